@@ -1,0 +1,115 @@
+//! Patterns for hosts on the network.
+
+use std::{fmt, net::IpAddr, str::FromStr};
+
+use crate::Invalid;
+
+/// `HOST[:PORT]`. The host is a name, `*.` and a name for all names beneath it, or an address (IPv6 in brackets).
+/// Without a port it stands for the web's two, 443 and 80.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HostPattern {
+    /// In the form that [`normal_host`] gives.
+    pub host: String,
+    pub wildcard: bool,
+    pub port: Option<u16>,
+}
+
+impl HostPattern {
+    /// `host` is in the form that [`normal_host`] gives.
+    pub fn matches(&self, host: &str, port: u16) -> bool {
+        self.matches_host(host) && self.port.map_or(matches!(port, 443 | 80), |own| own == port)
+    }
+
+    pub fn matches_host(&self, host: &str) -> bool {
+        if self.wildcard {
+            host.strip_suffix(&self.host).is_some_and(|labels| labels.ends_with('.'))
+        } else {
+            host == self.host
+        }
+    }
+}
+
+/// The one spelling of a host: lower case, with no final dot and no brackets.
+///
+/// A name that a resolver could take for an address, such as `0x7f.1`, is refused.
+pub fn normal_host(text: &str) -> Result<String, Invalid> {
+    let unbracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    if let Ok(address) = unbracketed.parse::<IpAddr>() {
+        return Ok(address.to_canonical().to_string());
+    }
+    let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+    let is_label = |label: &str| {
+        (1..=63).contains(&label.len())
+            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
+    let is_number = |label: &str| label.starts_with("0x") || label.bytes().all(|byte| byte.is_ascii_digit());
+    require!(
+        name.len() <= 253 && name.split('.').all(is_label) && !name.rsplit('.').next().is_some_and(is_number),
+        "{text:?} is not a host: write a name such as example.com or *.example.com, or an address"
+    );
+    Ok(name)
+}
+
+impl FromStr for HostPattern {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = text.trim();
+        require!(!text.contains('/'), "{text:?} is not a host: write HOST or HOST:PORT, with no scheme or path");
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if host.ends_with(']') || !host.contains(':') => {
+                let port = port.parse().ok().filter(|&port: &u16| port != 0);
+                require!(port.is_some(), "{text:?} needs a port from 1 to 65535");
+                (host, port)
+            }
+            _ => (text, None),
+        };
+        let beneath = host.strip_prefix("*.");
+        let host = normal_host(beneath.unwrap_or(host))?;
+        require!(beneath.is_none() || host.parse::<IpAddr>().is_err(), "{text:?}: an address takes no wildcard");
+        Ok(Self { host, wildcard: beneath.is_some(), port })
+    }
+}
+
+impl fmt::Display for HostPattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.host {
+            host if self.wildcard => write!(formatter, "*.{host}")?,
+            host if host.contains(':') => write!(formatter, "[{host}]")?,
+            host => formatter.write_str(host)?,
+        }
+        self.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+    }
+}
+
+serde_as_text!(HostPattern);
+
+/// Where a credential may go: `HOST[:PORT][/PATH]`. A path that ends in `/` covers all beneath it; any other, itself.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Scope {
+    pub host: HostPattern,
+    pub path: Option<String>,
+}
+
+impl FromStr for Scope {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = text.trim();
+        require!(!text.contains("://"), "{text:?} must be HOST or HOST/PATH, with no scheme");
+        let (host, path) = text.split_at(text.find('/').unwrap_or(text.len()));
+        require!(
+            path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@".contains(&byte)) && !path.contains("/."),
+            "{text:?} must have a plain path, with no query, escape or dot segment"
+        );
+        Ok(Self { host: host.parse()?, path: (path.len() > 1).then(|| path.to_owned()) })
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}{}", self.host, self.path.as_deref().unwrap_or_default())
+    }
+}
+
+serde_as_text!(Scope);

@@ -1,0 +1,36 @@
+//! What a pack is: its identities, its profile, the catalog that pins it, the store that holds it,
+//! and the one verifier. Plain data, with no sandbox and no network.
+
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod text;
+
+pub mod catalog;
+pub mod closure;
+pub mod description;
+pub mod digest;
+pub mod hash;
+pub mod host;
+pub mod locations;
+pub mod path;
+pub mod profile;
+pub mod scratch;
+pub mod store;
+pub mod stored;
+pub mod target;
+pub mod template;
+mod tree;
+mod verify;
+
+pub use catalog::{Catalog, PackRef, Pin, Pins, Status};
+pub use closure::{Closure, Entry, FileEntry, Link};
+pub use description::{Description, Name};
+pub use digest::Digest;
+pub use locations::Locations;
+pub use path::PackPath;
+pub use profile::Profile;
+pub use store::Store;
+pub use stored::{PackError, StoredPack};
+pub use target::Target;
+pub use text::{Invalid, printable};

@@ -1,0 +1,137 @@
+//! The profile: how a pack's agent starts, and what it may reach.
+//!
+//! It is written as compact JSON, with fields in the order declared here, maps sorted by key and empty fields left
+//! out, so that a field added later changes no earlier digest. The profile digest is the SHA-256 of that text.
+//! An unknown field is refused: it could be a restriction that this release would not enforce.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, Invalid, PackPath,
+    host::{HostPattern, Scope},
+    template::Template,
+};
+
+/// How the agent starts, and what it may reach.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    /// The revision of this profile. Raise it to give the same files a new address.
+    #[serde(default = "first_version")]
+    pub version: u32,
+    /// The executable to start: a path inside the pack. It may be a `#!` script.
+    pub command: PackPath,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<Template>,
+    /// Folders of the pack that go first on `PATH`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<PackPath>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<Variable, Template>,
+    /// Files written into the private home at each launch, by path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub home: BTreeMap<PackPath, String>,
+    /// The credentials that a caller may bind, by variable. `launcher run` needs any one of them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub credentials: BTreeMap<Variable, Credential>,
+    /// Hosts that the agent may reach, beside those of its credentials.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostPattern>,
+    /// Configuration that the agent would load from outside its pack, and that stops the launch and each prompt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refuse: Vec<RefusedConfig>,
+    /// ACP extension methods that the agent may call on the client. A final `*` matches any ending.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extensions: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sentinel: Option<Sentinel>,
+    /// The variable that lists the `--skill` folders, separated by `:`. Without it the profile takes no skills.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skills: Option<Variable>,
+    /// Whether a probe passes when `session/new` asks for authentication, as an agent may without a network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub probe_may_need_auth: bool,
+}
+
+fn first_version() -> u32 {
+    1
+}
+
+impl Profile {
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a profile is plain data")
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(&self.to_json())
+    }
+}
+
+/// A secret that the agent holds only a placeholder for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    /// The request header in which the placeholder becomes the real value.
+    pub header: String,
+    /// Where the real value may go: `HOST[:PORT][/PATH]`. A path that ends in `/` covers all beneath it.
+    pub hosts: Vec<Scope>,
+    /// Public beginnings of the value, such as `sk-`. The placeholder keeps the longest that the value has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prefixes: Vec<String>,
+}
+
+/// A file that the agent must not find.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RefusedConfig {
+    /// Absolute, or relative to each folder from the workspace up to the nearest `.git`. A dangling link counts.
+    pub path: String,
+    /// If given, the file is refused only when it is JSON with one of these top-level keys, or cannot be read as JSON.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+}
+
+/// Proof that a session has started up. No prompt reaches the agent before it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sentinel {
+    /// The variable that names a private folder. The agent creates a file there, named by the session's id.
+    pub variable: Variable,
+    /// How long a prompt waits for that file.
+    pub timeout_seconds: u32,
+}
+
+/// The name of an environment variable.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Variable(String);
+
+impl Variable {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Variable {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        // The text is not repeated: a mistyped name is often a secret's value.
+        require!(
+            text.starts_with(|first: char| !first.is_ascii_digit())
+                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'),
+            "a variable's name has only letters, digits and '_', and does not start with a digit"
+        );
+        Ok(Self(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Variable {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+serde_as_text!(Variable);
