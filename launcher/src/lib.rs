@@ -1,0 +1,5 @@
+//! Verifies a pack and runs its agent confined.
+
+pub mod notice;
+pub mod refusal;
+pub mod secret;

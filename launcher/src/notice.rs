@@ -1,0 +1,40 @@
+//! What the launcher's parts report while the agent runs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Area {
+    /// A host, address or socket.
+    Network,
+    /// A credential outside its hosts or paths.
+    Credential,
+    File,
+    Process,
+    Syscall,
+    /// An ACP frame.
+    Acp,
+    /// A hook or setting that the audit set aside.
+    Git,
+}
+
+/// Its text may come from the agent. It never holds a secret.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Notice {
+    /// `reason` says why, and which flag would allow it if one would.
+    Denial { area: Area, subject: String, reason: String },
+    /// An allowed host could not be reached or verified.
+    UpstreamFailure { host: String, reason: String },
+}
+
+impl Notice {
+    pub fn denial(area: Area, subject: impl ToString, reason: impl ToString) -> Self {
+        Self::Denial { area, subject: subject.to_string(), reason: reason.to_string() }
+    }
+}
+
+/// Takes a notice without blocking.
+pub type Notify = Arc<dyn Fn(Notice) + Send + Sync>;

@@ -1,0 +1,42 @@
+//! The binaries under test.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+const BIN_DIR: &str = "ACPACK_TEST_BIN_DIR";
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The folder of `pack` and `launcher`: `ACPACK_TEST_BIN_DIR`, or else a build that matches this test's own.
+pub fn folder() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| env::var_os(BIN_DIR).map_or_else(build, PathBuf::from));
+    &FOLDER
+}
+
+fn build() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--workspace", "--bins"]).current_dir(repository());
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
+    // Build scripts that watch these would see them change between the outer cargo and this one.
+    for (name, _) in
+        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().unwrap().success(), "the binaries do not build");
+    let own = env::current_exe().unwrap();
+    own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().to_owned()
+}
+
+/// Has a test that runs itself again use the same binaries.
+pub fn pass_on(command: &mut Command) -> &mut Command {
+    command.env(BIN_DIR, folder())
+}
