@@ -1,5 +1,6 @@
 //! Verifies a pack and runs its agent confined.
 
+pub mod gate;
 pub mod notice;
 pub mod refusal;
 pub mod secret;

@@ -1,0 +1,115 @@
+//! What the gate checks and arranges outside before a session opens or a prompt passes.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use acpack_format::host::normal_host;
+use hyper::Uri;
+
+use super::{Settings, check_configuration, connection::Condition, fault::Fault, message::Message};
+use crate::refusal::{Code, Refusal};
+
+const SENTINEL_POLL: Duration = Duration::from_millis(5);
+
+pub struct Conditions<'a> {
+    settings: &'a Settings,
+    /// Sessions whose sentinel did not come in time.
+    failed: BTreeSet<String>,
+}
+
+impl<'a> Conditions<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, failed: BTreeSet::new() }
+    }
+
+    /// Gives the line to pass instead, if the message must change.
+    pub fn meet(&mut self, condition: Condition, message: &Message) -> Result<Option<String>, Fault> {
+        match condition {
+            Condition::None => Ok(None),
+            Condition::Opening => self.open(message),
+            Condition::Prompt { session, cwd } => {
+                self.await_sentinel(session)?;
+                self.usable_folder(&cwd)?;
+                Ok(None)
+            }
+        }
+    }
+
+    fn open(&self, message: &Message) -> Result<Option<String>, Fault> {
+        let named = PathBuf::from(&*message.body.string("cwd")?);
+        let cwd = self.usable_folder(&named)?;
+        let mut servers = Vec::new();
+        for server in message.body.list("mcpServers")? {
+            if server.get("type")?.as_str().is_some_and(|kind| kind == "http" || kind == "sse") {
+                servers.push(host_and_port(&server.string("url")?).ok_or_else(|| {
+                    Fault::invalid_params("an MCP server's url must be http:// or https://, with a host")
+                })?);
+            }
+        }
+        servers.iter().try_for_each(|(host, port)| (self.settings.reach)(host, *port))?;
+        // The links that lead to the workspace need not exist inside the sandbox.
+        let is_linked = !named.starts_with(&self.settings.workspace);
+        Ok(is_linked.then(|| message.with(&[("cwd", Some(&serde_json::json!(cwd.to_string_lossy()).to_string()))])))
+    }
+
+    fn usable_folder(&self, cwd: &Path) -> Result<PathBuf, Refusal> {
+        let Settings { workspace, profile, .. } = self.settings;
+        let real = cwd.canonicalize().ok().filter(|real| cwd.is_absolute() && real.starts_with(workspace));
+        let real = real.filter(|real| real.is_dir()).ok_or_else(|| {
+            Code::WorkspaceRefused.because(format_args!(
+                "the session's cwd {:.4096} is not the absolute path of a folder in the workspace {}; \
+                 start the launcher there, or name it with --workspace",
+                cwd.to_string_lossy(),
+                workspace.display()
+            ))
+        })?;
+        check_configuration(&profile.refuse, workspace)?;
+        if real != *workspace {
+            check_configuration(&profile.refuse, &real)?;
+        }
+        Ok(real)
+    }
+
+    /// Later messages of the client wait too, which keeps a cancellation behind its prompt.
+    fn await_sentinel(&mut self, session: String) -> Result<(), Refusal> {
+        let Some(sentinel) = &self.settings.profile.sentinel else { return Ok(()) };
+        let deadline = Instant::now() + Duration::from_secs(sentinel.timeout_seconds.into());
+        let file = self.settings.sentinel_folder.join(&session);
+        // The agent chose the id, so it may be a path to some file that exists anyway.
+        while !session.contains('/') && !self.failed.contains(&session) {
+            if file.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                return Ok(());
+            }
+            if Instant::now() >= deadline {
+                break;
+            }
+            thread::sleep(SENTINEL_POLL);
+        }
+        let refusal = Code::SentinelMissing.because(format_args!(
+            "session {session:?} did not signal within {} s that its safeguards had loaded, so it takes no prompt; \
+             see the agent's stderr, and open a new session",
+            sentinel.timeout_seconds
+        ));
+        self.failed.insert(session);
+        Err(refusal)
+    }
+}
+
+fn host_and_port(url: &str) -> Option<(String, u16)> {
+    let url: Uri = url.parse().ok()?;
+    let default = match url.scheme_str()? {
+        "http" => 80,
+        "https" => 443,
+        _ => return None,
+    };
+    // `Uri::port` takes a port that is out of range for none at all.
+    let port = match url.authority()?.as_str().rsplit_once(url.host()?)?.1 {
+        "" | ":" => default,
+        port => port.strip_prefix(':')?.parse().ok().filter(|&port| port != 0)?,
+    };
+    Some((normal_host(url.host()?).ok()?, port))
+}

@@ -1,0 +1,275 @@
+//! The gate's decisions: a state machine with no input or output of its own.
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, btree_map::Entry},
+    mem,
+    path::PathBuf,
+};
+
+use super::{
+    fault::Fault,
+    handshake,
+    message::{Id, Kind, Message, name},
+    methods,
+};
+
+/// The most requests that each side may have unanswered.
+pub const MAX_PENDING: usize = 1024;
+const MAX_SESSIONS: usize = 4096;
+/// Room for updates that come before the result which names their session.
+const MAX_EARLY_BYTES: usize = 1 << 20;
+/// The largest integer that JavaScript holds exactly.
+const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+/// These name a session in the agent's storage, which need not be open.
+const ON_STORED_SESSIONS: [&str; 6] = [
+    "session/delete",
+    "session/archive",
+    "session/unarchive",
+    "session/status",
+    "session/set_title",
+    "session/options",
+];
+
+/// What the answer to a request of the client will mean.
+enum Awaited {
+    Handshake,
+    NewSession {
+        cwd: PathBuf,
+    },
+    /// The session is owned already, since its history comes before the result.
+    Reopening {
+        session: String,
+        was_owned: bool,
+    },
+    Closing {
+        session: String,
+    },
+    Other,
+}
+
+/// What must hold outside before a message of the client passes.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Condition {
+    None,
+    /// The message opens a session, in a folder and with MCP servers.
+    Opening,
+    Prompt {
+        session: String,
+        cwd: PathBuf,
+    },
+}
+
+/// What the client gets for a message of the agent.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Delivery<'a> {
+    /// Updates that were held back, to go first.
+    pub early: String,
+    /// How many held updates turned out to be for no session of this connection.
+    pub dropped: usize,
+    /// Empty if the message is held back.
+    pub line: Cow<'a, str>,
+}
+
+#[derive(Default)]
+pub struct Connection {
+    extensions: Vec<String>,
+    client_requests: BTreeMap<Id, Awaited>,
+    /// With the options, for a permission request.
+    agent_requests: BTreeMap<Id, Option<Vec<String>>>,
+    /// The sessions that this connection owns, with their folders.
+    sessions: BTreeMap<String, PathBuf>,
+    early: Vec<(String, String)>,
+    early_bytes: usize,
+    /// Why there is no agent any more.
+    ended: Option<Fault>,
+}
+
+impl Connection {
+    pub fn new(extensions: Vec<String>) -> Self {
+        Self { extensions, ..Self::default() }
+    }
+
+    /// Gives the line for the agent. If the condition fails, call [`Self::abandon_client_request`].
+    pub fn client_sent<'a>(&mut self, message: &Message<'a>) -> Result<(Cow<'a, str>, Condition), Fault> {
+        let mut line = Cow::Borrowed(message.line);
+        if let Kind::Response(id) = &message.kind {
+            let options = self.agent_requests.get(id).ok_or_else(unasked)?;
+            if let (Some(options), "result") = (options, message.part) {
+                methods::check_permission(message, options)?;
+            }
+            self.agent_requests.remove(id);
+            return Ok((line, Condition::None));
+        }
+        if let Some(fault) = &self.ended {
+            return Err(fault.clone());
+        }
+        if message.method == "initialize" {
+            line = handshake::offer(message)?.into();
+        }
+        let (awaited, condition) = self.client_call(message)?;
+        if let Kind::Request(id) = &message.kind {
+            let reopened = match &awaited {
+                Awaited::Reopening { session, .. } => Some((session.clone(), folder(message)?)),
+                _ => None,
+            };
+            register(&mut self.client_requests, id, awaited)?;
+            if let Some((session, cwd)) = reopened {
+                self.sessions.insert(session, cwd);
+            }
+        }
+        Ok((line, condition))
+    }
+
+    fn client_call(&self, call: &Message) -> Result<(Awaited, Condition), Fault> {
+        let session = || name(&call.body, "sessionId").map(String::from);
+        Ok(match &*call.method {
+            "initialize" => (Awaited::Handshake, Condition::None),
+            "session/new" | "session/fork" | "session/load" | "session/resume"
+                if self.sessions.len() >= MAX_SESSIONS =>
+            {
+                return Err(Fault::invalid_request(format_args!("{MAX_SESSIONS} sessions are open; close some")));
+            }
+            "session/new" | "session/fork" => (Awaited::NewSession { cwd: folder(call)? }, Condition::Opening),
+            "session/load" | "session/resume" => {
+                let session = session()?;
+                (Awaited::Reopening { was_owned: self.sessions.contains_key(&session), session }, Condition::Opening)
+            }
+            "session/prompt" => {
+                let session = session()?;
+                (Awaited::Other, Condition::Prompt { cwd: self.owned(&session)?.clone(), session })
+            }
+            "session/close" => {
+                self.owned(&session()?)?;
+                (Awaited::Closing { session: session()? }, Condition::None)
+            }
+            method => {
+                let is_for_open_session = method.starts_with("session/") && !ON_STORED_SESSIONS.contains(&method);
+                if is_for_open_session && call.body.find("sessionId")?.is_some() {
+                    self.owned(&session()?)?;
+                }
+                (Awaited::Other, Condition::None)
+            }
+        })
+    }
+
+    pub fn agent_sent<'a>(&mut self, message: &Message<'a>) -> Result<Delivery<'a>, Fault> {
+        if message.has_extra_members() {
+            return Err(Fault::invalid_request("the message has members that JSON-RPC does not define"));
+        }
+        if let Kind::Response(id) = &message.kind {
+            return self.agent_answered(id, message);
+        }
+        let options = methods::check(message, &self.extensions)?;
+        let delivery = |line: &'a str| Delivery { early: String::new(), dropped: 0, line: line.into() };
+        if !message.body.get("sessionId")?.is_null() {
+            let session = name(&message.body, "sessionId")?;
+            if !self.sessions.contains_key(&*session) && self.hold(&session, message) {
+                return Ok(delivery(""));
+            }
+            self.owned(&session)?;
+        }
+        match &message.kind {
+            // JavaScript would round the number, and answer some other request.
+            Kind::Request(Id::Integer(id)) if id.unsigned_abs() > MAX_SAFE_INTEGER => {
+                return Err(Fault::invalid_request("id is too large for every client to read exactly"));
+            }
+            Kind::Request(Id::Null) => return Err(Fault::invalid_request("a request's id cannot be null")),
+            Kind::Request(id) => register(&mut self.agent_requests, id, options)?,
+            _ => {}
+        }
+        Ok(delivery(message.line))
+    }
+
+    /// Agents send a new session's first updates before the result that tells its id.
+    fn hold(&mut self, session: &str, message: &Message) -> bool {
+        let fits = self.early_bytes + message.line.len() <= MAX_EARLY_BYTES;
+        let holds = fits && message.kind == Kind::Notification && self.awaits_new_session();
+        if holds {
+            self.early_bytes += message.line.len();
+            self.early.push((session.to_owned(), message.line.to_owned()));
+        }
+        holds
+    }
+
+    fn awaits_new_session(&self) -> bool {
+        self.client_requests.values().any(|awaited| matches!(awaited, Awaited::NewSession { .. }))
+    }
+
+    fn agent_answered<'a>(&mut self, id: &Id, answer: &Message<'a>) -> Result<Delivery<'a>, Fault> {
+        let mut changed = None;
+        match self.client_requests.get(id).ok_or_else(unasked)? {
+            _ if answer.part == "error" => {
+                changed = handshake::clean_error(answer)?;
+                self.abandon_client_request(id);
+            }
+            Awaited::Handshake => changed = handshake::accept(answer)?,
+            Awaited::NewSession { cwd } => match self.sessions.entry(name(&answer.body, "sessionId")?.into_owned()) {
+                Entry::Vacant(entry) => drop(entry.insert(cwd.clone())),
+                Entry::Occupied(_) => return Err(Fault::invalid_params("the new session has the id of an open one")),
+            },
+            Awaited::Closing { session } => drop(self.sessions.remove(session)),
+            Awaited::Reopening { .. } | Awaited::Other => {}
+        }
+        self.client_requests.remove(id);
+        let (early, dropped) = self.release();
+        Ok(Delivery { early, dropped, line: changed.map_or(answer.line.into(), Cow::Owned) })
+    }
+
+    fn release(&mut self) -> (String, usize) {
+        let ready = self.early.extract_if(.., |(session, _)| self.sessions.contains_key(session));
+        let early: String = ready.map(|(_, line)| line).collect();
+        self.early_bytes -= early.len();
+        if self.early.is_empty() || self.awaits_new_session() {
+            return (early, 0);
+        }
+        self.early_bytes = 0;
+        (early, mem::take(&mut self.early).len())
+    }
+
+    fn owned(&self, session: &str) -> Result<&PathBuf, Fault> {
+        self.sessions.get(session).ok_or_else(|| {
+            Fault::invalid_params(format_args!("session {session:?} is not open on this connection; create or load it"))
+        })
+    }
+
+    /// Forgets a request of the client that gets an error. Tells whether it was still unanswered.
+    pub fn abandon_client_request(&mut self, id: &Id) -> bool {
+        let awaited = self.client_requests.remove(id);
+        if let Some(Awaited::Reopening { session, was_owned: false }) = &awaited {
+            self.sessions.remove(session);
+        }
+        awaited.is_some()
+    }
+
+    /// The same for a request of the agent.
+    pub fn abandon_agent_request(&mut self, id: &Id) -> bool {
+        self.agent_requests.remove(id).is_some()
+    }
+
+    /// Has all later requests of the client fail, and gives the answers to those that wait.
+    pub fn end(&mut self, fault: Fault) -> String {
+        let answers = mem::take(&mut self.client_requests).keys().map(|id| fault.answer(id)).collect();
+        self.ended = Some(fault);
+        answers
+    }
+}
+
+fn register<T>(pending: &mut BTreeMap<Id, T>, id: &Id, value: T) -> Result<(), Fault> {
+    if pending.contains_key(id) {
+        return Err(Fault::invalid_request("an unanswered request has this id already"));
+    }
+    if pending.len() >= MAX_PENDING {
+        return Err(Fault::invalid_request(format_args!("{MAX_PENDING} requests are unanswered; wait for some")));
+    }
+    pending.insert(id.clone(), value);
+    Ok(())
+}
+
+fn folder(opening: &Message) -> Result<PathBuf, Fault> {
+    Ok(opening.body.string("cwd")?.into_owned().into())
+}
+
+fn unasked() -> Fault {
+    Fault::invalid_request("it answers no outstanding request")
+}

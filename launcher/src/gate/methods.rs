@@ -1,0 +1,68 @@
+//! What the agent may ask of the client.
+
+use super::{
+    fault::Fault,
+    json::folded,
+    message::{Kind, Message, name},
+    scan::has_repeat,
+};
+
+const PERMISSION: &str = "session/request_permission";
+const REQUESTS: [&str; 2] = [PERMISSION, "elicitation/create"];
+const NOTIFICATIONS: [&str; 4] = ["session/update", "elicitation/complete", "auth/status_update", "$/cancel_request"];
+/// The client would carry these out itself, outside the sandbox. No profile can allow them.
+const WITHDRAWN: [&str; 2] = ["fs/", "terminal/"];
+const MAX_OPTIONS: usize = 64;
+
+/// Checks a request or notification of the agent. For a permission request it gives the ids of the options.
+pub fn check(call: &Message, extensions: &[String]) -> Result<Option<Vec<String>>, Fault> {
+    let method = &*call.method;
+    if REQUESTS.contains(&method) || NOTIFICATIONS.contains(&method) {
+        return check_standard(call);
+    }
+    let plain: String = folded(method).collect();
+    if WITHDRAWN.iter().any(|prefix| plain.starts_with(prefix)) {
+        return Err(Fault::no_such_method("the client's files and terminals are outside the sandbox; use your own"));
+    }
+    let matches = |pattern: &String| pattern.strip_suffix('*').map_or(pattern == method, |it| method.starts_with(it));
+    if !method.bytes().all(|byte| byte.is_ascii_graphic()) || !extensions.iter().any(matches) {
+        return Err(Fault::no_such_method("the method is neither standard nor among the profile's extensions"));
+    }
+    Ok(None)
+}
+
+fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
+    let (method, params) = (&*call.method, &call.body);
+    if REQUESTS.contains(&method) != matches!(call.kind, Kind::Request(_)) {
+        return Err(Fault::invalid_request("a request needs an id, and a notification has none"));
+    }
+    if method.starts_with("session/") {
+        params.string("sessionId")?;
+    }
+    // The client opens this address, and other schemes open files and start programs.
+    if method == "elicitation/create"
+        && let Some(url) = params.get("url")?.as_str()
+        && !["https://", "http://"].iter().any(|scheme| url.starts_with(scheme))
+    {
+        return Err(Fault::invalid_params("url must start with https:// or http://"));
+    }
+    if method != PERMISSION {
+        return Ok(None);
+    }
+    let options = params.list("options")?;
+    let ids = options.iter().map(|option| name(option, "optionId")).collect::<Result<Vec<_>, _>>()?;
+    if ids.len() > MAX_OPTIONS || has_repeat(ids.iter().cloned()) {
+        return Err(Fault::invalid_params(format_args!("offer at most {MAX_OPTIONS} options, each with its own id")));
+    }
+    Ok(Some(ids.into_iter().map(String::from).collect()))
+}
+
+/// Checks the client's result for a permission request that offered `options`.
+pub fn check_permission(answer: &Message, options: &[String]) -> Result<(), Fault> {
+    let outcome = answer.body.get("outcome")?;
+    match &*outcome.string("outcome")? {
+        "cancelled" => Ok(()),
+        "selected" if options.contains(&outcome.string("optionId")?.into_owned()) => Ok(()),
+        _ => Err(Fault::invalid_params("the answer selects no option that was offered")),
+    }
+}
