@@ -1,5 +1,7 @@
 //! Verifies a pack and runs its agent confined.
 
+pub mod credentials;
+pub mod egress;
 pub mod gate;
 pub mod notice;
 pub mod refusal;

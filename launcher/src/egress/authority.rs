@@ -1,0 +1,67 @@
+//! The certificate authority of one launch. Its key exists only in this process's memory.
+
+use std::{
+    collections::HashMap,
+    error::Error,
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+};
+use rustls::{ServerConfig, crypto::ring::default_provider, pki_types::PrivatePkcs8KeyDer};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// A wildcard lets the agent ask for names without end.
+const MAX_REMEMBERED_HOSTS: usize = 64;
+
+pub struct Authority {
+    issuer: Issuer<'static, KeyPair>,
+    servers: Mutex<HashMap<String, Arc<ServerConfig>>>,
+}
+
+impl Authority {
+    /// Also gives its certificate, as PEM.
+    pub fn new() -> Result<(Self, String), rcgen::Error> {
+        let mut params = params("acpack launch authority", Vec::new())?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let key = KeyPair::generate()?;
+        let certificate = params.self_signed(&key)?.pem();
+        Ok((Self { issuer: Issuer::new(params, key), servers: Mutex::default() }, certificate))
+    }
+
+    /// The TLS settings with which the proxy answers as `host`.
+    pub fn server(&self, host: &str) -> Result<Arc<ServerConfig>, Box<dyn Error + Send + Sync>> {
+        let mut servers = self.servers.lock().expect("no holder panics");
+        if let Some(server) = servers.get(host) {
+            return Ok(server.clone());
+        }
+        let mut params = params("acpack proxy", vec![host.to_owned()])?;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        // Python verifies strictly, and then asks for this.
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        let chain = vec![params.signed_by(&key, &self.issuer)?.into()];
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        let builder =
+            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+        let mut server = builder.with_no_client_auth().with_single_cert(chain, key)?;
+        server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        if servers.len() == MAX_REMEMBERED_HOSTS {
+            servers.clear();
+        }
+        Ok(servers.entry(host.to_owned()).or_insert(Arc::new(server)).clone())
+    }
+}
+
+fn params(common_name: &str, hosts: Vec<String>) -> Result<CertificateParams, rcgen::Error> {
+    let mut params = CertificateParams::new(hosts)?;
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    // Some verifiers refuse a certificate that lasts much over a year.
+    params.not_before = (SystemTime::now() - DAY).into();
+    params.not_after = params.not_before + 365 * DAY;
+    Ok(params)
+}

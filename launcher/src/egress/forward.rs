@@ -1,0 +1,195 @@
+//! One request that the proxy reads: check it, put the real value in, send it on, and mask the answer.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::{
+    Method, Request, Response, StatusCode, Uri, Version,
+    body::{Body, Frame, Incoming, SizeHint},
+    header::{self, HeaderMap, HeaderValue},
+    http::{request::Parts, uri::Authority},
+    upgrade::{self, OnUpgrade},
+};
+use hyper_util::rt::TokioIo;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{
+    MAX_REQUESTS, Rules, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools, target::Target,
+    tunnel,
+};
+use crate::{credentials::Bound, notice::Area};
+
+/// The proxy's own words, or the host's.
+pub type Answer = Response<Either<Full<Bytes>, Relayed>>;
+
+/// Forwards a request to `target`, which the rules have admitted. Nothing in the request can change where it goes.
+pub async fn request(
+    shared: &Arc<Shared>,
+    mut request: Request<Incoming>,
+    target: &Target,
+    tls: bool,
+) -> Result<Answer, Failure> {
+    let place = shared.requests.clone().try_acquire_owned().map_err(|_| Failure::Busy(MAX_REQUESTS, "requests"))?;
+    let websocket = headers::lists(request.headers(), header::UPGRADE, "websocket").then(|| upgrade::on(&mut request));
+    let (mut head, body) = request.into_parts();
+    let rules = shared.rules.now();
+    check_destination(&head, target)?;
+    headers::cross_hop(&mut head.headers, websocket.is_some());
+    headers::join_cookies(&mut head.headers);
+    let credentials = broker(&rules, &shared.credentials, &mut head, target, tls)?;
+    let chooser = address(shared, &rules, &mut head, target, tls)?;
+
+    // Only HTTP/1.1 can be upgraded.
+    let client = shared.pools.get_or_init(|| Pools::new(&shared.dialer)).client(chooser, websocket.is_none());
+    let response = client.request(Request::from_parts(head, body)).await;
+    let mut response = response.map_err(|cause| Failure::upstream("the request failed", &cause))?;
+    if !credentials.is_empty() && headers::is_compressed(response.headers()) && !response.body().is_end_stream() {
+        let cause = "the host compressed its answer though asked not to, so it cannot be checked for the credential";
+        return Err(Failure::Upstream(cause.into()));
+    }
+
+    let mask = Mask::new(credentials);
+    let place = Arc::new(place);
+    let switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+    if switched {
+        let agent = websocket.ok_or_else(|| Failure::Upstream("the host switched protocols unasked".into()))?;
+        tokio::spawn(join_upgraded(agent, upgrade::on(&mut response), mask.clone(), place.clone()));
+    }
+    let (mut head, body) = response.into_parts();
+    headers::cross_hop(&mut head.headers, switched);
+    mask.headers(&mut head.headers);
+    // The extensions hold the host's own status text.
+    head.extensions.clear();
+    head.version = Version::HTTP_11;
+    let body = Relayed { body, mask, last: None, shared: shared.clone(), target: target.clone(), _place: place };
+    Ok(Response::from_parts(head, Either::Right(body)))
+}
+
+/// A request that names another host than its connection does is an attempt at fronting, or a mistake.
+fn check_destination(head: &Parts, target: &Target) -> Result<(), Failure> {
+    if head.method == Method::CONNECT || !head.uri.path().starts_with('/') {
+        return Err(Failure::Malformed("a request needs a path that starts with /"));
+    }
+    let hosts = head.headers.get_all(header::HOST).iter().map(|host| Authority::try_from(host.as_bytes()).ok());
+    let mut named = hosts.chain(head.uri.authority().cloned().map(Some));
+    if named.all(|named| named.and_then(|named| Target::parse(&named, target.port)).as_ref() == Some(target)) {
+        return Ok(());
+    }
+    Err(Failure::denied("the request names another host than its connection; connect to that host itself"))
+}
+
+/// Swaps placeholders for real values where the rules allow. Gives every credential that this host may know.
+fn broker(
+    rules: &Rules,
+    bound: &[Arc<Bound>],
+    head: &mut Parts,
+    target: &Target,
+    tls: bool,
+) -> Result<Vec<Arc<Bound>>, Failure> {
+    let mut known = Vec::new();
+    for credential in bound {
+        let Some(name) = rules.header(&credential.name, target) else { continue };
+        known.push(credential.clone());
+        let Ok(header::Entry::Occupied(mut fields)) = head.headers.try_entry(name) else { continue };
+        for field in fields.iter_mut() {
+            let Some(text) = field.to_str().ok().filter(|text| text.contains(&credential.placeholder)) else {
+                continue;
+            };
+            rules.admit_credential(&credential.name, target, tls, head.uri.path())?;
+            let real = text.replacen(&credential.placeholder, credential.secret().expose(), 1);
+            *field = HeaderValue::try_from(real).expect("a secret is printable ASCII");
+            // This keeps it out of HTTP/2's compression table, whose size would tell on it.
+            field.set_sensitive(true);
+        }
+    }
+    if !known.is_empty() {
+        if ["TRACE", "TRACK"].iter().any(|echo| head.method.as_str().eq_ignore_ascii_case(echo)) {
+            return Err(Failure::Denied(Area::Credential, "TRACE would echo a credential; no flag allows it".into()));
+        }
+        headers::guard(&mut head.headers);
+    }
+    Ok(known)
+}
+
+/// Gives the request its URL, from the target or its endpoint. The client derives `Host` from that.
+fn address(shared: &Shared, rules: &Rules, head: &mut Parts, target: &Target, tls: bool) -> Result<Chooser, Failure> {
+    let (path, headers) = (head.uri.path(), &mut head.headers);
+    let (mut url, chooser) = if let Some(endpoint) = rules.endpoint(target) {
+        let host = HeaderValue::try_from(target.allowed_by().to_string()).expect("a host is printable ASCII");
+        headers.insert("x-forwarded-host", host);
+        let climbs = || Failure::denied("the path leads out of the --endpoint URL's own; write it without ..");
+        (endpoint.join(path).ok_or_else(climbs)?, Chooser::Caller)
+    } else {
+        if !tls && let Some(proxy) = shared.dialer.proxy_for(target, Chooser::Agent, true)? {
+            headers.extend(proxy.basic_auth().map(|login| (header::PROXY_AUTHORIZATION, login.clone())));
+        }
+        (target.origin(tls) + path, Chooser::Agent)
+    };
+    url.extend(head.uri.query().into_iter().flat_map(|query| ["?", query]));
+    head.uri = Uri::try_from(url).map_err(|_| Failure::Malformed("the URL is too long"))?;
+    head.version = Version::HTTP_11;
+    head.extensions.clear();
+    Ok(chooser)
+}
+
+async fn join_upgraded(agent: OnUpgrade, host: OnUpgrade, mask: Mask, _place: Arc<OwnedSemaphorePermit>) {
+    if let Ok((agent, host)) = tokio::try_join!(agent, host) {
+        tunnel::join_masked(TokioIo::new(agent), TokioIo::new(host), mask).await;
+    }
+}
+
+/// The body of a host's answer, passed on piece by piece as it arrives.
+pub struct Relayed {
+    body: Incoming,
+    mask: Mask,
+    /// Set when the host's data has ended: the trailers that are still to be passed on, if any.
+    last: Option<Option<HeaderMap>>,
+    shared: Arc<Shared>,
+    target: Target,
+    _place: Arc<OwnedSemaphorePermit>,
+}
+
+impl Body for Relayed {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let this = self.get_mut();
+        loop {
+            if let Some(trailers) = &mut this.last {
+                return Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
+            }
+            let piece = match ready!(Pin::new(&mut this.body).poll_frame(context)).transpose() {
+                Ok(frame) => match frame.map(Frame::into_data) {
+                    Some(Ok(piece)) => this.mask.piece(piece),
+                    end => {
+                        let mut trailers = end.and_then(|frame| frame.err()?.into_trailers().ok());
+                        trailers.iter_mut().for_each(|trailers| this.mask.headers(trailers));
+                        this.last = Some(trailers);
+                        this.mask.finish()
+                    }
+                },
+                Err(cause) => {
+                    this.shared.report(&this.target, &Failure::upstream("the answer broke off", &cause));
+                    return Poll::Ready(Some(Err(cause)));
+                }
+            };
+            if !piece.is_empty() {
+                return Poll::Ready(Some(Ok(Frame::data(piece))));
+            }
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.last.as_ref().map_or(self.body.is_end_stream() && self.mask.holds_nothing(), Option::is_none)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        if self.mask.holds_nothing() { self.body.size_hint() } else { SizeHint::default() }
+    }
+}

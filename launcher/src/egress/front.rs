@@ -1,0 +1,142 @@
+//! The side that faces the agent: CONNECT, absolute URLs, and the TLS that the proxy ends itself.
+
+use std::{convert::Infallible, sync::Arc};
+
+use http_body_util::{Either, Full};
+use hyper::{
+    Method, Request, Response,
+    body::Incoming,
+    server::conn::{http1, http2},
+    service::service_fn,
+    upgrade::{self, OnUpgrade},
+};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::server::Acceptor;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    net::TcpStream,
+    sync::mpsc,
+};
+use tokio_rustls::LazyConfigAcceptor;
+
+use super::{
+    Shared,
+    dial::{Carrying, Chooser, Duplex, Stream, tls_error},
+    failure::Failure,
+    forward::{self, Answer},
+    headers::MAX_HEADER_BYTES,
+    target::Target,
+    tunnel::{self, TLS_HANDSHAKE},
+};
+
+/// A CONNECT that was answered with 200.
+struct Granted {
+    target: Target,
+    agent: OnUpgrade,
+    /// The far end of a tunnel. Without it the proxy reads the requests.
+    host: Option<Stream>,
+}
+
+/// Serves one connection to its end.
+pub async fn serve(shared: Arc<Shared>, agent: TcpStream) {
+    let (grant, mut granted) = mpsc::channel(1);
+    let service = service_fn(|request| {
+        let (shared, grant) = (shared.clone(), grant.clone());
+        async move { Ok::<_, Infallible>(answer(&shared, request, &grant).await) }
+    });
+    // An error here is the agent hanging up, or bytes that are not HTTP and have had their 400.
+    let _ = http1::Builder::new().serve_connection(TokioIo::new(agent), service).with_upgrades().await;
+    if let Ok(Granted { target, agent, host }) = granted.try_recv()
+        && let Ok(agent) = agent.await
+    {
+        let outcome = match host {
+            Some(host) => tunnel::join_checked(TokioIo::new(agent), host, &target).await,
+            None => read_requests(&shared, TokioIo::new(agent), &target).await,
+        };
+        outcome.unwrap_or_else(|failure| shared.report(&target, &failure));
+    }
+}
+
+async fn answer(shared: &Arc<Shared>, request: Request<Incoming>, grant: &mpsc::Sender<Granted>) -> Answer {
+    let is_connect = request.method() == Method::CONNECT;
+    let destination = match request.uri().authority() {
+        Some(authority) if is_connect => Target::parse(authority, 443).map(|target| (target, true)),
+        _ => Target::of_url(request.uri()),
+    };
+    let Some((target, tls)) = destination else {
+        let failure = Failure::Malformed("this is a proxy: send CONNECT HOST:PORT or a whole URL, with a plain host");
+        return refuse(shared, "the proxy", &failure);
+    };
+    let admitted = shared.rules.now().admit(&target);
+    let outcome = match admitted {
+        Ok(()) if is_connect => connect(shared, request, &target, grant).await,
+        Ok(()) => forward::request(shared, request, &target, tls).await,
+        Err(failure) => Err(failure),
+    };
+    outcome.unwrap_or_else(|failure| refuse(shared, &target, &failure))
+}
+
+fn refuse(shared: &Shared, subject: impl ToString, failure: &Failure) -> Answer {
+    shared.report(subject, failure);
+    failure.answer()
+}
+
+async fn connect(
+    shared: &Shared,
+    request: Request<Incoming>,
+    target: &Target,
+    grant: &mpsc::Sender<Granted>,
+) -> Result<Answer, Failure> {
+    // Node sends plain HTTP through CONNECT too, and its Host header needs the same check as any other.
+    let host = if target.port == 80 || shared.rules.now().reads_requests(target) {
+        None
+    } else {
+        Some(shared.dialer.dial(target, Chooser::Agent, Carrying::Tunnel).await?.stream)
+    };
+    let granted = Granted { target: target.clone(), agent: upgrade::on(request), host };
+    grant.try_send(granted).map_err(|_| Failure::Malformed("a connection takes one CONNECT"))?;
+    Ok(Response::new(Either::Left(Full::default())))
+}
+
+/// Answers as `target`, with or without TLS as the agent begins.
+async fn read_requests(shared: &Arc<Shared>, agent: impl Duplex + 'static, target: &Target) -> Result<(), Failure> {
+    let mut agent = BufReader::with_capacity(1024, agent);
+    if !agent.fill_buf().await.is_ok_and(|opening| opening.first() == Some(&TLS_HANDSHAKE)) {
+        serve_as(shared, Box::new(agent), target, Carrying::Http).await;
+        return Ok(());
+    }
+    let Ok(hello) = LazyConfigAcceptor::new(Acceptor::default(), agent).await else {
+        return Err(Failure::Malformed("the TLS handshake is malformed"));
+    };
+    tunnel::check_server_name(hello.client_hello().server_name(), target)?;
+    let server = shared.authority.server(&target.host);
+    match hello.into_stream(server.map_err(|cause| Failure::upstream("cannot make a certificate", &*cause))?).await {
+        Ok(agent) => {
+            let http2 = agent.get_ref().1.alpn_protocol() == Some(b"h2");
+            serve_as(shared, Box::new(agent), target, Carrying::Https { http2 }).await;
+            Ok(())
+        }
+        Err(cause) if tls_error(&cause).is_some() => Err(Failure::Upstream(format!(
+            "a program refused TLS with the proxy ({cause}); it must trust SSL_CERT_FILE or NODE_EXTRA_CA_CERTS"
+        ))),
+        Err(_hung_up) => Ok(()),
+    }
+}
+
+async fn serve_as(shared: &Arc<Shared>, agent: Stream, target: &Target, carrying: Carrying) {
+    let (shared, target) = (shared.clone(), target.clone());
+    let service = service_fn(move |request| {
+        let (shared, target) = (shared.clone(), target.clone());
+        async move {
+            let outcome = forward::request(&shared, request, &target, carrying != Carrying::Http).await;
+            Ok::<_, Infallible>(outcome.unwrap_or_else(|failure| refuse(&shared, &target, &failure)))
+        }
+    });
+    let agent = TokioIo::new(agent);
+    let _ = if carrying == (Carrying::Https { http2: true }) {
+        let mut server = http2::Builder::new(TokioExecutor::new());
+        server.max_header_list_size(MAX_HEADER_BYTES).serve_connection(agent, service).await
+    } else {
+        http1::Builder::new().serve_connection(agent, service).with_upgrades().await
+    };
+}

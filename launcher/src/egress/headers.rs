@@ -1,0 +1,93 @@
+//! Which headers cross the proxy.
+
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+
+pub const MAX_HEADER_BYTES: u32 = 64 << 10;
+
+/// These describe one connection, not the message.
+const HOP_BY_HOP: [&str; 11] = [
+    "connection",
+    "expect",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// Some servers let these overrule the request's host, path or method.
+const REROUTING: [&str; 12] = [
+    "forwarded",
+    "x-forwarded-host",
+    "x-forwarded-prefix",
+    "x-forwarded-server",
+    "x-forwarded-uri",
+    "x-host",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-uri",
+    "x-original-url",
+    "x-rewrite-url",
+];
+
+pub fn can_carry_a_credential(name: &HeaderName) -> bool {
+    !HOP_BY_HOP.contains(&name.as_str()) && !REROUTING.contains(&name.as_str())
+}
+
+/// Whether the comma-separated header `name` has `token`.
+pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
+    tokens(headers, name).any(|listed| listed.eq_ignore_ascii_case(token))
+}
+
+fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    headers.get_all(name).into_iter().flat_map(HeaderValue::to_str).flat_map(|value| value.split(',')).map(str::trim)
+}
+
+/// Removes what concerned the last connection. Each message is framed anew, so none can hide another.
+pub fn cross_hop(headers: &mut HeaderMap, websocket: bool) {
+    let takes_trailers = lists(headers, header::TE, "trailers");
+    if headers.contains_key(header::TRANSFER_ENCODING) {
+        headers.remove(header::CONTENT_LENGTH);
+    }
+    let nominated: Vec<String> = tokens(headers, header::CONNECTION).map(str::to_owned).collect();
+    for name in nominated.iter().map(String::as_str).chain(HOP_BY_HOP) {
+        headers.remove(name);
+    }
+    if takes_trailers {
+        headers.insert(header::TE, HeaderValue::from_static("trailers"));
+    }
+    if websocket {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("upgrade"));
+        headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
+    }
+}
+
+/// HTTP/2 may split the cookies over several fields. HTTP/1.1 may not.
+pub fn join_cookies(headers: &mut HeaderMap) {
+    let cookies: Vec<&[u8]> = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if cookies.len() > 1
+        && let Ok(joined) = HeaderValue::from_bytes(&cookies.join(&b"; "[..]))
+    {
+        headers.insert(header::COOKIE, joined);
+    }
+}
+
+/// Prepares a request to a credential's host: it goes where it says, and its answer can be searched for the value.
+pub fn guard(headers: &mut HeaderMap) {
+    for name in REROUTING {
+        headers.remove(name);
+    }
+    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
+}
+
+pub fn is_compressed(headers: &HeaderMap) -> bool {
+    let compressions = ["gzip", "x-gzip", "deflate", "compress", "br", "zstd"];
+    let codings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING];
+    codings.into_iter().any(|name| compressions.iter().any(|coding| lists(headers, name.clone(), coding)))
+}

@@ -1,0 +1,131 @@
+//! Keeps a host from handing a real value back to the agent, in an error, a redirect or an echo.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::header::{HeaderMap, HeaderValue};
+use memchr::{memchr_iter, memmem};
+
+use crate::credentials::Bound;
+
+/// The end of a piece is held back once it matches this many secret bytes. Holding a shorter match would stall
+/// a stream by chance, and would let the agent confirm guesses at the value one byte at a time.
+const TELLING_BYTES: usize = 8;
+
+/// Overwrites real values with as many `*`, so that lengths and framing stay right.
+#[derive(Clone)]
+pub struct Mask {
+    credentials: Vec<Arc<Bound>>,
+    /// The end of the stream so far, where that could be the start of a value.
+    tail: Vec<u8>,
+    /// How much of `tail` has been passed on already.
+    passed: usize,
+}
+
+impl Mask {
+    pub fn new(mut credentials: Vec<Arc<Bound>>) -> Self {
+        credentials.retain(|credential| !could_be_prose(value(credential)));
+        Self { credentials, tail: Vec::new(), passed: 0 }
+    }
+
+    pub fn headers(&self, headers: &mut HeaderMap) {
+        for field in headers.values_mut() {
+            if let Some(masked) = self.overwritten(field.as_bytes()) {
+                *field = HeaderValue::from_bytes(&masked).expect("a star may stand anywhere in a header");
+            }
+        }
+    }
+
+    /// Takes the next piece of a stream, and gives what may be passed on now.
+    pub fn piece(&mut self, piece: Bytes) -> Bytes {
+        let text = if self.tail.is_empty() { piece } else { [&self.tail[..], &piece].concat().into() };
+        let text = self.overwritten(&text).map_or(text, Bytes::from);
+        let (mut begun, mut held) = (0, 0);
+        for credential in &self.credentials {
+            let matched = overlap(&text, value(credential));
+            begun = begun.max(matched);
+            if matched >= credential.public_bytes() + TELLING_BYTES {
+                held = held.max(matched);
+            }
+        }
+        let end = self.passed.max(text.len() - held);
+        let ready = text.slice(self.passed..end);
+        self.tail = text[text.len() - begun..].to_vec();
+        self.passed = begun.saturating_sub(text.len() - end);
+        ready
+    }
+
+    /// Ends the stream. What was held back is most of a value cut short, so it is overwritten too.
+    pub fn finish(&mut self) -> Bytes {
+        let held = self.tail.len() - self.passed;
+        (self.tail, self.passed) = (Vec::new(), 0);
+        vec![b'*'; held].into()
+    }
+
+    pub fn holds_nothing(&self) -> bool {
+        self.tail.len() == self.passed
+    }
+
+    fn overwritten(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut masked = None;
+        for value in self.credentials.iter().map(|credential| value(credential)) {
+            for start in memmem::find_iter(text, value) {
+                masked.get_or_insert_with(|| text.to_vec())[start..][..value.len()].fill(b'*');
+            }
+        }
+        masked
+    }
+}
+
+fn value(credential: &Bound) -> &[u8] {
+    credential.secret().expose().as_bytes()
+}
+
+/// A gateway that needs no key is given one such as `none` or `anything`. Masking that would damage the model's text.
+fn could_be_prose(value: &[u8]) -> bool {
+    value.len() < TELLING_BYTES || (value.len() < 2 * TELLING_BYTES && value.iter().all(u8::is_ascii_alphabetic))
+}
+
+/// The length of the longest end of `text` that `value` starts with.
+fn overlap(text: &[u8], value: &[u8]) -> usize {
+    let end = &text[text.len().saturating_sub(value.len() - 1)..];
+    memchr_iter(value[0], end).find(|&start| value.starts_with(&end[start..])).map_or(0, |start| end.len() - start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "sk-s0123456789abcdefghij";
+
+    fn mask(value: &str) -> Mask {
+        let key = serde_json::json!({"header": "x-key", "hosts": ["a.test"], "prefixes": ["sk-"]});
+        let profile = serde_json::from_value(serde_json::json!({"command": "a", "credentials": {"KEY": key}})).unwrap();
+        Mask::new(vec![Arc::new(Bound::new(&profile, &"KEY".parse().unwrap(), value).unwrap())])
+    }
+
+    #[test]
+    fn however_a_stream_is_cut_only_the_value_changes_and_little_of_it_shows() {
+        let text = format!("sk-s012 sk-s0123456789abX s{KEY}{KEY} end");
+        let hidden = text.replace(KEY, &"*".repeat(KEY.len()));
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (mut mask, mut rest, mut seen) = (mask(KEY), Bytes::from(text.clone()), Vec::new());
+            while !rest.is_empty() {
+                seen.extend(mask.piece(rest.split_to(random.usize(..=rest.len().min(30)))));
+            }
+            seen.extend(mask.finish());
+            let seen = String::from_utf8(seen).unwrap();
+            assert_eq!(seen.len(), text.len());
+            assert!(seen.bytes().zip(text.bytes().zip(hidden.bytes())).all(|(byte, (a, b))| byte == a || byte == b));
+            assert_eq!(seen.matches(&KEY[..3 + TELLING_BYTES]).count(), 1, "{seen}");
+            assert!(!seen.contains('j'), "{seen}");
+        }
+    }
+
+    #[test]
+    fn a_chance_likeness_is_neither_delayed_nor_changed() {
+        assert_eq!(mask(KEY).piece("task-s".into()), "task-s");
+        assert_eq!(mask("anything").piece("ask anything".into()), "ask anything");
+    }
+}

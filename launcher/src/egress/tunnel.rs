@@ -1,0 +1,86 @@
+//! Passing bytes through unread.
+
+use std::io;
+
+use acpack_format::host::normal_host;
+use bytes::BytesMut;
+use rustls::server::Acceptor;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
+
+use super::{dial::Duplex, failure::Failure, mask::Mask, target::Target};
+
+/// The first byte of a TLS handshake.
+pub const TLS_HANDSHAKE: u8 = 0x16;
+const BUFFER_BYTES: usize = 128 << 10;
+const MAX_HELLO_BYTES: usize = 64 << 10;
+
+/// Copies both ways until both have ended or one breaks.
+pub async fn join(agent: impl Duplex, host: impl Duplex) {
+    join_masked(agent, host, Mask::new(Vec::new())).await;
+}
+
+pub async fn join_masked(agent: impl Duplex, host: impl Duplex, mask: Mask) {
+    let ((from_agent, to_agent), (from_host, to_host)) = (split(agent), split(host));
+    // Either side learns of a break by its own connection closing.
+    let _ = tokio::try_join!(copy(from_agent, to_host, None), copy(from_host, to_agent, Some(mask)));
+}
+
+/// As [`join`], but a TLS handshake must name `target`: one address often serves many hosts, chosen by that name.
+pub async fn join_checked(agent: impl Duplex, host: impl Duplex, target: &Target) -> Result<(), Failure> {
+    let ((mut from_agent, to_agent), (from_host, mut to_host)) = (split(agent), split(host));
+    let outward = async {
+        let opening = read_opening(&mut from_agent, target).await?;
+        to_host.write_all(&opening).await?;
+        to_host.flush().await?;
+        copy(from_agent, to_host, None).await
+    };
+    // The other direction runs meanwhile, since in some protocols the server speaks first.
+    match tokio::try_join!(outward, copy(from_host, to_agent, None)).map_err(io::Error::downcast) {
+        Err(Ok(failure)) => Err(failure),
+        _ => Ok(()),
+    }
+}
+
+async fn read_opening(agent: &mut (impl AsyncRead + Unpin), target: &Target) -> io::Result<Vec<u8>> {
+    let not_tls = || io::Error::other(Failure::denied("this tunnel must open with a well-formed TLS handshake"));
+    let (mut opening, mut acceptor, mut parsed) = (Vec::with_capacity(4096), Acceptor::default(), 0);
+    if agent.read_buf(&mut opening).await? == 0 || (opening[0] != TLS_HANDSHAKE && target.port != 443) {
+        return Ok(opening);
+    }
+    loop {
+        parsed += acceptor.read_tls(&mut &opening[parsed..]).map_err(|_| not_tls())?;
+        if let Some(accepted) = acceptor.accept().map_err(|_| not_tls())? {
+            check_server_name(accepted.client_hello().server_name(), target).map_err(io::Error::other)?;
+            return Ok(opening);
+        }
+        if parsed == opening.len() && (parsed > MAX_HELLO_BYTES || agent.read_buf(&mut opening).await? == 0) {
+            return Err(not_tls());
+        }
+    }
+}
+
+pub fn check_server_name(name: Option<&str>, target: &Target) -> Result<(), Failure> {
+    match name {
+        Some(name) if !normal_host(name).is_ok_and(|name| name == target.host) => Err(Failure::denied(format_args!(
+            "the TLS handshake names another host, {name}; connect to that host itself"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+async fn copy(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    mut mask: Option<Mask>,
+) -> io::Result<()> {
+    // Never zeroed, so a quiet connection touches a page or two of it.
+    let mut buffer = BytesMut::with_capacity(BUFFER_BYTES);
+    while from.read_buf(&mut buffer).await? > 0 {
+        let piece = buffer.split().freeze();
+        to.write_all(&mask.iter_mut().fold(piece, |piece, mask| mask.piece(piece))).await?;
+        to.flush().await?;
+        buffer.reserve(BUFFER_BYTES);
+    }
+    to.write_all(&mask.as_mut().map(Mask::finish).unwrap_or_default()).await?;
+    to.shutdown().await
+}
