@@ -1,6 +1,8 @@
 //! Fixtures for the black-box tests and the benchmarks.
 
+pub mod acp;
 pub mod binaries;
+pub mod mock;
 pub mod network;
 pub mod outcome;
 pub mod world;

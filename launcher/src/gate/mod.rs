@@ -11,6 +11,8 @@ mod handshake;
 mod json;
 mod message;
 mod methods;
+#[cfg(test)]
+mod properties;
 mod pumps;
 mod scan;
 mod streams;

@@ -74,7 +74,7 @@ impl<'a> Scanner<'a> {
         match self.peek() {
             Some(b'{' | b'[') if depth == MAX_DEPTH => return Err(Unreadable::TooComplex),
             Some(b'{') => members = self.object(depth + 1)?,
-            Some(b'[') => self.list(b']', |scanner| scanner.value((depth + 1).max(KEPT_DEPTH)).map(drop))?,
+            Some(b'[') => self.list(b']', |scanner| scanner.item(depth + 1))?,
             Some(b'"') => self.string()?,
             Some(b'-' | b'0'..=b'9') => self.number()?,
             _ => {
@@ -94,6 +94,14 @@ impl<'a> Scanner<'a> {
         }
         self.keys -= members.len();
         Ok(None)
+    }
+
+    /// Nothing in an array is kept.
+    fn item(&mut self, depth: usize) -> Result<(), Unreadable> {
+        let keys = self.keys;
+        self.value(depth)?;
+        self.keys = keys;
+        Ok(())
     }
 
     fn member(&mut self, depth: usize) -> Result<Member<'a>, Unreadable> {

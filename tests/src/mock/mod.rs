@@ -1,0 +1,9 @@
+//! Stand-ins for the services that an agent calls: a model, and an MCP server.
+
+pub mod chat_completions;
+pub mod mcp;
+pub mod model;
+pub mod service;
+
+pub use model::{Api, Model, Step};
+pub use service::{Reply, Request, Service};
