@@ -111,6 +111,30 @@ impl Catalog {
         }
     }
 
+    /// Every file beneath `folder`, which starts with `manifests/`. An absent folder has none.
+    pub fn files_beneath(&self, folder: &Path) -> Result<Vec<PathBuf>, CatalogError> {
+        let children: Vec<(PathBuf, bool)> = match self {
+            Self::BuiltIn => {
+                let found = folder.strip_prefix("manifests").ok().and_then(|inner| MANIFESTS.get_dir(inner));
+                let entries = found.into_iter().flat_map(Dir::entries);
+                entries.map(|entry| (Path::new("manifests").join(entry.path()), entry.as_dir().is_some())).collect()
+            }
+            Self::Folder(root) => {
+                let child = |entry: fs::DirEntry| Ok((folder.join(entry.file_name()), entry.file_type()?.is_dir()));
+                match fs::read_dir(root.join(folder)).and_then(|entries| entries.map(|entry| child(entry?)).collect()) {
+                    Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+                    listed => listed.map_err(|cause| CatalogError::Read { path: root.join(folder), cause })?,
+                }
+            }
+        };
+        let mut files = Vec::new();
+        for (path, is_folder) in children {
+            files.extend(if is_folder { self.files_beneath(&path)? } else { vec![path] });
+        }
+        files.sort();
+        Ok(files)
+    }
+
     fn read_toml<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, CatalogError> {
         let parsed = self.read(path)?.map(|bytes| toml::from_slice(&bytes)).transpose();
         parsed.map_err(|cause| CatalogError::Parse { path: self.locate(path), cause: Box::new(cause) })

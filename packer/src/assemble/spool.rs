@@ -1,0 +1,142 @@
+//! The spool: one nameless file that holds every unpacked file's bytes, in whatever order they came.
+//!
+//! No path from an archive ever reaches the file system, and memory does not grow with the files' sizes.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    os::unix::fs::FileExt,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use acpack_format::{
+    Digest,
+    closure::MAX_TOTAL_BYTES,
+    hash::{FileHasher, Hashed},
+};
+use anyhow::{Context, Result, ensure};
+
+use crate::fetch::Cache;
+
+const CHUNK_BYTES: u64 = 256 << 10;
+const HEAD_BYTES: u64 = 2048;
+/// The largest file that is changed, and so held in memory.
+const MAX_READ_BYTES: u64 = 256 << 20;
+
+/// A file's content.
+#[derive(Debug, Clone)]
+pub struct Blob {
+    pub hashed: Hashed,
+    pub executable: bool,
+    /// Its place in the spool. A file that is only declared has none.
+    offset: Option<u64>,
+}
+
+impl Blob {
+    pub fn declared(sha256: Digest, size: u64, executable: bool) -> Self {
+        Self { hashed: Hashed { sha256, size, hints: Vec::new() }, executable, offset: None }
+    }
+}
+
+pub struct Spool {
+    file: File,
+    end: AtomicU64,
+}
+
+impl Spool {
+    pub fn new(cache: &Cache) -> Result<Self> {
+        // A cache that is mounted read-only still serves an offline build.
+        let file = match cache.scratch() {
+            Ok(scratch) => tempfile::tempfile_in(scratch.path()),
+            Err(_) => tempfile::tempfile(),
+        };
+        Ok(Self { file: file.context("cannot create a temporary file")?, end: AtomicU64::new(0) })
+    }
+
+    /// Takes `size` bytes from `reader`, which must have exactly those.
+    pub fn add(&self, reader: &mut dyn Read, size: u64, executable: bool) -> Result<Blob> {
+        let offset = self.end.fetch_add(size.min(MAX_TOTAL_BYTES), Ordering::Relaxed);
+        ensure!(
+            offset.saturating_add(size) <= MAX_TOTAL_BYTES,
+            "the files are over the limit of {MAX_TOTAL_BYTES} bytes"
+        );
+        let (mut hasher, mut buffer) = (FileHasher::default(), vec![0; usize::try_from(size.min(CHUNK_BYTES))?]);
+        for done in (0..size).step_by(usize::try_from(CHUNK_BYTES)?) {
+            let chunk = &mut buffer[..usize::try_from((size - done).min(CHUNK_BYTES))?];
+            reader.read_exact(chunk).with_context(|| format!("cannot read its {size} bytes"))?;
+            hasher.update(chunk);
+            self.file.write_all_at(chunk, offset + done).context("cannot write to the cache's file system")?;
+        }
+        ensure!(reader.read(&mut [0])? == 0, "it is longer than its stated {size} bytes");
+        Ok(Blob { hashed: hasher.finish(), executable, offset: Some(offset) })
+    }
+
+    pub fn add_bytes(&self, mut bytes: &[u8], executable: bool) -> Result<Blob> {
+        let size = bytes.len() as u64;
+        self.add(&mut bytes, size, executable)
+    }
+
+    pub fn window(&self, blob: &Blob) -> Result<Window<'_>> {
+        let start = blob.offset.context("its source only declares it; take it with `only` in place of `files`")?;
+        Ok(Window { file: &self.file, start, size: blob.hashed.size, position: 0 })
+    }
+
+    pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
+        ensure!(blob.hashed.size <= MAX_READ_BYTES, "it is over the limit of {MAX_READ_BYTES} bytes for a change");
+        self.window(blob)?.first(blob.hashed.size)
+    }
+
+    /// Enough of the start to tell what kind of file it is, unless it is only declared.
+    pub fn head(&self, blob: &Blob) -> Result<Option<Vec<u8>>> {
+        self.window(blob).ok().map(|window| window.first(HEAD_BYTES)).transpose()
+    }
+}
+
+/// A run of a file's bytes, read without moving the file's own position.
+#[derive(Clone)]
+pub struct Window<'a> {
+    file: &'a File,
+    start: u64,
+    pub size: u64,
+    position: u64,
+}
+
+impl<'a> Window<'a> {
+    pub fn whole(file: &'a File) -> io::Result<Self> {
+        Ok(Self { file, start: 0, size: file.metadata()?.len(), position: 0 })
+    }
+
+    pub fn part(&self, offset: u64, length: Option<u64>) -> Result<Self> {
+        let rest = self.size.checked_sub(offset).filter(|&rest| length.unwrap_or(0) <= rest);
+        let rest = rest.with_context(|| format!("the range ends past the {} bytes that there are", self.size))?;
+        Ok(Self { file: self.file, start: self.start + offset, size: length.unwrap_or(rest), position: 0 })
+    }
+
+    /// The first `limit` bytes, or all if there are fewer.
+    pub fn first(&self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(self.size.min(limit))?];
+        self.file.read_exact_at(&mut bytes, self.start)?;
+        Ok(bytes)
+    }
+}
+
+impl Read for Window<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let room = buffer.len().min(usize::try_from(self.size.saturating_sub(self.position)).unwrap_or(usize::MAX));
+        let length = self.file.read_at(&mut buffer[..room], self.start + self.position.min(self.size))?;
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+impl Seek for Window<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(distance) => self.size.checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,78 @@
+//! Builds one pack: assembles it, compares it with its pin, and publishes it.
+
+use std::io::{self, BufWriter, Write};
+
+use acpack_format::{Closure, Description, PackRef, Profile, Store, StoredPack, Target, stored};
+use anyhow::{Result, bail, ensure};
+
+use crate::{
+    assemble::{Assembly, Purpose, assemble},
+    fetch::Fetcher,
+    lock::summary,
+    provider::Provider,
+    terminal,
+};
+
+const WRITE_BYTES: usize = 1 << 20;
+
+pub struct Built {
+    pub pack: StoredPack,
+    pub closure: Closure,
+    /// Whether the store held it already, so that it was only verified.
+    pub reused: bool,
+}
+
+pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetcher) -> Result<Built> {
+    let Provider { catalog, name, manifest, .. } = provider;
+    ensure!(manifest.targets.contains(&target), provider.text.mistake_in("targets", format!("{target} is not listed")));
+    let address = catalog.resolve(&PackRef::Provider(name.clone()), target)?;
+    let pin = &catalog.pins(name)?.targets[&target];
+    let description = provider.describe(target, pin.closure);
+    if description.address() != address {
+        let changed = if description.profile == pin.profile { "version or name" } else { "profile" };
+        bail!("the lock is stale: the {changed} is not the pinned one; run: {}", provider.lock_command());
+    }
+    if is_as_locked(provider, target)?
+        && let Ok(pack) = store.open(address)
+        && let Ok(closure) = pack.verify()
+    {
+        return Ok(Built { pack, closure, reused: true });
+    }
+
+    let assembly = assemble(provider, target, Purpose::Build, fetcher)?;
+    let found = assembly.closure.digest();
+    if found != pin.closure {
+        let locked = summary::read(provider.maker())?.remove(&target).filter(|locked| !locked.parts.is_empty());
+        let differences = locked.map(|locked| summary::differences(&locked.parts, &summary::parts(&assembly.closure)));
+        bail!(
+            "the files do not match the pin: their closure is {found}, not {}{}\nNothing was published. If the change is meant, run: {}",
+            pin.closure,
+            terminal::listed(&differences.unwrap_or_default()),
+            provider.lock_command()
+        );
+    }
+    let pack = publish(&assembly, &description, &manifest.profile, store)?;
+    Ok(Built { pack, closure: assembly.closure, reused: false })
+}
+
+/// Whether the inputs are surely those that were locked. A local source may have changed, unless it is gone.
+fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
+    let (maker, recipe) = (provider.maker(), summary::recipe(provider, target)?);
+    let mut local = maker.manifest.sources(target).filter_map(|source| source.path.as_ref());
+    Ok(summary::read(provider)?.get(&target).is_some_and(|locked| locked.recipe == recipe)
+        && !local.any(|path| maker.local_path(path).is_ok_and(|path| path.exists())))
+}
+
+fn publish(assembly: &Assembly, description: &Description, profile: &Profile, store: &Store) -> Result<StoredPack> {
+    let Assembly { closure, tree, spool } = assembly;
+    let hints: Vec<_> = tree.blobs().flat_map(|blob| blob.hashed.hints.iter().copied()).collect();
+    let windows: Vec<_> = tree.blobs().map(|blob| spool.window(blob)).collect::<Result<_>>()?;
+    let staged = store.stage()?;
+    staged.write_metadata(description, profile, closure, &hints)?;
+    staged.write_part(stored::CONTENTS, |file| {
+        let mut contents = BufWriter::with_capacity(WRITE_BYTES, file);
+        windows.into_iter().try_for_each(|mut window| io::copy(&mut window, &mut contents).map(drop))?;
+        contents.flush()
+    })?;
+    Ok(staged.publish(description.address())?)
+}

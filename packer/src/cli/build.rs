@@ -1,0 +1,84 @@
+use std::{collections::BTreeSet, time::Instant};
+
+use acpack_format::{Catalog, Invalid, Locations, Name, Status, Target};
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{options::Targets, report::PackReport};
+use crate::{build::build, fetch::Fetcher, provider::Provider, terminal};
+
+/// Build the qualified providers and the candidates named, from their pinned sources
+#[derive(clap::Args)]
+pub struct Args {
+    /// Candidates to build as well, separated by commas
+    #[arg(long, value_name = "NAMES", value_parser = names)]
+    candidate_providers: Vec<BTreeSet<Name>>,
+    /// linux-x64, darwin-arm64, darwin-x64 or all [default: this host's]
+    #[arg(long)]
+    target: Option<Targets>,
+    /// Use only the download cache
+    #[arg(long)]
+    offline: bool,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    pack: PackReport,
+    reused: bool,
+    seconds: f64,
+}
+
+fn names(text: &str) -> Result<BTreeSet<Name>, Invalid> {
+    text.split([',', ' ']).filter(|name| !name.is_empty()).map(str::parse).collect()
+}
+
+impl Args {
+    pub fn run(self, locations: &Locations) -> Result<()> {
+        let catalog = locations.catalog();
+        let providers = self.providers(&catalog)?;
+        let mut reports = Vec::new();
+        for provider in &providers {
+            let (store, fetcher) = (locations.store()?, Fetcher::new(self.offline)?);
+            let targets = self.target.map_or_else(|| Target::host().map(Targets::One), Ok)?;
+            for target in targets.among(&provider.manifest.targets) {
+                let started = Instant::now();
+                let built = build(provider, target, &store, &fetcher)
+                    .with_context(|| format!("cannot build {} for {target}", provider.name))?;
+                let (reused, seconds) = (built.reused, started.elapsed().as_secs_f64());
+                let pack = PackReport::new(&built.pack, &built.closure, &catalog)?;
+                if !self.json {
+                    terminal::line(format!("{} {pack} in {seconds:.2} s", if reused { "verified" } else { "built" }))?;
+                }
+                reports.push(Report { pack, reused, seconds });
+            }
+        }
+        if self.json {
+            terminal::json(&reports)?;
+        }
+        if providers.is_empty() {
+            let candidates = catalog.providers()?.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
+            let text = format!(
+                "nothing to build; name some with --candidate-providers=NAME,NAME. The candidates: {candidates}"
+            );
+            if self.json { terminal::note(text) } else { terminal::line(text)? }
+        }
+        Ok(())
+    }
+
+    /// All are read before any is built, so that a mistake shows at once.
+    fn providers(&self, catalog: &Catalog) -> Result<Vec<Provider>> {
+        let mut names: BTreeSet<Name> = self.candidate_providers.iter().flatten().cloned().collect();
+        for name in catalog.providers()? {
+            // A folder without a manifest is not a provider.
+            if names.contains(&name) || catalog.read(&Catalog::manifest_path(&name))?.is_none() {
+                continue;
+            }
+            names.extend((catalog.status(&name)? == Status::Qualified).then_some(name));
+        }
+        names.iter().map(|name| Provider::load(catalog, name)).collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! The command line. Each command is a file with its `Args` and a `run`.
+
+mod build;
+mod extract;
+mod list;
+mod lock;
+mod options;
+mod report;
+mod schema;
+mod show;
+mod verify;
+
+use std::{io, process::ExitCode};
+
+use acpack_format::Locations;
+use clap::{Parser, Subcommand};
+
+use crate::terminal;
+
+/// Builds immutable, content-addressed packs of ACP agents from pinned sources.
+#[derive(Parser)]
+#[command(name = "pack", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    locations: Locations,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Build(build::Args),
+    Lock(lock::Args),
+    Verify(verify::Args),
+    List(list::Args),
+    Show(show::Args),
+    Extract(extract::Args),
+    Schema(schema::Args),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, locations } = Cli::parse();
+    let outcome = match command {
+        Command::Build(args) => args.run(&locations),
+        Command::Lock(args) => args.run(&locations),
+        Command::Verify(args) => args.run(&locations),
+        Command::List(args) => args.run(&locations),
+        Command::Show(args) => args.run(&locations),
+        Command::Extract(args) => args.run(&locations),
+        Command::Schema(args) => args.run(),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // A reader that has had enough, such as `head`, needs no message.
+    if error.downcast_ref::<io::Error>().is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+        terminal::note(format!("{error:#}"));
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,67 @@
+//! Options that several commands share.
+
+use std::{path::Path, str::FromStr};
+
+use acpack_format::{Digest, Invalid, Locations, PackError, PackRef, StoredPack, Target};
+use anyhow::{Context, Result, bail};
+
+/// `--target T|all`.
+#[derive(Debug, Clone, Copy)]
+pub enum Targets {
+    One(Target),
+    All,
+}
+
+impl Targets {
+    /// `all` stands for those that the provider has.
+    pub fn among(self, supported: &[Target]) -> Vec<Target> {
+        match self {
+            Self::One(target) => vec![target],
+            Self::All => Target::ALL.into_iter().filter(|target| supported.contains(target)).collect(),
+        }
+    }
+}
+
+impl FromStr for Targets {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if text.eq_ignore_ascii_case("all") { Ok(Self::All) } else { text.parse().map(Self::One) }
+    }
+}
+
+/// Finds the pack that PACK stands for.
+#[derive(clap::Args)]
+pub struct Lookup {
+    /// The target that a provider's name stands for [default: this host's]
+    #[arg(long)]
+    target: Option<Target>,
+}
+
+impl Lookup {
+    pub fn address(&self, pack: &PackRef, locations: &Locations) -> Result<Digest> {
+        match pack {
+            PackRef::Address(address) => Ok(*address),
+            PackRef::Provider(_) => {
+                Ok(locations.catalog().resolve(pack, self.target.map_or_else(Target::host, Ok)?)?)
+            }
+        }
+    }
+
+    /// The stored pack. Its files are not yet verified.
+    pub fn open(&self, pack: &PackRef, locations: &Locations) -> Result<StoredPack> {
+        match (locations.store()?.open(self.address(pack, locations)?), pack) {
+            (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
+                let target = self.target.map(|target| format!(" --target {target}")).unwrap_or_default();
+                bail!("{error}; build it with: pack build --candidate-providers={name}{target}")
+            }
+            (Err(error @ PackError::Missing { .. }), _) => bail!("{error}; `pack list` shows what it holds"),
+            (opened, _) => Ok(opened?),
+        }
+    }
+}
+
+/// The catalog of a command that writes to it.
+pub fn writable_catalog(locations: &Locations) -> Result<&Path> {
+    locations.catalog.as_deref().context("the built-in catalog cannot be changed; name a folder with --catalog DIR")
+}

@@ -1,0 +1,79 @@
+//! The download cache: files named by their digest.
+//!
+//! Nothing in it is believed: an entry is hashed each time it is opened. So it needs no lock and no sync, and any
+//! entry may be removed at any time. An entry's modification time is when it was last used.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Seek},
+    path::PathBuf,
+    time::SystemTime,
+};
+
+use acpack_format::{
+    locations::xdg,
+    scratch::{self, Scratch},
+};
+use anyhow::{Context, Result};
+
+use super::Integrity;
+
+pub struct Cache {
+    root: PathBuf,
+}
+
+impl Cache {
+    pub fn locate() -> Result<Self> {
+        let named = env::var_os("ACPACK_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Ok(Self { root: named.map_or_else(|| xdg("XDG_CACHE_HOME", ".cache"), Ok)? })
+    }
+
+    /// The folder of the entries.
+    pub fn downloads(&self) -> PathBuf {
+        self.root.join("downloads")
+    }
+
+    pub fn path(&self, integrity: &Integrity) -> PathBuf {
+        let (algorithm, hex) = integrity.parts();
+        self.downloads().join(format!("{algorithm}-{hex}"))
+    }
+
+    /// A private folder on the cache's file system. What dead writers left is swept first.
+    pub fn scratch(&self) -> Result<Scratch> {
+        let parent = self.root.join("tmp");
+        scratch::sweep(&parent);
+        Scratch::create(&parent)
+            .with_context(|| format!("cannot write {}; name another cache with ACPACK_CACHE", parent.display()))
+    }
+
+    /// The entry, if it is there and whole.
+    pub fn open(&self, integrity: &Integrity) -> Result<Option<File>> {
+        let path = self.path(integrity);
+        let checked = File::open(&path).and_then(|mut file| {
+            let whole = integrity.measure(&file)? == *integrity;
+            file.rewind()?;
+            // A cache that cannot be written serves as well.
+            let _ = file.set_modified(SystemTime::now());
+            Ok(whole.then_some(file))
+        });
+        match checked {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            checked => checked.with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    /// Has `fill` write a file and give its digest, then enters it under that digest.
+    pub fn insert(&self, fill: impl FnOnce(&mut File) -> Result<Integrity>) -> Result<(Integrity, File)> {
+        let scratch = self.scratch()?;
+        let partial = scratch.path().join("download");
+        let mut file = File::create_new(&partial).with_context(|| format!("cannot write {}", partial.display()))?;
+        let integrity = fill(&mut file)?;
+        let path = self.path(&integrity);
+        fs::create_dir_all(self.downloads())
+            .and_then(|()| fs::rename(&partial, &path))
+            .and_then(|()| file.rewind())
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok((integrity, file))
+    }
+}

@@ -1,0 +1,140 @@
+//! HTTP for every command: the system's roots, the proxy variables, stall timeouts, redirects and retries.
+
+use std::{env, fs, sync::Arc, thread, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ureq::{
+    Agent, Body,
+    http::{Response, StatusCode, header},
+    tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem},
+};
+use url::Url;
+
+pub const CONNECTIONS: usize = 12;
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_REDIRECTS: usize = 10;
+const DEFAULT_STALL_SECONDS: u64 = 60;
+
+/// An answer other than success.
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {code}")]
+pub struct Status {
+    pub code: StatusCode,
+    retry_after: Option<Duration>,
+}
+
+/// A failure of the network, which another attempt may not meet.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Interrupted(pub String);
+
+pub struct Http {
+    /// It follows no redirect, and gives every status as a response.
+    pub agent: Agent,
+}
+
+impl Http {
+    pub fn new() -> Result<Self> {
+        let seconds = env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
+        let stall = Some(Duration::from_secs(seconds.context("ACPACK_STALL_SECONDS must be a whole number")?));
+        #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::Specific(Arc::new(system_roots())))
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .user_agent(concat!("acpack/", env!("CARGO_PKG_VERSION")))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .max_idle_connections(CONNECTIONS)
+            .max_idle_connections_per_host(CONNECTIONS)
+            .timeout_resolve(stall)
+            .timeout_connect(stall)
+            .timeout_recv_response(stall)
+            .timeout_per_read(stall)
+            .timeout_per_write(stall);
+        Ok(Self { agent: config.build().new_agent() })
+    }
+
+    /// One attempt at a GET. `authorization` goes to the origin of `url`, and to no other that a redirect names.
+    pub fn get(&self, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response<Body>> {
+        let mut next = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = self.agent.get(next.as_str()).header(header::ACCEPT, accept);
+            if let Some(value) = authorization.filter(|_| next.origin() == url.origin()) {
+                request = request.header(header::AUTHORIZATION, value);
+            }
+            let response = request.call().map_err(transport)?;
+            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
+            let Some(location) = location else { return successful(response) };
+            let secure = next.scheme() == "https";
+            next = next.join(location.to_str()?).context("the server redirected to something that is not a URL")?;
+            ensure!(!secure || next.scheme() == "https", "the server redirected from HTTPS to {}", shown(&next));
+        }
+        bail!("the server redirected more than {MAX_REDIRECTS} times")
+    }
+}
+
+/// The response if it is a success, else a [`Status`].
+pub fn successful(response: Response<Body>) -> Result<Response<Body>> {
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Err(Status { code: response.status(), retry_after: seconds.map(Duration::from_secs) }.into())
+}
+
+/// Marks the errors of a request that are worth another attempt.
+pub fn transport(error: ureq::Error) -> anyhow::Error {
+    use ureq::Error::{ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
+    match error {
+        Io(cause) if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+            anyhow!("{cause}; if the server has a private authority, name it in SSL_CERT_FILE")
+        }
+        Io(_) | Timeout(_) | Protocol(_) | HostNotFound | ConnectionFailed => Interrupted(error.to_string()).into(),
+        other => other.into(),
+    }
+}
+
+/// Repeats `attempt`, a few times and with growing pauses, while it is [`Interrupted`] or the server is busy.
+pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut pause = FIRST_PAUSE;
+    for _ in 1..ATTEMPTS {
+        let error = match attempt() {
+            Err(error) => error,
+            done => return done,
+        };
+        let asked = match error.downcast_ref::<Status>() {
+            Some(status) if matches!(status.code.as_u16(), 408 | 429 | 500..) => status.retry_after,
+            None if error.is::<Interrupted>() => None,
+            _ => return Err(error),
+        };
+        thread::sleep(asked.unwrap_or(pause).min(LONGEST_PAUSE));
+        pause *= 3;
+    }
+    attempt().with_context(|| format!("gave up after {ATTEMPTS} attempts"))
+}
+
+/// A URL for messages: without the user, password and query, which may be secrets.
+pub fn shown(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
+}
+
+fn system_roots() -> Vec<Certificate<'static>> {
+    let found = openssl_probe::probe();
+    let in_folders = found.cert_dir.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    // macOS keeps its bundle where the probe does not look.
+    let files = found.cert_file.into_iter().chain(in_folders).chain(["/etc/ssl/cert.pem".into()]);
+    let mut roots = Vec::new();
+    for pem in files.flat_map(fs::read) {
+        roots.extend(parse_pem(&pem).filter_map(|item| match item {
+            Ok(PemItem::Certificate(certificate)) => Some(certificate),
+            _ => None,
+        }));
+    }
+    roots.sort_by(|left, right| left.der().cmp(right.der()));
+    roots.dedup_by(|left, right| left.der() == right.der());
+    roots
+}

@@ -1,0 +1,16 @@
+//! `pack`: from a manifest and its lock to a pack in the store.
+//!
+//! Data flows one way: [`manifest`], [`lock`], [`fetch`], [`assemble`], and [`build`], which compares the result
+//! with the pin and publishes it.
+
+#![forbid(unsafe_code)]
+
+pub mod assemble;
+pub mod build;
+pub mod cli;
+pub mod fetch;
+pub mod lock;
+pub mod manifest;
+pub mod npm;
+pub mod provider;
+pub mod terminal;

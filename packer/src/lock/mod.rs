@@ -1,0 +1,132 @@
+//! The lock: what `pack lock` writes into `closures/NAME`.
+
+pub mod summary;
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+};
+
+use acpack_format::{Catalog, Name, Pin, Pins, Target, scratch};
+use anyhow::{Context, Result, bail, ensure};
+
+use self::summary::{Parts, Summary};
+use crate::{
+    assemble::{Purpose, assemble},
+    fetch::Fetcher,
+    npm::resolve,
+    provider::{PACKAGE_JSON, PACKAGE_LOCK, Provider},
+    terminal,
+};
+
+const PINS: &str = "pins.toml";
+const HEADER: &str = "# Written by `pack lock`. Do not edit.\n\n";
+
+/// Pins `targets`, and writes the lock. Nothing is written unless every one of them succeeds.
+pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
+    let mut provider = Provider::load(&Catalog::Folder(root.to_owned()), name)?;
+    let mut files = Vec::new();
+    if let (Some(npm), None) = (&provider.manifest.npm, provider.npm_lock()?) {
+        let (package_json, previous) = (resolve::package_json(npm), provider.lock_text(PACKAGE_LOCK)?);
+        let lockfile = resolve::resolve(&package_json, previous.as_ref().map(|text| text.content.as_bytes()), fetcher)?;
+        provider.resolved = Some(lockfile.clone());
+        files.extend([(PACKAGE_LOCK, lockfile), (PACKAGE_JSON, format!("{package_json:#}\n"))]);
+    }
+    // Locking again is how a damaged lock is mended, so what cannot be read is dropped.
+    let mut pins = provider.catalog.pins(name).unwrap_or_default();
+    let mut summaries = summary::read(&provider).unwrap_or_default();
+    for &target in targets {
+        let (pin, summary) =
+            measure(&provider, target, fetcher).with_context(|| format!("cannot lock {name} for {target}"))?;
+        pins.targets.insert(target, pin);
+        summaries.insert(target, summary);
+    }
+    pins.targets.retain(|target, _| provider.manifest.targets.contains(target));
+    summaries.retain(|target, _| pins.targets.contains_key(target));
+    files.push((summary::FILE, format!("{HEADER}{}", summary::to_toml(&summaries)?)));
+    files.push((PINS, format!("{HEADER}{}", toml::to_string(&pins)?)));
+    for (file, text) in files {
+        let path = root.join(provider.lock_path(file));
+        replace_file(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    note_install_scripts(&provider, targets)?;
+    Ok(pins)
+}
+
+/// Fails, and says how, unless locking `targets` again would change nothing.
+pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
+    let (pins, summaries) = (provider.catalog.pins(&provider.name)?, summary::read(provider)?);
+    let mut stale = Vec::new();
+    for &target in targets {
+        let (pin, found) = measure(provider, target, fetcher)?;
+        let causes = match (pins.targets.get(&target), summaries.get(&target)) {
+            (Some(locked), Some(summary)) if (locked, summary) == (&pin, &found) => continue,
+            (Some(locked), Some(summary)) => {
+                let mut causes = summary::differences(&summary.parts, &found.parts);
+                causes.extend((locked.profile != pin.profile).then(|| "the profile has changed".into()));
+                causes.extend(causes.is_empty().then(|| "the manifest or the lock was edited".into()));
+                causes
+            }
+            _ => vec!["it is not locked".into()],
+        };
+        stale.extend(causes.iter().map(|cause| format!("{target}: {cause}")));
+    }
+    if !stale.is_empty() {
+        bail!("the lock of {} is stale:{}\nRun: {}", provider.name, terminal::listed(&stale), provider.lock_command());
+    }
+    Ok(pins)
+}
+
+fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pin, Summary)> {
+    ensure!(
+        provider.manifest.targets.contains(&target),
+        provider.text.mistake_in("targets", format!("{target} is not listed"))
+    );
+    let (closure, parts) = match provider.maker().manifest.published.get(&target) {
+        Some(&closure) => (closure, Parts::new()),
+        None => {
+            let closure = assemble(provider, target, Purpose::Lock, fetcher)?.closure;
+            // A provider that borrows its files leaves it to their maker to list them.
+            (
+                closure.digest(),
+                if provider.manifest.files_of.is_some() { Parts::new() } else { summary::parts(&closure) },
+            )
+        }
+    };
+    let description = provider.describe(target, closure);
+    let pin = Pin { address: description.address(), closure, profile: description.profile };
+    Ok((pin, Summary { recipe: summary::recipe(provider, target)?, parts }))
+}
+
+fn note_install_scripts(provider: &Provider, targets: &[Target]) -> Result<()> {
+    let Some((lockfile, npm)) = provider.npm_lock()?.zip(provider.manifest.npm.as_ref()) else { return Ok(()) };
+    let mut scripted = std::collections::BTreeSet::new();
+    for &target in targets {
+        let installs = lockfile.installs(npm, target)?.into_iter();
+        scripted.extend(
+            installs.filter(|install| install.package.has_install_script).map(|install| install.id.to_string()),
+        );
+    }
+    if !scripted.is_empty() {
+        terminal::note(format!(
+            "these packages have an install script, which is never run. If the agent relies on what one would \
+             download or compile, add that as a [[source]]:{}",
+            terminal::listed(&Vec::from_iter(scripted))
+        ));
+    }
+    Ok(())
+}
+
+/// Writes a file of the catalog whole or not at all.
+pub fn replace_file(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    scratch::sweep(folder);
+    let scratch = scratch::Scratch::create(folder)?;
+    let staged = scratch.path().join("new");
+    let mut file = File::create_new(&staged)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    fs::rename(staged, path)
+}

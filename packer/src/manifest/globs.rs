@@ -1,0 +1,49 @@
+//! Patterns for paths.
+
+use acpack_format::PackPath;
+use globset::{GlobBuilder, GlobSet};
+use serde::{Deserialize, Serialize};
+
+/// A pattern without `/` matches a file's name at any depth. One with `/` matches from the top, and covers all
+/// beneath a folder that it matches.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn matches(&self, path: &PackPath) -> bool {
+        self.set.is_match(path)
+    }
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        let mut set = GlobSet::builder();
+        for pattern in &patterns {
+            let anchored = pattern.trim_start_matches("./").trim_matches('/');
+            let globs = match pattern.contains('/') {
+                true => vec![anchored.to_owned(), format!("{anchored}/**")],
+                false => vec![format!("**/{pattern}")],
+            };
+            for glob in globs {
+                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+            }
+        }
+        Ok(Self { patterns, set: set.build()? })
+    }
+}
+
+impl From<Globs> for Vec<String> {
+    fn from(globs: Globs) -> Self {
+        globs.patterns
+    }
+}

@@ -1,0 +1,171 @@
+//! The manifest: what people write about a provider. Its doc comments are also its JSON Schema's descriptions.
+
+mod globs;
+mod mistake;
+mod source;
+
+use std::collections::BTreeMap;
+
+use acpack_format::{Digest, Name, PackPath, Profile, Status, Target};
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+pub use self::{
+    globs::Globs,
+    mistake::{Text, suggestion},
+    source::{Declared, Source, Within},
+};
+use crate::{fetch::Integrity, npm::PackageId};
+
+const MAX_VERSION_BYTES: usize = 128;
+const MAX_SOURCES: usize = 256;
+
+/// How to build a provider's pack, and how its agent starts.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// The agent's version. It is part of the pack's address.
+    pub version: String,
+    /// Whether people have approved the provider. A bare `pack build` builds those that are qualified.
+    #[serde(default)]
+    pub status: Status,
+    /// The targets that it runs on. The default is all.
+    #[serde(default = "all_targets")]
+    pub targets: Vec<Target>,
+    /// Use the files of this other provider, and bring only a profile.
+    pub files_of: Option<Name>,
+    /// A release of Node that `pack` has pins for. It goes to `bin/node`.
+    pub node: Option<String>,
+    /// Patterns of files to leave out.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub exclude: Globs,
+    /// Patterns of files to make executable.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub executable: Globs,
+    pub npm: Option<Npm>,
+    #[serde(default, rename = "source")]
+    #[schemars(with = "Vec<Source>")]
+    sources: Vec<Spanned<Source>>,
+    #[serde(default, rename = "patch")]
+    #[schemars(with = "Vec<Patch>")]
+    pub patches: Vec<Spanned<Patch>>,
+    /// Closure digests that are known already, by target. `pack lock` then needs no download; the build checks them.
+    #[serde(default)]
+    pub published: BTreeMap<Target, Digest>,
+    pub profile: Profile,
+}
+
+/// Packages to install in `node_modules`, with all that they depend on.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Npm {
+    /// As in `package.json`.
+    pub dependencies: BTreeMap<String, String>,
+    /// As in `package.json`: versions to hold indirect dependencies at.
+    #[serde(default)]
+    pub overrides: BTreeMap<String, serde_json::Value>,
+    /// Packages to leave out, with all that only they depend on.
+    #[serde(default)]
+    pub omit: Vec<String>,
+    #[serde(default)]
+    pub replace: Vec<Replacement>,
+}
+
+/// Installs another tarball in place of one whose name, version and integrity all match.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replacement {
+    pub old: Tarball,
+    pub new: Tarball,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tarball {
+    /// `NAME@VERSION`.
+    #[schemars(with = "String")]
+    pub package: PackageId,
+    #[schemars(with = "String")]
+    pub integrity: Integrity,
+}
+
+/// A change to one text file, pinned by its digests before and after.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    pub path: PackPath,
+    /// The targets whose file is changed. Without this, all.
+    pub targets: Option<Vec<Target>>,
+    /// The file's digest before the edits. Leave it out, and `pack lock` says what it is.
+    pub before: Option<Digest>,
+    /// The file's digest after the edits. Leave it out, and `pack lock` says what it is.
+    pub after: Option<Digest>,
+    #[serde(rename = "edit")]
+    pub edits: Vec<Edit>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    /// Text that occurs exactly once.
+    pub find: String,
+    pub replace: String,
+}
+
+fn all_targets() -> Vec<Target> {
+    Target::ALL.to_vec()
+}
+
+impl Manifest {
+    pub fn parse(text: &Text) -> Result<Self> {
+        let mut manifest: Self = text.toml()?;
+        manifest.check(text)?;
+        if let Some(version) = &manifest.node {
+            let mut releases: BTreeMap<String, Vec<Spanned<Source>>> = toml::from_str(include_str!("node.toml"))?;
+            let known = releases.keys().cloned().collect::<Vec<_>>().join(" or ");
+            let unknown = || text.mistake_in("node", format!("use Node {known}, or bring another as a [[source]]"));
+            manifest.sources.splice(..0, releases.remove(version).ok_or_else(unknown)?);
+        }
+        Ok(manifest)
+    }
+
+    pub fn sources(&self, target: Target) -> impl Iterator<Item = &Source> {
+        self.sources.iter().map(Spanned::get_ref).filter(move |source| source.is_for(target))
+    }
+
+    /// The JSON Schema, as it is shipped.
+    pub fn schema() -> String {
+        let settings = schemars::generate::SchemaSettings::draft07();
+        format!("{:#}\n", settings.into_generator().into_root_schema_for::<Self>().as_value())
+    }
+
+    fn check(&self, text: &Text) -> Result<()> {
+        let require =
+            |holds: bool, key: &str, message: &str| holds.then_some(()).ok_or_else(|| text.mistake_in(key, message));
+        let version = self.version.as_bytes();
+        require(
+            (1..=MAX_VERSION_BYTES).contains(&version.len()) && version.iter().all(u8::is_ascii_graphic),
+            "version",
+            &format!("a version has 1 to {MAX_VERSION_BYTES} ASCII characters and no space, such as \"1.2.3\""),
+        )?;
+        require(!self.targets.is_empty(), "targets", "name a target, or remove this line for all")?;
+        require(self.sources.len() <= MAX_SOURCES, "[[source]]", &format!("the limit is {MAX_SOURCES} sources"))?;
+        let has_files = self.node.is_some() || self.npm.is_some() || !self.sources.is_empty();
+        let changes_files = !(self.patches.is_empty() && self.exclude.is_empty() && self.executable.is_empty());
+        require(
+            self.files_of.is_none() || !(has_files || changes_files || !self.published.is_empty()),
+            "files_of",
+            "with files_of, a manifest has only version, status, targets and [profile]; remove the rest",
+        )?;
+        let sources: Vec<&Source> = self.sources.iter().map(Spanned::get_ref).collect();
+        for (index, source) in self.sources.iter().enumerate() {
+            let checked = source.get_ref().check(&sources[..index], &self.targets);
+            checked.map_err(|error| text.mistake_at(source.span().start, error))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! npm's `package-lock.json`, and which of its packages a target gets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use acpack_format::{PackPath, Target};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::PackageId;
+use crate::{
+    fetch::{Download, Remote},
+    manifest::Npm,
+};
+
+type Names = BTreeMap<String, String>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Lockfile {
+    /// By folder. The root's is empty.
+    pub packages: BTreeMap<String, Package>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Package {
+    /// Only an alias has it.
+    name: Option<String>,
+    pub version: String,
+    pub resolved: Option<String>,
+    pub integrity: Option<String>,
+    pub in_bundle: bool,
+    pub has_install_script: bool,
+    pub bin: Names,
+    os: OneOrMany,
+    cpu: OneOrMany,
+    libc: OneOrMany,
+    dependencies: Names,
+    optional_dependencies: Names,
+    peer_dependencies: Names,
+    peer_dependencies_meta: BTreeMap<String, Peer>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Peer {
+    #[serde(default)]
+    optional: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(untagged)]
+enum OneOrMany {
+    #[default]
+    None,
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    /// npm's rule: no negation names the value, and either an entry names it or all entries are negations.
+    fn admits(&self, value: &str) -> bool {
+        let entries = match self {
+            Self::None => &[],
+            Self::One(entry) => std::slice::from_ref(entry),
+            Self::Many(entries) => entries.as_slice(),
+        };
+        let (denied, allowed): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.starts_with('!'));
+        !denied.iter().any(|entry| &entry[1..] == value)
+            && (allowed.is_empty() || allowed.iter().any(|entry| *entry == value || *entry == "any"))
+    }
+}
+
+impl Package {
+    pub fn id(&self, folder: &str) -> Result<PackageId> {
+        Ok(PackageId::new(self.name.as_deref().unwrap_or(installed_name(folder)), &self.version)?)
+    }
+
+    fn suits(&self, target: Target) -> bool {
+        let libc = matches!(self.libc, OneOrMany::None) || (target.os() == "linux" && self.libc.admits("glibc"));
+        self.os.admits(target.os()) && self.cpu.admits(target.cpu()) && libc
+    }
+
+    /// Each name that it depends on, and whether it cannot do without.
+    fn edges(&self) -> impl Iterator<Item = (&str, bool)> {
+        let names = [&self.dependencies, &self.optional_dependencies, &self.peer_dependencies];
+        names.into_iter().flat_map(Names::keys).map(|name| {
+            let optional_peer = self.peer_dependencies_meta.get(name).is_some_and(|peer| peer.optional);
+            let required = self.dependencies.contains_key(name) || !optional_peer;
+            (name.as_str(), required && !self.optional_dependencies.contains_key(name))
+        })
+    }
+}
+
+/// A package that a target gets.
+pub struct Install<'a> {
+    pub folder: PackPath,
+    pub id: PackageId,
+    pub package: &'a Package,
+    /// A bundled package has none: it comes inside another's tarball.
+    pub download: Option<Download>,
+}
+
+impl Lockfile {
+    pub fn installs(&self, npm: &Npm, target: Target) -> Result<Vec<Install<'_>>> {
+        let folders = self.reachable(npm, target)?;
+        let install = |folder: &str| self.install(folder, npm).with_context(|| format!("{folder} in the npm lock"));
+        folders.into_iter().filter(|folder| !folder.is_empty()).map(install).collect()
+    }
+
+    fn install(&self, folder: &str, npm: &Npm) -> Result<Install<'_>> {
+        let package = &self.packages[folder];
+        let mut id = package.id(folder)?;
+        let replacement = npm.replace.iter().find(|replacement| replacement.old.package == id);
+        if package.in_bundle {
+            ensure!(replacement.is_none(), "{id} is bundled in another package, so it cannot be replaced");
+            return Ok(Install { folder: folder.parse()?, id, package, download: None });
+        }
+        let mut integrity = package.integrity.as_ref().context("it has no integrity; run pack lock")?.parse()?;
+        let mut remote = match &package.resolved {
+            Some(url) => Remote::Urls(vec![url.parse()?]),
+            None => Remote::Npm(id.clone()),
+        };
+        if let Some(replacement) = replacement {
+            let old = replacement.old.integrity;
+            ensure!(old == integrity, "{id} has the integrity {integrity}, but [[npm.replace]] expects {old}");
+            (id, integrity) = (replacement.new.package.clone(), replacement.new.integrity);
+            remote = Remote::Npm(id.clone());
+        }
+        Ok(Install { folder: folder.parse()?, id, package, download: Some(Download { remote, integrity }) })
+    }
+
+    /// A replacement that matches nothing would leave in place the very package that it was written to remove.
+    pub fn check_replacements(&self, npm: &Npm) -> Result<()> {
+        for old in npm.replace.iter().map(|replacement| &replacement.old.package) {
+            let matches = |(folder, package): (&String, &Package)| package.id(folder).is_ok_and(|id| id == *old);
+            ensure!(
+                self.packages.iter().any(matches),
+                "the npm lock has no {old}; correct or remove its [[npm.replace]]"
+            );
+        }
+        Ok(())
+    }
+
+    fn reachable(&self, npm: &Npm, target: Target) -> Result<BTreeSet<&str>> {
+        let unusable = self.unusable(target);
+        let (mut reached, mut ahead) = (BTreeSet::from([""]), vec![""]);
+        while let Some(folder) = ahead.pop() {
+            let package = self.packages.get(folder).context("the npm lock has no root package; run pack lock")?;
+            for (name, required) in package.edges().filter(|(name, _)| !npm.omit.iter().any(|omitted| omitted == name))
+            {
+                match self.find(folder, name) {
+                    Some(found) if unusable.contains(found) => {
+                        ensure!(!required, "{name} does not run on {target}; leave that out of the manifest's targets");
+                    }
+                    Some(found) => ahead.extend(reached.insert(found).then_some(found)),
+                    // npm drops an optional package that it could not resolve, and says nothing.
+                    None if package.optional_dependencies.contains_key(name) && is_named_for(name, target) => {
+                        bail!(
+                            "the npm lock lacks {name}, which {folder} wants on {target}; if the registry has it, remove the lock and lock again, else list it in npm.omit"
+                        )
+                    }
+                    None if required && package.dependencies.contains_key(name) && !package.in_bundle => {
+                        bail!("the npm lock lacks {name}, which {folder:?} needs; remove the lock and lock again")
+                    }
+                    None => {}
+                }
+            }
+        }
+        Ok(reached)
+    }
+
+    /// The packages for other platforms, and those that cannot do without one of them.
+    fn unusable(&self, target: Target) -> BTreeSet<&str> {
+        let mut needed_by: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        let mut ahead = Vec::new();
+        for (folder, package) in &self.packages {
+            ahead.extend((!package.suits(target)).then_some(folder.as_str()));
+            for found in package.edges().filter(|edge| edge.1).filter_map(|(name, _)| self.find(folder, name)) {
+                needed_by.entry(found).or_default().push(folder);
+            }
+        }
+        let mut unusable = BTreeSet::new();
+        while let Some(folder) = ahead.pop() {
+            unusable.insert(folder);
+            ahead.extend(needed_by.remove(folder).unwrap_or_default());
+        }
+        unusable
+    }
+
+    /// The folder in which Node finds `name` from the package in `folder`.
+    fn find(&self, mut folder: &str, name: &str) -> Option<&str> {
+        loop {
+            let candidate = format!("{folder}/node_modules/{name}");
+            if let Some((found, _)) = self.packages.get_key_value(candidate.trim_start_matches('/')) {
+                return Some(found);
+            }
+            folder = folder[..folder.rfind("node_modules/")?].trim_end_matches('/');
+        }
+    }
+}
+
+pub fn installed_name(folder: &str) -> &str {
+    folder.rsplit("node_modules/").next().unwrap_or_default()
+}
+
+fn is_named_for(name: &str, target: Target) -> bool {
+    name.contains(&target.to_string()) && !name.contains("musl")
+}
