@@ -10,7 +10,7 @@ use std::{
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
-use rustls::{ServerConfig, crypto::ring::default_provider, pki_types::PrivatePkcs8KeyDer};
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// A wildcard lets the agent ask for names without end.
@@ -47,7 +47,7 @@ impl Authority {
         let chain = vec![params.signed_by(&key, &self.issuer)?.into()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let builder =
-            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+            ServerConfig::builder_with_provider(super::trust::cryptography()).with_safe_default_protocol_versions()?;
         let mut server = builder.with_no_client_auth().with_single_cert(chain, key)?;
         server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         if servers.len() == MAX_REMEMBERED_HOSTS {

@@ -14,7 +14,7 @@ use hyper_util::{
     client::proxy::matcher::{Intercept, Matcher},
     rt::TokioIo,
 };
-use rustls::{ClientConfig, crypto::ring::default_provider, pki_types::ServerName};
+use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpStream, lookup_host},
@@ -134,7 +134,7 @@ impl Dialer {
     async fn secure(&self, stream: Stream, host: &str, http2: bool) -> Result<TlsStream<Stream>, Failure> {
         let verifying = || {
             let builder =
-                ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
+                ClientConfig::builder_with_provider(super::trust::cryptography()).with_safe_default_protocol_versions();
             builder
                 .expect("ring speaks the default versions")
                 .with_root_certificates(self.roots.parse())

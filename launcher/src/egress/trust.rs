@@ -1,10 +1,11 @@
 //! Whom the proxy trusts, and the files and variables that make the agent's programs use and trust the proxy.
 
-use std::{env, ffi::OsString, fs, io, net::SocketAddr, path::Path};
+use std::{env, ffi::OsString, fs, io, net::SocketAddr, path::Path, sync::Arc};
 
 use memchr::memmem;
 use rustls::{
     RootCertStore,
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, pem::PemObject},
 };
 
@@ -85,6 +86,11 @@ impl Roots {
         }
         store
     }
+}
+
+pub fn cryptography() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
+    rustls::crypto::ring::default_provider().into()
 }
 
 /// The agent gets a copy, and a PEM file of the operator's may hold a private key too.

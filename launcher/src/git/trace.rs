@@ -1,0 +1,199 @@
+//! Follows what git would follow from each repository, and shows every file that can make it run a program to a
+//! [`Keeper`]. The keeper sees a file before it is followed, so the audit follows only what it let stand.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    config::{self, MAX_INCLUDE_DEPTH},
+    files::{self, step},
+    layout::{gitfile_target, pointer_target},
+    roots::Roots,
+    walk::Find,
+};
+
+const MAX_LINKS: usize = 40;
+const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist \
+    p4-pre-submit p4-prepare-changelist post-applypatch post-checkout post-commit post-index-change post-merge \
+    post-receive post-rewrite post-update pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase \
+    pre-receive prepare-commit-msg proc-receive push-to-checkout reference-transaction sendemail-validate update";
+
+/// What git would take a file for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Hook,
+    Config,
+    /// A link in a git directory, or on the way to a file with a role.
+    Link,
+    GitFile,
+    CommonDir,
+    RebaseList,
+    MergeStrategy,
+    /// A remote defined by a file, as early versions of git did.
+    Remote,
+}
+
+pub trait Keeper {
+    /// `path` is in the roots, with no link before its last component. There may be nothing there.
+    fn keep(&mut self, path: &Path, role: Role);
+    /// Whether the user had a link at `path`.
+    fn had_link(&self, path: &Path) -> bool;
+    /// Whether `path` is, or is beneath, something that this keeper has set aside.
+    fn set_it_aside(&self, path: &Path) -> bool;
+    /// What the user had beneath `folder`.
+    fn had_beneath(&self, folder: &Path) -> Vec<PathBuf>;
+}
+
+pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper) {
+    let home = env::home_dir().unwrap_or_default();
+    let mut tracer = Tracer { roots, keeper, home, shared_hooks: Vec::new(), traced: HashMap::new() };
+    let mut shared_hooks = Vec::new();
+    for file in config::global_files(&tracer.home).into_iter().chain(["/etc/gitconfig".into()]) {
+        tracer.config(Path::new("/"), &file, MAX_INCLUDE_DEPTH, &mut shared_hooks);
+    }
+    tracer.shared_hooks = shared_hooks;
+    // A repository above a root may keep its hooks or its included settings inside the root.
+    for above in roots.folders().iter().flat_map(|root| root.ancestors().skip(1)) {
+        if above.join(".git").exists() {
+            tracer.work_tree(above);
+        }
+    }
+    for (path, find) in finds {
+        match find {
+            Find::WorkTree => tracer.work_tree(path),
+            Find::GitDirectory => drop(tracer.git_directory(path)),
+            Find::Link => tracer.show(path, Role::Link),
+            Find::Unseen | Find::Unlocked(_) => {}
+        }
+    }
+}
+
+struct Tracer<'a> {
+    roots: &'a Roots,
+    keeper: &'a mut dyn Keeper,
+    home: PathBuf,
+    /// The values of `core.hooksPath` that hold for every repository.
+    shared_hooks: Vec<PathBuf>,
+    /// Those that hold for each git directory traced so far.
+    traced: HashMap<PathBuf, Vec<PathBuf>>,
+}
+
+impl Tracer<'_> {
+    fn work_tree(&mut self, folder: &Path) {
+        let Some(mut entry) = self.resolve(folder, ".git") else { return };
+        if !entry.is_dir() {
+            self.show(&entry, Role::GitFile);
+            let target = files::read(&entry).and_then(|text| self.resolve(folder, gitfile_target(&text)?));
+            let Some(target) = target else { return };
+            entry = target;
+        }
+        for hooks in self.git_directory(&entry) {
+            self.named_hooks(folder, &hooks);
+        }
+    }
+
+    /// Gives every value of `core.hooksPath` that may hold for it.
+    fn git_directory(&mut self, folder: &Path) -> Vec<PathBuf> {
+        if let Some(hook_paths) = self.traced.get(folder) {
+            return hook_paths.clone();
+        }
+        self.traced.insert(folder.to_owned(), Vec::new());
+        let pointer = self.reach(folder, "commondir", Role::CommonDir).and_then(|file| files::read(&file));
+        let common = pointer.and_then(|text| self.resolve(folder, pointer_target(&text)));
+        let mut hook_paths = match common {
+            Some(common) => self.git_directory(&common),
+            None => self.shared_hooks.clone(),
+        };
+        for name in ["config", "config.worktree"] {
+            self.config(folder, Path::new(name), MAX_INCLUDE_DEPTH, &mut hook_paths);
+        }
+        self.reach(folder, "rebase-merge/git-rebase-todo", Role::RebaseList);
+        self.reach(folder, "rebase-merge/strategy", Role::MergeStrategy);
+        if folder.join("sequencer/opts").exists() {
+            self.reach(folder, "sequencer/opts", Role::Config);
+        }
+        for (name, role) in [("hooks", Role::Hook), ("remotes", Role::Remote), ("branches", Role::Remote)] {
+            self.everything_in(folder, Path::new(name), role);
+        }
+        // The hooks of a push, and all those of a bare repository, start from the git directory.
+        for hooks in &hook_paths {
+            self.named_hooks(folder, hooks);
+        }
+        self.traced.insert(folder.to_owned(), hook_paths.clone());
+        hook_paths
+    }
+
+    /// Follows every include, since its condition may come to hold.
+    fn config(&mut self, base: &Path, file: &Path, depth: usize, hook_paths: &mut Vec<PathBuf>) {
+        for setting in self.reach(base, file, Role::Config).map(|file| config::read(&file)).unwrap_or_default() {
+            if let Some(folder) = setting.value_of("core", "hookspath") {
+                hook_paths.push(config::expand_home(folder, &self.home));
+            } else if let Some(included) = setting.included().filter(|_| depth > 0) {
+                let included = file.with_file_name("").join(config::expand_home(included, &self.home));
+                self.config(base, &included, depth - 1, hook_paths);
+            }
+        }
+    }
+
+    /// A folder that `core.hooksPath` names. One such as `scripts` holds ordinary files too.
+    fn named_hooks(&mut self, base: &Path, folder: &Path) {
+        // Husky keeps stubs in `_`, which run the hooks of the folder above.
+        let above = folder.parent().filter(|_| folder.ends_with("_"));
+        if above.is_some() || folder.file_name().is_some_and(|name| name.to_string_lossy().ends_with("hooks")) {
+            self.everything_in(base, folder, Role::Hook);
+        }
+        for folder in [folder].into_iter().chain(above) {
+            let Some(folder) = self.resolve(base, folder) else { continue };
+            for hook in HOOKS.split(' ') {
+                self.reach(&folder, hook, Role::Hook);
+            }
+        }
+    }
+
+    /// A hook often runs the files beside and beneath it, so all of them count.
+    fn everything_in(&mut self, base: &Path, folder: &Path, role: Role) {
+        let Some(top) = self.resolve(base, folder) else { return };
+        let mut paths = BTreeSet::from_iter(self.keeper.had_beneath(&top));
+        let entries = walkdir::WalkDir::new(&top).min_depth(1).into_iter().flatten();
+        paths.extend(entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
+        for relative in paths.iter().flat_map(|path| path.strip_prefix(&top)) {
+            if !relative.to_string_lossy().ends_with(".sample") && !self.keeper.set_it_aside(&top.join(relative)) {
+                self.reach(&top, relative, role);
+            }
+        }
+    }
+
+    fn reach(&mut self, base: &Path, relative: impl AsRef<Path>, role: Role) -> Option<PathBuf> {
+        self.resolve(base, relative).inspect(|path| self.show(path, role))
+    }
+
+    /// Resolves `relative` from `base`, which has no link in it, showing each link before following it.
+    fn resolve(&mut self, base: &Path, relative: impl AsRef<Path>) -> Option<PathBuf> {
+        let (mut path, mut rest) = (base.to_owned(), relative.as_ref().to_owned());
+        'links: for _ in 0..=MAX_LINKS {
+            let mut components = rest.components();
+            while let Some(component) = components.next() {
+                step(&mut path, component);
+                if path.is_symlink() || self.keeper.had_link(&path) {
+                    self.show(&path, Role::Link);
+                    if let Ok(target) = fs::read_link(&path) {
+                        rest = target.join(components);
+                        path.pop();
+                        continue 'links;
+                    }
+                }
+            }
+            return Some(path);
+        }
+        None
+    }
+
+    fn show(&mut self, path: &Path, role: Role) {
+        if self.roots.hold(path) {
+            self.keeper.keep(path, role);
+        }
+    }
+}
