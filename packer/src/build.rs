@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use acpack_format::{Closure, Description, PackRef, Profile, Store, StoredPack, Target, stored};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use crate::{
     assemble::{Assembly, Purpose, assemble},
@@ -24,7 +24,7 @@ pub struct Built {
 
 pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetcher) -> Result<Built> {
     let Provider { catalog, name, manifest, .. } = provider;
-    ensure!(manifest.targets.contains(&target), provider.text.mistake_in("targets", format!("{target} is not listed")));
+    provider.require_target(target)?;
     let address = catalog.resolve(&PackRef::Provider(name.clone()), target)?;
     let pin = &catalog.pins(name)?.targets[&target];
     let description = provider.describe(target, pin.closure);
@@ -51,7 +51,7 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
             provider.lock_command()
         );
     }
-    let pack = publish(&assembly, &description, &manifest.profile, store)?;
+    let pack = publish(&assembly, &description, &manifest.profile(target), store)?;
     Ok(Built { pack, closure: assembly.closure, reused: false })
 }
 

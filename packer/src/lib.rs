@@ -5,12 +5,16 @@
 
 #![forbid(unsafe_code)]
 
+pub mod add;
 pub mod assemble;
 pub mod build;
 pub mod cli;
+pub mod diff;
 pub mod fetch;
+pub mod inventory;
 pub mod lock;
 pub mod manifest;
 pub mod npm;
 pub mod provider;
+pub mod sbom;
 pub mod terminal;

@@ -46,6 +46,10 @@ impl Provider {
 
     fn load_alone(catalog: &Catalog, name: &Name) -> Result<Self> {
         let text = read_text(catalog, &Catalog::manifest_path(name))?.ok_or_else(|| catalog.unknown_provider(name))?;
+        Self::from_text(catalog, name, text)
+    }
+
+    pub fn from_text(catalog: &Catalog, name: &Name, text: Text) -> Result<Self> {
         Ok(Self {
             catalog: catalog.clone(),
             name: name.clone(),
@@ -62,14 +66,14 @@ impl Provider {
     }
 
     pub fn describe(&self, target: Target, closure: Digest) -> Description {
-        let Manifest { version, profile, .. } = &self.manifest;
-        Description {
-            provider: self.name.clone(),
-            version: version.clone(),
-            target,
-            closure,
-            profile: profile.digest(),
-        }
+        let (version, profile) = (self.manifest.version.clone(), self.manifest.profile(target).digest());
+        Description { provider: self.name.clone(), version, target, closure, profile }
+    }
+
+    pub fn require_target(&self, target: Target) -> Result<()> {
+        let listed = self.manifest.targets.contains(&target);
+        ensure!(listed, self.text.mistake_in("targets", format!("{target} is not among its targets")));
+        Ok(())
     }
 
     /// The command that brings the lock up to date, for messages.
@@ -94,7 +98,9 @@ impl Provider {
         let Catalog::Folder(root) = &self.catalog else {
             anyhow::bail!("a source with a path needs its catalog on disk; name it with --catalog");
         };
-        Ok(root.join(Catalog::manifest_path(&self.name)).with_file_name("").join(path))
+        // While a provider is being added, its folder is not there to climb out of.
+        let from_root = path.strip_prefix("../..").map(Path::to_owned);
+        Ok(root.join(from_root.unwrap_or_else(|_| Catalog::manifest_path(&self.name).with_file_name("").join(path))))
     }
 
     /// The npm lock, unless there is none that was resolved from the manifest's present dependencies.
@@ -105,8 +111,12 @@ impl Provider {
         let (Some(npm), Some(resolved_from)) = (&self.manifest.npm, self.lock_text(PACKAGE_JSON)?) else {
             return Ok(None);
         };
-        let current = resolved_from.json::<serde_json::Value>()? == package_json(npm);
-        self.lock_text(PACKAGE_LOCK)?.filter(|_| current).map(|text| text.json()).transpose()
+        let mend = || format!("the npm lock is damaged; restore it, or remove it and run `{}`", self.lock_command());
+        if resolved_from.json::<serde_json::Value>().with_context(mend)? != package_json(npm) {
+            return Ok(None);
+        }
+        let lockfile = self.lock_text(PACKAGE_LOCK)?.map(|text| text.json::<Lockfile>()).transpose();
+        Ok(lockfile.with_context(mend)?.filter(|lockfile| lockfile.is_for(npm)))
     }
 
     /// The npm lock, if the manifest has npm packages.

@@ -53,7 +53,7 @@ pub fn assemble(provider: &Provider, target: Target, purpose: Purpose, fetcher: 
         }
     }
     // A link may name the command, and only a closure can follow links.
-    let command = tree.closure()?.resolve(&manifest.profile.command)?;
+    let command = tree.closure()?.resolve(&manifest.profile(target).command)?;
     tree.retain(|path, item| {
         if let Item::File(blob) = item {
             blob.executable |= path.as_str() == command || manifest.executable.matches(path);
@@ -62,12 +62,13 @@ pub fn assemble(provider: &Provider, target: Target, purpose: Purpose, fetcher: 
     });
     let assembly = Assembly { closure: tree.closure()?, tree, spool };
     platform::check_names(&assembly.closure, target)?;
-    let checked = assembly.check_command(&provider.manifest.profile.command, target);
+    let checked = assembly.check_command(&provider.manifest.profile(target).command, target);
     checked.map_err(|error| provider.text.mistake_in("command", error))?;
     Ok(assembly)
 }
 
-fn gather(maker: &Provider, target: Target, purpose: Purpose, fetcher: &Fetcher, spool: &Spool) -> Result<Tree> {
+/// The files of every source, package and owned file, before any change to them.
+pub fn gather(maker: &Provider, target: Target, purpose: Purpose, fetcher: &Fetcher, spool: &Spool) -> Result<Tree> {
     let (manifest, lockfile) = (&maker.manifest, maker.required_npm_lock()?);
     let mut installs = Vec::new();
     if let Some((lockfile, npm)) = lockfile.as_ref().zip(manifest.npm.as_ref()) {

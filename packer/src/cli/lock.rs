@@ -34,6 +34,9 @@ impl Args {
             true => ("current", lock::check(&provider, &targets, &fetcher)?),
             false => ("locked", lock::lock(writable_catalog(locations)?, &self.name, &targets, &fetcher)?),
         };
+        if !self.check {
+            lock::note_install_scripts(&Provider::load(&provider.catalog, &self.name)?)?;
+        }
         pins.targets.retain(|target, _| targets.contains(target));
         report(verb, &self.name, &pins, self.json)
     }

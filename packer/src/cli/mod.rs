@@ -1,11 +1,14 @@
 //! The command line. Each command is a file with its `Args` and a `run`.
 
+mod add;
 mod build;
+mod diff;
 mod extract;
 mod list;
 mod lock;
 mod options;
 mod report;
+mod sbom;
 mod schema;
 mod show;
 mod verify;
@@ -30,11 +33,14 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Build(build::Args),
+    Add(add::Args),
     Lock(lock::Args),
     Verify(verify::Args),
     List(list::Args),
     Show(show::Args),
+    Diff(diff::Args),
     Extract(extract::Args),
+    Sbom(sbom::Args),
     Schema(schema::Args),
 }
 
@@ -42,11 +48,14 @@ pub fn main() -> ExitCode {
     let Cli { command, locations } = Cli::parse();
     let outcome = match command {
         Command::Build(args) => args.run(&locations),
+        Command::Add(args) => args.run(&locations),
         Command::Lock(args) => args.run(&locations),
         Command::Verify(args) => args.run(&locations),
         Command::List(args) => args.run(&locations),
         Command::Show(args) => args.run(&locations),
+        Command::Diff(args) => args.run(&locations),
         Command::Extract(args) => args.run(&locations),
+        Command::Sbom(args) => args.run(&locations),
         Command::Schema(args) => args.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -7,7 +7,7 @@ use std::{
     env,
     fs::{self, File},
     io::{self, Seek},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::SystemTime,
 };
 
@@ -27,6 +27,10 @@ impl Cache {
     pub fn locate() -> Result<Self> {
         let named = env::var_os("ACPACK_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         Ok(Self { root: named.map_or_else(|| xdg("XDG_CACHE_HOME", ".cache"), Ok)? })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     /// The folder of the entries.

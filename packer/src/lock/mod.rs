@@ -3,13 +3,14 @@
 pub mod summary;
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, Write},
     path::Path,
 };
 
 use acpack_format::{Catalog, Name, Pin, Pins, Target, scratch};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use self::summary::{Parts, Summary};
 use crate::{
@@ -50,7 +51,6 @@ pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> 
         let path = root.join(provider.lock_path(file));
         replace_file(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    note_install_scripts(&provider, targets)?;
     Ok(pins)
 }
 
@@ -79,10 +79,7 @@ pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Resu
 }
 
 fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pin, Summary)> {
-    ensure!(
-        provider.manifest.targets.contains(&target),
-        provider.text.mistake_in("targets", format!("{target} is not listed"))
-    );
+    provider.require_target(target)?;
     let (closure, parts) = match provider.maker().manifest.published.get(&target) {
         Some(&closure) => (closure, Parts::new()),
         None => {
@@ -99,10 +96,10 @@ fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pi
     Ok((pin, Summary { recipe: summary::recipe(provider, target)?, parts }))
 }
 
-fn note_install_scripts(provider: &Provider, targets: &[Target]) -> Result<()> {
+pub fn note_install_scripts(provider: &Provider) -> Result<()> {
     let Some((lockfile, npm)) = provider.npm_lock()?.zip(provider.manifest.npm.as_ref()) else { return Ok(()) };
-    let mut scripted = std::collections::BTreeSet::new();
-    for &target in targets {
+    let mut scripted = BTreeSet::new();
+    for target in provider.catalog.pins(&provider.name)?.targets.into_keys() {
         let installs = lockfile.installs(npm, target)?.into_iter();
         scripted.extend(
             installs.filter(|install| install.package.has_install_script).map(|install| install.id.to_string()),

@@ -68,7 +68,7 @@ pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
     let (maker, manifest) = (provider.maker(), &provider.maker().manifest);
     let owned: Vec<_> = maker.owned_files()?.into_iter().map(|(path, bytes)| (path, Digest::of(&bytes))).collect();
     let sources: Vec<_> = manifest.sources(target).collect();
-    let changes = (&manifest.exclude, &manifest.executable, &manifest.patches, &manifest.profile.command);
+    let changes = (&manifest.exclude, &manifest.executable, &manifest.patches, manifest.profile(target).command);
     let npm = (&manifest.npm, maker.required_npm_lock()?);
     Ok(short_digest(&(sources, npm, owned, changes, manifest.published.get(&target))))
 }

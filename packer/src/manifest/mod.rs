@@ -6,7 +6,7 @@ mod source;
 
 use std::collections::BTreeMap;
 
-use acpack_format::{Digest, Name, PackPath, Profile, Status, Target};
+use acpack_format::{Digest, Name, PackPath, Profile, Status, Target, profile::Variable, template::Template};
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use toml::Spanned;
 
 pub use self::{
     globs::Globs,
-    mistake::{Text, suggestion},
+    mistake::{MAX_TEXT_BYTES, Text, suggestion},
     source::{Declared, Source, Within},
 };
 use crate::{fetch::Integrity, npm::PackageId};
@@ -56,7 +56,22 @@ pub struct Manifest {
     /// Closure digests that are known already, by target. `pack lock` then needs no download; the build checks them.
     #[serde(default)]
     pub published: BTreeMap<Target, Digest>,
-    pub profile: Profile,
+    profile: Profile,
+    /// Changes to the profile for one target.
+    #[serde(default)]
+    profile_for: BTreeMap<Target, ProfileChange>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ProfileChange {
+    /// Replaces the profile's command.
+    command: Option<PackPath>,
+    /// Replaces the profile's arguments.
+    args: Option<Vec<Template>>,
+    /// Adds to the profile's environment.
+    #[serde(default)]
+    env: BTreeMap<Variable, Template>,
 }
 
 /// Packages to install in `node_modules`, with all that they depend on.
@@ -135,6 +150,16 @@ impl Manifest {
 
     pub fn sources(&self, target: Target) -> impl Iterator<Item = &Source> {
         self.sources.iter().map(Spanned::get_ref).filter(move |source| source.is_for(target))
+    }
+
+    pub fn profile(&self, target: Target) -> Profile {
+        let mut profile = self.profile.clone();
+        if let Some(ProfileChange { command, args, env }) = self.profile_for.get(&target).cloned() {
+            profile.command = command.unwrap_or(profile.command);
+            profile.args = args.unwrap_or(profile.args);
+            profile.env.extend(env);
+        }
+        profile
     }
 
     /// The JSON Schema, as it is shipped.

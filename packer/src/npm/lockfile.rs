@@ -24,7 +24,7 @@ pub struct Lockfile {
 #[serde(default, rename_all = "camelCase")]
 pub struct Package {
     /// Only an alias has it.
-    name: Option<String>,
+    pub name: Option<String>,
     pub version: String,
     pub resolved: Option<String>,
     pub integrity: Option<String>,
@@ -100,6 +100,10 @@ pub struct Install<'a> {
 }
 
 impl Lockfile {
+    pub fn is_for(&self, npm: &Npm) -> bool {
+        self.packages.get("").is_some_and(|root| root.dependencies == npm.dependencies)
+    }
+
     pub fn installs(&self, npm: &Npm, target: Target) -> Result<Vec<Install<'_>>> {
         let folders = self.reachable(npm, target)?;
         let install = |folder: &str| self.install(folder, npm).with_context(|| format!("{folder} in the npm lock"));

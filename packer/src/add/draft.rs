@@ -1,0 +1,95 @@
+//! A manifest that is being written for someone.
+
+use std::collections::BTreeMap;
+
+use acpack_format::{PackPath, Target};
+use toml::{Table, Value};
+
+/// The release that an npm registry has for every target.
+const NODE: &str = "22.23.3";
+
+const CREDENTIALS: &str = r#"
+# The agent reaches no host and gets no secret until they are declared here. It holds only a placeholder for a
+# credential; the launcher puts the real value into this header of requests to these hosts.
+# [profile.credentials.EXAMPLE_API_KEY]
+# header = "authorization"
+# hosts = ["api.example.com"]
+"#;
+
+#[derive(Debug, Default, Clone)]
+pub struct Draft {
+    pub version: String,
+    /// Empty for all.
+    pub targets: Vec<Target>,
+    pub node: bool,
+    pub exclude: Vec<String>,
+    pub dependencies: BTreeMap<String, String>,
+    /// The keys of each `[[source]]`, in order.
+    pub sources: Vec<Vec<(&'static str, Value)>>,
+    pub start: Start,
+    /// The targets that start differently.
+    pub start_for: BTreeMap<Target, Start>,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Start {
+    pub command: Option<PackPath>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Draft {
+    pub fn to_toml(&self) -> String {
+        let mut text = String::from("#:schema ../manifest.schema.json\n# After any change here, run `pack lock`.\n\n");
+        text += &line("version", self.version.as_str());
+        text += "# Once people have approved it, write \"qualified\": a bare `pack build` then builds it.\n";
+        text += &line("status", "candidate");
+        if !self.targets.is_empty() {
+            text += &line("targets", self.targets.iter().map(Target::to_string).collect::<Vec<_>>());
+        }
+        if self.node {
+            text += &format!("# The pack brings its own Node, as bin/node.\n{}", line("node", NODE));
+        }
+        text += "# Files to leave out, such as \"*.map\".\n";
+        text += &line("exclude", self.exclude.clone());
+        if !self.dependencies.is_empty() {
+            text += &format!(
+                "\n# Installed in node_modules. No install script runs.\n{}",
+                table("npm.dependencies", &self.dependencies)
+            );
+        }
+        for source in &self.sources {
+            text += "\n[[source]]\n";
+            text.extend(source.iter().map(|(key, value)| line(key, value.clone())));
+        }
+        text += "\n# The command is a path inside the pack. It starts in the workspace, and ${ACPACK_ROOT} names the pack.\n";
+        text += &self.start.to_toml("profile");
+        for (target, start) in &self.start_for {
+            text += &format!("\n{}", start.to_toml(&format!("profile_for.{target}")));
+        }
+        text + CREDENTIALS
+    }
+}
+
+impl Start {
+    fn to_toml(&self, name: &str) -> String {
+        // A draft is read back to learn its files, before it has a command.
+        let command = self.command.as_ref().map_or("unknown", PackPath::as_str);
+        let env =
+            if self.env.is_empty() { String::new() } else { format!("\n{}", table(&format!("{name}.env"), &self.env)) };
+        format!("[{name}]\n{}{}{env}", line("command", command), line("args", self.args.clone()))
+    }
+}
+
+fn line(key: &str, value: impl Into<Value>) -> String {
+    Table::from_iter([(key.to_owned(), value.into())]).to_string()
+}
+
+fn table(name: &str, entries: &BTreeMap<String, String>) -> String {
+    format!("[{name}]\n") + &entries.iter().map(|(key, value)| line(key, value.as_str())).collect::<String>()
+}
+
+/// A template that expands to just this text.
+pub fn literal(text: &str) -> String {
+    text.replace("${", "$${")
+}

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+
+use acpack_format::{Catalog, Locations, Name};
+use anyhow::{Context, Result};
+
+use super::options::writable_catalog;
+use crate::{
+    add::{Adding, Origin},
+    fetch::Fetcher,
+    terminal,
+};
+
+/// Write the manifest and the lock of a new provider
+#[derive(clap::Args)]
+pub struct Args {
+    /// The provider's name
+    name: Name,
+    #[command(flatten)]
+    from: From,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+    /// A path inside the pack, and its arguments [default: the only program that there is]
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct From {
+    /// npm packages, each NAME[@VERSION]; the first is the agent
+    #[arg(long, value_name = "SPEC", num_args = 1..)]
+    npm: Option<Vec<String>>,
+    /// A tar or zip archive, or a single executable
+    #[arg(long, value_name = "FILE_OR_URL")]
+    archive: Option<String>,
+    /// A folder, locked for this host only
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// An entry of the ACP registry
+    #[arg(long, value_name = "agent.json")]
+    acp_registry: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, locations: &Locations) -> Result<()> {
+        let Self { name, from: From { npm, archive, dir, acp_registry }, json, command } = self;
+        let origin = npm.map(Origin::Npm).or(archive.map(Origin::Archive)).or(dir.map(Origin::Folder));
+        let origin = origin.or(acp_registry.map(Origin::AcpRegistry)).context("say where the agent comes from")?;
+        let (root, fetcher) = (writable_catalog(locations)?, Fetcher::new(false)?);
+        let store = locations.store().map(|store| store.root().to_owned());
+        let own_folders = store.into_iter().chain(locations.state()).chain([fetcher.cache.root().to_owned()]).collect();
+
+        let adding = Adding { root, name: &name, fetcher: &fetcher, own_folders };
+        let pins = adding.add(&origin, &command).with_context(|| format!("cannot add {name}"))?;
+        super::lock::report("locked", &name, &pins, json)?;
+        terminal::note(format!(
+            "wrote {}. Declare the agent's credentials and hosts there, and lock again. To build it:\n  \
+             pack build --candidate-providers={name} --catalog {}",
+            root.join(Catalog::manifest_path(&name)).display(),
+            root.display()
+        ));
+        Ok(())
+    }
+}

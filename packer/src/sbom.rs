@@ -1,0 +1,101 @@
+//! A pack's bill of materials, as CycloneDX 1.6. It has no time and no serial number, so it is reproducible.
+
+use acpack_format::{Catalog, Closure, Description, FileEntry, StoredPack};
+use anyhow::Result;
+use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
+
+use crate::{
+    fetch::http,
+    inventory::{self, Package},
+    manifest::Source,
+    npm::package_folder,
+    provider::Provider,
+};
+
+pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Result<Value> {
+    let Description { provider, version, target, .. } = &pack.description;
+    let mut components = Vec::new();
+    // Only a manifest knows the sources, and only one that pins this very pack describes it.
+    if catalog.status_of(provider, pack.address)?.is_some() {
+        let provider = Provider::load(catalog, provider)?;
+        components.extend(provider.maker().manifest.sources(*target).map(|each| source(each, version)));
+    }
+    let packages = inventory::packages(pack, closure)?;
+    components.extend(packages.iter().map(|(folder, each)| package(folder, each)));
+    let in_package =
+        |file: &FileEntry| package_folder(file.path.as_str()).is_some_and(|folder| packages.contains_key(folder));
+    components.extend(closure.files().filter(|each| !in_package(each)).map(file));
+
+    let parts: Vec<&Value> = components.iter().map(|component| &component["bom-ref"]).collect();
+    let property = |name: &str, value: String| json!({ "name": format!("acpack:{name}"), "value": value });
+    Ok(json!({
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "version": 1,
+        "metadata": {
+            "tools": { "components": [{ "type": "application", "name": "acpack", "version": env!("CARGO_PKG_VERSION") }] },
+            "component": {
+                "type": "application",
+                "bom-ref": pack.address,
+                "name": provider,
+                "version": version,
+                "properties": [
+                    property("address", pack.address.to_string()),
+                    property("target", target.to_string()),
+                    property("closure", pack.description.closure.to_string()),
+                    property("profile", pack.description.profile.to_string()),
+                ],
+            },
+        },
+        "dependencies": [{ "ref": pack.address, "dependsOn": parts }],
+        "components": components,
+    }))
+}
+
+fn source(source: &Source, pack_version: &str) -> Value {
+    let mut component = json!({
+        "type": "application",
+        "bom-ref": format!("source:{}", source.name),
+        "name": source.name,
+        "version": source.version.as_deref().or(source.npm.as_ref().map(|id| id.version.as_str())).unwrap_or(pack_version),
+    });
+    if let Some((algorithm, hex)) = source.integrity.map(|integrity| integrity.parts()) {
+        component["hashes"] = json!([{ "alg": algorithm.replace("sha", "SHA-"), "content": hex }]);
+    }
+    if let Some(id) = &source.npm {
+        component["purl"] = purl(&id.name, &id.version).into();
+    }
+    if !source.urls.is_empty() {
+        let reference = |url| json!({ "type": "distribution", "url": http::shown(url) });
+        component["externalReferences"] = source.urls.iter().map(reference).collect();
+    }
+    component
+}
+
+fn package(folder: &str, Package { name, version, license }: &Package) -> Value {
+    json!({
+        "type": "library",
+        "bom-ref": format!("package:{folder}"),
+        "name": name,
+        "version": version,
+        "purl": purl(name, version),
+        // By name, since packages write anything there and an id must be on SPDX's list.
+        "licenses": Vec::from_iter(license.iter().map(|name| json!({ "license": { "name": name } }))),
+        "evidence": { "occurrences": [{ "location": folder }] },
+    })
+}
+
+fn file(FileEntry { path, sha256, .. }: &FileEntry) -> Value {
+    json!({
+        "type": "file",
+        "bom-ref": format!("file:{path}"),
+        "name": path,
+        "hashes": [{ "alg": "SHA-256", "content": sha256.hex() }],
+    })
+}
+
+fn purl(name: &str, version: &str) -> String {
+    let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+    format!("pkg:npm/{}@{}", name.split('/').map(encoded).collect::<Vec<_>>().join("/"), encoded(version))
+}
