@@ -32,7 +32,7 @@ const MAX_DEPTH: usize = 32;
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Scratch {
@@ -43,13 +43,20 @@ impl Scratch {
             let path = builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?.keep();
             // A sweep may take the folder before it is locked. Then it is the sweep's to remove.
             if let Some(lock) = claim(&path)? {
-                return Ok(Self { path, _lock: lock });
+                return Ok(Self { path, lock });
             }
         }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+}
+
+/// The lock, for a child process to hold too.
+impl AsFd for Scratch {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.lock.as_fd()
     }
 }
 

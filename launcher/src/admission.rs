@@ -1,0 +1,41 @@
+//! From a PACK on the command line to verified bytes in the snapshot.
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use acpack_format::{Locations, PackRef, Status, StoredPack, Target};
+
+use crate::refusal::{Code, OrRefuse, Refusal};
+
+/// A pack whose description and profile match the pin.
+pub struct Pinned {
+    pub pack: StoredPack,
+    pub status: Status,
+}
+
+/// Takes the pin from the catalog or the caller, and opens what the store has under it.
+pub fn resolve(locations: &Locations, pack: &PackRef) -> Result<Pinned, Refusal> {
+    let (catalog, host) = (locations.catalog(), Target::host().or_refuse(Code::TargetMismatch, "run here")?);
+    let address = catalog.resolve(pack, host)?;
+    let pack = locations.store().or_refuse(Code::PackMissing, "find the store")?.open(address)?;
+    let (provider, target) = (&pack.description.provider, pack.description.target);
+    if target != host {
+        return Err(Code::TargetMismatch.because(format_args!(
+            "this pack of {provider} is for {target}, and this host is {host}; build it with --target {host}"
+        )));
+    }
+    let status = catalog.status_of(provider, address)?.unwrap_or_default();
+    Ok(Pinned { pack, status })
+}
+
+/// Proof that the whole closure matched and is in the snapshot. Nothing starts without it.
+pub struct Admitted {
+    pub files: usize,
+    pub bytes: u64,
+    _only_made_here: (),
+}
+
+/// Copies the pack into the snapshot, verifying every byte, and gives up the one handle that can write there.
+pub fn admit(pack: &StoredPack, snapshot: OwnedFd) -> Result<Admitted, Refusal> {
+    let closure = pack.copy_into(snapshot.as_fd())?;
+    Ok(Admitted { files: closure.entries().len(), bytes: closure.total_bytes(), _only_made_here: () })
+}

@@ -1,0 +1,187 @@
+//! One supervised call: copying its arguments out of the agent, and answering it.
+//!
+//! Should the caller die and its id be reused meanwhile, Landlock keeps the supervisor from reading any process
+//! outside the sandbox, and the answer goes nowhere.
+
+use std::{
+    ffi::OsString,
+    io::{self, IoSlice, IoSliceMut},
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+        unix::ffi::OsStringExt,
+    },
+    path::{Path, PathBuf},
+};
+
+use libc::{AT_FDCWD, c_int, c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    fs::{Mode, OFlags, open},
+    io::Errno,
+    process::Pid,
+};
+
+use crate::sys::linux::{answer_call, install_descriptor, receive_call};
+
+const PAGE: usize = 4096;
+const PATH_MAX: usize = 4096;
+
+pub enum Reply {
+    /// The kernel carries out the call as the agent made it.
+    Continue,
+    Done,
+    /// The call returns a copy of this descriptor.
+    Descriptor {
+        descriptor: OwnedFd,
+        close_on_exec: bool,
+    },
+    /// The answer has been sent, or will be from another thread.
+    Elsewhere,
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    listener: BorrowedFd<'a>,
+    notification: seccomp_notif,
+    pub thread: Pid,
+}
+
+impl<'a> Call<'a> {
+    /// Nothing, once every process under the filter has gone.
+    pub fn next(listener: BorrowedFd<'a>) -> Option<Self> {
+        loop {
+            if let Ok(notification) = receive_call(listener) {
+                return Some(Self { listener, notification, thread: Pid::from_raw(notification.pid.cast_signed())? });
+            }
+            // Otherwise one caller was interrupted or killed while it waited.
+            let mut state = [PollFd::new(&listener, PollFlags::IN)];
+            if poll(&mut state, Some(&Timespec::default())).is_ok() && state[0].revents().contains(PollFlags::HUP) {
+                return None;
+            }
+        }
+    }
+
+    pub fn number(&self) -> c_long {
+        self.notification.data.nr.into()
+    }
+
+    pub fn argument(&self, index: usize) -> u64 {
+        self.notification.data.args[index]
+    }
+
+    /// An argument as the kernel reads an `int`.
+    #[expect(clippy::cast_possible_truncation)]
+    pub fn int(&self, index: usize) -> c_int {
+        self.argument(index) as c_int
+    }
+
+    fn address(&self, index: usize) -> usize {
+        self.argument(index).try_into().expect("pointers have 64 bits")
+    }
+
+    fn read_at(&self, base: usize, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let thread = nix::unistd::Pid::from_raw(self.thread.as_raw_pid());
+        let read = process_vm_readv(thread, &mut [IoSliceMut::new(&mut bytes)], &[RemoteIoVec { base, len: length }])?;
+        if read == length { Ok(bytes) } else { Err(Errno::FAULT.into()) }
+    }
+
+    /// Copies the bytes that an argument points to.
+    pub fn bytes(&self, index: usize, length: usize) -> io::Result<Vec<u8>> {
+        self.read_at(self.address(index), length)
+    }
+
+    /// Copies the string that an argument points to.
+    pub fn text(&self, index: usize) -> io::Result<PathBuf> {
+        let mut text = Vec::new();
+        while text.len() < PATH_MAX {
+            // Never across a page, since the next may be unmapped.
+            let next = self.address(index).wrapping_add(text.len());
+            let part = self.read_at(next, (PAGE - next % PAGE).min(256))?;
+            let end = memchr::memchr(0, &part);
+            text.extend(&part[..end.unwrap_or(part.len())]);
+            if end.is_some() {
+                return Ok(OsString::from_vec(text).into());
+            }
+        }
+        Err(Errno::NAMETOOLONG.into())
+    }
+
+    pub fn write(&self, index: usize, bytes: &[u8]) -> io::Result<()> {
+        let thread = nix::unistd::Pid::from_raw(self.thread.as_raw_pid());
+        process_vm_writev(
+            thread,
+            &[IoSlice::new(bytes)],
+            &[RemoteIoVec { base: self.address(index), len: bytes.len() }],
+        )?;
+        Ok(())
+    }
+
+    /// The supervisor's way to one of the caller's descriptors, or to its working directory.
+    pub fn descriptor_path(&self, number: c_int) -> PathBuf {
+        if number == AT_FDCWD {
+            format!("/proc/{}/cwd", self.thread)
+        } else {
+            format!("/proc/{}/fd/{number}", self.thread)
+        }
+        .into()
+    }
+
+    /// A handle on what `path` names for the caller, starting at its descriptor `start`; on that itself if `path` is
+    /// empty. Whatever the spelling leads to, it is this handle that gets checked and used.
+    pub fn resolve(&self, start: c_int, path: &Path, follow: bool) -> io::Result<OwnedFd> {
+        let mut flags = OFlags::PATH | OFlags::CLOEXEC;
+        if path.as_os_str().is_empty() {
+            let opened = open(self.descriptor_path(start), flags, Mode::empty());
+            return Ok(opened.map_err(|cause| if cause == Errno::NOENT { Errno::BADF } else { cause })?);
+        }
+        flags.set(OFlags::NOFOLLOW, !follow);
+        let own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")].into_iter().find_map(
+            |(alias, within)| {
+                Some(Path::new(&format!("/proc/{}", self.thread)).join(within).join(path.strip_prefix(alias).ok()?))
+            },
+        );
+        Ok(open(own.unwrap_or_else(|| self.descriptor_path(start).join(path)), flags, Mode::empty())?)
+    }
+
+    /// Copies a descriptor into the caller, and gives its number there. With `answer`, the call returns that number.
+    pub fn install(&self, descriptor: BorrowedFd, close_on_exec: bool, answer: bool) -> io::Result<c_int> {
+        let send = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SEND).expect("it is one low bit");
+        let request = seccomp_notif_addfd {
+            id: self.notification.id,
+            flags: if answer { send } else { 0 },
+            srcfd: descriptor.as_raw_fd().cast_unsigned(),
+            newfd: 0,
+            newfd_flags: if close_on_exec { libc::O_CLOEXEC.cast_unsigned() } else { 0 },
+        };
+        install_descriptor(self.listener, &request)
+    }
+
+    pub fn answer(&self, reply: io::Result<Reply>) {
+        let mut answer = seccomp_notif_resp { id: self.notification.id, val: 0, error: 0, flags: 0 };
+        match reply {
+            Ok(Reply::Done) => {}
+            Ok(Reply::Continue) => {
+                answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE.try_into().expect("it is one low bit");
+            }
+            Ok(Reply::Descriptor { descriptor, close_on_exec }) => {
+                return self.answer(self.install(descriptor.as_fd(), close_on_exec, true).map(|_| Reply::Elsewhere));
+            }
+            Ok(Reply::Elsewhere) => return,
+            Err(cause) => answer.error = -cause.raw_os_error().unwrap_or(libc::EINVAL),
+        }
+        // It fails only if the caller has been killed.
+        let _ = answer_call(self.listener, &answer);
+    }
+}
+
+/// A path by which calls that take no descriptor reach the object of a handle, with no new look-up.
+pub fn handle_path(handle: BorrowedFd) -> PathBuf {
+    format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
+}
+
+/// Where the object of a handle is now.
+pub fn location(handle: BorrowedFd) -> io::Result<PathBuf> {
+    handle_path(handle).read_link()
+}

@@ -1,0 +1,260 @@
+//! `socket`, `bind` and `connect`: the agent reaches the proxy, its own servers and what the client named.
+
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::PathBuf,
+    sync::{
+        Arc, Once,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread::{self, Scope},
+    time::Duration,
+};
+
+use libc::{AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, EACCES, ECONNREFUSED, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int};
+use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
+use rustix::{
+    fs::{Mode, OFlags, fcntl_getfl, fstat},
+    io::Errno,
+    net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt},
+    process::{chdir, umask},
+};
+
+use super::{
+    super::{filter::SOCKET_TYPE, processes::status_field},
+    Mediator,
+    call::{Call, Reply, handle_path, location},
+    sockets::{Socket, UnixName},
+};
+use crate::notice::Area;
+
+/// How soon a port that the agent has closed is free for the host again. The agent itself never waits for this.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+/// Blocking connections that may be waiting at once, each on a thread.
+const MAX_CONNECTING: usize = 256;
+const NOT_OWN: &str = "it is not a server that the agent started";
+
+enum Address {
+    Internet(SocketAddr),
+    Path(PathBuf),
+    Abstract(Vec<u8>),
+    Other,
+}
+
+/// Where to connect, and what must stay alive until that is done.
+struct Route {
+    to: SocketAddrAny,
+    _listener: Option<Arc<OwnedFd>>,
+    _file: Option<OwnedFd>,
+}
+
+impl Mediator<'_> {
+    pub(super) fn create_socket<'scope>(
+        &'scope self,
+        call: &Call,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> io::Result<Reply> {
+        let family = AddressFamily::from_raw(call.int(0).try_into().map_err(|_| Errno::AFNOSUPPORT)?);
+        let kind = SocketType::from_raw((call.int(1) & SOCKET_TYPE).cast_unsigned());
+        let socket = net::socket_with(family, kind, blocking_flag(call), None)?;
+        if family != AddressFamily::UNIX {
+            // Undoing this takes a capability. Whatever it binds to, no other machine can reach it or be reached.
+            setsockopt(&socket, BindToDevice, &"lo".into())?;
+        }
+        self.sockets.give(call, socket, call.int(1) & SOCK_CLOEXEC != 0)?;
+        static SWEEPER: Once = Once::new();
+        SWEEPER.call_once(|| {
+            scope.spawn(|| {
+                loop {
+                    thread::sleep(SWEEP_INTERVAL);
+                    self.sockets.sweep();
+                }
+            });
+        });
+        Ok(Reply::Elsewhere)
+    }
+
+    pub(super) fn bind(&self, call: &Call) -> io::Result<Reply> {
+        // The supervisor's copy of a closed socket must not keep its address from this one.
+        self.sockets.sweep();
+        let (socket, name) = match (self.sockets.find(call), copy_address(call)?) {
+            (Ok(socket), Address::Path(path)) => {
+                let name = self.bind_path(call, &socket, path)?;
+                (socket, name)
+            }
+            (Ok(socket), Address::Abstract(name)) => {
+                net::bind(&socket.descriptor, &SocketAddrUnix::new_abstract_name(&name)?)?;
+                (socket, Some(UnixName::Abstract(name)))
+            }
+            // TCP sockets are tied to loopback, and Landlock decides where a socket's file may go.
+            _ => return Ok(Reply::Continue),
+        };
+        name.into_iter().for_each(|name| self.sockets.record_bound(&socket, name));
+        Ok(Reply::Done)
+    }
+
+    /// Binds as the agent would have, within the supervisor's Landlock domain. Gives the new file, unless the agent
+    /// put another in its place before it could be looked at.
+    fn bind_path(&self, call: &Call, socket: &Socket, path: PathBuf) -> io::Result<Option<UnixName>> {
+        let mask = status_field(call.thread, "Umask").and_then(|mask| u32::from_str_radix(&mask, 8).ok());
+        chdir(call.descriptor_path(AT_FDCWD))?;
+        let own_mask = umask(Mode::from_bits_truncate(mask.unwrap_or(0o077)));
+        let bound = net::bind(&socket.descriptor, &SocketAddrUnix::new(&path)?);
+        umask(own_mask);
+        bound?;
+
+        let file = call.resolve(AT_FDCWD, &path, false)?;
+        // The agent's socket cannot be listening yet, as its `bind` has not returned. One that answers is another's.
+        let is_silent = || -> io::Result<bool> {
+            let kind = sockopt::socket_type(&socket.descriptor)?;
+            let probe = net::socket_with(AddressFamily::UNIX, kind, SocketFlags::NONBLOCK, None)?;
+            Ok(net::connect(probe, &SocketAddrUnix::new(handle_path(file.as_fd()))?) == Err(Errno::CONNREFUSED))
+        };
+        let place = location(file.as_fd())?;
+        let is_in_reach =
+            self.policy.can_change(&place) || self.policy.private_mounts.iter().any(|own| place.starts_with(own));
+        (is_in_reach && is_silent()?).then(|| file_name(&file)).transpose()
+    }
+
+    pub(super) fn connect<'scope>(
+        &'scope self,
+        call: &Call<'scope>,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> io::Result<Reply> {
+        let socket = self.sockets.find(call)?;
+        let route = match copy_address(call)? {
+            Address::Internet(written) => {
+                let (destination, listener) = (meant(written), self.sockets.tcp_listener(meant(written)));
+                let to = SocketAddr::new(in_family_of(written, destination.ip()), destination.port()).into();
+                if destination == self.sockets.proxy {
+                    let connected = self.sockets.call_proxy(&socket, || net::connect(&socket.descriptor, &to));
+                    return self.after_connect(&socket, connected);
+                }
+                if !destination.ip().is_loopback() {
+                    let reason = "there is no direct route out; use the proxy in HTTPS_PROXY, with --allow-host";
+                    return self.deny(Area::Network, destination, reason, EACCES);
+                }
+                if listener.is_none() && !self.sockets.is_open(destination) {
+                    // Clients try both loopback addresses, which is no news when the other one is the agent's.
+                    let quiet = self.sockets.has_port(destination.port());
+                    return if quiet {
+                        Err(Errno::CONNREFUSED.into())
+                    } else {
+                        self.deny(Area::Network, destination, NOT_OWN, ECONNREFUSED)
+                    };
+                }
+                Route { to, _listener: listener, _file: None }
+            }
+            Address::Path(path) => {
+                let file = call.resolve(AT_FDCWD, &path, true)?;
+                let Some(listener) = self.sockets.unix_listener(&file_name(&file)?) else {
+                    return self.deny(Area::Network, path.display(), NOT_OWN, ECONNREFUSED);
+                };
+                let to = SocketAddrUnix::new(handle_path(file.as_fd()))?.into();
+                Route { to, _listener: Some(listener), _file: Some(file) }
+            }
+            Address::Abstract(name) => {
+                let to = SocketAddrUnix::new_abstract_name(&name)?.into();
+                let subject = format!("@{}", String::from_utf8_lossy(&name));
+                let Some(listener) = self.sockets.unix_listener(&UnixName::Abstract(name)) else {
+                    return self.deny(Area::Network, subject, NOT_OWN, ECONNREFUSED);
+                };
+                Route { to, _listener: Some(listener), _file: None }
+            }
+            Address::Other => return Err(Errno::AFNOSUPPORT.into()),
+        };
+        self.follow(*call, socket, route, scope)
+    }
+
+    /// A blocking connection waits while the server's backlog is full, and that server may need the supervisor.
+    fn follow<'scope>(
+        &'scope self,
+        call: Call<'scope>,
+        socket: Socket,
+        route: Route,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> io::Result<Reply> {
+        static CONNECTING: AtomicUsize = AtomicUsize::new(0);
+        let blocks = !fcntl_getfl(&socket.descriptor)?.contains(OFlags::NONBLOCK);
+        let connect = move || {
+            let route = route;
+            self.after_connect(&socket, net::connect(&socket.descriptor, &route.to))
+        };
+        if !blocks {
+            return connect();
+        }
+        if CONNECTING.load(Ordering::Relaxed) >= MAX_CONNECTING {
+            return Err(Errno::AGAIN.into());
+        }
+        thread::Builder::new().spawn_scoped(scope, move || {
+            CONNECTING.fetch_add(1, Ordering::Relaxed);
+            call.answer(connect());
+            CONNECTING.fetch_sub(1, Ordering::Relaxed);
+        })?;
+        Ok(Reply::Elsewhere)
+    }
+
+    fn after_connect(&self, socket: &Socket, connected: Result<(), Errno>) -> io::Result<Reply> {
+        if matches!(connected, Ok(()) | Err(Errno::INPROGRESS)) {
+            self.sockets.forget(socket);
+        }
+        Ok(connected.map(|()| Reply::Done)?)
+    }
+}
+
+/// A sequenced-packet pair in place of a datagram pair: it keeps message boundaries, and reaches only its other end.
+pub fn create_pair(call: &Call) -> io::Result<Reply> {
+    let (one, other) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, blocking_flag(call), None)?;
+    let install = |end: OwnedFd| call.install(end.as_fd(), call.int(1) & SOCK_CLOEXEC != 0, false);
+    call.write(3, [install(one)?, install(other)?].map(c_int::to_ne_bytes).as_flattened())?;
+    Ok(Reply::Done)
+}
+
+fn blocking_flag(call: &Call) -> SocketFlags {
+    if call.int(1) & SOCK_NONBLOCK == 0 { SocketFlags::empty() } else { SocketFlags::NONBLOCK }
+}
+
+fn file_name(file: &OwnedFd) -> io::Result<UnixName> {
+    Ok(fstat(file).map(|found| UnixName::File(found.st_dev, found.st_ino))?)
+}
+
+fn copy_address(call: &Call) -> io::Result<Address> {
+    let length = usize::try_from(call.int(2)).ok().filter(|&length| length <= size_of::<libc::sockaddr_storage>());
+    Ok(parse_address(&call.bytes(1, length.ok_or(Errno::INVAL)?)?).unwrap_or(Address::Other))
+}
+
+fn parse_address(bytes: &[u8]) -> Option<Address> {
+    let (family, rest) = bytes.split_first_chunk()?;
+    let internet = |ip: IpAddr| Some(Address::Internet(SocketAddr::new(ip, u16::from_be_bytes(*rest.first_chunk()?))));
+    match (c_int::from(u16::from_ne_bytes(*family)), rest) {
+        (AF_INET, _) => internet((*rest.get(2..)?.first_chunk::<4>()?).into()),
+        (AF_INET6, _) => internet((*rest.get(6..)?.first_chunk::<16>()?).into()),
+        (AF_UNIX, [0, name @ ..]) => Some(Address::Abstract(name.into())),
+        (AF_UNIX, [_, ..]) => {
+            Some(Address::Path(std::ffi::OsStr::from_bytes(rest.split(|&byte| byte == 0).next()?).into()))
+        }
+        _ => None,
+    }
+}
+
+/// The one spelling of a destination. Connecting to "any address" means loopback.
+fn meant(written: SocketAddr) -> SocketAddr {
+    let ip = match written.ip().to_canonical() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    SocketAddr::new(ip, written.port())
+}
+
+fn in_family_of(written: SocketAddr, ip: IpAddr) -> IpAddr {
+    match ip {
+        IpAddr::V4(ip) if written.is_ipv6() => ip.to_ipv6_mapped().into(),
+        ip => ip,
+    }
+}

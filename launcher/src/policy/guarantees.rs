@@ -1,0 +1,75 @@
+//! The guarantees, and what enforces each in each mode.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Mode;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Guarantee {
+    Bytes,
+    Reads,
+    Writes,
+    Secrets,
+    Network,
+    Host,
+    Git,
+    Client,
+    Lifetime,
+}
+
+use Guarantee::*;
+
+impl Guarantee {
+    pub const ALL: [Self; 9] = [Bytes, Reads, Writes, Secrets, Network, Host, Git, Client, Lifetime];
+
+    /// Nothing, where the mode does not give this guarantee.
+    pub fn mechanism(self, mode: Mode) -> Option<&'static str> {
+        Some(match (self, mode) {
+            (Client, _) => "the ACP gate",
+            // An unconfined agent can read the launcher's secrets, kill the guardian and undo the audit.
+            (_, Mode::None) => return None,
+            (Secrets, _) => "a clean environment and descriptor table, placeholders, and the proxy",
+            (Git, _) => "the guardian's audit at the end",
+
+            (Bytes, Mode::Namespaces { .. }) => "admission into a private tmpfs, mounted read-only, and Landlock",
+            (Reads, Mode::Namespaces { .. }) => "Landlock, in a root that holds little else",
+            (Writes, Mode::Namespaces { .. }) => "Landlock and read-only mounts",
+            (Network, Mode::Namespaces { .. }) => "a network namespace, supervised sockets, and the proxy",
+            (Host, Mode::Namespaces { .. }) => "PID and IPC namespaces, seccomp, supervised sockets, no capabilities",
+            (Lifetime, Mode::Namespaces { .. }) => "the PID namespace and the guardian",
+
+            (Bytes, Mode::Landlock { .. }) => "admission into a private folder, and Landlock",
+            (Reads, Mode::Landlock { .. }) => "Landlock",
+            (Writes, Mode::Landlock { .. }) => {
+                "Landlock, and supervised changes of modes, owners, times and attributes"
+            }
+            (Network, Mode::Landlock { .. }) => "seccomp, supervised sockets tied to loopback, and the proxy",
+            (Host, Mode::Landlock { .. }) => "Landlock, seccomp, supervised sockets and process calls, no capabilities",
+            (Lifetime, Mode::Landlock { .. }) => "the supervisor and the guardian, which both adopt orphans",
+        })
+    }
+}
+
+impl fmt::Display for Guarantee {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl Mode {
+    /// What no guarantee covers in this mode.
+    pub fn outside_guarantees(self) -> Vec<&'static str> {
+        let mut caveats = vec![
+            "short-lived tokens that a vendor issues in reply to a brokered request are visible to the agent",
+            "git is audited at the end: until then, and in its ordinary files after, the workspace is the agent's work",
+        ];
+        if matches!(self, Self::Landlock { .. }) {
+            caveats.push("what /proc shows to every user, such as command lines, is visible to the agent");
+            caveats.push("whether a path outside exists, and its size, mode and times, are visible to the agent");
+        }
+        caveats
+    }
+}

@@ -1,0 +1,116 @@
+//! The caller's toolchains: the folders on `PATH`, and what the table says that each kind needs beside them.
+//!
+//! A folder's parent is never granted as such. That is where credentials live: `~/.cargo/credentials.toml`,
+//! a Node prefix's `etc/npmrc`, a virtual environment's `pip.conf`, conda's `.condarc`.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use super::place::Place;
+
+/// How to know a kind of installation by a folder on `PATH`, and what it needs. Paths start at that folder's parent.
+struct Kind {
+    folder: &'static str,
+    marker: &'static str,
+    needs: &'static [&'static str],
+    /// The variable that tells it where it is, once `HOME` no longer does.
+    root_variable: Option<&'static str>,
+}
+
+const fn kind(folder: &'static str, marker: &'static str, needs: &'static [&'static str]) -> Kind {
+    Kind { folder, marker, needs, root_variable: None }
+}
+
+const PREFIX: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "share"];
+
+const KINDS: &[Kind] = &[
+    // Node: nvm, fnm, mise, npm's global prefix, a plain download.
+    kind("bin", "lib/node_modules", &["lib/node_modules", "include/node"]),
+    // Python: pyenv's versions, uv, `pip --user`.
+    kind("bin", "lib/python3*", &["lib/python3*", "lib/libpython3*", "include/python3*"]),
+    kind("bin", "pyvenv.cfg", &["pyvenv.cfg", "lib64"]),
+    kind("bin", "conda-meta", PREFIX),
+    kind("bin", "conda-meta", &["ssl", "x86_64-conda-*"]),
+    kind("bin", "lib/rustlib", &["lib", "libexec"]),
+    kind("bin", "lib/ruby", &["lib", "include"]),
+    // Go, a JDK, GCC, Clang, Homebrew.
+    kind("bin", "pkg/tool", &["pkg", "src", "lib", "go.env", "VERSION"]),
+    kind("bin", "lib/modules", &["lib", "conf", "include", "jmods", "release"]),
+    kind("bin", "libexec/gcc", PREFIX),
+    kind("bin", "lib/clang", &["lib", "include"]),
+    kind("bin", "Cellar", PREFIX),
+    kind("bin", "Cellar", &["Cellar", "opt"]),
+    // pyenv, rbenv and nodenv, whose shims name their own root.
+    kind("shims", "versions", &["versions", "version", "bin", "libexec", "plugins", "pyenv.d", "rbenv.d", "nodenv.d"]),
+    Kind { root_variable: Some("MISE_DATA_DIR"), ..kind("shims", "installs", &["installs", "plugins"]) },
+    Kind { root_variable: Some("ASDF_DATA_DIR"), ..kind("shims", "installs", &["bin", "lib"]) },
+    Kind { root_variable: Some("VOLTA_HOME"), ..kind("bin", "bin/volta-shim", &["tools", "layout.v*"]) },
+];
+
+/// Programs that are often links from a folder on `PATH` into an installation that is not on it.
+const LINKED_PROGRAMS: &[&str] = &["python3", "node"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Toolchain {
+    /// The entry of `PATH`, as the caller wrote it, and where it leads.
+    pub entry: String,
+    pub folder: Place,
+    pub needs: Vec<Place>,
+    pub variables: Vec<(&'static str, PathBuf)>,
+}
+
+pub fn find(user_home: &Path) -> Vec<Toolchain> {
+    let mut toolchains: Vec<Toolchain> = Vec::new();
+    let path = env::var("PATH").unwrap_or_default();
+    for entry in path.split(':').chain(["/usr/local/bin", "/usr/bin", "/bin"]).filter(|entry| entry.starts_with('/')) {
+        if toolchains.iter().all(|known| known.entry != entry)
+            && let Ok(folder) = Place::find(entry.as_ref())
+        {
+            let mut toolchain = Toolchain { entry: entry.into(), folder, ..Toolchain::default() };
+            // What the system's own folders need is on the system's list.
+            if !["/usr", "/usr/local", "/"].map(|root| Some(Path::new(root))).contains(&toolchain.folder.path.parent())
+            {
+                toolchain.add_needs(user_home);
+            }
+            toolchains.push(toolchain);
+        }
+    }
+    toolchains
+}
+
+impl Toolchain {
+    fn add_needs(&mut self, user_home: &Path) {
+        let folder = self.folder.path.clone();
+        self.add_known_kinds(&folder, &[]);
+        for program in LINKED_PROGRAMS.iter().filter_map(|name| Place::find(&folder.join(name)).ok()) {
+            if let Some(installed) = program.path.parent().filter(|installed| *installed != folder) {
+                self.add_known_kinds(installed, &program.links);
+                self.needs.push(program);
+            }
+        }
+        // rustup's proxies find their toolchains through the home, not beside themselves.
+        if folder.join("rustup").exists() {
+            let root = env::var_os("RUSTUP_HOME").map_or_else(|| user_home.join(".rustup"), PathBuf::from);
+            self.needs.extend(["toolchains", "settings.toml"].iter().flat_map(|need| Place::matching(&root, need)));
+            self.variables.push(("RUSTUP_HOME", root));
+        }
+    }
+
+    /// `links` are those that led to `folder`, and so to all that is found from it.
+    fn add_known_kinds(&mut self, folder: &Path, links: &[(PathBuf, PathBuf)]) {
+        let Some(root) = folder.parent().filter(|root| !root.starts_with("/usr") || root.iter().count() > 3) else {
+            return;
+        };
+        for kind in KINDS.iter().filter(|kind| folder.ends_with(kind.folder)) {
+            if !Place::matching(root, kind.marker).is_empty() {
+                for mut need in kind.needs.iter().flat_map(|need| Place::matching(root, need)) {
+                    need.links.extend_from_slice(links);
+                    self.needs.push(need);
+                }
+                self.variables.extend(kind.root_variable.map(|name| (name, root.to_owned())));
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Homes kept between launches: `sessions/ID/` in the state folder, with `session.json` beside `home/`.
+//!
+//! Only `home/` is ever granted. The folder is locked while a launch, or its guardian, is alive.
+
+use std::{
+    fmt,
+    fs::{self, DirBuilder, File},
+    io::{self, Write},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::DirBuilderExt,
+    },
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use acpack_format::{
+    Digest, Locations, Name, StoredPack, printable,
+    scratch::{self, Scratch},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    policy::{Request, state_folder},
+    refusal::{Code, OrRefuse, Refusal},
+};
+
+const SESSIONS: &str = "sessions";
+const RECORD: &str = "session.json";
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct SessionId(String);
+
+impl SessionId {
+    fn folder(&self, state: &Path) -> PathBuf {
+        state.join(SESSIONS).join(&self.0)
+    }
+
+    pub fn home(&self, state: &Path) -> PathBuf {
+        self.folder(state).join("home")
+    }
+}
+
+impl FromStr for SessionId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let valid = text.len() <= 128
+            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        valid.then(|| Self(text.into())).ok_or("use a letter or digit, then up to 127 of those, '-', '_' and '.'")
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+/// What a session is bound to.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Record {
+    format: u32,
+    provider: Name,
+    address: Digest,
+    workspace: PathBuf,
+    read_only: bool,
+}
+
+impl Record {
+    fn read(folder: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(folder.join(RECORD))?)?)
+    }
+
+    /// Creates the session whole or not at all. If another launch has just done so, that one stands.
+    fn create(&self, state: &Path, folder: &Path) -> io::Result<()> {
+        let scratch = Scratch::create(&state.join(crate::policy::LAUNCHES))?;
+        let draft = scratch.path().join("session");
+        DirBuilder::new().recursive(true).mode(0o700).create(draft.join("home"))?;
+        let mut record = File::create_new(draft.join(RECORD))?;
+        record.write_all(&serde_json::to_vec_pretty(self)?)?;
+        record.sync_all()?;
+        File::open(&draft)?.sync_all()?;
+        DirBuilder::new().recursive(true).mode(0o700).create(state.join(SESSIONS))?;
+        fs::rename(draft, folder).or_else(|cause| if folder.exists() { Ok(()) } else { Err(cause) })
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let access = if self.read_only { "read-only" } else { "writable" };
+        let workspace = printable(&self.workspace.to_string_lossy());
+        write!(formatter, "{} {} in the {access} workspace {workspace}", self.provider, self.address)
+    }
+}
+
+/// The lock on a session.
+pub struct Session(File);
+
+impl Session {
+    pub fn open(locations: &Locations, id: &SessionId, pack: &StoredPack, request: &Request) -> Result<Self, Refusal> {
+        let state = state_folder(locations)?;
+        let folder = id.folder(&state);
+        let wanted = Record {
+            format: FORMAT,
+            provider: pack.description.provider.clone(),
+            address: pack.address,
+            workspace: request.workspace.path.clone(),
+            read_only: request.read_only,
+        };
+        if !folder.exists() {
+            wanted.create(&state, &folder).or_refuse(Code::ScratchUnusable, format_args!("create the session {id}"))?;
+        }
+        let session = Self::lock(id, &folder)?;
+        let remedy = format!("use another --session, or run: launcher sessions remove {id}");
+        match Record::read(&folder) {
+            Ok(record) if record == wanted => Ok(session),
+            Ok(record) => Err(format!("the session {id} is bound to {record}, not to {wanted}; {remedy}")),
+            Err(cause) => Err(format!("the record of the session {id} cannot be read ({cause}); {remedy}")),
+        }
+        .map_err(|message| Code::SessionMismatch.because(message))
+    }
+
+    fn lock(id: &SessionId, folder: &Path) -> Result<Self, Refusal> {
+        let lock = scratch::claim(folder).or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
+        lock.map(Self)
+            .ok_or_else(|| Code::SessionInUse.because(format_args!("the session {id} is running; end it first")))
+    }
+}
+
+impl AsFd for Session {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+#[derive(Serialize)]
+struct Listed {
+    id: SessionId,
+    running: bool,
+    home: PathBuf,
+    #[serde(flatten)]
+    record: Option<Record>,
+}
+
+#[derive(Serialize)]
+struct Listing(Vec<Listed>);
+
+impl fmt::Display for Listing {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let width = self.0.iter().map(|session| session.id.0.len()).max().unwrap_or_default();
+        self.0.iter().try_for_each(|Listed { id, running, record, .. }| {
+            let record = record.as_ref().map_or("its record cannot be read".into(), Record::to_string);
+            writeln!(formatter, "{id:width$}  {:7}  {record}", if *running { "running" } else { "idle" })
+        })
+    }
+}
+
+pub fn list(locations: &Locations, json: bool) -> Result<(), Refusal> {
+    let state = state_folder(locations)?;
+    let entries: Vec<_> = match fs::read_dir(state.join(SESSIONS)) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+        entries => entries.and_then(Iterator::collect).or_refuse(Code::ScratchUnusable, "list the sessions")?,
+    };
+    let mut ids: Vec<SessionId> = entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    ids.sort();
+    let describe = |id: SessionId| {
+        let folder = id.folder(&state);
+        let running = matches!(scratch::claim(&folder), Ok(None));
+        Listed { running, home: id.home(&state), record: Record::read(&folder).ok(), id }
+    };
+    crate::print(&Listing(ids.into_iter().map(describe).collect()), json)
+}
+
+pub fn remove(locations: &Locations, id: &SessionId) -> Result<(), Refusal> {
+    let state = state_folder(locations)?;
+    let folder = id.folder(&state);
+    if !folder.exists() {
+        return Err(Code::SessionUnknown.because(format_args!("there is no session {id}; see: launcher sessions list")));
+    }
+    let _lock = Session::lock(id, &folder)?;
+    // The rename takes it away whole. If the removal is cut short, the next launch sweeps the rest.
+    let removed = Scratch::create(&state.join(crate::policy::LAUNCHES)).and_then(|bin| {
+        fs::rename(&folder, bin.path().join("session"))?;
+        scratch::remove_tree(bin.path())
+    });
+    removed.or_refuse(Code::ScratchUnusable, format_args!("remove the session {id}"))
+}
