@@ -61,10 +61,10 @@ pub fn read(bytes: Window, visit: &mut Visit) -> Result<()> {
         Format::of(&bytes)?.context("it is not a tar or zip archive; for a plain file, set file = \"NAME\"")?;
     let input = BufReader::with_capacity(BUFFER_BYTES, bytes);
     match format {
-        Format::Tar => read_tar(input, visit),
-        Format::Gzip => read_tar(flate2::bufread::MultiGzDecoder::new(input), visit),
-        Format::Zstd => read_tar(zstd::Decoder::with_buffer(input)?, visit),
-        Format::Bzip2 => read_tar(bzip2::bufread::MultiBzDecoder::new(input), visit),
+        Format::Tar => read_tar(input, true, visit),
+        Format::Gzip => read_tar(flate2::bufread::MultiGzDecoder::new(input), false, visit),
+        Format::Zstd => read_tar(zstd::Decoder::with_buffer(input)?, false, visit),
+        Format::Bzip2 => read_tar(bzip2::bufread::MultiBzDecoder::new(input), false, visit),
         Format::Xz => bail!("xz is not supported; use the gzip, zstd, bzip2 or zip form of this archive"),
         Format::Zip => read_zip(input, visit),
     }
@@ -107,7 +107,8 @@ impl<R: Read> Read for Metered<'_, R> {
     }
 }
 
-fn read_tar(input: impl Read, visit: &mut Visit) -> Result<()> {
+/// Only its closing blocks show that a `plain` archive is whole. A compressed one has a checksum.
+fn read_tar(input: impl Read, plain: bool, visit: &mut Visit) -> Result<()> {
     let (allowance, mut budget) = (Cell::new(MAX_HEADER_BYTES), Budget::default());
     let mut archive = tar::Archive::new(Metered(BufReader::with_capacity(BUFFER_BYTES, input), &allowance));
     for entry in archive.entries()? {
@@ -128,11 +129,16 @@ fn read_tar(input: impl Read, visit: &mut Visit) -> Result<()> {
             _ => bail!("{name:?} is not a file, a folder or a link, so no pack can hold it"),
         };
         if member.map(|member| visit(&name, member)).transpose()?.is_some_and(|flow| flow.is_break()) {
-            break;
+            return Ok(());
         }
         io::copy(&mut entry, &mut io::sink()).context("the archive is damaged")?;
         allowance.set(MAX_HEADER_BYTES);
     }
+    // The reader stops as quietly at the end of its input as at the first of the two closing blocks. Reading on
+    // tells them apart, and has the decompressor check its sum.
+    allowance.set(u64::MAX);
+    let rest = io::copy(&mut archive.into_inner().take(MAX_HEADER_BYTES), &mut io::sink());
+    ensure!(rest.context("the archive is damaged")? > 0 || !plain, "the archive is cut short");
     Ok(())
 }
 
