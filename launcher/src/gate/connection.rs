@@ -14,6 +14,8 @@ use super::{
     methods,
 };
 
+/// Asks whether a session would take a prompt now. The gate answers it, and the agent never sees it.
+pub const READY: &str = "_acpack/ready";
 /// The most requests that each side may have unanswered.
 pub const MAX_PENDING: usize = 1024;
 const MAX_SESSIONS: usize = 4096;
@@ -135,7 +137,7 @@ impl Connection {
                 let session = session()?;
                 (Awaited::Reopening { was_owned: self.sessions.contains_key(&session), session }, Condition::Opening)
             }
-            "session/prompt" => {
+            "session/prompt" | READY => {
                 let session = session()?;
                 (Awaited::Other, Condition::Prompt { cwd: self.owned(&session)?.clone(), session })
             }

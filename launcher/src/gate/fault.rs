@@ -4,7 +4,10 @@ use std::fmt::Display;
 
 use serde_json::json;
 
-use super::{message::Id, scan::Unreadable};
+use super::{
+    message::{Id, response},
+    scan::Unreadable,
+};
 use crate::refusal::{Code, Refusal};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,9 +44,7 @@ impl Fault {
         if let Some(code) = self.code {
             error["data"] = json!({ "code": code });
         }
-        // The id, and names in the message, are the other side's text.
-        let line = json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string() + "\n";
-        super::scan::scan(&line).ok().and_then(|scanned| scanned.respelled).unwrap_or(line)
+        response(id, "error", error)
     }
 }
 

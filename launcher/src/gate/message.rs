@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{
     fault::Fault,
@@ -147,4 +148,10 @@ fn salvage(bytes: &[u8]) -> Kind {
 pub fn name<'a>(object: &Json<'a>, key: &str) -> Result<Cow<'a, str>, Fault> {
     let name = Some(object.string(key)?).filter(|name| name.len() <= MAX_NAME_BYTES);
     name.ok_or_else(|| Fault::invalid_params(format_args!("{key} is longer than {MAX_NAME_BYTES} bytes")))
+}
+
+/// The line of a response of the gate's own. Its id and its text may be a peer's, so it is respelled too.
+pub fn response(id: &Id, part: &str, body: Value) -> String {
+    let line = json!({ "jsonrpc": "2.0", "id": id, part: body }).to_string() + "\n";
+    scan(&line).ok().and_then(|scanned| scanned.respelled).unwrap_or(line)
 }

@@ -32,6 +32,7 @@ use std::{
 use acpack_format::Profile;
 pub use configuration::check_configuration;
 use connection::Connection;
+pub use connection::READY;
 use fault::Fault;
 use message::{Kind, Message};
 use pumps::{Answer, Peer, Pumps, each_frame};

@@ -11,14 +11,15 @@ use std::{
 };
 
 use acpack_format::printable;
+use serde_json::json;
 
 use super::{
     Settings,
     conditions::Conditions,
-    connection::Connection,
+    connection::{Connection, READY},
     fault::Fault,
     frames::{Frame, Frames, MAX_FRAME_BYTES},
-    message::{Id, Kind, Message, Rejected},
+    message::{Id, Kind, Message, Rejected, response},
     streams::{Outlet, Stream},
 };
 use crate::notice::{Area, Notice};
@@ -38,6 +39,12 @@ pub struct Peer {
     pub outlet: Outlet,
     /// The gate's own answers. A thread writes them, since a peer may not read until its own write is through.
     pub answers: SyncSender<Answer>,
+}
+
+impl Peer {
+    fn answer(&self, line: String) {
+        self.answers.send(Answer::Lines(line)).ok();
+    }
 }
 
 pub enum Answer {
@@ -69,19 +76,21 @@ impl Pumps {
 
     fn client_message(&self, message: &Message, conditions: &mut Conditions) {
         let decision = self.connection().client_sent(message);
-        let fault = match decision.map(|(line, condition)| (line, conditions.meet(condition, message))) {
-            // If the agent has gone, the request stays pending until the cause is known.
-            Ok((line, Ok(changed))) => {
-                self.agent.outlet.send(changed.as_deref().unwrap_or(&line));
-                return;
-            }
-            Ok((_, Err(fault))) => match &message.kind {
-                Kind::Request(id) if !self.connection().abandon_client_request(id) => return,
-                _ => fault,
-            },
-            Err(fault) => fault,
+        let (line, condition) = match decision {
+            Ok(decision) => decision,
+            Err(fault) => return self.refuse(Side::Client, &message.kind, &message.method, &fault),
         };
-        self.refuse(Side::Client, &message.kind, &message.method, &fault);
+        match (conditions.meet(condition, message), &message.kind) {
+            (Ok(changed), _) if message.method != READY => {
+                // If the agent has gone, the request stays pending until the cause is known.
+                self.agent.outlet.send(changed.as_deref().unwrap_or(&line));
+            }
+            // The agent's end has answered it meanwhile.
+            (_, Kind::Request(id)) if !self.connection().abandon_client_request(id) => {}
+            (Ok(_), Kind::Request(id)) => self.client.answer(response(id, "result", json!({}))),
+            (Ok(_), _) => {}
+            (Err(fault), kind) => self.refuse(Side::Client, kind, &message.method, &fault),
+        }
     }
 
     pub fn carry_from_agent(&self, output: Stream) {
@@ -126,7 +135,7 @@ impl Pumps {
                 (other, Fault::internal(format_args!("the answer was refused: {}", fault.message)).answer(id))
             }
         };
-        peer.answers.send(Answer::Lines(line)).ok();
+        peer.answer(line);
     }
 
     fn report(&self, sender: Side, what: &str, reason: &str) {
