@@ -15,6 +15,7 @@ pub mod inventory;
 pub mod lock;
 pub mod manifest;
 pub mod npm;
+pub mod probe;
 pub mod provider;
 pub mod sbom;
 pub mod terminal;

@@ -1,3 +1,8 @@
-fn main() -> std::process::ExitCode {
+use std::{env, process::ExitCode};
+
+fn main() -> ExitCode {
+    if env::args_os().next().is_some_and(|name| name == acpack_packer::probe::LAUNCHER_NAME) {
+        return acpack_launcher::main();
+    }
     acpack_packer::cli::main()
 }

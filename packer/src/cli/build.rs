@@ -1,11 +1,11 @@
 use std::{collections::BTreeSet, time::Instant};
 
-use acpack_format::{Catalog, Invalid, Locations, Name, Status, Target};
+use acpack_format::{Catalog, Invalid, Locations, Name, Status, StoredPack, Target};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::{options::Targets, report::PackReport};
-use crate::{build::build, fetch::Fetcher, provider::Provider, terminal};
+use crate::{build::build, fetch::Fetcher, probe, provider::Provider, terminal};
 
 /// Build the qualified providers and the candidates named, from their pinned sources
 #[derive(clap::Args)]
@@ -19,6 +19,11 @@ pub struct Args {
     /// Use only the download cache
     #[arg(long)]
     offline: bool,
+    /// Then start each pack for this host as `pack probe` does
+    #[arg(long)]
+    probe: bool,
+    #[command(flatten)]
+    probing: probe::Options,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -30,6 +35,8 @@ struct Report {
     pack: PackReport,
     reused: bool,
     seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probe: Option<probe::Report>,
 }
 
 fn names(text: &str) -> Result<BTreeSet<Name>, Invalid> {
@@ -53,7 +60,8 @@ impl Args {
                 if !self.json {
                     terminal::line(format!("{} {pack} in {seconds:.2} s", if reused { "verified" } else { "built" }))?;
                 }
-                reports.push(Report { pack, reused, seconds });
+                let probe = self.probe(&built.pack, locations)?;
+                reports.push(Report { pack, reused, seconds, probe });
             }
         }
         if self.json {
@@ -66,7 +74,24 @@ impl Args {
             );
             if self.json { terminal::note(text) } else { terminal::line(text)? }
         }
-        Ok(())
+        reports.iter().try_for_each(|report| {
+            report.probe.as_ref().map_or(Ok(()), |probe| probe.verdict(&report.pack.description))
+        })
+    }
+
+    fn probe(&self, pack: &StoredPack, locations: &Locations) -> Result<Option<probe::Report>> {
+        if !self.probe {
+            return Ok(None);
+        }
+        if Target::host().ok() != Some(pack.description.target) {
+            terminal::note(format!("not probed: this host cannot run {}", pack.description.target));
+            return Ok(None);
+        }
+        let report = probe::probe(pack, locations, &self.probing)?;
+        if !self.json {
+            report.print()?;
+        }
+        Ok(Some(report))
     }
 
     /// All are read before any is built, so that a mistake shows at once.

@@ -7,6 +7,7 @@ mod extract;
 mod list;
 mod lock;
 mod options;
+mod probe;
 mod report;
 mod sbom;
 mod schema;
@@ -36,6 +37,7 @@ enum Command {
     Add(add::Args),
     Lock(lock::Args),
     Verify(verify::Args),
+    Probe(probe::Args),
     List(list::Args),
     Show(show::Args),
     Diff(diff::Args),
@@ -50,6 +52,7 @@ pub fn main() -> ExitCode {
         Command::Build(args) => args.run(&locations),
         Command::Add(args) => args.run(&locations),
         Command::Lock(args) => args.run(&locations),
+        Command::Probe(args) => args.run(&locations),
         Command::Verify(args) => args.run(&locations),
         Command::List(args) => args.run(&locations),
         Command::Show(args) => args.run(&locations),

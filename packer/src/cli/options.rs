@@ -31,7 +31,7 @@ impl FromStr for Targets {
 }
 
 /// Finds the pack that PACK stands for.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Lookup {
     /// The target that a provider's name stands for [default: this host's]
     #[arg(long)]

@@ -1,0 +1,152 @@
+//! The probe's launcher, and the ACP client that talks to it.
+
+use std::{
+    collections::VecDeque,
+    env,
+    io::{BufRead, BufReader, Read, Write},
+    os::{fd::AsRawFd, unix::process::CommandExt},
+    path::Path,
+    process::{Child, Command, Stdio},
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use acpack_format::{Locations, StoredPack, scratch::Scratch};
+use anyhow::{Context, Result};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use serde_json::{Value, json};
+
+use super::Options;
+
+/// Started under this name, `pack` is the launcher, so a probe needs no second binary.
+pub const LAUNCHER_NAME: &str = "launcher";
+/// How much the report keeps of the events, and of the end of stderr.
+const MAX_EVENTS: usize = 100;
+const MAX_STDERR_BYTES: usize = 4096;
+
+pub struct Launch {
+    launcher: Child,
+    messages: Receiver<Value>,
+    events: JoinHandle<Vec<Value>>,
+    stderr: JoinHandle<String>,
+    workspace: Scratch,
+    timeout: Duration,
+    calls: u32,
+}
+
+pub struct Failure {
+    pub code: Option<i64>,
+    pub message: String,
+}
+
+pub struct Ended {
+    pub events: Vec<Value>,
+    pub stderr: String,
+}
+
+impl Launch {
+    pub fn start(pack: &StoredPack, locations: &Locations, options: &Options) -> Result<Self> {
+        let workspace = Scratch::create(&env::temp_dir()).context("cannot make a workspace for the probe")?;
+        let (events, events_end) = std::io::pipe()?;
+        fcntl(&events_end, FcntlArg::F_SETFD(FdFlag::empty()))?;
+
+        let mut command = Command::new(env::current_exe()?);
+        command.arg0(LAUNCHER_NAME).args(["run", &pack.address.to_string(), "--offline"]);
+        command.args(["--isolation", &options.isolation, "--events-fd", &events_end.as_raw_fd().to_string()]);
+        command.arg("--workspace").arg(workspace.path());
+        for (flag, folder) in
+            [("--store", &locations.store), ("--catalog", &locations.catalog), ("--state", &locations.state)]
+        {
+            command.args(folder.iter().flat_map(|folder| [Path::new(flag), folder]));
+        }
+        if let Some((name, credential)) = pack.profile.credentials.first_key_value() {
+            let prefix = credential.prefixes.first().map_or("", String::as_str);
+            command.args(["--bind", name.as_str()]).env(name.as_str(), format!("{prefix}dummy-key-for-a-probe"));
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut launcher = command.spawn().context("cannot start the launcher")?;
+
+        fcntl(launcher.stdin.as_ref().expect("it is piped"), FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let (stdout, stderr) = launcher.stdout.take().zip(launcher.stderr.take()).expect("both are piped");
+        let (sender, messages) = mpsc::sync_channel(0);
+        thread::spawn(move || json_lines(stdout).for_each(|message| drop(sender.send(message))));
+        let (events, stderr) = (thread::spawn(|| bounded_events(events)), thread::spawn(|| tail(stderr)));
+        Ok(Self {
+            launcher,
+            messages,
+            events,
+            stderr,
+            workspace,
+            timeout: Duration::from_secs(options.timeout.into()),
+            calls: 0,
+        })
+    }
+
+    pub fn workspace(&self) -> &Path {
+        self.workspace.path()
+    }
+
+    /// Gives the request's result. The agent's own requests meanwhile get no answer but an error.
+    pub fn call(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
+        self.calls += 1;
+        let (id, deadline) = (self.calls, Instant::now() + self.timeout);
+        self.send(&json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }));
+        loop {
+            let left = deadline.checked_duration_since(Instant::now()).ok_or(RecvTimeoutError::Timeout);
+            let mut message = left.and_then(|left| self.messages.recv_timeout(left)).map_err(|cause| {
+                let message = match cause {
+                    RecvTimeoutError::Timeout => format!("no answer within {:?}; --timeout waits longer", self.timeout),
+                    RecvTimeoutError::Disconnected => "the launcher ended without an answer".into(),
+                };
+                Failure { code: None, message }
+            })?;
+            match (message.get("method"), message.get("id"), message.get("error")) {
+                (Some(_), Some(asked), _) => {
+                    let error = json!({ "code": -32601, "message": "a probe answers no requests" });
+                    self.send(&json!({ "jsonrpc": "2.0", "id": asked, "error": error }));
+                }
+                (None, Some(answered), None) if *answered == id => return Ok(message["result"].take()),
+                (None, Some(answered), Some(error)) if *answered == id => {
+                    let message = error["message"].as_str().map_or_else(|| error.to_string(), String::from);
+                    return Err(Failure { code: error["code"].as_i64(), message });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Never blocks: an agent that does not read must not outlast the timeout. What is lost shows as no answer.
+    fn send(&mut self, message: &Value) {
+        if let Some(input) = &mut self.launcher.stdin {
+            let _ = input.write_all(format!("{message}\n").as_bytes());
+        }
+    }
+
+    /// Ends the input, upon which the launcher ends the agent.
+    pub fn end(mut self) -> Result<Ended> {
+        drop(self.messages);
+        self.launcher.wait()?;
+        Ok(Ended { events: self.events.join().unwrap_or_default(), stderr: self.stderr.join().unwrap_or_default() })
+    }
+}
+
+fn json_lines(stream: impl Read) -> impl Iterator<Item = Value> {
+    BufReader::new(stream).lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
+}
+
+fn bounded_events(stream: impl Read) -> Vec<Value> {
+    let events = json_lines(stream).enumerate();
+    events.filter(|(count, event)| *count < MAX_EVENTS || event["event"] == "exit").map(|(_, event)| event).collect()
+}
+
+fn tail(stream: impl Read) -> String {
+    let mut last = VecDeque::new();
+    for byte in BufReader::new(stream).bytes().map_while(Result::ok) {
+        if last.len() == MAX_STDERR_BYTES {
+            last.pop_front();
+        }
+        last.push_back(byte);
+    }
+    String::from_utf8_lossy(last.make_contiguous()).into_owned()
+}
