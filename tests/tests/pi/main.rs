@@ -1,0 +1,6 @@
+//! Real Pi, from the real pack, against a mock model.
+
+mod clients;
+mod extension;
+mod rig;
+mod turn;

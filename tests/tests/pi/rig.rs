@@ -1,0 +1,70 @@
+use std::{path::Path, process::Command};
+
+use acpack_tests::{
+    World,
+    acp::Client,
+    mock::{Model, Step, chat_completions::ChatCompletions},
+    own_network,
+    world::real_store,
+};
+use serde_json::json;
+
+pub const KEY: &str = "sk-or-v1-the-real-key";
+
+/// Runs `test` in a network of its own, with the store that holds Pi.
+pub fn with_pi(test: impl FnOnce(&Path)) {
+    let store = real_store("pi");
+    own_network(|| test(&store));
+}
+
+pub struct Rig<'a> {
+    pub world: World,
+    pub model: Model,
+    store: &'a Path,
+    mode: &'a str,
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(store: &'a Path, mode: &'a str, script: impl IntoIterator<Item = Step>) -> Self {
+        Self { world: World::new(), model: Model::start(&ChatCompletions, script), store, mode }
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = self.world.command(program);
+        command.env("ACPACK_STORE", self.store).env("OPENROUTER_API_KEY", KEY);
+        command
+    }
+
+    /// The launcher's path and arguments.
+    pub fn launch(&self, options: &[&str]) -> Vec<String> {
+        let launcher = self.world.launcher().get_program().to_str().unwrap().to_owned();
+        let endpoint = self.model.endpoint("openrouter.ai");
+        let words = [&launcher, "run", "pi", "--isolation", self.mode, "--bind", "OPENROUTER_API_KEY", &endpoint];
+        words.iter().chain(options).map(|word| word.to_string()).collect()
+    }
+
+    /// A client that has finished the handshake, and denies what has "denied" in its title.
+    pub fn client(&self, options: &[&str]) -> Client {
+        let words = self.launch(options);
+        let mut client = Client::start(self.command(&words[0]).args(&words[1..]));
+        client.allows = |call| !call["title"].as_str().unwrap().contains("denied");
+        assert_eq!(client.initialize()["authMethods"], json!([]), "Pi's only method runs a command in the client");
+        client
+    }
+
+    pub fn exists(&self, file: &str) -> bool {
+        self.world.workspace().join(file).exists()
+    }
+}
+
+pub fn write(path: &str, content: &str) -> Step {
+    Step::call("write", json!({ "path": path, "content": content }))
+}
+
+pub fn bash(command: &str) -> Step {
+    Step::call("bash", json!({ "command": command }))
+}
+
+pub fn shout(text: &str) -> Step {
+    Step::call("mcp__tools__shout", json!({ "text": text }))
+}

@@ -1,0 +1,52 @@
+use acpack_tests::{
+    MODES, Run, World,
+    mock::{Reply, Service, Step},
+};
+
+use crate::rig::{KEY, Rig, bash, with_pi, write};
+
+#[test]
+fn a_turn_works_and_its_shell_is_confined() {
+    with_pi(|store| {
+        for mode in MODES {
+            let (outside, listener) = (World::new(), Service::start(|_| Reply::json(&"the listener's answer".into())));
+            let file = outside.write("file", "the file's content");
+            let snoop = format!(
+                "echo ran > ran.txt; env; cat {}; curl -s -m 20 {1}; curl -s -m 20 --noproxy '' {1}; \
+                 grep -aho 'sk-or-[a-zA-Z0-9-]*' /proc/[0-9]*/environ /proc/[0-9]*/cmdline; \
+                 grep -raho 'sk-or-[a-zA-Z0-9-]*' \"$HOME\"; true",
+                file.display(),
+                listener.url()
+            );
+            let rig = Rig::new(store, mode, [write("note.txt", "hello\n"), bash(&snoop), Step::say("Done.")]);
+            let mut client = rig.client(&[]);
+            let session = client.new_session(&rig.world.workspace(), &[]);
+            assert_eq!(client.prompt(&session, "Go."), "Done.");
+            assert_eq!(client.end(), Some(0));
+
+            assert_eq!(
+                [rig.world.read("workspace/note.txt"), rig.world.read("workspace/ran.txt")],
+                ["hello\n", "ran\n"]
+            );
+            assert!(rig.model.conversation().iter().all(|it| it.headers["authorization"] == format!("Bearer {KEY}")));
+            let seen = &rig.model.tool_results()[1];
+            assert!(seen.contains("OPENROUTER_API_KEY=sk-or-v1-") && listener.requests().is_empty(), "{mode}: {seen}");
+            let unconfined = rig.command("sh").args(["-c", &snoop]).run().ok();
+            for secret in [KEY, "the file's content", "the listener's answer"] {
+                assert!(unconfined.contains(secret) && !seen.contains(secret), "{mode}: {secret}: {seen}");
+            }
+        }
+    });
+}
+
+#[test]
+fn the_first_command_builds_and_probes() {
+    with_pi(|store| {
+        let world = World::new();
+        let mut pack = world.pack();
+        pack.args(["build", "--candidate-providers=pi", "--probe", "--json"]).env("ACPACK_STORE", store);
+        let probe = &pack.run().json()[0]["probe"];
+        assert!(probe["passed"] == true && probe["sentinel"]["outcome"] == "ok", "{probe:#}");
+        assert_eq!(probe["receipt"]["status"], "candidate");
+    });
+}
