@@ -32,12 +32,11 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
         let changed = if description.profile == pin.profile { "version or name" } else { "profile" };
         bail!("the lock is stale: the {changed} is not the pinned one; run: {}", provider.lock_command());
     }
-    if is_as_locked(provider, target)?
-        && let Ok(pack) = store.open(address)
-        && let Ok(closure) = pack.verify()
-    {
-        return Ok(Built { pack, closure, reused: true });
-    }
+    let verified = |pack: StoredPack| Ok(Built { closure: pack.verify()?, pack, reused: true });
+    let stored = match store.open(address).and_then(verified) {
+        Ok(built) if is_as_locked(provider, target)? => return Ok(built),
+        stored => stored.ok(),
+    };
 
     let assembly = assemble(provider, target, Purpose::Build, fetcher)?;
     let found = assembly.closure.digest();
@@ -50,6 +49,9 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
             terminal::listed(&differences.unwrap_or_default()),
             provider.lock_command()
         );
+    }
+    if let Some(built) = stored {
+        return Ok(built);
     }
     let pack = publish(&assembly, &description, &manifest.profile(target), store)?;
     Ok(Built { pack, closure: assembly.closure, reused: false })

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use acpack_format::{Catalog, Description, Digest, Name, PackPath, Target};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::{
     manifest::{Manifest, Text},
@@ -96,7 +96,7 @@ impl Provider {
     /// Where a source's `path` leads.
     pub fn local_path(&self, path: &Path) -> Result<PathBuf> {
         let Catalog::Folder(root) = &self.catalog else {
-            anyhow::bail!("a source with a path needs its catalog on disk; name it with --catalog");
+            bail!("a source with a path needs its catalog on disk; name it with --catalog");
         };
         // While a provider is being added, its folder is not there to climb out of.
         let from_root = path.strip_prefix("../..").map(Path::to_owned);
@@ -111,12 +111,12 @@ impl Provider {
         let (Some(npm), Some(resolved_from)) = (&self.manifest.npm, self.lock_text(PACKAGE_JSON)?) else {
             return Ok(None);
         };
-        let mend = || format!("the npm lock is damaged; restore it, or remove it and run `{}`", self.lock_command());
-        if resolved_from.json::<serde_json::Value>().with_context(mend)? != package_json(npm) {
+        let mend = |error| anyhow!("{error}\nRestore the file, or remove it and run: {}", self.lock_command());
+        if resolved_from.json::<serde_json::Value>().map_err(mend)? != package_json(npm) {
             return Ok(None);
         }
         let lockfile = self.lock_text(PACKAGE_LOCK)?.map(|text| text.json::<Lockfile>()).transpose();
-        Ok(lockfile.with_context(mend)?.filter(|lockfile| lockfile.is_for(npm)))
+        Ok(lockfile.map_err(mend)?.filter(|lockfile| lockfile.is_for(npm)))
     }
 
     /// The npm lock, if the manifest has npm packages.

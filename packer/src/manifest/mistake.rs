@@ -36,8 +36,10 @@ impl Text {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.content)
-            .map_err(|error| anyhow!("{}:{}: {error}", self.path.display(), error.line()))
+        serde_json::from_str(&self.content).map_err(|error| {
+            let advice = if error.is_data() { "" } else { "; it must be plain JSON, with no comment or final comma" };
+            anyhow!("{}:{}: {error}{advice}", self.path.display(), error.line())
+        })
     }
 
     /// A mistake on the first line that starts with `key`.
@@ -49,7 +51,13 @@ impl Text {
     pub fn mistake_at(&self, offset: usize, message: impl Display) -> anyhow::Error {
         let index = self.content.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let line: String = self.content.lines().nth(index).unwrap_or_default().chars().take(MAX_QUOTED).collect();
-        anyhow!("{}:{number}: {message:#}\n  {number} | {line}", self.path.display(), number = index + 1)
+        // These come with text pasted from a document, and look like the characters that TOML wants.
+        let pasted = line
+            .chars()
+            .find(|&character| !character.is_ascii() && (character.is_whitespace() || "“”‘’".contains(character)));
+        let advice = pasted.map(|character| format!("; retype the line's {} in ASCII", character.escape_unicode()));
+        let (path, number, advice) = (self.path.display(), index + 1, advice.unwrap_or_default());
+        anyhow!("{path}:{number}: {message:#}{advice}\n  {number} | {line}")
     }
 }
 

@@ -3,10 +3,10 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Stdio, thread, time::Duration};
 
 use acpack_format::Digest;
-use acpack_tests::{Run, binaries};
+use acpack_tests::{Run, binaries, own_network};
 
 use crate::{
-    fixtures::{MANIFEST, PROFILE, SCRIPT, Shop, Tar, download_source, names, native},
+    fixtures::{MANIFEST, PROFILE, SCRIPT, Shop, Tar, download_source, names, native, tree},
     server::{Server, ok},
 };
 
@@ -184,6 +184,49 @@ fn builds_that_race_or_are_killed_leave_a_store_that_verifies() {
     for leftovers in ["store/tmp", "cache/acpack/tmp"] {
         assert_eq!(fs::read_dir(shop.path(leftovers)).unwrap().count(), 0, "{leftovers}");
     }
+}
+
+#[test]
+#[ignore = "mounts small file systems in a namespace; run by .ci/run"]
+fn a_full_disk_names_its_cause_loses_nothing_and_the_next_run_succeeds() {
+    own_network(|| {
+        let archive = Tar::default().file("large", vec![7; 300 << 10]).plain();
+        let served = archive.clone();
+        let server = Server::start(move |_| ok(&served));
+        let mut failures = 0;
+        for (folder, kilobytes) in
+            ["cache", "store"].into_iter().flat_map(|folder| (4..700).step_by(24).map(move |size| (folder, size)))
+        {
+            let shop = Shop::new(&download_source(&[format!("{}/a", server.url)], &archive));
+            shop.lock().ok();
+            fs::create_dir_all(shop.path(folder)).unwrap();
+            let mount = |options: &str| {
+                shop.command("mount").args(["-t", "tmpfs", "tmpfs", "-o", options]).arg(shop.path(folder)).run().ok()
+            };
+            mount(&format!("size={kilobytes}k"));
+            let outcome = shop.build();
+            if outcome.code != Some(0) {
+                failures += 1;
+                outcome.fails(1, "No space left");
+                assert!(shop.stored().is_empty());
+            }
+            mount("remount,size=4m");
+            shop.build().ok();
+            shop.run("verify demo").ok();
+            shop.command("umount").arg(shop.path(folder)).run().ok();
+        }
+        assert!(failures > 30, "only {failures} builds met a full disk");
+
+        let shop = Shop::new("");
+        shop.lock().ok();
+        let (lock, folder) = (tree(&shop.path("catalog/closures")), shop.path("catalog/closures"));
+        let fill = "cp -r \"$0\" saved && mount -t tmpfs -o size=8k tmpfs \"$0\" && cp -r saved/. \"$0\"";
+        shop.command("sh").args(["-c", fill]).arg(&folder).run().ok();
+        shop.own("new", "file");
+        shop.lock().fails(1, "No space left");
+        assert_eq!(tree(&folder), lock);
+        shop.command("umount").arg(&folder).run().ok();
+    });
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn the_proxy_variables_count() {
 #[test]
 fn declared_files_lock_without_their_bytes_and_the_build_checks_them() {
     let server = Server::start(|_| ok(&ARCHIVE));
-    let source = download_source(&[server.url.clone()], &ARCHIVE);
+    let source = download_source(&[format!("{}/a.tgz", server.url)], &ARCHIVE);
     let declaring =
         |content: &[u8]| format!("{source}files.data = {{ digest = \"{}\", size = 7 }}", Digest::of(content));
     let shop = Shop::new(&declaring(b"PAYLOAD"));

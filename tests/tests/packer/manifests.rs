@@ -18,6 +18,7 @@ fn a_mistake_is_reported_with_file_line_and_suggestion() {
         ("targets = [\"linux\"]".into(), 2, "use darwin-arm64, darwin-x64 or linux-x64"),
         ("node = \"20\"".into(), 2, "use Node"),
         ("\nfiles_of = \"absent\"".into(), 3, "it has: demo"),
+        ("status =\u{a0}\"qualified\"".into(), 2, "retype the line's \\u{a0}"),
         ("oops".into(), 2, "expected `=`"),
         (format!("{source}url = \"https://example.com\""), 4, "did you mean `urls`?"),
         (format!("{source}urls = [\"https://example.com\"]"), 2, "add integrity"),

@@ -219,10 +219,14 @@ fn the_sbom_and_the_manifests_meet_their_schemas() {
 /// Validates stdin against the schema in its argument, which may refer to the schemas beside it.
 const VALIDATE: &str = r#"
 const fs = require("fs"), path = require("path"), read = (file) => JSON.parse(fs.readFileSync(file, "utf8"));
-const loadSchema = async (uri) => ({ ...read(path.join(path.dirname(process.argv[1]), path.basename(uri))), $id: uri });
-const ajv = new (require("ajv"))({ strict: false, logger: false, loadSchema });
+const ajv = new (require("ajv"))({ strict: false, logger: false });
 require("ajv-formats")(ajv);
-ajv.compileAsync(read(process.argv[1])).then((validate) => {
-    if (!validate(read(0))) throw new Error(ajv.errorsText(validate.errors));
-});
+const folder = path.dirname(process.argv[1]), schema = read(process.argv[1]);
+for (const name of fs.readdirSync(folder).filter((name) => /^(spdx|jsf).*json$/.test(name))) {
+    ajv.addSchema(read(path.join(folder, name)), new URL(name, schema.$id).href);
+}
+if (!ajv.validate(schema, read(0))) {
+    console.error(ajv.errorsText());
+    process.exit(1);
+}
 "#;
