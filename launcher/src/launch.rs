@@ -95,7 +95,7 @@ fn launch(
     let admitted = admission::admit(pack, snapshot)?;
     phases.finish("admit");
 
-    home::furnish(&policy.layout, &pack.profile, &request.user_home.path)?;
+    home::furnish(&policy.layout, &pack.profile, &request.user_home.path, &policy.workspace)?;
     let invocation = invocation(purpose, policy, &pack.profile, &credentials, wiring, proxy_address);
     let proxy = Proxy::start(policy.network.clone(), credentials, &policy.layout.trust, events.notifier())?;
     running.await_survey()?;

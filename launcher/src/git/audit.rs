@@ -151,7 +151,7 @@ impl Audit<'_> {
         let mut act = || -> io::Result<()> {
             if present {
                 let aside = self.survey.roots.set_aside(path)?;
-                reason += &format!("; set aside as {}", aside.file_name().unwrap_or_default().display());
+                reason += &format!("; renamed to {}", aside.file_name().unwrap_or_default().display());
                 self.aside.insert(aside);
             }
             if let Some(item) = &replacement {

@@ -1,0 +1,6 @@
+//! The `git` guarantee, and git's ordinary work.
+
+mod ordinary;
+mod repository;
+mod tricks;
+mod users_own;
