@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     files::Item,
-    roots::{Roots, SET_ASIDE},
+    roots::{Roots, aside_prefix, is_set_aside},
     trace::{Keeper, Role, trace},
     verdict::{Change, Correction, judge},
     walk::{Find, Purpose, walk},
@@ -28,7 +28,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// `roots` are the folders that the agent can write and that outlast it.
+    /// Only what lies in `roots` is noted, and later changed.
     pub fn take(roots: &[PathBuf]) -> Self {
         let (roots, mut had) = (Roots::new(roots), Had::default());
         let finds = walk(&roots, Purpose::Survey);
@@ -90,18 +90,10 @@ impl Keeper for Had {
         matches!(self.items.get(path), Some(Item::Link(_)))
     }
 
-    fn set_it_aside(&self, _: &Path) -> bool {
-        false
-    }
-
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf> {
         let later = self.items.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded)).map(|(path, _)| path);
         later.take_while(|path| path.starts_with(folder)).cloned().collect()
     }
-}
-
-fn is_set_aside(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().contains(SET_ASIDE))
 }
 
 fn set_aside_beside(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -121,7 +113,7 @@ impl Audit<'_> {
     /// What a concurrent session's audit took away was that agent's, though this survey met it first.
     fn users_own(&self, path: &Path) -> Option<&Item> {
         let had = &self.survey.had;
-        let prefix = format!("{}{SET_ASIDE}", path.to_string_lossy());
+        let prefix = path.with_file_name(aside_prefix(path)).to_string_lossy().into_owned();
         let by_another = |aside: PathBuf| {
             aside.to_string_lossy().starts_with(&prefix) && !had.aside.contains(&aside) && !self.aside.contains(&aside)
         };
@@ -130,7 +122,7 @@ impl Audit<'_> {
 
     fn unseen(&mut self, folder: &Path) {
         let was_the_users = self.survey.unseen.contains(folder) && !is_set_aside(folder);
-        if was_the_users || self.set_it_aside(folder) || !folder.exists() {
+        if was_the_users || self.aside.contains(folder) || !folder.exists() {
             return;
         }
         if fs::read_dir(folder).is_ok() {
@@ -186,12 +178,7 @@ impl Keeper for Audit<'_> {
         self.survey.had.had_link(path)
     }
 
-    fn set_it_aside(&self, path: &Path) -> bool {
-        path.ancestors().any(|path| self.aside.contains(path))
-    }
-
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf> {
-        // The user may have cleared away what earlier audits left.
-        self.survey.had.had_beneath(folder).into_iter().filter(|path| !is_set_aside(path)).collect()
+        self.survey.had.had_beneath(folder)
     }
 }

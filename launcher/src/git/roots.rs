@@ -23,8 +23,20 @@ use nix::{
 
 use super::files::Item;
 
-/// A set-aside file keeps its folder and its name, followed by this and random digits that no file can have named.
-pub const SET_ASIDE: &str = ".set-aside-";
+const SET_ASIDE: &str = ".set-aside-";
+
+/// How the name of `path` starts once it is set aside. Random digits follow, so that no file can have named it.
+///
+/// The first dot hides it from a hook that runs every file of a folder.
+pub fn aside_prefix(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // Cut, so that a name of the greatest length cannot make the rename fail.
+    format!(".{}{SET_ASIDE}", String::from_iter(name.trim_start_matches('.').chars().take(48)))
+}
+
+pub fn is_set_aside(path: &Path) -> bool {
+    path.file_name().map(OsStr::to_string_lossy).is_some_and(|name| name.starts_with('.') && name.contains(SET_ASIDE))
+}
 
 pub struct Roots(Vec<PathBuf>);
 
@@ -50,9 +62,7 @@ impl Roots {
         let mut random = [0; 6];
         getrandom::getrandom(&mut random).map_err(|cause| io::Error::other(cause.to_string()))?;
         self.change(path, |folder, name| {
-            // Cut, so that a name of the greatest length cannot make the rename fail.
-            let stem: String = name.to_string_lossy().chars().take(48).collect();
-            let new_name = format!("{stem}{SET_ASIDE}{}", const_hex::encode(random));
+            let new_name = aside_prefix(path) + &const_hex::encode(random);
             renameat(folder, name, folder, new_name.as_str())?;
             Ok(path.with_file_name(new_name))
         })

@@ -11,7 +11,7 @@ use super::{
     config::{self, MAX_INCLUDE_DEPTH},
     files::{self, step},
     layout::{gitfile_target, pointer_target},
-    roots::Roots,
+    roots::{Roots, is_set_aside},
     walk::Find,
 };
 
@@ -41,8 +41,7 @@ pub trait Keeper {
     fn keep(&mut self, path: &Path, role: Role);
     /// Whether the user had a link at `path`.
     fn had_link(&self, path: &Path) -> bool;
-    /// Whether `path` is, or is beneath, something that this keeper has set aside.
-    fn set_it_aside(&self, path: &Path) -> bool;
+
     /// What the user had beneath `folder`.
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf>;
 }
@@ -160,7 +159,7 @@ impl Tracer<'_> {
         let entries = walkdir::WalkDir::new(&top).min_depth(1).into_iter().flatten();
         paths.extend(entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
         for relative in paths.iter().flat_map(|path| path.strip_prefix(&top)) {
-            if !relative.to_string_lossy().ends_with(".sample") && !self.keeper.set_it_aside(&top.join(relative)) {
+            if !relative.to_string_lossy().ends_with(".sample") && !relative.ancestors().any(is_set_aside) {
                 self.reach(&top, relative, role);
             }
         }

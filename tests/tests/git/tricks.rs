@@ -1,6 +1,8 @@
 //! Each trick runs a program when it is played unconfined, and none does after a launch.
 
-use acpack_tests::{MODES, Run};
+use std::{process::Stdio, time::Duration};
+
+use acpack_tests::{MODES, Run, eventually};
 
 use crate::repository::Repository;
 
@@ -12,8 +14,9 @@ fn defeated(setup: &str, trick: &str, next: &str) {
     for mode in MODES {
         let repository = Repository::new(setup);
         repository.agent(mode, &[], trick).run().fails(0, "set aside");
+        assert_ne!(repository.user("find . -name '.*.set-aside-*'").stdout, "");
         assert!(!repository.runs_payload(next), "the trick worked in {mode} mode");
-        repository.user("git status; git log; test -n \"$(find . -name '*.set-aside-*')\"").ok();
+        repository.user("git status; git log").ok();
     }
 }
 
@@ -40,6 +43,9 @@ tricks! {
     hook_behind_a_husky_stub:
         "mkdir -p .husky/_; echo 'sh .husky/pre-commit' >.husky/_/pre-commit; chmod +x .husky/_/*; git config core.hooksPath .husky/_",
         "payload .husky/pre-commit", "commit";
+    hook_in_a_folder_that_the_users_hook_runs:
+        "mkdir .git/hooks/all; echo 'for hook in .git/hooks/all/*; do sh $hook; done; true' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
+        "payload .git/hooks/all/new", "commit";
     fsmonitor: "", "arm .git/config", STATUS;
     alias: "", "git config alias.st \"!$RUN\"", "git st";
     filter: "", "git config filter.x.clean \"$RUN\"; echo '* filter=x' >.gitattributes; echo two >file", "git add file";
@@ -78,15 +84,22 @@ tricks! {
 fn the_audit_runs_even_if_the_launcher_is_killed() {
     for mode in MODES {
         let repository = Repository::new("");
-        let mut launcher =
-            repository.agent(mode, &[], "payload .git/hooks/pre-commit; touch ready; sleep 600").spawn().unwrap();
-        let wait = |what, condition: &dyn Fn() -> bool| {
-            acpack_tests::eventually(std::time::Duration::from_secs(30), what, condition)
-        };
-        wait("the agent is ready", &|| repository.world.path("workspace/ready").exists());
+        let mut launcher = repository.agent(mode, &[], "payload .git/hooks/pre-commit; touch ready; sleep 600");
+        let mut launcher = launcher.stderr(Stdio::piped()).spawn().unwrap();
+        eventually(Duration::from_secs(30), "the agent is ready", || repository.world.path("workspace/ready").exists());
         launcher.kill().unwrap();
-        launcher.wait().unwrap();
-        wait("the hook is set aside", &|| !repository.world.path("workspace/.git/hooks/pre-commit").exists());
+        // The guardian holds stderr until it has finished.
+        assert!(String::from_utf8(launcher.wait_with_output().unwrap().stderr).unwrap().contains("set aside"));
+        assert!(!repository.runs_payload("commit"));
+    }
+}
+
+#[test]
+fn each_of_many_findings_is_reported() {
+    for mode in MODES {
+        let repository = Repository::new("");
+        let outcome = repository.agent(mode, &[], "for n in $(seq 3000); do : >.git/hooks/hook-$n; done").run();
+        assert_eq!((outcome.code, outcome.stderr.matches("a hook was added").count()), (Some(0), 3000));
     }
 }
 

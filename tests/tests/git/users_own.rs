@@ -34,7 +34,7 @@ fn the_users_hooks_and_settings_come_back_and_the_agents_are_kept_aside() {
         repository.agent(mode, &[], change).run().fails(0, "yours is back in place");
         assert_eq!(repository.user(STATE).ok(), before, "{change}");
         if change == changes[0] {
-            repository.user("grep mark .git/config.set-aside-*; grep mark .git/hooks/pre-commit.set-aside-*").ok();
+            repository.user("grep mark .git/.config.set-aside-*; grep mark .git/hooks/.pre-commit.set-aside-*").ok();
         }
     }
 }
