@@ -75,8 +75,13 @@ impl Store {
             fs::create_dir_all(&packs).and_then(|()| seal(&packs, FOLDER_MODE)).map_err(writing(&packs))?;
             sync(&self.root).map_err(writing(&self.root))?;
         }
-        scratch::sweep(&staging);
+        self.sweep();
         Scratch::create(&staging).map_err(writing(&staging))
+    }
+
+    /// Removes what dead writers left.
+    pub fn sweep(&self) {
+        scratch::sweep(&self.root.join(STAGING));
     }
 
     pub fn stage(&self) -> Result<Staged<'_>, PackError> {

@@ -3,11 +3,17 @@
 mod add;
 mod build;
 mod diff;
+mod export;
 mod extract;
+mod gc;
+mod import;
 mod list;
 mod lock;
+mod manuals;
 mod options;
 mod probe;
+mod pull;
+mod push;
 mod report;
 mod sbom;
 mod schema;
@@ -43,7 +49,14 @@ enum Command {
     Diff(diff::Args),
     Extract(extract::Args),
     Sbom(sbom::Args),
+    Export(export::Args),
+    Import(import::Args),
+    Push(push::Args),
+    Pull(pull::Args),
+    Gc(gc::Args),
     Schema(schema::Args),
+    Completions(manuals::Completions),
+    Man(manuals::Man),
 }
 
 pub fn main() -> ExitCode {
@@ -59,7 +72,14 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => args.run(&locations),
         Command::Extract(args) => args.run(&locations),
         Command::Sbom(args) => args.run(&locations),
+        Command::Export(args) => args.run(&locations),
+        Command::Import(args) => args.run(&locations),
+        Command::Push(args) => args.run(&locations),
+        Command::Pull(args) => args.run(&locations),
+        Command::Gc(args) => args.run(&locations),
         Command::Schema(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader that has had enough, such as `head`, needs no message.

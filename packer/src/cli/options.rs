@@ -35,7 +35,7 @@ impl FromStr for Targets {
 pub struct Lookup {
     /// The target that a provider's name stands for [default: this host's]
     #[arg(long)]
-    target: Option<Target>,
+    pub target: Option<Target>,
 }
 
 impl Lookup {

@@ -19,6 +19,8 @@ use anyhow::{Context, Result};
 
 use super::Integrity;
 
+const STAGING: &str = "tmp";
+
 pub struct Cache {
     root: PathBuf,
 }
@@ -45,10 +47,15 @@ impl Cache {
 
     /// A private folder on the cache's file system. What dead writers left is swept first.
     pub fn scratch(&self) -> Result<Scratch> {
-        let parent = self.root.join("tmp");
-        scratch::sweep(&parent);
+        let parent = self.root.join(STAGING);
+        self.sweep();
         Scratch::create(&parent)
             .with_context(|| format!("cannot write {}; name another cache with ACPACK_CACHE", parent.display()))
+    }
+
+    /// Removes what dead writers left.
+    pub fn sweep(&self) {
+        scratch::sweep(&self.root.join(STAGING));
     }
 
     /// The entry, if it is there and whole.

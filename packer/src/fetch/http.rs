@@ -37,6 +37,15 @@ pub struct Http {
 
 impl Http {
     pub fn new() -> Result<Self> {
+        Self::through(ureq::Proxy::try_from_env())
+    }
+
+    /// For a server on this machine, which a proxy could not reach.
+    pub fn without_proxy() -> Result<Self> {
+        Self::through(None)
+    }
+
+    fn through(proxy: Option<ureq::Proxy>) -> Result<Self> {
         let seconds = env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
         let stall = Some(Duration::from_secs(seconds.context("ACPACK_STALL_SECONDS must be a whole number")?));
         #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
@@ -44,6 +53,7 @@ impl Http {
             .root_certs(RootCerts::Specific(Arc::new(system_roots())))
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
+            .proxy(proxy)
             .tls_config(tls.build())
             .user_agent(concat!("acpack/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
@@ -60,6 +70,11 @@ impl Http {
 
     /// One attempt at a GET. `authorization` goes to the origin of `url`, and to no other that a redirect names.
     pub fn get(&self, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response<Body>> {
+        successful(self.follow(url, accept, authorization)?)
+    }
+
+    /// As [`Self::get`], but it gives the last response whatever its status.
+    pub fn follow(&self, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response<Body>> {
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut request = self.agent.get(next.as_str()).header(header::ACCEPT, accept);
@@ -68,7 +83,7 @@ impl Http {
             }
             let response = request.call().map_err(transport)?;
             let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return successful(response) };
+            let Some(location) = location else { return Ok(response) };
             let secure = next.scheme() == "https";
             next = next.join(location.to_str()?).context("the server redirected to something that is not a URL")?;
             ensure!(!secure || next.scheme() == "https", "the server redirected from HTTPS to {}", shown(&next));

@@ -1,0 +1,44 @@
+use acpack_format::{Description, Digest, Locations};
+use anyhow::{Context, Result};
+use indicatif::DecimalBytes;
+use serde_json::json;
+
+use crate::{fetch::Cache, gc::Garbage, terminal};
+
+/// Remove the packs that the catalog does not pin, and the downloads that it does not need
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say what would go, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Keep this pack too, such as one that is launched by its address
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    keep: Vec<Digest>,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, locations: &Locations) -> Result<()> {
+        let (store, cache) = (locations.store()?, Cache::locate()?);
+        let garbage = Garbage::find(&locations.catalog(), &store, &cache, &self.keep).context("nothing was removed")?;
+        if !self.dry_run {
+            garbage.remove(&store, &cache)?;
+        }
+        let Garbage { packs, downloads } = garbage;
+        let bytes = packs.iter().map(|pack| pack.bytes).chain(downloads.iter().map(|stale| stale.bytes)).sum();
+        if self.json {
+            let report = json!({ "dry_run": self.dry_run, "packs": packs, "downloads": downloads, "bytes": bytes });
+            return terminal::json(&report);
+        }
+        let verb = if self.dry_run { "would remove" } else { "removed" };
+        for pack in &packs {
+            let name = |Description { provider, version, target, .. }: &_| format!("{provider} {version} {target}");
+            let name = pack.description.as_ref().map_or("the damaged pack".into(), name);
+            terminal::line(format!("{verb} {name} {} ({})", pack.address, DecimalBytes(pack.bytes)))?;
+        }
+        let (packs, downloads) = (packs.len(), downloads.len());
+        terminal::line(format!("{verb} {} in all (packs: {packs}, downloads: {downloads})", DecimalBytes(bytes)))
+    }
+}

@@ -1,0 +1,84 @@
+//! Answers a registry's challenge: with a password, or with a token from the service that it names.
+
+use anyhow::{Context, Result, bail, ensure};
+use http_auth::ChallengeRef;
+use serde::Deserialize;
+use ureq::http::header;
+use url::Url;
+
+use super::{client::is_loopback, login::Login};
+use crate::fetch::{Http, http};
+
+const MAX_TOKEN_BYTES: u64 = 1 << 20;
+
+/// The `Authorization` for the registry at `api`, if there is one to try.
+pub fn answer(http: &Http, api: &Url, challenges: &str, scope: &str, login: &Login) -> Result<Option<String>> {
+    let challenges = http_auth::parse_challenges(challenges).unwrap_or_default();
+    let bearer = challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+    Ok(match (bearer, login) {
+        (_, Login::Bearer(token)) => Some(format!("Bearer {token}")),
+        (Some(challenge), _) => Some(format!("Bearer {}", token(http, api, challenge, scope, login)?)),
+        (None, Login::Basic(value)) => Some(value.clone()),
+        (None, _) => None,
+    })
+}
+
+fn token(http: &Http, api: &Url, challenge: &ChallengeRef, scope: &str, login: &Login) -> Result<String> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Granted {
+        token: String,
+        access_token: String,
+    }
+    let parameter = |name: &str| {
+        challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+    };
+    let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
+    let mut realm = realm.context("the registry asks for a token, and names no service that gives one")?;
+    let shown = http::shown(&realm);
+    ensure!(may_carry_login(api, &realm), "the registry's token service {shown} does not use HTTPS");
+
+    let service = parameter("service");
+    let mut fields = vec![("scope", scope)];
+    fields.extend(service.as_deref().map(|service| ("service", service)));
+    let response = if let Login::Identity(token) = login {
+        fields.extend([("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "acpack")]);
+        let request = http.agent.post(realm.as_str()).header(header::ACCEPT, "application/json");
+        request.send_form(fields).map_err(http::transport).and_then(http::successful)
+    } else {
+        realm.query_pairs_mut().extend_pairs(fields);
+        http.get(&realm, "application/json", if let Login::Basic(value) = login { Some(value) } else { None })
+    };
+    let mut body = response.with_context(|| format!("the token service {shown}"))?.into_body();
+    let json = body.with_config().limit(MAX_TOKEN_BYTES).read_to_vec().map_err(http::transport)?;
+    let granted: Granted = serde_json::from_slice(&json).unwrap_or_default();
+    match [granted.token, granted.access_token].into_iter().find(|token| !token.is_empty()) {
+        Some(token) => Ok(token),
+        None => bail!("the token service {shown} gave no token"),
+    }
+}
+
+/// A login goes unencrypted only where the registry itself is reached so.
+fn may_carry_login(api: &Url, realm: &Url) -> bool {
+    let beside = realm.host() == api.host() || (is_loopback(api) && is_loopback(realm));
+    realm.scheme() == "https" || (api.scheme() == "http" && beside)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_is_not_sent_in_the_clear_to_another_host() {
+        for (api, realm, allowed) in [
+            ("https://a.example", "https://b.example", true),
+            ("https://a.example", "http://a.example", false),
+            ("https://a.example", "http://127.0.0.1", false),
+            ("http://a.example", "http://a.example:81", true),
+            ("http://localhost", "http://127.0.0.1:81", true),
+            ("http://localhost", "http://b.example", false),
+        ] {
+            assert_eq!(may_carry_login(&api.parse().unwrap(), &realm.parse().unwrap()), allowed, "{api} {realm}");
+        }
+    }
+}

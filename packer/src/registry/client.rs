@@ -1,0 +1,228 @@
+//! One repository of a registry, through the OCI distribution API.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek},
+};
+
+use acpack_format::{Digest, hash::FileHasher};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::Value;
+use ureq::{
+    Body, ResponseExt, SendBody,
+    http::{Request, Response, StatusCode, header},
+};
+use url::{Host, Url};
+
+use super::{
+    Reference, auth,
+    image::{Descriptor, MANIFEST_TYPES, Tee},
+    login::Login,
+};
+use crate::{
+    fetch::{
+        Http,
+        http::{self, Interrupted, Status},
+    },
+    terminal,
+};
+
+/// The least that the specification has every registry take.
+const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+const MAX_ERROR_BYTES: u64 = 64 << 10;
+const OCTETS: &str = "application/octet-stream";
+
+pub struct Client {
+    http: Http,
+    host: String,
+    /// `…/v2/REPOSITORY/`. Only its origin is ever given `authorization`.
+    base: Url,
+    scope: String,
+    authorization: Option<String>,
+}
+
+impl Client {
+    /// `actions` is what a token must allow: `pull`, or `pull,push`.
+    pub fn connect(reference: &Reference, actions: &str) -> Result<Self> {
+        let mut api = reference.api(reference.scheme.unwrap_or("https"))?;
+        let http = if is_loopback(&api) { Http::without_proxy() } else { Http::new() }?;
+        if is_loopback(&api) && reference.scheme.is_none() {
+            api = http::retry(|| local_api(&http, reference))?;
+        }
+        let Reference { host, repository, .. } = reference;
+        let (base, scope) = (api.join(&format!("./{repository}/"))?, format!("repository:{repository}:{actions}"));
+        Ok(Self { http, host: host.clone(), base, scope, authorization: None })
+    }
+
+    /// The manifest or index that a tag or digest names. What a digest names is checked against it.
+    pub fn manifest(&mut self, version: &str) -> Result<Vec<u8>> {
+        let url = self.base.join(&format!("manifests/{version}"))?;
+        let json = http::retry(|| {
+            let mut body = self.get(&url, &MANIFEST_TYPES.join(", "))?;
+            body.with_config().limit(MAX_MANIFEST_BYTES).read_to_vec().map_err(http::transport)
+        })?;
+        let found = Digest::of(&json);
+        let matches = version.parse().ok().is_none_or(|asked: Digest| asked == found);
+        ensure!(matches, "the registry gave the manifest {found} for {version}");
+        Ok(json)
+    }
+
+    /// Fills `file` with a blob, checked against its descriptor.
+    pub fn download(&mut self, blob: &Descriptor, mut file: &File) -> Result<()> {
+        let url = self.blob_url(blob)?;
+        http::retry(|| {
+            file.set_len(0).and_then(|()| file.rewind())?;
+            let body = self.get(&url, "*/*")?.into_reader().take(blob.size + 1);
+            let mut input = Marked(terminal::progress("downloading").wrap_read(body));
+            let mut output = io::BufWriter::with_capacity(256 << 10, Tee(FileHasher::default(), file));
+            io::copy(&mut input, &mut output).map_err(|cause| match cause.downcast::<Interrupted>() {
+                Ok(interrupted) => anyhow!(interrupted),
+                Err(cause) => anyhow!(cause).context("cannot write to the store"),
+            })?;
+            let found = output.into_inner().map_err(io::IntoInnerError::into_error)?.0.finish();
+            ensure!(found.size >= blob.size, Interrupted(format!("the layer stopped after {} bytes", found.size)));
+            ensure!(found.sha256 == blob.digest, "the registry gave {} for the layer {}", found.sha256, blob.digest);
+            Ok(file.rewind()?)
+        })
+    }
+
+    /// Uploads a blob unless the repository has it, and says whether it did.
+    pub fn upload(&mut self, blob: &Descriptor, content: &mut (impl Read + Seek)) -> Result<bool> {
+        let (stored, uploads) = (self.blob_url(blob)?, self.base.join("blobs/uploads/")?);
+        http::retry(|| {
+            let found = self.authorized(&stored, |http, authorization| {
+                run(http, Request::head(stored.as_str()), authorization, SendBody::none())
+            })?;
+            // A registry redirects to its storage for a blob that it has.
+            if found.status().is_success() || found.status() == StatusCode::TEMPORARY_REDIRECT {
+                return Ok(false);
+            }
+            let opened = self.send("POST", &uploads, OCTETS, 0, &mut io::empty())?;
+            let location = opened.headers().get(header::LOCATION).context("the registry gave no place to upload to")?;
+            let mut place = uploads.join(location.to_str()?)?;
+            place.query_pairs_mut().append_pair("digest", &blob.digest.to_string());
+            self.send("PUT", &place, OCTETS, blob.size, content).and(Ok(true))
+        })
+    }
+
+    pub fn put_manifest(&mut self, version: &str, descriptor: &Descriptor, json: &[u8]) -> Result<()> {
+        let url = self.base.join(&format!("manifests/{version}"))?;
+        let Descriptor { media_type, size, .. } = descriptor;
+        http::retry(|| self.send("PUT", &url, media_type, *size, &mut io::Cursor::new(json)).map(drop))
+    }
+
+    fn blob_url(&self, blob: &Descriptor) -> Result<Url> {
+        Ok(self.base.join(&format!("blobs/{}", blob.digest))?)
+    }
+
+    fn get(&mut self, url: &Url, accept: &str) -> Result<Body> {
+        let response = self.authorized(url, |http, authorization| http.follow(url, accept, authorization))?;
+        Ok(self.successful(response)?.into_body())
+    }
+
+    fn send(
+        &mut self,
+        method: &str,
+        url: &Url,
+        media_type: &str,
+        size: u64,
+        content: &mut (impl Read + Seek),
+    ) -> Result<Response<Body>> {
+        ensure!(["https", self.base.scheme()].contains(&url.scheme()), "{} does not use HTTPS", http::shown(url));
+        let response = self.authorized(url, |http, authorization| {
+            content.rewind()?;
+            let request = Request::builder().method(method).uri(url.as_str());
+            let request = request.header(header::CONTENT_TYPE, media_type).header(header::CONTENT_LENGTH, size);
+            let mut counted = terminal::progress("uploading").wrap_read(&mut *content);
+            run(http, request, authorization, SendBody::from_reader(&mut counted))
+        })?;
+        self.successful(response)
+    }
+
+    /// Makes a request, and makes it once more if the registry asks who is calling, as it does when a token expires.
+    fn authorized(
+        &mut self,
+        url: &Url,
+        mut request: impl FnMut(&Http, Option<&str>) -> Result<Response<Body>>,
+    ) -> Result<Response<Body>> {
+        let is_registry = |url: &Url| url.origin() == self.base.origin();
+        let response = request(&self.http, self.authorization.as_deref().filter(|_| is_registry(url)))?;
+        // A host that a redirect named must not choose where the login goes.
+        let answerer = Url::parse(&response.get_uri().to_string())?;
+        if response.status() != StatusCode::UNAUTHORIZED || !is_registry(url) || !is_registry(&answerer) {
+            return Ok(response);
+        }
+        let challenges = response.headers().get_all(header::WWW_AUTHENTICATE).iter();
+        let challenges = challenges.flat_map(|value| value.to_str()).collect::<Vec<_>>().join(", ");
+        let answer = auth::answer(&self.http, &self.base, &challenges, &self.scope, &Login::find(&self.host)?);
+        self.authorization = answer.map_err(|error| self.with_remedy(error))?;
+        self.authorization.as_deref().map_or(Ok(response), |value| request(&self.http, Some(value)))
+    }
+
+    /// The response if it is a success, else an error with the registry's own words.
+    fn successful(&self, mut response: Response<Body>) -> Result<Response<Body>> {
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = response.body_mut().with_config().limit(MAX_ERROR_BYTES).read_to_vec().unwrap_or_default();
+        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
+        http::successful(response).map_err(|error| match said["errors"][0]["message"].as_str() {
+            Some(message) => self.with_remedy(error.context(format!("the registry says {message:.200?}"))),
+            None => self.with_remedy(error),
+        })
+    }
+
+    fn with_remedy(&self, error: anyhow::Error) -> anyhow::Error {
+        match error.downcast_ref::<Status>().map(|status| status.code.as_u16()) {
+            Some(401 | 403) => {
+                error.context(format!("access is denied; check the name, or run `docker login {}`", self.host))
+            }
+            Some(404) => error.context("it is not there; check the repository and the tag"),
+            _ => error,
+        }
+    }
+}
+
+fn run(
+    http: &Http,
+    mut request: ureq::http::request::Builder,
+    authorization: Option<&str>,
+    body: SendBody,
+) -> Result<Response<Body>> {
+    if let Some(value) = authorization {
+        request = request.header(header::AUTHORIZATION, value);
+    }
+    http.agent.run(request.body(body)?).map_err(http::transport)
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
+}
+
+/// A registry on this machine may do without TLS. One that has it answers plain HTTP with 400, or not at all.
+fn local_api(http: &Http, reference: &Reference) -> Result<Url> {
+    let (plain, secure) = (reference.api("http")?, reference.api("https")?);
+    match http.agent.get(plain.as_str()).call() {
+        Ok(response) if response.status() != StatusCode::BAD_REQUEST => Ok(plain),
+        Ok(_) => Ok(secure),
+        Err(cause) => match http.agent.get(secure.as_str()).call() {
+            Ok(_) => Ok(secure),
+            Err(other) => {
+                Err(http::transport(cause).context(format!("{} does not answer (with TLS: {other})", reference.host)))
+            }
+        },
+    }
+}
+
+/// Marks a reader's failures as the network's, to tell them from those of the file being written.
+struct Marked<R>(R);
+
+impl<R: Read> Read for Marked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|cause| io::Error::other(Interrupted(format!("the layer stopped: {cause}"))))
+    }
+}
