@@ -1,0 +1,83 @@
+//! Small packs and catalogs, and what `.ci/setup-images` made.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use acpack_format::{Digest, Store};
+use acpack_tests::{Run, World, binaries};
+use serde_json::json;
+
+pub const AGENT: &str = "#!/bin/sh\necho tiny\n";
+
+pub fn pack(world: &World, arguments: &[&str]) -> Command {
+    let mut pack = world.pack();
+    pack.args(arguments);
+    pack
+}
+
+pub fn stored(world: &World) -> Vec<String> {
+    Store::new(world.path("store")).addresses().unwrap().iter().map(Digest::to_string).collect()
+}
+
+/// A pack's folder, relative to a store.
+pub fn folder(address: &str) -> String {
+    Store::relative_folder(address.parse().unwrap()).display().to_string()
+}
+
+/// Stores a pack whose archive has several frames.
+pub fn install_large(world: &World) -> String {
+    let mut block = vec![0; 100_003];
+    fastrand::Rng::with_seed(6).fill(&mut block);
+    world.install(json!({ "command": "agent" }), &[("agent", AGENT.as_bytes()), ("data", &block.repeat(220))])
+}
+
+/// Adds a provider of one script to the world's `catalog`, for every target.
+pub fn add_provider(world: &World, name: &str) {
+    world.write(&format!("catalog/manifests/{name}/files/agent"), AGENT);
+    world
+        .write(&format!("catalog/manifests/{name}/manifest.toml"), "version = \"1\"\n[profile]\ncommand = \"agent\"\n");
+    with_catalog(world, &["lock", name, "--target=all"]).run().ok();
+    with_catalog(world, &["build", "--target=all", "--candidate-providers", name]).run().ok();
+}
+
+pub fn with_catalog(world: &World, arguments: &[&str]) -> Command {
+    let mut pack = pack(world, arguments);
+    pack.env("ACPACK_CATALOG", world.path("catalog"));
+    pack
+}
+
+/// Launches a pack of [`AGENT`], and sees it answer.
+#[track_caller]
+pub fn assert_launches(world: &World, address: &str) {
+    assert_eq!(world.shell(address, "auto", &[], "\"$ACPACK_ROOT/agent\"").run().ok(), "tiny\n");
+}
+
+pub fn target_folder() -> PathBuf {
+    binaries::repository().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+pub fn prepared(name: &str) -> PathBuf {
+    let path = target_folder().join("images").join(name);
+    assert!(path.exists(), "this test cannot run here: run .ci/setup-images, which makes {}", path.display());
+    path
+}
+
+/// A program that calls cargo, without the variables of the cargo that runs this test.
+pub fn building(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    for (name, _) in
+        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Builds the release archive into the world, and gives its path.
+pub fn release_archive(world: &World) -> PathBuf {
+    let script = binaries::repository().join("scripts/release-archive");
+    fs::canonicalize(building(script).arg(world.path("dist")).run().ok().trim()).unwrap()
+}

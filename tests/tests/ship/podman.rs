@@ -1,0 +1,90 @@
+//! Podman with storage of the test's own, and containers that are locked down as Docker can lock them.
+
+use std::{
+    fs::{self, File},
+    process::Command,
+    thread,
+};
+
+use acpack_tests::{Run, World};
+use nix::sched::{CloneFlags, setns};
+use serde_json::{Value, json};
+
+/// What podman's default profile allows and Docker's denies, once all capabilities are dropped.
+const DOCKER_DENIES: &str = "clone clone3 fsconfig fsmount fsopen fspick get_mempolicy keyctl mbind mount mount_setattr \
+    move_mount open_tree pidfd_getfd pivot_root reboot set_mempolicy setns syslog umount umount2 unshare \
+    io_uring_setup io_uring_enter io_uring_register";
+/// Every `CLONE_NEW…` flag.
+const NAMESPACE_FLAGS: u64 = 0x7e02_0000;
+/// Podman's defaults are above what some hosts let it set.
+const LIMITS: [&str; 2] = ["--ulimit=nofile=1024:20000", "--ulimit=nproc=4096:4096"];
+pub const WRITABLE: [&str; 2] = ["--tmpfs=/var/lib/acpack:exec", "--tmpfs=/workspace:exec"];
+
+pub struct Podman {
+    pub world: World,
+}
+
+impl Podman {
+    pub fn new() -> Self {
+        let world = World::new();
+        world.write("seccomp.json", docker_profile().to_string());
+        fs::create_dir(world.path("tmp")).unwrap();
+        Self { world }
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut podman = self.world.command("podman");
+        podman.env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("TMPDIR", self.world.path("tmp"));
+        for (option, folder) in [("--root", "images"), ("--runroot", "run"), ("--tmpdir", "libpod")] {
+            podman.arg(option).arg(self.world.path(folder));
+        }
+        podman.args(["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]).args(arguments);
+        podman
+    }
+
+    pub fn build(&self, arguments: &[&str]) -> Command {
+        let mut build = self.command(&["build", "--tls-verify=false"]);
+        build.args(LIMITS).args(arguments);
+        build
+    }
+
+    /// `podman run` with a read-only root, no network, no capability and Docker's seccomp profile.
+    pub fn locked_down(&self, arguments: &[&str]) -> Command {
+        let mut run = self.command(&["run", "--rm", "--read-only", "--network=none", "--cap-drop=ALL"]);
+        // Podman would add a writable /tmp and /run, which Docker does not.
+        run.args(["--read-only-tmpfs=false", "--security-opt=no-new-privileges"]).args(LIMITS);
+        run.arg(format!("--security-opt=seccomp={}", self.world.path("seccomp.json").display())).args(arguments);
+        run
+    }
+
+    /// Calls `start` in a running container's network, where the servers that it starts then listen.
+    pub fn in_network_of<T: Send>(&self, container: &str, start: impl FnOnce() -> T + Send) -> T {
+        let pid = self.command(&["inspect", "--format={{.State.Pid}}", container]).run().ok();
+        let network = File::open(format!("/proc/{}/ns/net", pid.trim())).unwrap();
+        let enter = || setns(network, CloneFlags::CLONE_NEWNET).map(|()| start()).unwrap();
+        thread::scope(|scope| scope.spawn(enter).join().unwrap())
+    }
+}
+
+impl Drop for Podman {
+    fn drop(&mut self) {
+        self.command(&["rm", "--all", "--force", "--time=0"]).run();
+        self.command(&["image", "unmount", "--all"]).run();
+        // The storage driver leaves its folder mounted on itself.
+        Command::new("umount").arg(self.world.path("images/overlay")).run();
+    }
+}
+
+fn docker_profile() -> Value {
+    let text = fs::read("/usr/share/containers/seccomp.json").expect("this test cannot run here: it needs podman");
+    let mut profile: Value = serde_json::from_slice(&text).unwrap();
+    (profile["defaultErrnoRet"], profile["defaultErrno"]) = (json!(libc::EPERM), json!("EPERM"));
+    let rules = profile["syscalls"].as_array_mut().unwrap();
+    for rule in rules.iter_mut() {
+        rule["names"].as_array_mut().unwrap().retain(|name| !DOCKER_DENIES.split(' ').any(|denied| name == denied));
+    }
+    let no_namespace = json!({ "index": 0, "value": NAMESPACE_FLAGS, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ" });
+    rules.push(json!({ "names": ["clone"], "action": "SCMP_ACT_ALLOW", "args": [no_namespace] }));
+    rules.push(json!({ "names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS }));
+    profile
+}
