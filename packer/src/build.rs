@@ -44,7 +44,8 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
         let locked = summary::read(provider.maker())?.remove(&target).filter(|locked| !locked.parts.is_empty());
         let differences = locked.map(|locked| summary::differences(&locked.parts, &summary::parts(&assembly.closure)));
         bail!(
-            "the files do not match the pin: their closure is {found}, not {}{}\nNothing was published. If the change is meant, run: {}",
+            "the files do not match the pin: their closure is {found}, not {}{}\n\
+             Nothing was published. If the change is meant, run: {}",
             pin.closure,
             terminal::listed(&differences.unwrap_or_default()),
             provider.lock_command()

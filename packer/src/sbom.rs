@@ -29,12 +29,13 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
 
     let parts: Vec<&Value> = components.iter().map(|component| &component["bom-ref"]).collect();
     let property = |name: &str, value: String| json!({ "name": format!("acpack:{name}"), "value": value });
+    let tool = json!({ "type": "application", "name": "acpack", "version": env!("CARGO_PKG_VERSION") });
     Ok(json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
         "metadata": {
-            "tools": { "components": [{ "type": "application", "name": "acpack", "version": env!("CARGO_PKG_VERSION") }] },
+            "tools": { "components": [tool] },
             "component": {
                 "type": "application",
                 "bom-ref": pack.address,
@@ -54,11 +55,12 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
 }
 
 fn source(source: &Source, pack_version: &str) -> Value {
+    let version = source.version.as_ref().or(source.npm.as_ref().map(|id| &id.version));
     let mut component = json!({
         "type": "application",
         "bom-ref": format!("source:{}", source.name),
         "name": source.name,
-        "version": source.version.as_deref().or(source.npm.as_ref().map(|id| id.version.as_str())).unwrap_or(pack_version),
+        "version": version.map_or(pack_version, String::as_str),
     });
     if let Some((algorithm, hex)) = source.integrity.map(|integrity| integrity.parts()) {
         component["hashes"] = json!([{ "alg": algorithm.replace("sha", "SHA-"), "content": hex }]);

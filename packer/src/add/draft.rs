@@ -62,7 +62,8 @@ impl Draft {
             text += "\n[[source]]\n";
             text.extend(source.iter().map(|(key, value)| line(key, value.clone())));
         }
-        text += "\n# The command is a path inside the pack. It starts in the workspace, and ${ACPACK_ROOT} names the pack.\n";
+        text += "\n# The command is a path inside the pack. It starts in the workspace.\n";
+        text += "# In its arguments and variables, ${ACPACK_ROOT} names the pack.\n";
         text += &self.start.to_toml("profile");
         for (target, start) in &self.start_for {
             text += &format!("\n{}", start.to_toml(&format!("profile_for.{target}")));

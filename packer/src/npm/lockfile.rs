@@ -159,7 +159,8 @@ impl Lockfile {
                     // npm drops an optional package that it could not resolve, and says nothing.
                     None if package.optional_dependencies.contains_key(name) && is_named_for(name, target) => {
                         bail!(
-                            "the npm lock lacks {name}, which {folder} wants on {target}; if the registry has it, remove the lock and lock again, else list it in npm.omit"
+                            "the npm lock lacks {name}, which {folder} wants on {target}; \
+                             if the registry has it, remove the lock and lock again, else list it in npm.omit"
                         )
                     }
                     None if required && package.dependencies.contains_key(name) && !package.in_bundle => {

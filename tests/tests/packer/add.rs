@@ -103,7 +103,10 @@ fn an_entry_of_the_acp_registry_gives_each_target_its_binary() {
         "darwin-arm64" => ok(&native("darwin-arm64")),
         target => ok(&Tar::default().program("dist/agent", native(target)).gzip()),
     });
-    let binary = |target: &str, cmd: &str, env: Value| json!({ "archive": format!("{}/{target}", server.url), "cmd": cmd, "args": ["acp", "${HOME}"], "env": env });
+    let binary = |target: &str, cmd: &str, env: Value| {
+        let archive = format!("{}/{target}", server.url);
+        json!({ "archive": archive, "cmd": cmd, "args": ["acp", "${HOME}"], "env": env })
+    };
     let mut entry = json!({ "id": "demo", "name": "Demo", "version": "2.1.0", "distribution": { "binary": {
         "darwin-aarch64": binary("darwin-arm64", "./agent-mac", json!({})),
         "linux-x86_64": binary("linux-x64", "./dist/agent", json!({ "MODE": "acp" })),

@@ -91,7 +91,9 @@ fn cursors_manifest_builds_a_made_up_archive_of_the_same_shape() {
 
     let (js, node) = (digest(b"js"), digest(&native("linux-x64")));
     let closure = format!(
-        r#"[{{"path":"index.js","sha256":"{js}","size":2,"executable":false}},{{"path":"node","sha256":"{node}","size":84,"executable":true}}]"#
+        "[{},{}]",
+        format_args!(r#"{{"path":"index.js","sha256":"{js}","size":2,"executable":false}}"#),
+        format_args!(r#"{{"path":"node","sha256":"{node}","size":84,"executable":true}}"#),
     );
     shop.edit(manifest, &closure_pins("cursor")[2], &digest(closure.as_bytes()));
     shop.run("lock cursor").ok();
