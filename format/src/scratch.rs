@@ -103,9 +103,15 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 }
 
 fn remove(parent: BorrowedFd, name: &CStr, top: Option<BorrowedFd>, depth: usize) -> nix::Result<()> {
+    match remove_existing(parent, name, top, depth) {
+        Err(Errno::ENOENT) => Ok(()),
+        removed => removed,
+    }
+}
+
+fn remove_existing(parent: BorrowedFd, name: &CStr, top: Option<BorrowedFd>, depth: usize) -> nix::Result<()> {
     match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
         Err(Errno::EISDIR | Errno::EPERM | Errno::EACCES) => {}
-        Err(Errno::ENOENT) => return Ok(()),
         unlinked => return unlinked,
     }
     let mut folder = Dir::openat(parent, name, FOLDER, Mode::empty()).or_else(|_| {
@@ -125,7 +131,11 @@ fn remove(parent: BorrowedFd, name: &CStr, top: Option<BorrowedFd>, depth: usize
         let here = folder.as_fd();
         let remove_child = |entry: &&nix::dir::Entry| remove(here, entry.file_name(), top.or(Some(here)), depth + 1);
         files.iter().try_for_each(remove_child)?;
-        folders.par_iter().try_for_each(remove_child)?;
+        match folders.as_slice() {
+            // Starts no thread, which a small tree does not repay and a process that will fork cannot have.
+            [] | [_] => folders.iter().try_for_each(remove_child)?,
+            _ => folders.par_iter().try_for_each(remove_child)?,
+        }
         match unlinkat(parent, name, UnlinkatFlags::RemoveDir) {
             // Deep folders were moved here.
             Err(Errno::ENOTEMPTY) if depth == 0 && !folders.is_empty() => {}

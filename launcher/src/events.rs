@@ -124,6 +124,7 @@ pub enum Cause {
     OwnerGone,
     Refused,
     SupervisorLost,
+    GuardianLost,
     LauncherLost,
 }
 

@@ -69,14 +69,16 @@ fn launch(
     let needs_credential = purpose == Purpose::Acp && !options.explain;
     let credentials = credentials::bind(&pack.profile, &options.bind, credentials, needs_credential)?;
 
-    let (layout, scratch) = Layout::create(locations, options.session.as_ref())?;
-    let request = Request::gather(&options.allowed, locations, layout, &pack.profile, &credentials)?;
+    let (layout, scratch) = Layout::create(locations)?;
+    let mut request = Request::gather(&options.allowed, locations, layout, &pack.profile, &credentials)?;
+    // `--explain` tries the set-up to learn the mode, but creates no session for that.
+    let session = options.session.as_ref().filter(|_| !options.explain);
+    request.keep_home(session);
     let modes = platform::modes(options.isolation)?;
     let policies = modes.into_iter().map(|mode| policy::plan(&request, mode)).collect::<Result<Vec<_>, _>>()?;
     if purpose == Purpose::Acp {
         gate::check_configuration(&pack.profile.refuse, &request.workspace.path)?;
     }
-    let session = options.session.as_ref().filter(|_| !options.explain);
     let session = session.map(|id| Session::open(locations, id, pack, &request)).transpose()?;
     phases.finish("plan");
 
@@ -86,7 +88,8 @@ fn launch(
     let (enclosure, ready) = Enclosure::prepare(&policies, wiring, &held, events)?;
     let Ready { policy, snapshot, stdio, proxy_address } = ready;
     if options.explain {
-        return crate::print(&policy.explain(pack), options.json).map(|()| None);
+        request.keep_home(options.session.as_ref());
+        return crate::print(&policy::plan(&request, policy.mode)?.explain(pack), options.json).map(|()| None);
     }
     platform::drop_privileges(policy.mode)?;
     let running = Running::watch(enclosure, owner, events)?;

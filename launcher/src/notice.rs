@@ -13,7 +13,6 @@ pub enum Area {
     Credential,
     File,
     Process,
-    Syscall,
     /// An ACP frame.
     Acp,
     /// A hook or setting that the audit set aside.

@@ -35,6 +35,7 @@ enum Happening {
     Signal(Signal),
     OwnerGone,
     InputEnded,
+    GuardianGone,
     /// The agent has exited and the supervisor has ended what it left, or the supervisor itself is gone.
     Ended(Option<(u8, usize)>),
     OutputDrained,
@@ -89,9 +90,15 @@ impl Running {
         if let Some((cause, signal)) = self.happenings.try_iter().find_map(|happening| happening.stop()) {
             return Ok(Exit::new(128 + signal as u8, cause, 0));
         }
-        let supervisor = self.enclosure.start(admitted, invocation)?;
-        let opened = self.carry_reports(supervisor.clone(), proxy.clone())?;
+        let file_grants = FileGrants::of(policy);
         let (relay, gated) = stdio.relay(acp.is_some()).or_refuse(Code::Internal, "relay the agent's stdio")?;
+        let supervisor = self.enclosure.start(admitted, invocation)?;
+        let await_guardian = self.enclosure.guardians_end();
+        self.spawn(move |tell| {
+            await_guardian();
+            let _ = tell.send(Happening::GuardianGone);
+        })?;
+        let opened = self.carry_reports(supervisor.clone(), proxy.clone())?;
         let gate = acp.zip(gated).map(|(profile, (to_agent, from_agent))| {
             let (tell, supervisor) = (self.tell.clone(), supervisor.clone());
             let settings = Settings {
@@ -105,7 +112,7 @@ impl Running {
             Gate::start(settings, to_agent, from_agent)
         });
 
-        let exit = self.await_end(&supervisor, &relay, FileGrants::of(policy));
+        let exit = self.await_end(&supervisor, &relay, file_grants);
         self.enclosure.finish(&self.events);
         if let Some(gate) = gate {
             gate.finish(&Code::AgentExited.because(format_args!("the agent ended with status {}", exit.status)));
@@ -155,6 +162,10 @@ impl Running {
                     cause.get_or_insert(Cause::EndOfInput);
                     escalation.get_or_insert((Instant::now() + EXIT_GRACE, Signal::SIGTERM));
                     continue;
+                }
+                Ok(Happening::GuardianGone) => {
+                    cause.get_or_insert(Cause::GuardianLost);
+                    Signal::SIGKILL
                 }
                 Ok(other) => {
                     let Some((why, signal)) = other.stop() else { continue };

@@ -21,7 +21,7 @@ use acpack_format::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    policy::{Request, state_folder},
+    policy::{LAUNCHES, Request, state_folder},
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -75,9 +75,8 @@ impl Record {
     }
 
     /// Creates the session whole or not at all. If another launch has just done so, that one stands.
-    fn create(&self, state: &Path, folder: &Path) -> io::Result<()> {
-        let scratch = Scratch::create(&state.join(crate::policy::LAUNCHES))?;
-        let draft = scratch.path().join("session");
+    fn create(&self, scratch: &Path, state: &Path, folder: &Path) -> io::Result<()> {
+        let draft = scratch.join("session");
         DirBuilder::new().recursive(true).mode(0o700).create(draft.join("home"))?;
         let mut record = File::create_new(draft.join(RECORD))?;
         record.write_all(&serde_json::to_vec_pretty(self)?)?;
@@ -111,7 +110,9 @@ impl Session {
             read_only: request.read_only,
         };
         if !folder.exists() {
-            wanted.create(&state, &folder).or_refuse(Code::ScratchUnusable, format_args!("create the session {id}"))?;
+            wanted
+                .create(&request.layout.scratch, &state, &folder)
+                .or_refuse(Code::ScratchUnusable, format_args!("create the session {id}"))?;
         }
         let session = Self::lock(id, &folder)?;
         let remedy = format!("use another --session, or run: launcher sessions remove {id}");
@@ -182,7 +183,7 @@ pub fn remove(locations: &Locations, id: &SessionId) -> Result<(), Refusal> {
     }
     let _lock = Session::lock(id, &folder)?;
     // The rename takes it away whole. If the removal is cut short, the next launch sweeps the rest.
-    let removed = Scratch::create(&state.join(crate::policy::LAUNCHES)).and_then(|bin| {
+    let removed = Scratch::create(&state.join(LAUNCHES)).and_then(|bin| {
         fs::rename(&folder, bin.path().join("session"))?;
         scratch::remove_tree(bin.path())
     });

@@ -12,6 +12,7 @@ use std::{
 };
 
 use rustix::{
+    event::{PollFd, PollFlags, poll},
     io::retry_on_intr,
     net::{
         RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -59,6 +60,11 @@ impl Channel {
         let mut json = vec![0; usize::from_ne_bytes(length)];
         (&self.stream).read_exact(&mut json)?;
         Ok((serde_json::from_slice(&json)?, descriptors))
+    }
+
+    /// Returns once [`Self::receive`] would, and takes nothing.
+    pub fn await_message(&self) {
+        let _ = retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], None));
     }
 
     /// Tells how a step went. If the other side is gone, the next [`Self::receive`] says so.

@@ -83,7 +83,7 @@ pub struct Ready<'a> {
 
 /// The launcher's hold on the other processes. Dropping it ends them, and waits until they have cleaned up.
 pub struct Enclosure {
-    guardian: Channel,
+    guardian: Arc<Channel>,
     guardian_pid: Pid,
     supervisor: Arc<Supervisor>,
 }
@@ -104,7 +104,11 @@ impl Enclosure {
             keep.extend(held.iter().copied().chain(events.descriptor()));
             let guardian_pid =
                 sys::fork(&keep, || guardian::main(policies, wiring, &to_launcher, &from_supervisor, events))?;
-            std::io::Result::Ok(Self { guardian, guardian_pid, supervisor: Arc::new(Supervisor(supervisor)) })
+            std::io::Result::Ok(Self {
+                guardian: Arc::new(guardian),
+                guardian_pid,
+                supervisor: Arc::new(Supervisor(supervisor)),
+            })
         };
         let enclosure = fork_guardian().or_refuse(Code::Internal, "start the guardian")?;
         let ((chosen, proxy_address), descriptors): ((usize, _), _) = enclosure.guardian.outcome("the guardian")?;
@@ -129,6 +133,12 @@ impl Enclosure {
     pub fn start(&self, _: Admitted, invocation: &Invocation) -> Result<Arc<Supervisor>, Refusal> {
         self.supervisor.0.send(invocation, &[]).or_refuse(Code::Internal, "reach the supervisor")?;
         self.supervisor.0.outcome("the supervisor").map(|((), _)| self.supervisor.clone())
+    }
+
+    /// Gives a function that returns when the guardian has finished or died.
+    pub fn guardians_end(&self) -> impl FnOnce() + use<> {
+        let guardian = self.guardian.clone();
+        move || guardian.await_message()
     }
 
     /// Ends the tree, and reports the audit's findings once the guardian has cleaned up.

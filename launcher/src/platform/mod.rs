@@ -8,5 +8,5 @@ use linux as this;
 
 pub use this::{
     DEVICES, Mediator, SYSTEM_FILES, Sandbox, allows_execution, become_keeper, drop_privileges, enclose,
-    end_descendants, fork_supervisor, modes, signal_group,
+    end_descendants, fork_supervisor, modes, signal_group, thread_count,
 };

@@ -11,7 +11,6 @@ use super::place::Place;
 use crate::{
     platform,
     refusal::{Code, OrRefuse, Refusal},
-    session::SessionId,
 };
 
 pub const LAUNCHES: &str = "run";
@@ -47,15 +46,15 @@ pub fn state_folder(locations: &Locations) -> Result<PathBuf, Refusal> {
 }
 
 impl Layout {
-    pub fn create(locations: &Locations, session: Option<&SessionId>) -> Result<(Self, Scratch), Refusal> {
+    pub fn create(locations: &Locations) -> Result<(Self, Scratch), Refusal> {
         let state = state_folder(locations)?;
-        Self::create_in(&state, session).map_err(|cause| {
+        Self::create_in(&state).map_err(|cause| {
             let remedy = "name a writable folder that has room and allows execution, with --state or ACPACK_STATE";
             Code::ScratchUnusable.because(format_args!("cannot use {}: {cause}; {remedy}", state.display()))
         })
     }
 
-    fn create_in(state: &Path, session: Option<&SessionId>) -> io::Result<(Self, Scratch)> {
+    fn create_in(state: &Path) -> io::Result<(Self, Scratch)> {
         let lock = Scratch::create(&state.join(LAUNCHES))?;
         let scratch = Place::find(lock.path())?.path;
         if !platform::allows_execution(&scratch)? {
@@ -67,8 +66,7 @@ impl Layout {
             snapshot: scratch.join("pack"),
             trust: scratch.join("trust"),
             handed_in: scratch.join("lent"),
-            home: session
-                .map_or(Ok(private.join("home")), |id| Place::find(state).map(|state| id.home(&state.path)))?,
+            home: private.join("home"),
             tmp: private.join("tmp"),
             runtime: private.join("run"),
             sentinels: private.join("ready"),

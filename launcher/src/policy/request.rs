@@ -20,6 +20,7 @@ use crate::{
     egress::Rules,
     git, platform,
     refusal::{Code, OrRefuse, Refusal},
+    session::SessionId,
 };
 
 #[derive(Debug, Clone)]
@@ -124,6 +125,13 @@ impl<'a> Request<'a> {
         }
         self.wanted.push(Wanted { place, access, origin });
         Ok(())
+    }
+
+    /// Has the agent use a session's home, rather than one that is removed with the launch.
+    pub fn keep_home(&mut self, session: Option<&SessionId>) {
+        if let Some(id) = session {
+            self.layout.home = id.home(&self.state.path);
+        }
     }
 
     pub fn paths_of(&self, origin: Origin) -> impl Iterator<Item = &Path> {

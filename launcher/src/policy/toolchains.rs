@@ -49,6 +49,9 @@ const KINDS: &[Kind] = &[
     Kind { root_variable: Some("VOLTA_HOME"), ..kind("bin", "bin/volta-shim", &["tools", "layout.v*"]) },
 ];
 
+/// rustup fails if it must create any of these.
+const RUSTUP_NEEDS: &[&str] = &["toolchains", "settings.toml", "update-hashes", "downloads", "tmp"];
+
 /// Programs that are often links from a folder on `PATH` into an installation that is not on it.
 const LINKED_PROGRAMS: &[&str] = &["python3", "node"];
 
@@ -93,7 +96,7 @@ impl Toolchain {
         // rustup's proxies find their toolchains through the home, not beside themselves.
         if folder.join("rustup").exists() {
             let root = env::var_os("RUSTUP_HOME").map_or_else(|| user_home.join(".rustup"), PathBuf::from);
-            self.needs.extend(["toolchains", "settings.toml"].iter().flat_map(|need| Place::matching(&root, need)));
+            self.needs.extend(RUSTUP_NEEDS.iter().flat_map(|need| Place::matching(&root, need)));
             self.variables.push(("RUSTUP_HOME", root));
         }
     }

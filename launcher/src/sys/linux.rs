@@ -9,7 +9,7 @@ use std::{
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter};
 use rustix::{process::Pid, thread::UnshareFlags};
 
-use super::{checked, forked};
+use super::{checked, forked, require_one_thread};
 
 const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
 const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: u64 = 1;
@@ -21,6 +21,7 @@ fn int(result: libc::c_long) -> i32 {
 /// As [`super::fork`], with the child as the first process of new namespaces.
 pub fn fork_into(namespaces: UnshareFlags, keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {
     let flags = u64::from(namespaces.bits() | libc::SIGCHLD.cast_unsigned());
+    require_one_thread()?;
     // SAFETY: with no new stack and no flag that shares memory, `clone` is `fork`, and the caller has one thread.
     forked(int(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) }), keep, body)
 }

@@ -18,10 +18,15 @@ use crate::refusal::EXIT_REFUSED;
 
 /// Runs `body` in a child process that holds no descriptor but `keep` and the standard three, and then exits.
 ///
-/// The caller must not have started a thread: the child goes on to allocate and lock.
+/// It fails if the caller has started a thread, since the child goes on to allocate and lock.
 pub fn fork(keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {
+    require_one_thread()?;
     // SAFETY: with one thread, no lock is held and no structure is half written when the process is copied.
     forked(unsafe { libc::fork() }, keep, body)
+}
+
+fn require_one_thread() -> io::Result<()> {
+    if crate::platform::thread_count()? == 1 { Ok(()) } else { Err(io::Error::other("a thread has been started")) }
 }
 
 fn forked(result: libc::pid_t, keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {

@@ -16,7 +16,7 @@ pub use abilities::{allows_execution, modes};
 pub use mediator::Mediator;
 pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::drop_privileges;
-pub use processes::{become_keeper, end_descendants, signal_group};
+pub use processes::{become_keeper, end_descendants, signal_group, thread_count};
 pub use sandbox::Sandbox;
 pub use system::{DEVICES, SYSTEM_FILES};
 

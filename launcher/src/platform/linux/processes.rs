@@ -19,6 +19,10 @@ pub fn become_keeper(name: &CStr) -> io::Result<()> {
     Ok(set_child_subreaper(Some(getpid()))?)
 }
 
+pub fn thread_count() -> io::Result<usize> {
+    Ok(fs::read_dir("/proc/self/task")?.count())
+}
+
 pub fn check_listing() -> io::Result<()> {
     fs::metadata("/proc/thread-self/children").map(drop)
 }
