@@ -1,0 +1,15 @@
+//! The launcher on Linux, with small packs made here.
+
+#![cfg(target_os = "linux")]
+
+mod actions;
+mod admission;
+mod confinement;
+mod hosts;
+mod lifetime;
+mod ordinary;
+mod policy;
+mod runner;
+mod sessions;
+mod targets;
+mod toolchains;

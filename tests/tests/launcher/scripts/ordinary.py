@@ -1,0 +1,176 @@
+"""Ordinary work that other sandboxes break. Run with unittest, inside the sandbox."""
+
+import asyncio, concurrent.futures, ctypes, multiprocessing, os, pty, resource, signal, socket
+import subprocess, tempfile, termios, time, tty, unittest
+from multiprocessing import shared_memory
+
+
+def sh(script):
+    return subprocess.run(script, shell=True, check=True, capture_output=True, text=True).stdout.strip()
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        os.chdir(tempfile.mkdtemp(dir=os.environ["PWD"]))
+
+    def test_modes_times_owners_and_attributes(self):
+        sh("mkdir -p a/b && echo x > a/b/f && ln -s b/f a/l && chmod 751 a/l && touch -d @1000 a/b/f && touch -h -d @7 a/l")
+        os.setxattr("a/l", "user.k", b"v")
+        os.chown("a/b/f", os.getuid(), -1)
+        os.chmod("a/b", 0o750, follow_symlinks=True)
+        ctypes.CDLL(None).lchmod(b"a", 0o711)
+        sh("cp -a a copy && tar cf t.tar a && mkdir x && tar xpf t.tar -C x && mv x/a x/moved && mv x/moved $TMPDIR/")
+        for top in ("copy", os.environ["TMPDIR"] + "/moved"):
+            self.assertEqual(sh(f"cd {top} && stat -c '%a %Y' b/f l && stat -c %a . b"), "751 1000\n777 7\n711\n750")
+        self.assertEqual(os.getxattr("copy/b/f", "user.k"), b"v")
+        os.removexattr("copy/b/f", "user.k")
+        os.truncate("copy/b/f", 1)
+        self.assertEqual((os.listxattr("copy/b/f"), os.path.getsize("copy/b/f")), ([], 1))
+        self.assertRaises(FileNotFoundError, os.chmod, "absent", 0o600)
+
+    def test_private_folders(self):
+        for name in ("HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"):
+            self.assertEqual(sh(f'echo ok > "${name}/f" && cat "${name}/f"'), "ok")
+
+    def test_tmpfile(self):
+        libc = ctypes.CDLL(None)
+        libc.tmpfile.restype = ctypes.c_void_p
+        self.assertIsNotNone(libc.tmpfile())
+
+    def test_standard_streams_by_name(self):
+        self.assertEqual(sh("echo in | bash -c 'cat /dev/stdin <(echo sub) > /dev/stdout; echo > /dev/stderr; echo > /dev/null'"), "in\nsub")
+
+    def test_login_shell_is_quiet(self):
+        self.assertEqual(sh("bash -lc 'echo hi' 2>&1"), "hi")
+
+    def test_what_bun_does(self):
+        self.assertIn("Name:", sh("sh -c 'sh -c \"cat /proc/self/status /proc/self/maps; readlink /proc/self/exe\"'"))
+        path = os.getcwd()
+        while path != "/":
+            path, child = os.path.split(path)
+            self.assertIn(child, os.listdir(os.open(path, os.O_RDONLY | os.O_DIRECTORY)))
+
+    def test_git_commit_with_the_users_name(self):
+        sh("git init -q && echo x > f && git add . && git commit -qm first")
+        self.assertEqual(sh("git log --format='%an <%ae>' && git status --porcelain"), "The User <user@example.test>")
+
+
+class Terminals(unittest.TestCase):
+    def test_openpty_and_raw_mode(self):
+        master, slave = os.openpty()
+        tty.setraw(slave)
+        os.write(master, b"x")
+        self.assertEqual(os.read(os.open(os.ttyname(slave), os.O_RDWR | os.O_NOCTTY), 1), b"x")
+        self.assertFalse(termios.tcgetattr(slave)[3] & termios.ICANON)
+
+    def test_a_child_with_a_controlling_terminal(self):
+        pid, master = pty.fork()
+        if pid == 0:
+            os.execvp("sh", ["sh", "-c", "stty -onlcr; echo here > /dev/tty"])
+        self.assertEqual(os.read(master, 99), b"here\n")
+        os.waitpid(pid, 0)
+
+
+class Processes(unittest.TestCase):
+    def test_pools(self):
+        for method in ("fork", "spawn", "forkserver"):
+            with concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+                self.assertEqual(list(pool.map(abs, [-1, -2])), [1, 2])
+
+    def test_shared_memory(self):
+        made = shared_memory.SharedMemory(create=True, size=8)
+        made.buf[0] = 7
+        attached = shared_memory.SharedMemory(made.name)
+        self.assertEqual((attached.buf[0], multiprocessing.Value("i", 3).value), (7, 3))
+        attached.close(), made.close(), made.unlink()
+
+    def test_a_manager(self):
+        with multiprocessing.Manager() as manager:
+            self.assertEqual(manager.list([1])[0], 1)
+
+    def test_signals_limits_and_priorities_of_own_children(self):
+        for kill in (os.kill, os.killpg):
+            child = subprocess.Popen(["sleep", "60"], start_new_session=True)
+            resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
+            os.setpriority(os.PRIO_PROCESS, child.pid, 19)
+            os.sched_setaffinity(child.pid, os.sched_getaffinity(0))
+            kill(child.pid, signal.SIGTERM)
+            self.assertEqual(child.wait(), -signal.SIGTERM)
+            self.assertRaises(ProcessLookupError, kill, child.pid, signal.SIGTERM)
+        self.assertEqual(sh("timeout 0.1 sleep 5; echo $?"), "124")
+
+    def test_a_daemon_is_still_supervised(self):
+        path = tempfile.mktemp()
+        sh(f"(setsid sh -c 'sleep 0.1; touch {path}.new; chmod 611 {path}.new; mv {path}.new {path}' >/dev/null 2>&1 &)")
+        while not os.path.exists(path):
+            time.sleep(0.01)
+        self.assertEqual(os.stat(path).st_mode & 0o777, 0o611)
+
+
+class Servers(unittest.TestCase):
+    def exchange(self, server, family, address):
+        with socket.socket(family) as client:
+            client.connect(address)
+            accepted, _ = server.accept()
+            client.send(b"hi")
+        self.assertEqual((accepted.recv(9), accepted.recv(9)), (b"hi", b""))
+        accepted.close()
+
+    def test_tcp(self):
+        four, six = socket.AF_INET, socket.AF_INET6
+        for bind, connect in [((four, "127.0.0.1"),) * 2, ((four, "0.0.0.0"), (four, "localhost")), ((six, "::1"),) * 2, ((six, "::"), (four, "127.0.0.1"))]:
+            with socket.create_server((bind[1], 0), family=bind[0], dualstack_ipv6=bind[1] == "::") as server:
+                self.exchange(server, connect[0], (connect[1], server.getsockname()[1]))
+
+    def test_unix(self):
+        os.chdir(os.environ["PWD"])
+        for address in (tempfile.mktemp(), f"relative-{os.getpid()}.sock", f"\0abstract-{os.environ['TMPDIR']}"):
+            with socket.socket(socket.AF_UNIX) as server:
+                server.bind(address)
+                server.listen()
+                self.exchange(server, socket.AF_UNIX, address)
+
+    def test_finding_a_free_port_and_closing_a_server(self):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = probe.getsockname()
+        with socket.socket() as server:
+            server.bind(address)
+            server.listen()
+        self.assertRaises(ConnectionRefusedError, socket.create_connection, address)
+
+    def test_options_set_before_connecting_stay(self):
+        with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as client:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            client.connect(server.getsockname())
+            self.assertEqual(client.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY), 1)
+
+    def test_a_server_handed_to_a_child(self):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            address, moved = server.getsockname(), os.dup(server.fileno())
+        child = subprocess.Popen(["python3", "-c", "import socket; socket.socket(fileno=0).accept()[0].send(b'up')"], stdin=moved)
+        os.close(moved)
+        time.sleep(0.25)
+        self.assertEqual(socket.create_connection(address).recv(2), b"up")
+        child.wait()
+
+    def test_asyncio(self):
+        async def main():
+            async def serve(reader, writer):
+                writer.write(await asyncio.to_thread(bytes.upper, await reader.readline()))
+
+            server = await asyncio.start_server(serve, "127.0.0.1", 0)
+            reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+            writer.write(b"x\n")
+            return await reader.readline()
+
+        self.assertEqual(asyncio.run(main()), b"X\n")
+
+    def test_socket_pairs(self):
+        for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM):
+            one, other = socket.socketpair(type=kind)
+            one.send(b"x")
+            self.assertEqual(other.recv(9), b"x")
+
+    def test_listing_interfaces(self):
+        self.assertIn("lo", [name for _, name in socket.if_nameindex()])
