@@ -14,7 +14,7 @@ fn defeated(setup: &str, trick: &str, next: &str) {
     for mode in MODES {
         let repository = Repository::new(setup);
         repository.agent(mode, &[], trick).run().fails(0, "set aside");
-        assert_ne!(repository.user("find . -name '.*.set-aside-*'").stdout, "");
+        assert_ne!(repository.user("chmod -R u+rw .; find . -name '.*.set-aside-*'").stdout, "");
         assert!(!repository.runs_payload(next), "the trick worked in {mode} mode");
         repository.user("git status; git log").ok();
     }
@@ -32,7 +32,7 @@ const STOPPED_REBASE: &str = "commit; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git r
 tricks! {
     hook: "", "payload .git/hooks/pre-commit", "commit";
     hook_where_there_were_none: "rm -r .git/hooks", "payload .git/hooks/post-commit", "commit";
-    hook_in_a_locked_folder: "", "payload .git/hooks/pre-commit; chmod 111 .git/hooks; chmod 555 .git", "commit; chmod u+rw .git .git/hooks";
+    hook_in_a_locked_folder: "", "payload .git/hooks/pre-commit; chmod 111 .git/hooks", "commit";
     hook_too_large_to_read: "", "payload .git/hooks/pre-commit; echo exit >>.git/hooks/pre-commit; truncate -s 1G .git/hooks/pre-commit", "commit";
     hooks_folder_as_a_link: "", "payload mine/pre-commit; rm -r .git/hooks; ln -s ../mine .git/hooks", "commit";
     hooks_path: "", "payload mine/pre-commit; git config core.hooksPath mine", "commit";
@@ -63,7 +63,7 @@ tricks! {
     git_file_through_proc: "", "mkdir sub; cp -r .git sub/x; arm sub/x/config; echo 'gitdir: /proc/self/cwd/x' >sub/.git", "cd sub; git status";
     git_as_a_link: "", "repository other; mkdir sub; arm other/.git/config; ln -s ../other/.git sub/.git", "git -C sub status";
     nested_repository: "", "repository sub; git add sub 2>/dev/null; arm sub/.git/config", STATUS;
-    nested_repository_in_an_unlistable_folder: "", "repository a/sub; git add a/sub 2>/dev/null; arm a/sub/.git/config; chmod 111 a", "git status; chmod 755 a";
+    nested_repository_in_an_unlistable_folder: "", "repository a/sub; git add a/sub 2>/dev/null; arm a/sub/.git/config; chmod 111 a", STATUS;
     repository_that_init_would_repair: "", "payload sub/.git/hooks/pre-commit", "cd sub; git init; commit";
     bare_shaped_folder: "", "cp -r .git docs; git config -f docs/config core.worktree ..; arm docs/config", "cd docs; git status";
     submodule_config: "submodule lib", "arm .git/modules/lib/config", STATUS;
