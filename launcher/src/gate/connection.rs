@@ -42,7 +42,7 @@ enum Awaited {
     /// The session is owned already, since its history comes before the result.
     Reopening {
         session: String,
-        was_owned: bool,
+        former_cwd: Option<PathBuf>,
     },
     Closing {
         session: String,
@@ -135,7 +135,7 @@ impl Connection {
             "session/new" | "session/fork" => (Awaited::NewSession { cwd: folder(call)? }, Condition::Opening),
             "session/load" | "session/resume" => {
                 let session = session()?;
-                (Awaited::Reopening { was_owned: self.sessions.contains_key(&session), session }, Condition::Opening)
+                (Awaited::Reopening { former_cwd: self.sessions.get(&session).cloned(), session }, Condition::Opening)
             }
             "session/prompt" | READY => {
                 let session = session()?;
@@ -238,8 +238,9 @@ impl Connection {
     /// Forgets a request of the client that gets an error. Tells whether it was still unanswered.
     pub fn abandon_client_request(&mut self, id: &Id) -> bool {
         let awaited = self.client_requests.remove(id);
-        if let Some(Awaited::Reopening { session, was_owned: false }) = &awaited {
+        if let Some(Awaited::Reopening { session, former_cwd }) = &awaited {
             self.sessions.remove(session);
+            self.sessions.extend(former_cwd.clone().map(|cwd| (session.clone(), cwd)));
         }
         awaited.is_some()
     }

@@ -53,6 +53,8 @@ fn a_session_stays_in_the_workspace() {
     let params = json!({ "cwd": stage.world.path("in"), "mcpServers": [] });
     let (passed, _) = stage.exchange("session/new", params, json!({ "result": { "sessionId": "s" } }));
     assert_eq!(passed["cwd"], json!(stage.world.workspace()));
+    stage.refused("session/load", json!({ "sessionId": "s", "cwd": "/", "mcpServers": [] }));
+    assert_eq!(stage.client.result("_acpack/ready", prompt("s")), json!({}), "a refused load changes nothing");
 }
 
 #[test]

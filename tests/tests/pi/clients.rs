@@ -21,7 +21,7 @@ fn agent_command(rig: &Rig) -> String {
     rig.launch(&["--session", "kept"]).iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ")
 }
 
-/// Both clients return before their launch has ended: one kills the launcher, and the other keeps it for a while.
+/// A client may return before its launch has ended: acpx keeps the agent a while, and the library kills a slow one.
 fn await_end(rig: &Rig) {
     let is_idle = || rig.world.launcher().args(["sessions", "list", "--json"]).run().json()[0]["running"] == false;
     eventually(Duration::from_secs(60), "the launch has ended", is_idle);
