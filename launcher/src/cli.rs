@@ -133,6 +133,8 @@ pub enum Isolation {
     Namespaces,
     /// Landlock, seccomp and a supervisor; needs no privilege
     Landlock,
+    /// macOS's sandbox, the only mode that confines there
+    Seatbelt,
     /// Nothing from the kernel, for hosts that are sandboxes themselves
     None,
 }

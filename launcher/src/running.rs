@@ -241,5 +241,5 @@ fn reach(
     if addresses.iter().filter(open).count() > 0 {
         return Ok(());
     }
-    Err(Code::EndpointRefused.because(format_args!("{host}:{port} is taken inside the sandbox; use another port")))
+    Err(Code::EndpointRefused.because(format_args!("{host}:{port} {}", crate::platform::UNOPENABLE)))
 }

@@ -6,6 +6,7 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::process::CommandExt,
     },
+    process::Command,
 };
 
 use nix::sys::signal::SigSet;
@@ -30,7 +31,7 @@ pub fn main(policy: &Policy, sandbox: &Sandbox, wiring: Wiring, stdio: &[OwnedFd
         Err(refusal) => return supervisor.tell::<()>(Err(refusal), &[]),
     }
     let Ok((Invocation { argv, environment }, _)) = supervisor.receive() else { return };
-    let failure = sandbox.command(&argv[0]).args(&argv[1..]).env_clear().envs(environment).exec();
+    let failure = Command::new(&argv[0]).args(&argv[1..]).env_clear().envs(environment).exec();
     let remedy = match failure.kind() {
         io::ErrorKind::NotFound => "; it, or the interpreter that it names, is not in the sandbox",
         io::ErrorKind::PermissionDenied => {

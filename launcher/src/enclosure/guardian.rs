@@ -48,7 +48,7 @@ pub fn main(policies: &[Policy], wiring: Wiring, launcher: &Channel, supervisors
         survey
     });
 
-    platform::end_descendants();
+    platform::end_descendants(layout);
     let (findings, _) =
         rayon::join(|| survey.map(Survey::audit).unwrap_or_default(), || scratch::remove_tree(&layout.scratch));
     if launcher.send(&findings, &[]).is_err() {
@@ -89,7 +89,7 @@ fn enclose(
             Ok((proxy, descriptors)) => return Ok(((index, proxy), descriptors)),
             Err(refusal) if index + 1 < policies.len() || refusal.code == Code::IsolationUnavailable => {
                 obstacles.push(format!("{}: {}", policy.mode, refusal.message));
-                platform::end_descendants();
+                platform::end_descendants(&policy.layout);
             }
             Err(refusal) => return Err(refusal),
         }

@@ -55,7 +55,9 @@ pub fn main(placed: Result<(), Refusal>, policy: &Policy, wiring: Wiring, guardi
         scope.spawn(|| pass_callers(&proxy, &Report::ProxyCaller, |caller| mediator.is_agents(caller), launcher));
         scope.spawn(|| obey(launcher, agent, &mediator, scope));
         let status = await_exit(agent);
-        let leftover = platform::end_descendants();
+        let leftover = platform::end_descendants(&policy.layout);
+        // Where orphans are neither adopted nor confined, their group is all that is left to know them by.
+        platform::signal_group(agent, Signal::KILL);
         let _ = launcher.send(&Report::Ended { status, leftover }, &[]);
         sys::exit(0)
     })
@@ -76,6 +78,7 @@ fn prepare(policy: &Policy, wiring: Wiring) -> Result<(Prepared, Vec<OwnedFd>), 
     let agent = agent.or_refuse(Code::Internal, "start the agent's process")?;
     drop(to_supervisor);
     let ((), mut calls) = to_agent.outcome("the agent's process")?;
+    sandbox.confirm(agent)?;
     let prepared = Prepared { agent, to_agent, proxy, proxy_address, calls: calls.pop() };
     Ok((prepared, [snapshot].into_iter().chain(launchers_ends).collect()))
 }

@@ -2,11 +2,18 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", test))]
+#[cfg_attr(not(target_os = "macos"), expect(unused_imports, reason = "only its own tests use it here"))]
+mod seatbelt;
 
 #[cfg(target_os = "linux")]
 use linux as this;
+#[cfg(target_os = "macos")]
+use macos as this;
 
 pub use this::{
-    DEVICES, Mediator, SYSTEM_FILES, Sandbox, allows_execution, become_keeper, drop_privileges, enclose,
-    end_descendants, fork_supervisor, modes, signal_group, thread_count,
+    DEVICES, Mediator, SYSTEM_FILES, Sandbox, UNOPENABLE, allows_execution, become_keeper, drop_privileges, enclose,
+    end_descendants, fork_supervisor, modes, signal_group, thread_count, true_spelling,
 };

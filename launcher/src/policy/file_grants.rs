@@ -1,6 +1,6 @@
 //! Says so when a granted file is replaced.
 //!
-//! A grant of one file is bound to its inode. When an editor saves by renaming a new file over it, the grant stays
+//! Landlock binds a grant of one file to its inode. When an editor saves by renaming a new file over it, the grant stays
 //! with the old one, and the agent would be left with a puzzling error or stale text.
 
 use std::{
@@ -21,7 +21,8 @@ fn inode(path: &Path) -> Option<u64> {
 
 impl FileGrants {
     pub fn of(policy: &Policy) -> Self {
-        let grants = policy.grants.iter().filter(|_| policy.mode != Mode::None);
+        let by_inode = matches!(policy.mode, Mode::Namespaces { .. } | Mode::Landlock { .. });
+        let grants = policy.grants.iter().filter(|_| by_inode);
         let named = grants.filter(|grant| matches!(grant.origin, Origin::AllowRead | Origin::AllowWrite));
         Self(named.filter_map(|grant| Some((grant.path.clone(), inode(&grant.path)?))).collect())
     }

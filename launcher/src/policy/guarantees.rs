@@ -49,6 +49,12 @@ impl Guarantee {
             (Network, Mode::Landlock { .. }) => "seccomp, supervised sockets tied to loopback, and the proxy",
             (Host, Mode::Landlock { .. }) => "Landlock, seccomp, supervised sockets and process calls, no capabilities",
             (Lifetime, Mode::Landlock { .. }) => "the supervisor and the guardian, which both adopt orphans",
+
+            (Bytes, Mode::Seatbelt) => "admission into a private folder, and Seatbelt",
+            (Reads | Writes, Mode::Seatbelt) => "Seatbelt",
+            (Network, Mode::Seatbelt) => "Seatbelt, which allows the proxy's port alone, and the proxy",
+            (Host, Mode::Seatbelt) => "Seatbelt, which allows one system service, to name users and groups",
+            (Lifetime, Mode::Seatbelt) => "the supervisor and the guardian, which ask Seatbelt what runs inside",
         })
     }
 }
@@ -68,7 +74,16 @@ impl Mode {
         ];
         if matches!(self, Self::Landlock { .. }) {
             caveats.push("what /proc shows to every user, such as command lines, is visible to the agent");
+        }
+        if matches!(self, Self::Landlock { .. } | Self::Seatbelt) {
             caveats.push("whether a path outside exists, and its size, mode and times, are visible to the agent");
+        }
+        if self == Self::Seatbelt {
+            caveats.extend([
+                "the names in the folders above the workspace, and those of processes, are visible to the agent",
+                "Seatbelt allows the proxy's port number on every address of this machine",
+                "the macOS launcher is compiled but has not been run on a Mac; only its self-check vouches for it",
+            ]);
         }
         caveats
     }

@@ -35,6 +35,7 @@ use crate::egress;
 pub enum Mode {
     Namespaces { landlock_abi: i32 },
     Landlock { landlock_abi: i32 },
+    Seatbelt,
     None,
 }
 
@@ -43,6 +44,7 @@ impl fmt::Display for Mode {
         match self {
             Self::Namespaces { landlock_abi } => write!(formatter, "namespaces (Landlock ABI {landlock_abi})"),
             Self::Landlock { landlock_abi } => write!(formatter, "landlock (ABI {landlock_abi})"),
+            Self::Seatbelt => formatter.write_str("seatbelt"),
             Self::None => formatter.write_str("none"),
         }
     }

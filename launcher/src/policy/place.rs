@@ -5,6 +5,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use crate::platform::true_spelling;
+
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,6 +32,7 @@ impl Place {
     pub fn find(path: &Path) -> io::Result<Self> {
         let mut place = Self::default();
         place.walk(&std::path::absolute(path)?)?;
+        place.path = true_spelling(&place.path)?;
         let is_text = |path: &Path| path.to_str().is_some();
         if !is_text(&place.path) || !place.links.iter().all(|(link, target)| is_text(link) && is_text(target)) {
             return Err(io::Error::other("its path is not UTF-8"));
@@ -50,8 +53,8 @@ impl Place {
                         Err(cause) => return Err(cause),
                         Ok(_) if self.links.len() == MAX_LINKS => return Err(rustix::io::Errno::LOOP.into()),
                         Ok(target) => {
-                            self.links.push((self.path.clone(), target.clone()));
                             self.path.pop();
+                            self.links.push((true_spelling(&self.path)?.join(name), target.clone()));
                             self.walk(&target)?;
                         }
                     }

@@ -106,8 +106,9 @@ fn planted_link<'a>(request: &Request, place: &'a Place) -> Option<&'a Path> {
 fn usable_toolchains(request: &Request) -> Vec<Toolchain> {
     let harmless = |place: &Place| {
         let wanted = Wanted { place: place.clone(), access: Access::Read, origin: Origin::Toolchain };
-        let too_wide = [request.user_home.path.as_path(), "/etc".as_ref(), "/tmp".as_ref()];
-        !too_wide.iter().any(|folder| folder.starts_with(&place.path)) && check(request, &wanted).is_ok()
+        let shared = ["/etc", "/tmp", "/private/etc", "/private/tmp"].map(Path::new);
+        let mut too_wide = shared.into_iter().chain([request.user_home.path.as_path()]);
+        !too_wide.any(|folder| folder.starts_with(&place.path)) && check(request, &wanted).is_ok()
     };
     let mut toolchains = request.toolchains.clone();
     toolchains.retain(|toolchain| harmless(&toolchain.folder));

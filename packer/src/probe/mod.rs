@@ -24,7 +24,7 @@ const AUTHENTICATION_REQUIRED: i64 = -32000;
 #[group(id = "probe-options")]
 pub struct Options {
     /// How the probe confines the agent
-    #[arg(long, default_value = "auto", value_parser = ["auto", "namespaces", "landlock", "none"], ignore_case = true)]
+    #[arg(long, default_value = "auto", value_parser = ["auto", "namespaces", "landlock", "seatbelt", "none"], ignore_case = true)]
     isolation: String,
     /// How long the probe waits for each answer
     #[arg(long, default_value_t = 60, value_name = "SECONDS")]

@@ -23,6 +23,9 @@ pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
     if isolation == Isolation::None {
         return Ok(vec![Mode::None]);
     }
+    if isolation == Isolation::Seatbelt {
+        return Err(Code::IsolationUnavailable.because("that mode is macOS's; on Linux pass --isolation auto"));
+    }
     let landlock_abi = landlock_abi()?;
     super::processes::check_listing().or_refuse(Code::IsolationUnavailable, "list child processes in /proc")?;
     let (namespaces, landlock) = (Mode::Namespaces { landlock_abi }, Mode::Landlock { landlock_abi });

@@ -13,16 +13,25 @@ mod sandbox;
 mod system;
 
 pub use abilities::{allows_execution, modes};
-pub use mediator::Mediator;
+pub use mediator::{Mediator, UNOPENABLE};
 pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::drop_privileges;
 pub use processes::{become_keeper, end_descendants, signal_group, thread_count};
 pub use sandbox::Sandbox;
 pub use system::{DEVICES, SYSTEM_FILES};
 
-use std::{io, os::fd::OwnedFd, path::Path};
+use std::{
+    io,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+};
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+/// A path through no link is the only name of its place, bind mounts aside.
+pub fn true_spelling(path: &Path) -> io::Result<PathBuf> {
+    Ok(path.to_owned())
+}
 
 /// A handle on a path of the policy. Planning resolved every link, so one that has appeared since is a swap.
 fn open_planned(path: &Path) -> io::Result<OwnedFd> {

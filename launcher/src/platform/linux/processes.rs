@@ -13,6 +13,8 @@ use rustix::{
     },
 };
 
+use crate::policy::Layout;
+
 /// Makes this process the parent of every orphan beneath it. Its own name keeps it from `pkill launcher`.
 pub fn become_keeper(name: &CStr) -> io::Result<()> {
     rustix::thread::set_name(name)?;
@@ -80,7 +82,7 @@ pub fn signal_group(group: Pid, signal: Signal) {
 
 /// Kills and reaps until no child is left, each death handing this process the next generation. Gives how many
 /// were still running. No other thread may be reaping.
-pub fn end_descendants() -> usize {
+pub fn end_descendants(_: &Layout) -> usize {
     let mut killed = 0;
     loop {
         match wait(WaitOptions::NOHANG) {

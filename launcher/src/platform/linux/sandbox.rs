@@ -1,15 +1,13 @@
 //! The confinement that the agent's process takes on before it executes.
 
 use std::{
-    ffi::OsStr,
     io::IsTerminal,
     net::SocketAddr,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
-    process::Command,
 };
 
 use libc::sock_filter;
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Pid, Signal, set_parent_process_death_signal};
 
 use super::{abilities::unavailable, bpf, filter, landlock};
 use crate::{
@@ -55,7 +53,8 @@ impl Sandbox {
         })
     }
 
-    pub fn command(&self, program: &OsStr) -> Command {
-        Command::new(program)
+    /// Runs in the supervisor once the agent's process has entered. The kernel has already vouched for each step.
+    pub fn confirm(&self, _agent: Pid) -> Result<(), Refusal> {
+        Ok(())
     }
 }

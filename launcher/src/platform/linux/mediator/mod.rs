@@ -32,6 +32,9 @@ use crate::{
 use call::{Call, Reply};
 use sockets::Sockets;
 
+/// Why [`Mediator::open`] fails, and what to do.
+pub const UNOPENABLE: &str = "is taken inside the sandbox; use another port";
+
 pub struct Mediator<'a> {
     policy: &'a Policy,
     /// Absent under `--isolation none`.

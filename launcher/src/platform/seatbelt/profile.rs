@@ -1,0 +1,136 @@
+//! The policy's grants as a Seatbelt profile.
+//!
+//! No path enters the text. Each is the value of a parameter, which Seatbelt takes as a string and never parses.
+
+use std::{ffi::OsString, path::Path};
+
+use crate::policy::{Access, Grant};
+
+const BASE: &str = include_str!("base.sb");
+const LIMITS: &str = include_str!("limits.sb");
+
+/// What differs from one launch to the next. Paths are in the kernel's spelling, which is what Seatbelt compares.
+pub struct Subject<'a> {
+    pub grants: &'a [Grant],
+    pub workspace: &'a Path,
+    pub private: &'a Path,
+    /// The agent's own, if it starts with one.
+    pub terminal: Option<&'a Path>,
+    pub proxy_port: u16,
+    /// The name of a service that no other sandbox allows.
+    pub mark: &'a str,
+}
+
+pub struct Profile {
+    pub text: String,
+    pub parameters: Vec<(String, OsString)>,
+}
+
+impl Profile {
+    pub fn render(subject: &Subject) -> Self {
+        let parameters = vec![("MARK".into(), subject.mark.into()), ("PRIVATE".into(), subject.private.into())];
+        let mut profile = Self { text: BASE.into(), parameters };
+        for grant in subject.grants {
+            profile.rule("allow", operations(grant.access), "subpath", &grant.path);
+        }
+        if let Some(terminal) = subject.terminal {
+            profile.rule("allow", operations(Access::Device), "literal", terminal);
+        }
+        // The loader opens the root, and Bun every folder above the working directory.
+        for folder in subject.workspace.ancestors().skip(1) {
+            profile.rule("allow", "file-read-data", "literal", folder);
+        }
+        // With a link in the place of a granted folder, the agent would choose what the next launch grants.
+        for grant in subject.grants.iter().filter(|grant| grant.access == Access::Write) {
+            profile.rule("deny", "file-write-unlink", "literal", &grant.path);
+        }
+        // Seatbelt cannot tell the agent's servers from the host's, so this is the only port.
+        profile.text += &format!("(allow network-outbound (remote tcp \"localhost:{}\"))\n", subject.proxy_port);
+        profile.text += LIMITS;
+        profile
+    }
+
+    fn rule(&mut self, verdict: &str, operations: &str, filter: &str, path: &Path) {
+        let name = format!("PATH_{}", self.parameters.len());
+        self.text += &format!("({verdict} {operations} ({filter} (param \"{name}\")))\n");
+        self.parameters.push((name, path.into()));
+    }
+}
+
+fn operations(access: Access) -> &'static str {
+    match access {
+        Access::Read => "file-read* file-map-executable process-exec*",
+        Access::Device => "file-read* file-write-data file-ioctl",
+        Access::Write => "file-read* file-map-executable process-exec* file-write* file-link file-clone",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::Origin;
+
+    fn render(name: &str) -> Profile {
+        let workspace = Path::new("/Users").join(name);
+        let grant = |path: &Path, access| Grant { path: path.into(), access, origin: Origin::System };
+        Profile::render(&Subject {
+            grants: &[
+                grant(&workspace, Access::Write),
+                grant("/dev/null".as_ref(), Access::Device),
+                grant(&Path::new("/opt").join(name), Access::Read),
+            ],
+            workspace: &workspace,
+            private: &Path::new("/state").join(name),
+            terminal: Some("/dev/ttys004".as_ref()),
+            proxy_port: 50123,
+            mark: name,
+        })
+    }
+
+    fn without_comments(text: &str) -> String {
+        text.lines().filter(|line| !line.starts_with(';')).collect()
+    }
+
+    #[test]
+    fn a_launch_adds_its_grants_between_the_base_and_the_limits() {
+        let Profile { text, parameters } = render("a");
+        let mut added = text.strip_prefix(BASE).unwrap().strip_suffix(LIMITS).unwrap().to_owned();
+        for (name, value) in parameters {
+            added = added.replace(&format!("(param \"{name}\")"), value.to_str().unwrap());
+        }
+        let expected = [
+            "(allow file-read* file-map-executable process-exec* file-write* file-link file-clone (subpath /Users/a))",
+            "(allow file-read* file-write-data file-ioctl (subpath /dev/null))",
+            "(allow file-read* file-map-executable process-exec* (subpath /opt/a))",
+            "(allow file-read* file-write-data file-ioctl (literal /dev/ttys004))",
+            "(allow file-read-data (literal /Users))",
+            "(allow file-read-data (literal /))",
+            "(deny file-write-unlink (literal /Users/a))",
+            "(allow network-outbound (remote tcp \"localhost:50123\"))",
+        ];
+        assert_eq!(added.lines().collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn no_path_changes_the_text() {
+        for name in ["\")) (allow default) ;", "a\nb", "back\\slash", "#\".*\"", "é"] {
+            let profile = render(name);
+            assert_eq!(profile.text, render("plain").text);
+            assert!(profile.parameters.iter().any(|(_, value)| *value == *format!("/Users/{name}")));
+        }
+    }
+
+    #[test]
+    fn the_text_is_balanced_denies_first_and_uses_exactly_the_parameters() {
+        let Profile { text, parameters } = render("a");
+        let text = without_comments(&text);
+        assert!(text.starts_with("(version 1)(deny default)"));
+        let step = |depth: usize, c| depth.checked_add_signed(isize::from(c == '(') - isize::from(c == ')'));
+        assert_eq!(text.chars().try_fold(0, step), Some(0));
+
+        let mut used: Vec<_> = text.split("(param \"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+        used.dedup();
+        assert_eq!(used, parameters.iter().map(|(name, _)| name).collect::<Vec<_>>());
+        assert!(!without_comments(LIMITS).contains("allow"));
+    }
+}
