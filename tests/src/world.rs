@@ -16,7 +16,10 @@ use serde_json::{Value, json};
 use crate::{Run, binaries};
 
 /// The isolation modes that confine.
+#[cfg(target_os = "linux")]
 pub const MODES: [&str; 2] = ["namespaces", "landlock"];
+#[cfg(target_os = "macos")]
+pub const MODES: [&str; 1] = ["seatbelt"];
 
 /// A temporary folder with `home`, `workspace`, `store`, `state` and `cache`.
 pub struct World {

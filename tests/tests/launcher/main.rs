@@ -3,13 +3,11 @@
 #![cfg(target_os = "linux")]
 
 mod actions;
-mod admission;
 mod confinement;
 mod hosts;
 mod lifetime;
 mod ordinary;
 mod policy;
 mod runner;
-mod sessions;
 mod targets;
 mod toolchains;

@@ -13,7 +13,8 @@ use acpack_tests::{MODES, Outcome, Run, World};
 use serde_json::json;
 
 const LARGE: usize = (3 << 20) + 5;
-const SHOW: &str = "cd $ACPACK_ROOT && cat agent large lib/empty lib/small | sha256sum";
+const SHOW: &str =
+    "cd $ACPACK_ROOT && cat agent large lib/empty lib/small | { sha256sum 2>/dev/null || shasum -a 256; }";
 
 /// Gives the address, and what [`SHOW`] prints for the right bytes.
 fn install(world: &World, seed: u64) -> (String, String) {
@@ -71,8 +72,8 @@ fn a_flipped_missing_or_extra_byte_anywhere_refuses() {
 
 fn write_catalog(world: &World, address: &str, status: &str) {
     world.write("catalog/manifests/test/manifest.toml", format!("status = \"{status}\"\n"));
-    let pin =
-        format!("[targets.linux-x64]\naddress = \"{address}\"\nclosure = \"{address}\"\nprofile = \"{address}\"\n");
+    let host = Target::host().unwrap();
+    let pin = format!("[targets.{host}]\naddress = \"{address}\"\nclosure = \"{address}\"\nprofile = \"{address}\"\n");
     world.write("catalog/closures/test/pins.toml", pin);
 }
 
@@ -149,9 +150,9 @@ fn another_targets_pack_is_refused_by_name() {
     let world = World::new();
     let (pack, _) = install(&world, 1);
     let path = part(&world, &pack, "pack.json");
-    let description =
-        Description { target: Target::DarwinArm64, ..serde_json::from_slice(&fs::read(&path).unwrap()).unwrap() };
+    let target = if Target::host().unwrap() == Target::DarwinX64 { Target::DarwinArm64 } else { Target::DarwinX64 };
+    let description = Description { target, ..serde_json::from_slice(&fs::read(&path).unwrap()).unwrap() };
     fs::write(&path, description.to_json()).unwrap();
     fs::rename(path.parent().unwrap(), Store::new(world.path("store")).folder(description.address())).unwrap();
-    world.shell(&description.address().to_string(), "auto", &[], "true").run().refused("is for darwin-arm64");
+    world.shell(&description.address().to_string(), "auto", &[], "true").run().refused(&format!("is for {target}"));
 }

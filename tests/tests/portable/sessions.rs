@@ -9,9 +9,11 @@ use serde_json::json;
 fn a_home_is_kept_only_with_a_session_and_in_either_mode() {
     let world = World::new();
     let pack = world.install_tiny();
-    let count = |mode, options: &[&str]| world.shell(&pack, mode, options, "echo >> ~/runs; wc -l < ~/runs").run().ok();
-    assert_eq!(MODES.map(|mode| count(mode, &[])), ["1\n", "1\n"]);
-    assert_eq!(MODES.map(|mode| count(mode, &["--session", "a"])), ["1\n", "2\n"]);
+    let count =
+        |mode, options: &[&str]| world.shell(&pack, mode, options, "echo >> ~/runs; grep -c '' ~/runs").run().ok();
+    let modes = [MODES[0], MODES[MODES.len() - 1]];
+    assert_eq!(modes.map(|mode| count(mode, &[])), ["1\n", "1\n"]);
+    assert_eq!(modes.map(|mode| count(mode, &["--session", "a"])), ["1\n", "2\n"]);
     assert_eq!(count("auto", &["--session", "b"]), "1\n");
 
     let listed = world.launcher().args(["sessions", "list", "--json"]).run().json();

@@ -1,0 +1,6 @@
+//! The launcher on every system that it supports. These need only a POSIX shell, curl, git and Python.
+
+mod admission;
+mod guarantees;
+mod policy;
+mod sessions;
