@@ -19,13 +19,15 @@ use crate::{
 
 const KEY: &str = "sk-or-v1-the-real-key";
 
-/// Builds `images/Dockerfile` on debootstrap's images, with the host's toolchain, crates and compiled dependencies.
+/// Builds `images/Dockerfile` on debootstrap's images, with the host's toolchain, crates and release build.
 fn build(podman: &Podman, arguments: &[&str]) -> Command {
     let mut build = podman.build(&["--build-arg=RUST_IMAGE=localhost/rust", "--build-arg=BASE_IMAGE=localhost/base"]);
     let toolchain = Command::new("rustc").args(["--print", "sysroot"]).run().ok();
     build.arg(format!("--volume={}:/opt/rust:ro", toolchain.trim()));
     build.arg(format!("--volume={0}:{0}:O", cargo_home().display()));
     build.arg(format!("--volume={}:/src/target/release:O", target_folder().join("release").display()));
+    // Cargo looks for the catalog where the host's build read it, and without it would compile and link again.
+    build.args(["manifests", "closures"].map(|part| format!("--volume={0}:{0}:ro", repository().join(part).display())));
     let npmrc = env::home_dir().unwrap().join(".npmrc");
     build.args(npmrc.exists().then(|| format!("--secret=id=npmrc,src={}", npmrc.display())));
     build.args(arguments).args(["--file=images/Dockerfile", "."]).current_dir(repository());
