@@ -27,7 +27,7 @@ jobs:
       - name: Try the sandbox
         run: cargo run --locked --bin launcher -- doctor
       - name: Test
-        run: cargo test --locked --workspace --no-fail-fast
+        run: cargo test --locked --workspace --no-fail-fast -- --skip through_proc
       - name: Show what Seatbelt denied
         if: failure()
         run: log show --last 30m --style compact --predicate 'sender == "Sandbox"'

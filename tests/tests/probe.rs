@@ -46,6 +46,7 @@ fn it_tells_of_an_agent_that_stays_and_of_what_one_leaves() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it needs a network namespace")]
 fn the_agent_has_a_dummy_key_and_no_network() {
     let credential = json!({ "header": "authorization", "hosts": ["model.test"], "prefixes": ["sk-"] });
     let script = format!("echo \"key $KEY\" >&2; curl -s https://model.test/; {OPEN}; cat");

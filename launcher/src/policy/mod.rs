@@ -13,11 +13,7 @@ mod plan;
 mod request;
 mod toolchains;
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use acpack_format::profile::Variable;
 use serde::Serialize;
@@ -32,6 +28,7 @@ use crate::egress;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(tag = "mode", rename_all = "lowercase")]
+#[allow(dead_code, reason = "each platform makes only its own modes")]
 pub enum Mode {
     Namespaces { landlock_abi: i32 },
     Landlock { landlock_abi: i32 },
@@ -108,15 +105,4 @@ pub struct Policy {
     pub environment: BTreeMap<String, String>,
     #[serde(skip)]
     pub layout: Layout,
-}
-
-impl Policy {
-    /// The most that is granted on `path`, which is absolute and through no link.
-    pub fn access(&self, path: &Path) -> Option<Access> {
-        self.grants.iter().filter(|grant| path.starts_with(&grant.path)).map(|grant| grant.access).max()
-    }
-
-    pub fn can_change(&self, path: &Path) -> bool {
-        self.grants.iter().any(|grant| grant.access == Access::Write && path.starts_with(&grant.path))
-    }
 }

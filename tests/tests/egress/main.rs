@@ -1,5 +1,8 @@
 //! The `network` and `secrets` guarantees at the proxy, with real clients and a small internet of the test's own.
 
+// The small internet is a network namespace.
+#![cfg(target_os = "linux")]
+
 mod credentials;
 mod hosts;
 mod internet;

@@ -1,5 +1,8 @@
 //! Real Pi, from the real pack, against a mock model.
 
+// Real agents run only in a network namespace.
+#![cfg(target_os = "linux")]
+
 mod clients;
 mod example;
 mod extension;

@@ -1,5 +1,8 @@
 //! Getting packs and the binaries to where they run. The ignored tests need `.ci/setup-images`, and root.
 
+// Registries run in a network namespace, and the images are for Linux.
+#![cfg(target_os = "linux")]
+
 mod archives;
 mod containers;
 mod fixtures;

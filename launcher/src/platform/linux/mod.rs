@@ -28,6 +28,19 @@ use std::{
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
+use crate::policy::{Access, Policy};
+
+impl Policy {
+    /// The most that is granted on `path`, which is absolute and through no link.
+    pub fn access(&self, path: &Path) -> Option<Access> {
+        self.grants.iter().filter(|grant| path.starts_with(&grant.path)).map(|grant| grant.access).max()
+    }
+
+    pub fn can_change(&self, path: &Path) -> bool {
+        self.grants.iter().any(|grant| grant.access == Access::Write && path.starts_with(&grant.path))
+    }
+}
+
 /// A path through no link is the only name of its place, bind mounts aside.
 pub fn true_spelling(path: &Path) -> io::Result<PathBuf> {
     Ok(path.to_owned())
