@@ -3,7 +3,8 @@
 use std::{
     borrow::Cow,
     collections::BTreeMap,
-    fmt, fs, io,
+    fmt, fs,
+    io::{self, Read},
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -16,6 +17,8 @@ use crate::{Digest, Invalid, Name, Target};
 
 static MANIFESTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../manifests");
 static CLOSURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../closures");
+
+const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// What `pack lock` found for a provider: `closures/NAME/pins.toml`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,7 +106,7 @@ impl Catalog {
                 .into_iter()
                 .find_map(|(top, folder)| folder.get_file(path.strip_prefix(top).ok()?))
                 .map(|file| file.contents().into())),
-            Self::Folder(root) => match fs::read(root.join(path)) {
+            Self::Folder(root) => match read_file(&root.join(path)) {
                 Ok(bytes) => Ok(Some(bytes.into())),
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
                 Err(cause) => Err(CatalogError::Read { path: root.join(path), cause }),
@@ -145,8 +148,7 @@ impl Catalog {
             Self::BuiltIn => MANIFESTS.dirs().map(|folder| folder.path().to_owned()).collect(),
             Self::Folder(root) => {
                 let path = root.join("manifests");
-                let entries = fs::read_dir(&path).map_err(|cause| CatalogError::Read { path, cause })?;
-                entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
+                folders_in(&path).map_err(|cause| CatalogError::Read { path, cause })?
             }
         };
         let mut names: Vec<Name> = folders.iter().filter_map(|path| path.file_name()?.to_str()?.parse().ok()).collect();
@@ -195,6 +197,28 @@ impl Catalog {
         let pinned = self.pins(name)?.targets.values().any(|pin| pin.address == address);
         pinned.then(|| self.status(name)).transpose()
     }
+}
+
+/// Reads a file that people wrote, and no more of it than the limit.
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is over the limit of {MAX_FILE_BYTES} bytes")));
+    }
+    Ok(bytes)
+}
+
+/// All of them or an error: `pack gc` removes the packs of a provider that is missing here.
+fn folders_in(parent: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut folders = Vec::new();
+    for entry in fs::read_dir(parent)? {
+        let path = entry?.path();
+        match fs::metadata(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+            found => folders.extend(found?.is_dir().then_some(path)),
+        }
+    }
+    Ok(folders)
 }
 
 impl fmt::Display for Catalog {

@@ -1,8 +1,8 @@
 //! An `agent.json` of the ACP registry.
 
-use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
-use acpack_format::{Target, profile::Variable};
+use acpack_format::{Target, catalog::read_file, profile::Variable};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use url::Url;
@@ -12,10 +12,7 @@ use super::{
     draft::{Draft, literal},
     start::Wanted,
 };
-use crate::{
-    fetch::Integrity,
-    manifest::{MAX_TEXT_BYTES, Text},
-};
+use crate::{fetch::Integrity, manifest::Text};
 
 #[derive(Deserialize)]
 struct Agent {
@@ -72,10 +69,7 @@ fn platform(target: Target) -> String {
 }
 
 pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     let Agent { version, distribution: Distribution { binary, npx } } = Text::new(path.to_owned(), &bytes)?.json()?;
     let binary_for = |target| binary.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(&platform(target)));
     let binaries: Vec<_> = Target::ALL.into_iter().filter_map(|target| Some((target, binary_for(target)?.1))).collect();

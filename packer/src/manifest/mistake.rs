@@ -7,7 +7,6 @@ use serde::de::DeserializeOwned;
 
 /// The most of a line that a message quotes.
 const MAX_QUOTED: usize = 160;
-pub const MAX_TEXT_BYTES: usize = 64 << 20;
 
 /// A text file, with the same content whichever line ends it was saved with.
 #[derive(Debug, Clone)]
@@ -18,11 +17,6 @@ pub struct Text {
 
 impl Text {
     pub fn new(path: PathBuf, bytes: &[u8]) -> Result<Self> {
-        anyhow::ensure!(
-            bytes.len() <= MAX_TEXT_BYTES,
-            "{} is over the limit of {MAX_TEXT_BYTES} bytes",
-            path.display()
-        );
         let text =
             str::from_utf8(bytes).with_context(|| format!("{} is not UTF-8; save it as that", path.display()))?;
         Ok(Self { content: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), path })

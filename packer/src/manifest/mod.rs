@@ -14,7 +14,7 @@ use toml::Spanned;
 
 pub use self::{
     globs::Globs,
-    mistake::{MAX_TEXT_BYTES, Text, suggestion},
+    mistake::{Text, suggestion},
     source::{Declared, Source, Within},
 };
 use crate::{fetch::Integrity, npm::PackageId};
