@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Digest, Invalid, PackPath,
-    path::{MAX_PATH_BYTES, has_control, utf16_order},
+    path::{MAX_DEPTH, MAX_PATH_BYTES, has_control, utf16_order},
 };
 
 pub const MAX_ENTRIES: usize = 1_000_000;
 pub const MAX_TOTAL_BYTES: u64 = 32 << 30;
 /// As many links as macOS follows in one look-up. Linux follows 40.
 const MAX_LINK_HOPS: usize = 32;
+/// Enough to climb out of the deepest folder and into another. It bounds the work for each link.
+const MAX_LINK_NAMES: usize = 4 * MAX_DEPTH;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FileEntry {
@@ -122,7 +124,7 @@ impl Closure {
     pub fn resolve(&self, path: &PackPath) -> Result<String, Invalid> {
         let mut reached: Vec<&str> = Vec::new();
         let mut ahead: Vec<&str> = path.as_str().rsplit('/').collect();
-        let mut hops = 0;
+        let (mut hops, mut names) = (0, ahead.len());
         while let Some(name) = ahead.pop() {
             match name {
                 "" | "." => {}
@@ -132,6 +134,8 @@ impl Closure {
                     if let Some(Entry::Link(link)) = self.get(&reached.join("/")) {
                         hops += 1;
                         require!(hops <= MAX_LINK_HOPS, "the link {path} leads round in a circle");
+                        names += link.target.split('/').count();
+                        require!(names <= MAX_LINK_NAMES, "the link {path} leads through over {MAX_LINK_NAMES} names");
                         reached.pop();
                         ahead.extend(link.target.rsplit('/'));
                     }
