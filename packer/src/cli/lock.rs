@@ -24,7 +24,7 @@ impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let (provider, fetcher) = (Provider::load(&locations.catalog(), &self.name)?, Fetcher::new(false)?);
         let supported = &provider.manifest.targets;
-        let pinned = provider.catalog.pins(&self.name).unwrap_or_default().targets.into_keys();
+        let pinned = lock::present_pins(&provider)?.targets.into_keys();
         let pinned: Vec<Target> = pinned.filter(|target| supported.contains(target)).collect();
         let targets = match self.target {
             None if !pinned.is_empty() => pinned,

@@ -9,7 +9,7 @@ use std::{
     path::Path,
 };
 
-use acpack_format::{Catalog, Name, Pin, Pins, Target, scratch};
+use acpack_format::{Catalog, Name, Pin, Pins, Target, catalog::CatalogError, scratch};
 use anyhow::{Context, Result, bail};
 
 use self::summary::{Parts, Summary};
@@ -34,9 +34,7 @@ pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> 
         provider.resolved = Some(lockfile.clone());
         files.extend([(PACKAGE_LOCK, lockfile), (PACKAGE_JSON, format!("{package_json:#}\n"))]);
     }
-    // Locking again is how a damaged lock is mended, so what cannot be read is dropped.
-    let mut pins = provider.catalog.pins(name).unwrap_or_default();
-    let mut summaries = summary::read(&provider).unwrap_or_default();
+    let (mut pins, mut summaries) = (present_pins(&provider)?, unless_damaged(summary::read(&provider))?);
     for &target in targets {
         let (pin, summary) =
             measure(&provider, target, fetcher).with_context(|| format!("cannot lock {name} for {target}"))?;
@@ -45,13 +43,26 @@ pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> 
     }
     pins.targets.retain(|target, _| provider.manifest.targets.contains(target));
     summaries.retain(|target, _| pins.targets.contains_key(target));
-    files.push((summary::FILE, format!("{HEADER}{}", summary::to_toml(&summaries)?)));
     files.push((PINS, format!("{HEADER}{}", toml::to_string(&pins)?)));
+    // Last, because it tells a build that the pins are current.
+    files.push((summary::FILE, format!("{HEADER}{}", summary::to_toml(&summaries)?)));
     for (file, text) in files {
         let path = root.join(provider.lock_path(file));
         replace_file(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(pins)
+}
+
+pub fn present_pins(provider: &Provider) -> Result<Pins> {
+    unless_damaged(provider.catalog.pins(&provider.name).map_err(Into::into))
+}
+
+/// Locking again is how a damaged lock is mended, so it counts as empty. One that cannot be read may be whole.
+fn unless_damaged<T: Default>(read: Result<T>) -> Result<T> {
+    read.or_else(|error| match error.downcast_ref() {
+        Some(CatalogError::Read { .. }) => Err(error),
+        _ => Ok(T::default()),
+    })
 }
 
 /// Fails, and says how, unless locking `targets` again would change nothing.
