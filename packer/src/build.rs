@@ -32,6 +32,9 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
         let changed = if description.profile == pin.profile { "version or name" } else { "profile" };
         bail!("the lock is stale: the {changed} is not the pinned one; run: {}", provider.lock_command());
     }
+    // A build that finds its pack stored makes no working folder, and so would not sweep.
+    store.sweep();
+    fetcher.cache.sweep();
     let verified = |pack: StoredPack| Ok(Built { closure: pack.verify()?, pack, reused: true });
     let stored = match store.open(address).and_then(verified) {
         Ok(built) if is_as_locked(provider, target)? => return Ok(built),

@@ -52,6 +52,7 @@ pub fn push(packs: Vec<StoredPack>, reference: &Reference, cache: &Cache) -> Res
 
 /// Pulls the pack for one target or, with `None`, all that the reference has. Gives the reference's digest too.
 pub fn pull(reference: &Reference, target: Option<Target>, store: &Store) -> Result<(Digest, Vec<Moved>)> {
+    store.sweep();
     let mut client = Client::connect(reference, "pull")?;
     let json = client.manifest(&reference.version())?;
     let top = listing(&json)?;
