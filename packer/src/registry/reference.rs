@@ -50,7 +50,7 @@ impl FromStr for Reference {
         let scheme = ["http", "https"].into_iter().find(|scheme| prefix.eq_ignore_ascii_case(scheme));
         ensure!(scheme.is_some() || prefix == "docker", "write it as HOST/NAME:TAG, without {prefix}://");
         let (host, rest) = match text.split_once('/') {
-            Some((host, rest)) if host.contains(['.', ':']) || host.eq_ignore_ascii_case("localhost") => (host, rest),
+            Some((host, rest)) if is_surely_a_host(host) => (host, rest),
             Some(first) if scheme.is_some() => first,
             _ => (DOCKER_HUB, text),
         };
@@ -70,6 +70,11 @@ impl FromStr for Reference {
     }
 }
 
+/// Any other first name is a user's on Docker Hub, unless a scheme comes before it.
+fn is_surely_a_host(name: &str) -> bool {
+    name.contains(['.', ':']) || name.eq_ignore_ascii_case("localhost")
+}
+
 fn is_name(name: &str) -> bool {
     let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
     name.starts_with(plain) && name.ends_with(plain) && name.chars().all(|one| plain(one) || "-_.".contains(one))
@@ -83,6 +88,9 @@ fn is_tag(tag: &str) -> bool {
 
 impl fmt::Display for Reference {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(scheme) = self.scheme.filter(|_| !is_surely_a_host(&self.host)) {
+            write!(formatter, "{scheme}://")?;
+        }
         let separator = if self.digest.is_some() { '@' } else { ':' };
         write!(formatter, "{}/{}{separator}{}", self.host, self.repository, self.version())
     }
