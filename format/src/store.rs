@@ -153,7 +153,8 @@ impl Staged<'_> {
         }
         let packs = self.store.root.join(PACKS);
         sync(&packs).map_err(writing(&packs))?;
-        self.store.open(address)
+        // Not opened again, since `pack gc` may have taken it already.
+        Ok(staged.moved_to(destination))
     }
 
     fn store_holds(&self, address: Digest) -> bool {

@@ -77,6 +77,10 @@ impl StoredPack {
         })
     }
 
+    pub(crate) fn moved_to(self, folder: PathBuf) -> Self {
+        Self { folder, ..self }
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
