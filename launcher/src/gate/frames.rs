@@ -31,7 +31,7 @@ impl<R: Read> Frames<R> {
     }
 
     /// Gives `None` at the end of the stream, or when it fails.
-    pub fn next(&mut self) -> Option<Frame<'_>> {
+    pub fn next_frame(&mut self) -> Option<Frame<'_>> {
         loop {
             let feed = memchr::memchr(b'\n', &self.buffer[self.searched..self.end]).map(|at| self.searched + at);
             let oversized = feed.unwrap_or(self.end) - self.start > self.limit;

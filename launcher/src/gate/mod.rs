@@ -4,17 +4,17 @@
 
 mod conditions;
 mod configuration;
-mod connection;
+pub mod connection;
 mod fault;
-mod frames;
+pub mod frames;
 mod handshake;
 mod json;
-mod message;
+pub mod message;
 mod methods;
 #[cfg(test)]
 mod properties;
 mod pumps;
-mod scan;
+pub mod scan;
 mod streams;
 
 use std::{

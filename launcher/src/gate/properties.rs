@@ -101,7 +101,7 @@ fn frames_do_not_depend_on_how_the_bytes_arrive() {
         let stream: String =
             (0..rng.usize(..200)).map(|_| if rng.u8(..10) == 0 { '\n' } else { rng.lowercase() }).collect();
         let (mut frames, mut found) = (Frames::new(Trickle(stream.as_bytes(), rng.fork()), LIMIT), Vec::new());
-        while let Some(frame) = frames.next() {
+        while let Some(frame) = frames.next_frame() {
             found.push(if let Frame::Line(line) = frame { Some(line.to_vec()) } else { None });
         }
         let expected = stream.lines().map(|line| (line.len() <= LIMIT).then(|| format!("{line}\n").into_bytes()));

@@ -155,7 +155,7 @@ impl Pumps {
 /// Calls `handle` for each frame that is not blank, until the stream ends.
 pub fn each_frame(stream: Stream, mut handle: impl FnMut(&Frame)) {
     let mut frames = Frames::new(stream, MAX_FRAME_BYTES);
-    while let Some(frame) = frames.next() {
+    while let Some(frame) = frames.next_frame() {
         if !matches!(frame, Frame::Line(line) if line.trim_ascii().is_empty()) {
             handle(&frame);
         }

@@ -4,7 +4,7 @@
 //! `trace` follows what git would follow from them, `verdict` judges by the lists in `harmless`, and `audit` acts.
 
 mod audit;
-mod config;
+pub mod config;
 mod files;
 mod harmless;
 mod identity;
