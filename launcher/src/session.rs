@@ -1,6 +1,7 @@
 //! Homes kept between launches: `sessions/ID/` in the state folder, with `session.json` beside `home/`.
 //!
-//! Only `home/` is ever granted. The folder is locked while a launch, or its guardian, is alive.
+//! Only `home/` is ever granted. The folder is locked while a launcher or its guardian is alive, and
+//! `launcher.lock` while the launcher is.
 
 use std::{
     fmt,
@@ -12,6 +13,8 @@ use std::{
     },
     path::{Path, PathBuf},
     str::FromStr,
+    thread,
+    time::{Duration, Instant},
 };
 
 use acpack_format::{
@@ -27,7 +30,9 @@ use crate::{
 
 const SESSIONS: &str = "sessions";
 const RECORD: &str = "session.json";
+const LIVE: &str = "launcher.lock";
 const FORMAT: u32 = 1;
+const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct SessionId(String);
@@ -95,8 +100,11 @@ impl fmt::Display for Record {
     }
 }
 
-/// The lock on a session.
-pub struct Session(File);
+/// The locks on a session.
+pub struct Session {
+    folder: File,
+    _live: File,
+}
 
 impl Session {
     pub fn open(locations: &Locations, id: &SessionId, pack: &StoredPack, request: &Request) -> Result<Self, Refusal> {
@@ -124,16 +132,28 @@ impl Session {
         .map_err(|message| Code::SessionMismatch.because(message))
     }
 
+    /// A live launch is refused at once. A guardian that is still cleaning up after a killed one is waited for.
     fn lock(id: &SessionId, folder: &Path) -> Result<Self, Refusal> {
-        let lock = scratch::claim(folder).or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
-        lock.map(Self)
-            .ok_or_else(|| Code::SessionInUse.because(format_args!("the session {id} is running; end it first")))
+        let lock = || -> io::Result<Option<Self>> {
+            let live = File::create(folder.join(LIVE))?;
+            let deadline = Instant::now() + CLEAN_UP_LIMIT;
+            while live.try_lock().is_ok() && Instant::now() < deadline {
+                match scratch::claim(folder)? {
+                    Some(folder) => return Ok(Some(Self { folder, _live: live })),
+                    None => thread::sleep(Duration::from_millis(10)),
+                }
+            }
+            Ok(None)
+        };
+        let lock = lock().or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
+        lock.ok_or_else(|| Code::SessionInUse.because(format_args!("the session {id} is running; end it first")))
     }
 }
 
+/// The lock that the guardian holds too.
 impl AsFd for Session {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.folder.as_fd()
     }
 }
 

@@ -33,9 +33,11 @@ pub fn linking_repository(git_directory: &Path) -> Option<&Path> {
 
 /// The git directories outside the canonical `workspace` that git needs in order to work in it.
 ///
-/// An earlier agent may have written the `.git` file, so only the repository's own word counts.
-pub fn outside_directories(workspace: &Path) -> Result<Vec<PathBuf>, Refusal> {
-    let outside = |folder: &PathBuf| !folder.starts_with(workspace) && folder.join("HEAD").is_file();
+/// An earlier agent may have written the `.git` file, so only the repository's own word counts, or the caller's:
+/// what lies in a `granted` folder needs nothing more.
+pub fn outside_directories(workspace: &Path, granted: &[&Path]) -> Result<Vec<PathBuf>, Refusal> {
+    let is_granted = |folder: &Path| granted.iter().chain([&workspace]).any(|grant| folder.starts_with(grant));
+    let outside = |folder: &PathBuf| !is_granted(folder) && folder.join("HEAD").is_file();
     let Some(own) = git_directory(workspace).filter(outside) else { return Ok(Vec::new()) };
     let follow = |name| own.join(pointer_target(&files::read(&own.join(name))?)).canonicalize().ok();
     let (granted, remedy) = if let Some(common) = follow("commondir") {
@@ -50,7 +52,8 @@ pub fn outside_directories(workspace: &Path) -> Result<Vec<PathBuf>, Refusal> {
     granted.filter(|folder| folder.join("objects").is_dir()).map(|folder| vec![folder]).ok_or_else(|| {
         Code::WorkspaceRefused.because(format_args!(
             "the workspace's .git leads to {own:?}, which does not name this workspace as its work tree; \
-             if it is this workspace's repository, run `{remedy}` in the workspace, and otherwise remove .git"
+             if it is this workspace's repository, run `{remedy}` in the workspace or pass --allow-write for it, \
+             and otherwise remove .git"
         ))
     })
 }

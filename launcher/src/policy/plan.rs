@@ -1,6 +1,9 @@
 //! The pure function from a request to a policy.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Access, Grant, Mode, Origin, Policy, Request, environment, place::Place, request::Wanted, toolchains::Toolchain,
@@ -33,8 +36,10 @@ pub fn plan(request: &Request, mode: Mode) -> Result<Policy, Refusal> {
         let free = |folder: &PathBuf| grants.iter().all(|grant| !overlap(&grant.path, folder));
         private_mounts.extend(["/tmp", "/dev/shm"].map(PathBuf::from).into_iter().filter(free));
     }
-    let repositories = || request.paths_of(Origin::Workspace).chain(request.paths_of(Origin::GitDirectory));
-    let changeable = repositories().any(|root| writable(request).any(|path| overlap(path, root)));
+    // A folder within a repository can hold its hooks, and only the repository says so.
+    let repositories = request.paths_of(Origin::Workspace).chain(request.paths_of(Origin::GitDirectory));
+    let changeable = repositories.filter(|root| writable(request).any(|path| path.starts_with(root)));
+    let audited: BTreeSet<&Path> = changeable.chain(writable(request)).collect();
     Ok(Policy {
         mode,
         workspace: request.workspace.path.clone(),
@@ -43,7 +48,7 @@ pub fn plan(request: &Request, mode: Mode) -> Result<Policy, Refusal> {
         links: all.iter().flat_map(|wanted| wanted.place.links.iter().cloned()).collect(),
         grants,
         private_mounts,
-        audited: repositories().filter(|_| changeable).map(Path::to_owned).collect(),
+        audited: audited.into_iter().map(Path::to_owned).collect(),
         network: request.network.clone(),
         credentials: request.credentials.clone(),
         environment: environment::plan(request, &toolchains)?,

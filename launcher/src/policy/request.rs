@@ -72,15 +72,18 @@ impl<'a> Request<'a> {
         request.workspace = request.wanted[0].place.clone();
         request.workspace_owner =
             request.workspace.path.metadata().map_or(request.workspace_owner, |found| found.uid());
-        let repositories = git::outside_directories(&request.workspace.path)?;
         for (paths, access, origin) in [
-            (repositories.as_slice(), access, Origin::GitDirectory),
             (allowed.agent_home.as_slice(), Access::Write, Origin::AgentHome),
             (&allowed.skill, Access::Read, Origin::Skill),
             (&allowed.allow_read, Access::Read, Origin::AllowRead),
             (&allowed.allow_write, Access::Write, Origin::AllowWrite),
         ] {
             paths.iter().try_for_each(|path| request.want(path, access, origin))?;
+        }
+        let granted = request.wanted.iter().filter(|wanted| wanted.access >= access);
+        let granted: Vec<_> = granted.map(|wanted| wanted.place.path.as_path()).collect();
+        for repository in git::outside_directories(&request.workspace.path, &granted)? {
+            request.want(&repository, access, Origin::GitDirectory)?;
         }
         Ok(request)
     }

@@ -90,6 +90,17 @@ fn the_private_home_has_the_identity_and_nothing_else() {
 }
 
 #[test]
+fn a_separate_git_directory_that_the_caller_grants_works_and_is_audited() {
+    for mode in MODES {
+        let repository = Repository::new("git init -q --separate-git-dir ../apart");
+        repository.agent(mode, &[], "true").run().refused("--allow-write");
+        let script = "git status -s && git config core.pager 'touch ran'";
+        repository.agent(mode, &["--allow-write", "../apart"], script).run().fails(0, "set aside");
+        assert_eq!(repository.user("git config core.pager").code, Some(1));
+    }
+}
+
+#[test]
 fn a_git_file_cannot_grant_a_repository_that_does_not_point_back() {
     let victim = "repository ../victim; git -C ../victim worktree add -q ../linked; mv .git ../old; ";
     for mode in MODES {

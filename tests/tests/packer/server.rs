@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivatePkcs8KeyDer};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -54,13 +54,8 @@ impl Server {
 
     /// Also gives its self-signed certificate.
     pub fn start_tls(handler: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> (Self, String) {
-        let key = rcgen::KeyPair::generate().unwrap();
-        let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().self_signed(&key).unwrap();
-        #[allow(deprecated, reason = "ring is the only provider here")]
-        let config = ServerConfig::builder().with_no_client_auth();
-        let config = config
-            .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into());
-        (Self::listen(Some(Arc::new(config.unwrap())), Arc::new(handler)), certificate.pem())
+        let (config, certificate) = acpack_tests::tls::self_signed("127.0.0.1");
+        (Self::listen(Some(config), Arc::new(handler)), certificate)
     }
 
     fn listen(tls: Option<Arc<ServerConfig>>, handler: Arc<Handler>) -> Self {

@@ -46,6 +46,18 @@ fn a_mismatch_or_a_second_launch_is_refused_and_the_home_left_whole() {
 }
 
 #[test]
+fn a_session_resumes_straight_after_its_launcher_is_killed() {
+    let world = World::new();
+    let launch = |script| world.shell(&world.install_tiny(), "auto", &["--session", "s"], script);
+    let mut killed = launch("mkdir $TMPDIR/many; cd $TMPDIR/many; seq 2000 | xargs touch; echo kept > ~/file; cat");
+    let (mut killed, mut next) = (killed.stdin(Stdio::piped()).spawn().unwrap(), launch("cat ~/file"));
+    let file = world.path("state/sessions/s/home/file");
+    eventually(Duration::from_secs(30), "the agent has written", || file.metadata().is_ok_and(|file| file.len() > 0));
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    assert_eq!(next.run().ok(), "kept\n");
+}
+
+#[test]
 fn owned_files_are_written_afresh_through_no_link() {
     for mode in MODES {
         let world = World::new();

@@ -1,0 +1,136 @@
+//! The benchmark's folder, its clocks and its table.
+
+use std::{
+    env, fs,
+    io::Read,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Instant,
+};
+
+use acpack_tests::{Run, binaries};
+
+pub struct Row {
+    pub work: String,
+    pub peer: String,
+    /// The peer's time over ours.
+    pub speedup: f64,
+}
+
+/// A folder that is kept between runs, with `store`, `state`, `catalog` and `workspace`.
+pub struct Bench {
+    root: PathBuf,
+    pub rows: Vec<Row>,
+    pub notes: Vec<String>,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let root = env::temp_dir().join("acpack-bench");
+        fs::create_dir_all(root.join("workspace")).unwrap();
+        Self { root, rows: Vec::new(), notes: Vec::new() }
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// Fetches all that needs the network. `tree` is Pi with nothing left out.
+    pub fn download(&self) {
+        self.sh("mkdir -p catalog/manifests catalog/closures
+                 for name in pi copilot copilot-own-key; do for part in manifests closures; do
+                     cp -rT $REPOSITORY/$part/$name catalog/$part/$name
+                 done; done
+                 cp -rT catalog/manifests/pi catalog/manifests/tree; cp -rT catalog/closures/pi catalog/closures/tree
+                 sed -i '/^exclude/d' catalog/manifests/tree/manifest.toml
+                 pack lock tree
+                 pack build --candidate-providers=pi,tree,copilot-own-key
+                 rm -rf tree; pack extract tree tree
+                 node $REPOSITORY/tests/benches/node-admission.mjs index tree tree.json
+                 mkdir -p npm; cp catalog/closures/pi/package*.json npm; cd npm; npm ci --ignore-scripts");
+        self.add("tiny", "printf '#!/bin/sh\\n' > agent");
+    }
+
+    /// Builds a pack of what `script` writes into an empty folder, which is kept under `name`.
+    pub fn add(&self, name: &str, script: &str) {
+        self.sh(&format!(
+            "rm -rf {name} catalog/*/{name}; mkdir {name}; (cd {name}; {script}; chmod +x agent)
+             pack add {name} --dir {name} -- agent; pack build --candidate-providers={name}; sync"
+        ));
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.root).env("REPOSITORY", binaries::repository());
+        command.env("PATH", format!("{}:{}", binaries::folder().display(), env::var("PATH").unwrap()));
+        // Cargo's own would slow every program's start, and change a nested build.
+        command.env_remove("LD_LIBRARY_PATH").env_remove("CARGO_TARGET_DIR");
+        command.envs(
+            ["store", "state", "catalog"].map(|name| (format!("ACPACK_{}", name.to_uppercase()), self.path(name))),
+        );
+        command
+    }
+
+    /// `launcher ARGUMENTS`, in the workspace. The arguments are split at spaces.
+    pub fn launcher(&self, arguments: &str) -> Command {
+        let mut launcher = self.command(binaries::folder().join("launcher"));
+        launcher.current_dir(self.path("workspace")).args(arguments.split_whitespace());
+        launcher
+    }
+
+    pub fn sh(&self, script: &str) -> String {
+        self.command("sh").args(["-ec", script]).run().ok()
+    }
+
+    /// Seconds that `script` takes, after `before` has run off the clock.
+    pub fn time(&self, before: &str, script: &str) -> f64 {
+        self.sh(before);
+        let started = Instant::now();
+        self.sh(script);
+        started.elapsed().as_secs_f64()
+    }
+
+    /// Takes turns between the two, after one round to warm up, and prints their medians.
+    pub fn compare(
+        &mut self,
+        rounds: usize,
+        (work, ours): (&str, &dyn Fn(&Self) -> f64),
+        (peer, theirs): (&str, &dyn Fn(&Self) -> f64),
+    ) {
+        let samples: (Vec<f64>, Vec<f64>) = (0..=rounds).map(|_| (ours(self), theirs(self))).collect();
+        let (ours, theirs) = (median(samples.0[1..].to_vec()), median(samples.1[1..].to_vec()));
+        let speedup = theirs / ours;
+        let ratio =
+            if speedup >= 1.0 { format!("{speedup:.2}× faster") } else { format!("{:.2}× the time", 1.0 / speedup) };
+        println!("| {work} | {} | {peer} | {} | {ratio} |", shown(ours), shown(theirs));
+        self.rows.push(Row { work: work.into(), peer: peer.into(), speedup });
+    }
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+pub fn shown(seconds: f64) -> String {
+    match seconds {
+        1.0.. => format!("{seconds:.2} s"),
+        0.02.. => format!("{:.0} ms", seconds * 1e3),
+        0.001.. => format!("{:.1} ms", seconds * 1e3),
+        _ => format!("{:.0} µs", seconds * 1e6),
+    }
+}
+
+/// Seconds from spawn to the first byte of output, and from then to the exit.
+pub fn first_output_and_exit(command: &mut Command) -> (f64, f64) {
+    let started = Instant::now();
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let first = started.elapsed();
+    assert!(child.wait().unwrap().success());
+    (first.as_secs_f64(), (started.elapsed() - first).as_secs_f64())
+}
+
+pub fn first_output(command: &mut Command) -> f64 {
+    first_output_and_exit(command).0
+}

@@ -1,0 +1,46 @@
+//! From spawn to the command's first output.
+
+use acpack_tests::{MODES, binaries};
+
+use crate::bench::{Bench, first_output};
+
+pub fn launch(bench: &Bench, pack: &str, mode: &str) -> f64 {
+    first_output(&mut bench.launcher(&format!("exec {pack} --isolation {mode} -- echo")))
+}
+
+/// The time that the baseline gives for itself, which leaves out Node's start and the removal of its copy.
+fn baseline(bench: &Bench) -> f64 {
+    let printed = bench.sh("node $REPOSITORY/tests/benches/node-admission.mjs tuned tree tree.json .");
+    serde_json::from_str::<serde_json::Value>(&printed).unwrap()["seconds"].as_f64().unwrap()
+}
+
+pub fn measure(bench: &mut Bench) {
+    for mode in MODES {
+        let work = format!("launch, Pi tree, `{mode}`");
+        bench.compare(7, (&work, &|bench| launch(bench, "tree", mode)), ("`node-admission.mjs tuned`", &baseline));
+    }
+
+    bench.add("large", "printf '#!/bin/sh\\n' > agent; head -c 400000000 /dev/urandom > file");
+    for mode in MODES {
+        let work = format!("launch, one 400 MB file, `{mode}`");
+        let ours: (&str, &dyn Fn(&Bench) -> f64) = (&work, &|bench| launch(bench, "large", mode));
+        let by_hand = |bench: &Bench| bench.time("rm -f copy", "cp large/file copy; openssl dgst -sha256 copy");
+        bench.compare(7, ours, ("`cp`, `openssl dgst`", &by_hand));
+        bench.sh("rm copy");
+        let on_one_core = |bench: &Bench| {
+            let mut taskset = bench.command("taskset");
+            taskset.args(["-c", "0"]).arg(binaries::folder().join("launcher")).current_dir(bench.path("workspace"));
+            first_output(taskset.args(["exec", "large", "--isolation", mode, "--", "echo"]))
+        };
+        bench.compare(7, ours, ("the same on one core", &on_one_core));
+    }
+}
+
+pub fn tiny(bench: &mut Bench) {
+    let options = "--unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp echo";
+    let bwrap = |bench: &Bench| first_output(bench.command("/usr/bin/bwrap").args(options.split(' ')));
+    for mode in MODES {
+        let work = format!("launch, tiny pack, `{mode}`");
+        bench.compare(101, (&work, &|bench| launch(bench, "tiny", mode)), ("`bwrap --unshare-all`", &bwrap));
+    }
+}

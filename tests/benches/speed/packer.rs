@@ -1,0 +1,32 @@
+//! Building, verifying and importing.
+
+use crate::bench::Bench;
+
+pub fn measure(bench: &mut Bench) {
+    let with_npm =
+        "cd npm; npm ci --ignore-scripts --offline; tar -c node_modules -C ../tree bin/node | zstd -T0 > ../out";
+    bench.compare(
+        3,
+        ("`pack build` Pi, warm cache", &|bench| {
+            bench.time("rm -rf out; sync", "pack build --candidate-providers=pi --offline --store out")
+        }),
+        ("`npm ci`, `tar`, `zstd -T0`", &|bench| bench.time("rm -rf out npm/node_modules; sync", with_npm)),
+    );
+
+    bench.sh("cd tree; find . -type f -print0 | xargs -0 sha256sum > ../tree.sums");
+    bench.compare(
+        7,
+        ("`pack verify`, Pi tree", &|bench| bench.time("", "pack verify tree")),
+        ("`sha256sum -c`", &|bench| bench.time("", "cd tree; sha256sum --quiet -c ../tree.sums")),
+    );
+
+    bench.sh("rm -f ours.tar.zst; pack export tree -o ours.tar.zst; tar -C tree -c . | zstd -T0 > theirs.tar.zst");
+    bench.compare(
+        7,
+        ("`pack import`, Pi tree", &|bench| bench.time("rm -rf out; sync", "pack import ours.tar.zst --store out")),
+        ("`zstd -d`, `tar -x`", &|bench| {
+            bench.time("rm -rf out; mkdir out; sync", "zstd -dc theirs.tar.zst | tar -x -C out")
+        }),
+    );
+    bench.sh("rm -rf out");
+}
