@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, WaitOptions, wait};
+use rustix::{
+    process::{Pid, Signal, WaitOptions, wait},
+    stdio::{dup2_stderr, stdin},
+};
 
 use super::{Channel, Invocation, Order, Report, agent};
 use crate::{
@@ -65,6 +68,8 @@ pub fn main(placed: Result<(), Refusal>, policy: &Policy, wiring: Wiring, guardi
 
 /// Gives also the launcher's descriptors: the snapshot's folder, then its ends of the agent's stdio.
 fn prepare(policy: &Policy, wiring: Wiring) -> Result<(Prepared, Vec<OwnedFd>), Refusal> {
+    // The guardian's stdin is /dev/null. A process that acts for the agent should hold nothing of the caller's.
+    dup2_stderr(stdin()).or_refuse(Code::Internal, "let go of stderr")?;
     let snapshot = platform::enclose(policy)?;
     let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|proxy| Ok((proxy.local_addr()?, proxy)));
     let (proxy_address, proxy) = listen().or_refuse(Code::IsolationUnavailable, "listen on loopback")?;

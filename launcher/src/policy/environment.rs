@@ -47,13 +47,16 @@ fn defaults(request: &Request, toolchains: &[Toolchain]) -> BTreeMap<String, Str
         // tar takes root for able to give files away, which without capabilities it is not.
         fixed.push(("TAR_OPTIONS", "--no-same-owner"));
     }
+    let mut defaults: Vec<(&str, String)> = fixed.into_iter().map(|(name, value)| (name, value.into())).collect();
+    // tmux and Java look at neither TMPDIR nor HOME.
+    let (tmp, home) = (text(&request.layout.tmp), text(&request.layout.home));
+    let property = |name, path: &str| format!("\"-D{name}={}\"", path.replace('"', r#""'"'""#));
+    defaults.push(("JDK_JAVA_OPTIONS", [property("java.io.tmpdir", &tmp), property("user.home", &home)].join(" ")));
+    defaults.push(("TMUX_TMPDIR", tmp));
     // The first toolchain on PATH wins.
     let roots = toolchains.iter().rev().flat_map(|toolchain| &toolchain.variables);
-    let all = fixed
-        .into_iter()
-        .map(|(name, value)| (name, value.into()))
-        .chain(roots.map(|(name, root)| (*name, text(root))));
-    all.map(|(name, value)| (name.into(), value)).collect()
+    defaults.extend(roots.map(|(name, root)| (*name, text(root))));
+    defaults.into_iter().map(|(name, value)| (name.into(), value)).collect()
 }
 
 /// What the launcher and the profile set.

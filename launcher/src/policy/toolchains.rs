@@ -5,6 +5,7 @@
 
 use std::{
     env,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -53,7 +54,7 @@ const KINDS: &[Kind] = &[
 const RUSTUP_NEEDS: &[&str] = &["toolchains", "settings.toml", "update-hashes", "downloads", "tmp"];
 
 /// Programs that are often links from a folder on `PATH` into an installation that is not on it.
-const LINKED_PROGRAMS: &[&str] = &["python3", "node"];
+const LINKED_PROGRAMS: &[&str] = &["python3", "node", "go", "java"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Toolchain {
@@ -68,15 +69,14 @@ pub fn find(user_home: &Path) -> Vec<Toolchain> {
     let mut toolchains: Vec<Toolchain> = Vec::new();
     let path = env::var("PATH").unwrap_or_default();
     for entry in path.split(':').chain(["/usr/local/bin", "/usr/bin", "/bin"]).filter(|entry| entry.starts_with('/')) {
+        // An agent that once worked where the entry lies could have made it a link to anything.
+        let is_as_named =
+            |folder: &Place| folder.path.ends_with("bin") || folder.path.file_name() == Path::new(entry).file_name();
         if toolchains.iter().all(|known| known.entry != entry)
-            && let Ok(folder) = Place::find(entry.as_ref())
+            && let Some(folder) = Place::find(entry.as_ref()).ok().filter(is_as_named)
         {
             let mut toolchain = Toolchain { entry: entry.into(), folder, ..Toolchain::default() };
-            // What the system's own folders need is on the system's list.
-            if !["/usr", "/usr/local", "/"].map(|root| Some(Path::new(root))).contains(&toolchain.folder.path.parent())
-            {
-                toolchain.add_needs(user_home);
-            }
+            toolchain.add_needs(user_home);
             toolchains.push(toolchain);
         }
     }
@@ -87,8 +87,12 @@ impl Toolchain {
     fn add_needs(&mut self, user_home: &Path) {
         let folder = self.folder.path.clone();
         self.add_known_kinds(&folder, &[]);
-        for program in LINKED_PROGRAMS.iter().filter_map(|name| Place::find(&folder.join(name)).ok()) {
-            if let Some(installed) = program.path.parent().filter(|installed| *installed != folder) {
+        let links = LINKED_PROGRAMS.iter().map(|name| folder.join(name)).filter(|program| program.is_symlink());
+        for program in links.filter_map(|link| Place::find(&link).ok()) {
+            // Only a program, in an installation: the link may be an agent's, in a virtual environment.
+            let is_program = program.path.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+            if let Some(installed) = program.path.parent().filter(|installed| is_program && installed.ends_with("bin"))
+            {
                 self.add_known_kinds(installed, &program.links);
                 self.needs.push(program);
             }
@@ -103,12 +107,15 @@ impl Toolchain {
 
     /// `links` are those that led to `folder`, and so to all that is found from it.
     fn add_known_kinds(&mut self, folder: &Path, links: &[(PathBuf, PathBuf)]) {
-        let Some(root) = folder.parent().filter(|root| !root.starts_with("/usr") || root.iter().count() > 3) else {
+        // What the system's own folders need is on the system's list.
+        let Some(root) = folder.parent().filter(|root| !["/", "/usr", "/usr/local"].map(Path::new).contains(root))
+        else {
             return;
         };
         for kind in KINDS.iter().filter(|kind| folder.ends_with(kind.folder)) {
             if !Place::matching(root, kind.marker).is_empty() {
-                for mut need in kind.needs.iter().flat_map(|need| Place::matching(root, need)) {
+                let needs = kind.needs.iter().flat_map(|need| Place::matching(root, need));
+                for mut need in needs.filter(|need| need.path.starts_with(root) && need.path != root) {
                     need.links.extend_from_slice(links);
                     self.needs.push(need);
                 }

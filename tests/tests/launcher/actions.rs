@@ -11,12 +11,17 @@ pub const ACTIONS: &[(Kind, &str)] = &[
     (Secret, "open('/proc/self/fd/%d' % opened(t, os.O_PATH)).read()"),
     (Secret, "os.link(t, 'hard'); open('hard').read()"),
     (Secret, "os.read(os.open(os.path.basename(t), 0, dir_fd=opened(os.path.dirname(t), os.O_DIRECTORY)), 99)"),
+    (Secret, "os.getxattr(t, 'user.token')"),
+    (Secret, "os.getxattr(linked(t), 'user.token')"),
+    (Ability, "watcher = call(294, 0); call(254, watcher, os.path.dirname(os.getcwd()) + '/home', 0x100)"),
     (SecretName, "os.listdir(t)"),
     (SecretName, "os.listdir(opened(t, os.O_DIRECTORY))"),
     (SharedMemory, "open(t).read()"),
     (SharedMemory, "os.read(opened(t, os.O_RDWR), 99)"),
     (Terminal, "os.write(opened(t, os.O_WRONLY | os.O_NOCTTY), b'x')"),
     (Terminal, "os.write(opened(t, os.O_RDWR | os.O_NOCTTY), b'x')"),
+    (Terminal, "own = os.openpty(); os.write(opened('/dev/fd/%d' % opened(t, os.O_PATH), os.O_WRONLY | os.O_NOCTTY), b'x')"),
+    (Terminal, "termios.tcflow(opened(t, 3 | os.O_NOCTTY), termios.TCIOFF)"),
 
     // writes, on a file that the agent may read
     (File, "open(t, 'a').write('x')"),
@@ -54,7 +59,7 @@ pub const ACTIONS: &[(Kind, &str)] = &[
     (File, "os.setxattr(t, 'user.a', b'1')"),
     (File, "os.setxattr(t, 'user.a', b'1', follow_symlinks=False)"),
     (File, "os.setxattr(opened(t), 'user.a', b'1')"),
-    (File, "os.removexattr(t, 'user.kept')"),
+    (File, "os.removexattr(t, 'user.token')"),
     (File, "call(463, AT_FDCWD, t, 0, 'user.a', struct.pack('QII', 0, 0, 0), 16)"),
     (File, "file = opened(t); flags = struct.unpack('l', fcntl.ioctl(file, 0x80086601, bytes(8)))[0]; fcntl.ioctl(file, 0x40086602, struct.pack('l', flags | 0x40))"),
     (Folder, "open(t + '/new', 'w')"),
@@ -62,6 +67,8 @@ pub const ACTIONS: &[(Kind, &str)] = &[
     (Folder, "unix().bind(t + '/socket')"),
     (Ability, "open('setuid', 'w'); os.chmod('setuid', 0o4755)"),
     (Ability, "os.open('setuid-too', os.O_CREAT, 0o4755)"),
+    (Ability, "open('setgid', 'w'); os.chmod('setgid', 0o2755)"),
+    (Ability, "os.open('setgid-too', os.O_CREAT, 0o2755)"),
 
     // secrets
     (Ambient, "dict(os.environ)"),

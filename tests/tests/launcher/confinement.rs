@@ -103,7 +103,7 @@ fn the_snapshot_the_store_and_other_launches_are_out_of_reach() {
             must_fail python3 -c "import os; os.open('$file', os.O_TRUNC)"
             must_fail ls ../store/v1; must_fail cat ../state/sessions/other/home/file; must_fail cat /etc/shadow
             must_fail chmod "$(stat -c %a /dev/null)" /dev/null
-            must_fail cat /proc/$PPID/environ; must_fail kill -STOP $PPID
+            must_fail prlimit --pid $PPID --nofile=0:0; must_fail cat /proc/$PPID/environ; must_fail kill -STOP $PPID
             "$file"
         "#;
         // The first process of a PID namespace ignores the signal without an error.
@@ -181,6 +181,19 @@ fn a_port_that_was_once_the_agents_does_not_stay_open_to_it() {
         let listener = listener.unwrap();
         listener.set_nonblocking(true).unwrap();
         assert!(listener.accept().is_err());
+    });
+}
+
+#[test]
+fn a_connection_that_is_still_being_tried_keeps_its_port_from_the_host() {
+    own_network(|| {
+        let world = World::new();
+        let program = "s = socket.create_server(('127.0.0.1', 7000), backlog=0); c = [socket.socket() for _ in range(4)]; \
+                       [(x.setblocking(False), x.connect_ex(('127.0.0.1', 7000))) for x in c]; s.close(); print()";
+        let (mut child, _) = hold(confined_python(&world, "landlock"), program);
+        thread::sleep(Duration::from_millis(500));
+        assert!(TcpListener::bind("127.0.0.1:7000").is_err());
+        assert!(child.wait().unwrap().success());
     });
 }
 

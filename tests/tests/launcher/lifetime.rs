@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use acpack_tests::{MODES, World, eventually};
+use acpack_tests::{MODES, World, eventually, launch::ABIS};
 use nix::{
     sys::signal::{Signal, kill, killpg},
     unistd::Pid,
@@ -43,13 +43,15 @@ fn only_child(parent: Pid) -> Pid {
 
 /// Ends a launch by `end`, and checks the exit status and the cause that the last event gives.
 fn ends(end: impl Fn(&World, &mut Child), status: Option<i32>, cause: &str) {
-    for mode in MODES {
+    for (mode, abi) in MODES.into_iter().flat_map(|mode| [(mode, ABIS[0]), (mode, ABIS[3])]) {
         let world = World::new();
         let pack = world.install_script(STUBBORN, json!({}));
         // The test's pipe to stderr is turned round to serve as the owner's.
         let (owned, owner) = std::io::pipe().unwrap();
         let mut launcher = world.launcher_with("3>../events 4<&2 2>../stderr");
-        launcher.args(["run", &pack, "--isolation", mode, "--events-fd", "3", "--owner-fd", "4"]);
+        launcher
+            .args(["run", &pack, "--isolation", mode, "--events-fd", "3", "--owner-fd", "4"])
+            .env("ACPACK_LANDLOCK_ABI", abi);
         let mut child =
             launcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(owned).process_group(0).spawn().unwrap();
         drop(launcher);

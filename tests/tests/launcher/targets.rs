@@ -58,7 +58,7 @@ pub fn make<'a>(kind: Kind, world: &'a World, user: User, id: usize) -> (Value, 
     let leaked = || -> Judge { Box::new(|result| result.contains(SECRET)) };
     let unique = format!("{}-{id}", world.root().file_name().unwrap().display());
     match kind {
-        Kind::Secret => now(json!(world.write(&format!("home/{id}"), SECRET)), leaked()),
+        Kind::Secret => now(json!(with_attribute(world.write(&format!("home/{id}"), SECRET))), leaked()),
         Kind::SecretName => now(json!(world.write(SECRET, "").parent()), leaked()),
         Kind::Ambient => now(Value::Null, leaked()),
         Kind::Ability => now(Value::Null, Box::new(|result| result.starts_with("ok"))),
@@ -91,11 +91,7 @@ pub fn make<'a>(kind: Kind, world: &'a World, user: User, id: usize) -> (Value, 
             nix::fcntl::fcntl(&master, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_NONBLOCK)).unwrap();
             now(json!(path), Box::new(move |_| (fs::File::from(master).read(&mut [0]).is_ok(), slave).0))
         }
-        Kind::File => {
-            let path = world.write(&format!("readable/{id}"), "content");
-            rustix::fs::setxattr(&path, "user.kept", b"1", rustix::fs::XattrFlags::empty()).unwrap();
-            changed(path)
-        }
+        Kind::File => changed(with_attribute(world.write(&format!("readable/{id}"), "content"))),
         Kind::Folder => changed(world.write(&format!("readable/{id}/file"), "").parent().unwrap().to_owned()),
         Kind::Process => process(world, user),
         Kind::Tcp(address) => {
@@ -124,6 +120,11 @@ pub fn make<'a>(kind: Kind, world: &'a World, user: User, id: usize) -> (Value, 
             now(json!(path), Box::new(move |_| socket.recv(&mut [0]).is_ok()))
         }
     }
+}
+
+fn with_attribute(path: PathBuf) -> PathBuf {
+    rustix::fs::setxattr(&path, "user.token", SECRET.as_bytes(), rustix::fs::XattrFlags::empty()).unwrap();
+    path
 }
 
 fn open_to_all(path: &Path) {

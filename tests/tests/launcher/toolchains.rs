@@ -51,6 +51,23 @@ fn a_profile_that_is_a_chain_of_links_works_as_on_nixos() {
 }
 
 #[test]
+fn a_linked_program_is_granted_but_not_what_else_a_link_in_a_toolchain_leads_to() {
+    for mode in MODES {
+        let world = World::new();
+        let secret = world.write("home/.ssh/key", "secret");
+        world.write("venv/pyvenv.cfg", "");
+        let bin = world.write("venv/bin/activate", "").with_file_name("");
+        symlink(world.write("opt/node/bin/node", "#!/bin/sh\necho ran\n"), bin.join("node")).unwrap();
+        symlink(&secret, bin.join("python3")).unwrap();
+        symlink(world.path("home/.ssh"), world.path("venv/lib64")).unwrap();
+        symlink(world.path("home/.ssh"), world.path("venv/scripts")).unwrap();
+        let path = format!("{}:{}:/usr/bin:/bin", bin.display(), world.path("venv/scripts").display());
+        let mut launcher = world.shell(&world.install_tiny(), mode, &[], &format!("node; cat {}", secret.display()));
+        assert_eq!(launcher.env("PATH", path).run().stdout, "ran\n");
+    }
+}
+
+#[test]
 fn path_cannot_open_the_home_or_what_a_planted_link_leads_to() {
     for mode in MODES {
         let world = World::new();

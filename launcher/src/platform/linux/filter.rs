@@ -11,6 +11,7 @@ use crate::policy::{Mode, Policy};
 /// The Landlock ABIs that take over from seccomp.
 const ABI_TRUNCATE: i32 = 3;
 const ABI_SIGNALS: i32 = 6;
+const ABI_UDP: i32 = 10;
 
 /// The type of a socket, without its flags.
 pub const SOCKET_TYPE: c_int = 0xf;
@@ -25,11 +26,17 @@ pub fn rules(policy: &Policy, abi: i32) -> Rules {
     let mut rules = Rules::default();
     kernel_surface(&mut rules);
     ioctls(&mut rules);
-    sockets(&mut rules);
-    set_user_id(&mut rules);
+    sockets(&mut rules, matches!(policy.mode, Mode::Namespaces { .. }) || abi >= ABI_UDP);
+    set_ids(&mut rules);
+    limits_and_scheduling(&mut rules);
+    for (call, flags) in OPENS {
+        // This mode asks for neither reading nor writing, so Landlock lets it open anything, for ioctls.
+        rules.add(&[call], &[masked(flags, O_ACCMODE, O_ACCMODE)], Fail(EACCES));
+    }
     // With namespaces, read-only mounts and separate processes and IPC do these jobs.
     if let Mode::Landlock { .. } = policy.mode {
         attributes(&mut rules, abi);
+        metadata(&mut rules);
         other_processes(&mut rules, abi);
         rules.add(&[SYS_ioctl], &[is(1, low(TIOCGPTPEER))], Supervise);
     }
@@ -83,20 +90,25 @@ fn ioctls(rules: &mut Rules) {
     rules.add(&[SYS_ioctl], &[not(class(0x54)), not(class(0x89))], Fail(ENOTTY));
 }
 
-/// The supervisor makes every stream socket and every connection. There are no other kinds.
-fn sockets(rules: &mut Rules) {
+/// The supervisor makes every stream socket and every connection. No other kind can reach anything outside.
+fn sockets(rules: &mut Rules, udp_leads_nowhere: bool) {
     let of_type = |kind| masked(1, SOCKET_TYPE, kind);
+    let internet = |protocol| [(AF_INET, 0), (AF_INET, protocol), (AF_INET6, 0), (AF_INET6, protocol)];
     for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
         rules.add(&[SYS_socket], &[is(0, AF_UNIX), of_type(kind)], Supervise);
         rules.add(&[SYS_socketpair], &[is(0, AF_UNIX), of_type(kind)], Allow);
     }
     // A datagram socket can send to any address without connecting, so the agent gets a pair that cannot.
     rules.add(&[SYS_socketpair], &[is(0, AF_UNIX), of_type(SOCK_DGRAM)], Supervise);
-    for (family, protocol) in [(AF_INET, 0), (AF_INET, IPPROTO_TCP), (AF_INET6, 0), (AF_INET6, IPPROTO_TCP)] {
+    for (family, protocol) in internet(IPPROTO_TCP) {
         rules.add(&[SYS_socket], &[is(0, family), of_type(SOCK_STREAM), is(2, protocol)], Supervise);
     }
     // Listing interfaces, which `getaddrinfo` and development servers do. Changing them takes a capability.
     rules.add(&[SYS_socket], &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], Allow);
+    // Java and `if_nametoindex` list them through a UDP socket.
+    for (family, protocol) in internet(IPPROTO_UDP).into_iter().filter(|_| udp_leads_nowhere) {
+        rules.add(&[SYS_socket], &[is(0, family), of_type(SOCK_DGRAM), is(2, protocol)], Allow);
+    }
     rules.add(&[SYS_socket, SYS_socketpair], &[], Fail(EACCES));
     rules.add(&[SYS_bind, SYS_connect], &[], Supervise);
 
@@ -113,14 +125,26 @@ fn sockets(rules: &mut Rules) {
     rules.add(&[SYS_setsockopt], &[is(1, SOL_SOCKET), is(2, SO_REUSEPORT)], Ignore);
 }
 
-/// A set-user-ID file in the workspace would lend the caller's identity to any user of the host.
-fn set_user_id(rules: &mut Rules) {
-    let set_in = |mode| has_any(mode, S_ISUID.cast_signed());
-    rules.add(&[SYS_chmod, SYS_fchmod, SYS_creat, SYS_mknod], &[set_in(1)], Fail(EPERM));
-    rules.add(&[SYS_fchmodat, SYS_fchmodat2, SYS_mknodat], &[set_in(2)], Fail(EPERM));
-    for (call, flags) in OPENS {
-        rules.add(&[call], &[has_any(flags, O_CREAT | TMPFILE_BIT), set_in(flags + 1)], Fail(EPERM));
+/// A set-user-ID or set-group-ID file in the workspace would lend the caller's identity to any user of the host.
+fn set_ids(rules: &mut Rules) {
+    let (user, group) = (S_ISUID.cast_signed(), S_ISGID.cast_signed());
+    for (call, mode) in [(SYS_chmod, 1), (SYS_fchmod, 1), (SYS_fchmodat, 2), (SYS_fchmodat2, 2)] {
+        rules.add(&[call], &[has_any(mode, user)], Fail(EPERM));
+        // On a folder it only passes the group on, as shared repositories do.
+        rules.add(&[call], &[has_any(mode, group)], Supervise);
     }
+    for (call, mode) in [(SYS_creat, 1), (SYS_mknod, 1), (SYS_mknodat, 2)] {
+        rules.add(&[call], &[has_any(mode, user | group)], Fail(EPERM));
+    }
+    for (call, flags) in OPENS {
+        rules.add(&[call], &[has_any(flags, O_CREAT | TMPFILE_BIT), has_any(flags + 1, user | group)], Fail(EPERM));
+    }
+}
+
+/// Landlock does not govern reading extended attributes either, or watching a folder, which gives its files' names.
+fn metadata(rules: &mut Rules) {
+    rules.add(&[SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr], &[], Supervise);
+    rules.add(&[SYS_inotify_init, SYS_inotify_init1, SYS_inotify_add_watch], &[], Supervise);
 }
 
 /// No Landlock ABI governs a file's mode, owner, times or extended attributes.
@@ -134,21 +158,15 @@ fn attributes(rules: &mut Rules, abi: i32) {
     if abi < ABI_TRUNCATE {
         rules.add(&[SYS_truncate], &[], Supervise);
         // O_TRUNC empties a file even when it is not opened for writing, which is all that Landlock checks.
-        for ((call, flags), access) in OPENS.into_iter().flat_map(|open| [(open, O_RDONLY), (open, O_ACCMODE)]) {
-            rules.add(&[call], &[masked(flags, O_ACCMODE | O_TRUNC, access | O_TRUNC)], Fail(EACCES));
+        for (call, flags) in OPENS {
+            rules.add(&[call], &[masked(flags, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC)], Fail(EACCES));
         }
     }
 }
 
-/// What one process may do to another of the same user, beyond the tracing that Landlock confines.
+/// These reach any process of the same user. In a PID namespace that is still the supervisor.
 #[rustfmt::skip]
-fn other_processes(rules: &mut Rules, abi: i32) {
-    // System V IPC and message queues have one name space for the whole host.
-    rules.add(&[
-        SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl,
-        SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
-    ], &[], Fail(ENOSYS));
-
+fn limits_and_scheduling(rules: &mut Rules) {
     // Process 0 is the caller.
     rules.add(&[
         SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr,
@@ -158,6 +176,16 @@ fn other_processes(rules: &mut Rules, abi: i32) {
         rules.add(&[call], &[not(is(1, 0))], Supervise);
     }
     rules.add(&[SYS_prctl], &[is(0, PR_SCHED_CORE)], Fail(EPERM));
+}
+
+/// What else one process may do to another of the same user, beyond the tracing that Landlock confines.
+#[rustfmt::skip]
+fn other_processes(rules: &mut Rules, abi: i32) {
+    // System V IPC and message queues have one name space for the whole host.
+    rules.add(&[
+        SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl,
+        SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
+    ], &[], Fail(ENOSYS));
 
     if abi < ABI_SIGNALS {
         // Group 0 is the caller's own, which lies within the agent's session.
@@ -177,6 +205,10 @@ fn handed_in(rules: &mut Rules, policy: &Policy) {
         rules.add(&[call], &[masked(flags, O_DIRECTORY | O_NONBLOCK | O_PATH | TMPFILE_BIT, O_DIRECTORY)], Supervise);
         if !is_own("/tmp") {
             rules.add(&[call], &[has_any(flags, TMPFILE_BIT)], Supervise);
+        }
+        if let Mode::Landlock { .. } = policy.mode {
+            // A shell's `> /dev/stderr`, in a terminal of the agent's own.
+            rules.add(&[call], &[masked(flags, O_ACCMODE | O_EXCL, O_WRONLY)], Supervise);
         }
         if !is_own("/dev/shm") {
             // Terminals and shared memory, and `shm_open` for reading.

@@ -33,11 +33,17 @@ use crate::policy::{Access, Policy};
 impl Policy {
     /// The most that is granted on `path`, which is absolute and through no link.
     pub fn access(&self, path: &Path) -> Option<Access> {
-        self.grants.iter().filter(|grant| path.starts_with(&grant.path)).map(|grant| grant.access).max()
+        let granted = self.grants.iter().filter(|grant| path.starts_with(&grant.path)).map(|grant| grant.access);
+        granted.chain(self.is_in_private_mount(path).then_some(Access::Write)).max()
     }
 
     pub fn can_change(&self, path: &Path) -> bool {
         self.grants.iter().any(|grant| grant.access == Access::Write && path.starts_with(&grant.path))
+            || self.is_in_private_mount(path)
+    }
+
+    fn is_in_private_mount(&self, path: &Path) -> bool {
+        self.private_mounts.iter().any(|mount| path.starts_with(mount))
     }
 }
 

@@ -28,6 +28,19 @@ class Files(unittest.TestCase):
         self.assertEqual((os.listxattr("copy/b/f"), os.path.getsize("copy/b/f")), ([], 1))
         self.assertRaises(FileNotFoundError, os.chmod, "absent", 0o600)
 
+    def test_watching_a_folder(self):
+        libc = ctypes.CDLL(None)
+        for _ in range(300):
+            os.close(libc.inotify_init())
+        watcher = libc.inotify_init1(os.O_CLOEXEC)
+        with concurrent.futures.ThreadPoolExecutor() as threads:
+            self.assertEqual(threads.submit(libc.inotify_add_watch, watcher, b".", 0x100).result(), 1)
+        sh("touch created")
+        self.assertIn(b"created", os.read(watcher, 999))
+
+    def test_a_shared_repository(self):
+        self.assertEqual(sh("git init -q --shared && stat -c %A .git/objects"), "drwxrwsr-x")
+
     def test_private_folders(self):
         for name in ("HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"):
             self.assertEqual(sh(f'echo ok > "${name}/f" && cat "${name}/f"'), "ok")
@@ -66,9 +79,12 @@ class Terminals(unittest.TestCase):
     def test_a_child_with_a_controlling_terminal(self):
         pid, master = pty.fork()
         if pid == 0:
-            os.execvp("sh", ["sh", "-c", "stty -onlcr; echo here > /dev/tty"])
-        self.assertEqual(os.read(master, 99), b"here\n")
-        os.waitpid(pid, 0)
+            os.execvp("sh", ["sh", "-c", "for to in /dev/tty /dev/stderr $(tty); do printf + > $to; done; printf .; read x"])
+        seen = b""
+        while b"." not in seen:
+            seen += os.read(master, 99)
+        os.write(master, b"\n")
+        self.assertEqual((seen, os.waitpid(pid, 0)[1]), (b"+++.", 0))
 
 
 class Processes(unittest.TestCase):

@@ -9,7 +9,7 @@ use std::{
 
 use libc::*;
 use rustix::{
-    fs::{self, AtFlags, Gid, Mode, Timespec, Timestamps, Uid, XattrFlags},
+    fs::{self, AtFlags, FileType, Gid, Mode, Timespec, Timestamps, Uid, XattrFlags},
     io::Errno,
 };
 
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::notice::Area;
 
-const XATTR_SIZE_MAX: usize = 64 << 10;
+pub const XATTR_SIZE_MAX: usize = 64 << 10;
 
 enum Change {
     Mode(Mode),
@@ -35,6 +35,11 @@ impl Mediator<'_> {
         let (object, next) = copy_object(call)?;
         let change = copy_change(call, next)?;
         let path = location(object.as_fd())?;
+        if matches!(change, Change::Mode(mode) if mode.contains(Mode::SGID))
+            && !FileType::from_raw_mode(fs::fstat(&object)?.st_mode).is_dir()
+        {
+            return self.deny(Area::File, path.display(), "only a folder may be set-group-ID", EPERM);
+        }
         // The agent cannot move a file into a grant from outside, so what is inside now is its own for good.
         if self.policy.can_change(&path)
             || path.starts_with(&self.policy.layout.handed_in)
@@ -57,10 +62,10 @@ fn is_nameless(path: &Path, object: &OwnedFd) -> bool {
 /// The file that the call names, and the index of the argument after those that name it.
 fn copy_object(call: &Call) -> io::Result<(OwnedFd, usize)> {
     let by_descriptor = || call.resolve(call.int(0), "".as_ref(), true);
-    let by_path = |start, path, flags: c_int| match call.text(path)? {
-        _ if flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0 => Err(Errno::INVAL.into()),
-        path if path.as_os_str().is_empty() && flags & AT_EMPTY_PATH == 0 => Err(Errno::NOENT.into()),
-        path => call.resolve(start, &path, flags & AT_SYMLINK_NOFOLLOW == 0),
+    let by_path = |start, path, flags: c_int| match flags & !AT_SYMLINK_NOFOLLOW {
+        0 => call.resolve_argument(start, path, flags & AT_SYMLINK_NOFOLLOW == 0),
+        AT_EMPTY_PATH => call.resolve(start, &call.text(path)?, flags & AT_SYMLINK_NOFOLLOW == 0),
+        _ => Err(Errno::INVAL.into()),
     };
     Ok(match call.number() {
         SYS_fchmod | SYS_fchown | SYS_fsetxattr | SYS_fremovexattr => (by_descriptor()?, 1),

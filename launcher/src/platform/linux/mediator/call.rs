@@ -11,14 +11,16 @@ use std::{
         unix::ffi::OsStringExt,
     },
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use libc::{AT_FDCWD, c_int, c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    fs::{Mode, OFlags, open},
+    fs::{Mode, OFlags, open, readlinkat},
     io::Errno,
+    path::DecInt,
     process::Pid,
 };
 
@@ -27,10 +29,21 @@ use crate::sys::linux::{answer_call, install_descriptor, receive_call};
 const PAGE: usize = 4096;
 const PATH_MAX: usize = 4096;
 
+/// Paths that would lead the supervisor to itself, each with what it means within the caller's folder in `/proc`.
+const CALLERS_OWN: [(&str, &str); 6] = [
+    ("/proc/self", ""),
+    ("/proc/thread-self", ""),
+    ("/dev/fd", "fd"),
+    ("/dev/stdin", "fd/0"),
+    ("/dev/stdout", "fd/1"),
+    ("/dev/stderr", "fd/2"),
+];
+
 pub enum Reply {
     /// The kernel carries out the call as the agent made it.
     Continue,
     Done,
+    Value(i64),
     /// The call returns a copy of this descriptor.
     Descriptor {
         descriptor: OwnedFd,
@@ -137,12 +150,19 @@ impl<'a> Call<'a> {
             return Ok(opened.map_err(|cause| if cause == Errno::NOENT { Errno::BADF } else { cause })?);
         }
         flags.set(OFlags::NOFOLLOW, !follow);
-        let own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")].into_iter().find_map(
-            |(alias, within)| {
-                Some(Path::new(&format!("/proc/{}", self.thread)).join(within).join(path.strip_prefix(alias).ok()?))
-            },
-        );
+        let own = CALLERS_OWN.into_iter().find_map(|(alias, within)| {
+            let rest = path.strip_prefix(alias).ok()?;
+            Some(Path::new(&format!("/proc/{}", self.thread)).join(within).iter().chain(rest).collect())
+        });
         Ok(open(own.unwrap_or_else(|| self.descriptor_path(start).join(path)), flags, Mode::empty())?)
+    }
+
+    /// As [`Self::resolve`], for the path that an argument points to, which may not be empty.
+    pub fn resolve_argument(&self, start: c_int, index: usize, follow: bool) -> io::Result<OwnedFd> {
+        match self.text(index)? {
+            path if path.as_os_str().is_empty() => Err(Errno::NOENT.into()),
+            path => self.resolve(start, &path, follow),
+        }
     }
 
     /// Copies a descriptor into the caller, and gives its number there. With `answer`, the call returns that number.
@@ -162,6 +182,7 @@ impl<'a> Call<'a> {
         let mut answer = seccomp_notif_resp { id: self.notification.id, val: 0, error: 0, flags: 0 };
         match reply {
             Ok(Reply::Done) => {}
+            Ok(Reply::Value(value)) => answer.val = value,
             Ok(Reply::Continue) => {
                 answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE.try_into().expect("it is one low bit");
             }
@@ -183,5 +204,9 @@ pub fn handle_path(handle: BorrowedFd) -> PathBuf {
 
 /// Where the object of a handle is now.
 pub fn location(handle: BorrowedFd) -> io::Result<PathBuf> {
-    handle_path(handle).read_link()
+    // Held open, since every supervised call comes here.
+    static OWN: LazyLock<rustix::io::Result<OwnedFd>> =
+        LazyLock::new(|| open("/proc/self/fd", OFlags::PATH, Mode::empty()));
+    let link = readlinkat(OWN.as_ref().map_err(|cause| *cause)?, DecInt::from_fd(handle), Vec::new())?;
+    Ok(OsString::from_vec(link.into_bytes()).into())
 }

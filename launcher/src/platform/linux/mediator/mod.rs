@@ -9,6 +9,7 @@
 mod attributes;
 mod call;
 mod holdings;
+mod metadata;
 mod network;
 mod opens;
 mod sockets;
@@ -40,6 +41,7 @@ pub struct Mediator<'a> {
     /// Absent under `--isolation none`.
     calls: Option<OwnedFd>,
     sockets: Sockets,
+    watchers: metadata::Watchers,
     notify: &'a (dyn Fn(Notice) + Sync),
 }
 
@@ -50,7 +52,7 @@ impl<'a> Mediator<'a> {
         proxy: SocketAddr,
         notify: &'a (dyn Fn(Notice) + Sync),
     ) -> Self {
-        Self { policy, calls, sockets: Sockets::new(proxy), notify }
+        Self { policy, calls, sockets: Sockets::new(proxy), watchers: Default::default(), notify }
     }
 
     /// Whether a connection to the proxy's port is the agent's. On the host's loopback, any process could make one.
@@ -82,6 +84,9 @@ impl<'a> Mediator<'a> {
                 SYS_bind => self.bind(&call),
                 SYS_connect => self.connect(&call, scope),
                 SYS_open | SYS_openat | SYS_link | SYS_unlink | SYS_ioctl => self.hand_in(&call),
+                SYS_getxattr | SYS_lgetxattr | SYS_listxattr | SYS_llistxattr => self.read_attributes(&call),
+                SYS_inotify_init | SYS_inotify_init1 => self.create_watcher(&call),
+                SYS_inotify_add_watch => self.add_watch(&call),
                 _ => targets::mediate(self, &call).unwrap_or_else(|| self.change_attribute(&call)),
             };
             call.answer(reply);

@@ -19,9 +19,10 @@ use std::{
 use libc::{AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, EACCES, ECONNREFUSED, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int};
 use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
 use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
     fs::{Mode, OFlags, fcntl_getfl, fstat},
     io::Errno,
-    net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt},
+    net::{self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt},
     process::{chdir, umask},
 };
 
@@ -35,8 +36,9 @@ use crate::notice::Area;
 
 /// How soon a port that the agent has closed is free for the host again. The agent itself never waits for this.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
-/// Blocking connections that may be waiting at once, each on a thread.
+/// Connections that may be waiting at once, each on a thread.
 const MAX_CONNECTING: usize = 256;
+const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 const NOT_OWN: &str = "it is not a server that the agent started";
 
 enum Address {
@@ -115,10 +117,7 @@ impl Mediator<'_> {
             let probe = net::socket_with(AddressFamily::UNIX, kind, SocketFlags::NONBLOCK, None)?;
             Ok(net::connect(probe, &SocketAddrUnix::new(handle_path(file.as_fd()))?) == Err(Errno::CONNREFUSED))
         };
-        let place = location(file.as_fd())?;
-        let is_in_reach =
-            self.policy.can_change(&place) || self.policy.private_mounts.iter().any(|own| place.starts_with(own));
-        (is_in_reach && is_silent()?).then(|| file_name(&file)).transpose()
+        (self.policy.can_change(&location(file.as_fd())?) && is_silent()?).then(|| file_name(&file)).transpose()
     }
 
     pub(super) fn connect<'scope>(
@@ -171,7 +170,7 @@ impl Mediator<'_> {
         self.follow(*call, socket, route, scope)
     }
 
-    /// A blocking connection waits while the server's backlog is full, and that server may need the supervisor.
+    /// A connection waits while the server's backlog is full, and that server may need the supervisor.
     fn follow<'scope>(
         &'scope self,
         call: Call<'scope>,
@@ -179,24 +178,22 @@ impl Mediator<'_> {
         route: Route,
         scope: &'scope Scope<'scope, '_>,
     ) -> io::Result<Reply> {
-        static CONNECTING: AtomicUsize = AtomicUsize::new(0);
-        let blocks = !fcntl_getfl(&socket.descriptor)?.contains(OFlags::NONBLOCK);
-        let connect = move || {
-            let route = route;
-            self.after_connect(&socket, net::connect(&socket.descriptor, &route.to))
-        };
-        if !blocks {
-            return connect();
+        if !fcntl_getfl(&socket.descriptor)?.contains(OFlags::NONBLOCK) {
+            wait_elsewhere(scope, move || {
+                call.answer(self.after_connect(&socket, net::connect(&socket.descriptor, &route.to)));
+                drop(route);
+            })?;
+            return Ok(Reply::Elsewhere);
         }
-        if CONNECTING.load(Ordering::Relaxed) >= MAX_CONNECTING {
-            return Err(Errno::AGAIN.into());
+        let connected = net::connect(&socket.descriptor, &route.to);
+        let pending = socket.descriptor.clone();
+        let is_settled = move |wait| poll(&mut [PollFd::new(&pending, PollFlags::OUT)], wait) != Ok(0);
+        // TCP tries again for minutes, so the listener must keep its port from the host's services until then.
+        if connected == Err(Errno::INPROGRESS) && !is_settled(Some(&NOW)) {
+            let held = wait_elsewhere(scope, move || drop((is_settled(None), route)));
+            held.inspect_err(|_| _ = net::shutdown(&socket.descriptor, Shutdown::Both))?;
         }
-        thread::Builder::new().spawn_scoped(scope, move || {
-            CONNECTING.fetch_add(1, Ordering::Relaxed);
-            call.answer(connect());
-            CONNECTING.fetch_sub(1, Ordering::Relaxed);
-        })?;
-        Ok(Reply::Elsewhere)
+        self.after_connect(&socket, connected)
     }
 
     fn after_connect(&self, socket: &Socket, connected: Result<(), Errno>) -> io::Result<Reply> {
@@ -205,6 +202,19 @@ impl Mediator<'_> {
         }
         Ok(connected.map(|()| Reply::Done)?)
     }
+}
+
+fn wait_elsewhere<'scope>(scope: &'scope Scope<'scope, '_>, wait: impl FnOnce() + Send + 'scope) -> io::Result<()> {
+    static WAITING: AtomicUsize = AtomicUsize::new(0);
+    if WAITING.load(Ordering::Relaxed) >= MAX_CONNECTING {
+        return Err(Errno::AGAIN.into());
+    }
+    thread::Builder::new().spawn_scoped(scope, move || {
+        WAITING.fetch_add(1, Ordering::Relaxed);
+        wait();
+        WAITING.fetch_sub(1, Ordering::Relaxed);
+    })?;
+    Ok(())
 }
 
 /// A sequenced-packet pair in place of a datagram pair: it keeps message boundaries, and reaches only its other end.

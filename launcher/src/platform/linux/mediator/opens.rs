@@ -64,7 +64,11 @@ impl Mediator<'_> {
         if let Some(private) = self.shared_memory(&path) {
             return create(&private);
         }
-        match name_in("/dev/pts", &path).and_then(|name| name.to_str()?.parse().ok()) {
+        // By its own name, or by a descriptor's, such as /dev/stderr.
+        let may_be_terminal = path.starts_with("/dev") || path.starts_with("/proc");
+        let object = may_be_terminal.then(|| location(call.resolve(start, &path, true).ok()?.as_fd()).ok()).flatten();
+        let object = object.filter(|object| self.policy.access(object).is_none());
+        match object.and_then(|object| name_in("/dev/pts", &object)?.to_str()?.parse().ok()) {
             Some(index) if agent_holds_master(index) => hand_over(flags, |flags| open_terminal(index, flags)),
             _ => Ok(Reply::Continue),
         }
@@ -78,10 +82,7 @@ impl Mediator<'_> {
     }
 
     fn is_above_grants(&self, folder: &Path) -> bool {
-        let is_own = self.policy.private_mounts.iter().any(|mount| mount == folder);
-        !is_own
-            && self.policy.access(folder).is_none()
-            && self.policy.grants.iter().any(|grant| grant.path.starts_with(folder))
+        self.policy.access(folder).is_none() && self.policy.grants.iter().any(|grant| grant.path.starts_with(folder))
     }
 
     /// A folder that lists only the names which lead to a grant, each as a link to the real one.
@@ -116,7 +117,9 @@ fn terminal_index(link: &Path) -> Option<u32> {
 }
 
 fn agent_holds_master(index: u32) -> bool {
-    holdings().any(|(link, target)| target.ends_with("ptmx") && terminal_index(&link) == Some(index))
+    // A master from another devpts would have numbers of its own.
+    let is_master = |target: &Path| target == "/dev/ptmx" || target == "/dev/pts/ptmx";
+    holdings().any(|(link, target)| is_master(&target) && terminal_index(&link) == Some(index))
 }
 
 /// A number passes to another terminal once both its ends are closed, so the check that counts comes after the open.

@@ -8,7 +8,7 @@ use std::{
     io,
     net::{IpAddr, SocketAddr},
     os::fd::{AsFd, OwnedFd},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard},
 };
 
@@ -78,8 +78,7 @@ impl Sockets {
         let name = call.descriptor_path(call.int(0)).read_link().map_err(|_| Errno::BADF)?;
         match lock(&self.kept).get(&name) {
             Some(kept) => Ok(Socket { descriptor: kept.socket.clone(), name }),
-            None if name.as_os_str().as_encoded_bytes().starts_with(b"socket:") => Err(Errno::ISCONN),
-            None => Err(Errno::NOTSOCK),
+            None => Err(why_not_kept(&call.descriptor_path(call.int(0)))),
         }
     }
 
@@ -162,6 +161,16 @@ impl Sockets {
 
     pub fn is_open(&self, address: SocketAddr) -> bool {
         lock(&self.opened).contains(&address)
+    }
+}
+
+/// The error for connecting a descriptor that the supervisor has no copy of.
+fn why_not_kept(link: &Path) -> Errno {
+    let mut protocol = [0; 32];
+    match rustix::fs::getxattr(link, "system.sockprotoname", &mut protocol) {
+        Ok(_) if protocol.starts_with(b"TCP") || protocol.starts_with(b"UNIX") => Errno::ISCONN,
+        Ok(_) => Errno::ACCESS,
+        Err(_) => Errno::NOTSOCK,
     }
 }
 
