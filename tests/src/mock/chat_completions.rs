@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, Reply, Request, Step};
+use super::{
+    Api, Reply, Request, Step,
+    model::{items, text},
+};
 
 pub struct ChatCompletions;
 
@@ -37,8 +40,7 @@ impl Api for ChatCompletions {
     }
 
     fn tool_results(&self, request: &Request) -> Vec<String> {
-        let messages = request.body["messages"].as_array().into_iter().flatten();
-        let contents = messages.filter(|message| message["role"] == "tool").map(|message| &message["content"]);
-        contents.map(|content| content.as_str().map_or_else(|| content.to_string(), String::from)).collect()
+        let results = items(&request.body["messages"]).filter(|message| message["role"] == "tool");
+        results.map(|message| text(&message["content"])).collect()
     }
 }

@@ -68,3 +68,13 @@ impl Model {
         self.conversation().last().map(|request| self.api.tool_results(request)).unwrap_or_default()
     }
 }
+
+/// The items of a list, which may be absent.
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A string as it is, and anything else as JSON.
+pub(super) fn text(content: &Value) -> String {
+    content.as_str().map_or_else(|| content.to_string(), String::from)
+}

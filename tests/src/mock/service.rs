@@ -40,6 +40,11 @@ impl Reply {
         let body = events.into_iter().map(|event| event + "\n\n").collect();
         Self { status: 200, headers: vec![("content-type", "text/event-stream".into())], body }
     }
+
+    /// Server-sent events, each named by its `type`.
+    pub fn typed_events(events: impl IntoIterator<Item = Value>) -> Self {
+        Self::events(events.into_iter().map(|it| format!("event: {}\ndata: {it}", it["type"].as_str().unwrap())))
+    }
 }
 
 /// It serves until the test's process ends.
