@@ -47,7 +47,8 @@ pub fn turn(agent: &Agent) {
 pub fn configuration(agent: &Agent) {
     let store = real_store(agent.provider);
     own_network(|| {
-        let rig = Rig::new(agent, &store, [(agent.shell)("./work"), Step::say("Done.")]);
+        let mut rig = Rig::new(agent, &store, [(agent.shell)("./work"), Step::say("Done.")]);
+        rig.abi = "2";
         rig.world.command("git").arg("init").run().ok();
         rig.world.write("workspace/work", "#!/bin/sh\ntouch ran\n");
         for (path, content) in agent.planted {

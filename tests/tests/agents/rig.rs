@@ -36,6 +36,8 @@ pub struct Agent {
 pub struct Rig<'a> {
     pub world: World,
     pub model: Model,
+    /// The highest Landlock ABI that the launcher may use.
+    pub abi: &'static str,
     agent: &'a Agent,
     store: &'a Path,
 }
@@ -46,7 +48,7 @@ impl<'a> Rig<'a> {
     }
 
     pub fn within(world: World, agent: &'a Agent, store: &'a Path, script: impl IntoIterator<Item = Step>) -> Self {
-        Self { world, model: Model::start(agent.vendor.api, script), agent, store }
+        Self { world, model: Model::start(agent.vendor.api, script), abi: "99", agent, store }
     }
 
     pub fn with_key(&self, mut command: Command) -> Command {
@@ -58,6 +60,7 @@ impl<'a> Rig<'a> {
         let mut launcher = self.with_key(self.world.launcher_with("3>../events"));
         launcher.args(["run", self.agent.provider, "--bind", self.agent.credential, "--isolation", mode]);
         launcher.args(["--events-fd=3", "--session=kept", &self.model.endpoint(self.agent.vendor.host)]);
+        launcher.env("ACPACK_LANDLOCK_ABI", self.abi);
         launcher
     }
 
