@@ -18,6 +18,7 @@ pub fn own_network(test: impl FnOnce()) {
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(stdout.contains("running 1 test"), "this test cannot run here: it needs a network namespace\n{stderr}");
     assert!(output.status.success(), "{stdout}\n{stderr}");
+    print!("{stdout}");
 }
 
 /// The command that starts this program again in such namespaces; or nothing, if it is in them now.
@@ -31,17 +32,7 @@ pub fn again_in_own_network() -> Option<Command> {
         unshare.arg("--map-root-user");
     }
     unshare.args(["--net", "--mount"]).arg(env::current_exe().unwrap());
-<<<<<<< Updated upstream
     unshare.env("PATH", format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap())).env(INSIDE, "1");
     binaries::pass_on(&mut unshare);
     Some(unshare)
-=======
-    unshare.args(["--exact", &name, "--include-ignored", "--nocapture"]).env(INSIDE, "1");
-    unshare.env("PATH", format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap()));
-    let output = binaries::pass_on(&mut unshare).output().expect("this test cannot run here: it needs unshare");
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(stdout.contains("running 1 test"), "this test cannot run here: it needs a network namespace\n{stderr}");
-    assert!(output.status.success(), "{stdout}\n{stderr}");
-    print!("{stdout}");
->>>>>>> Stashed changes
 }
