@@ -31,6 +31,6 @@ pub use locations::Locations;
 pub use path::PackPath;
 pub use profile::Profile;
 pub use store::Store;
-pub use stored::{PackError, StoredPack};
+pub use stored::{PackError, StoredPack, Verification};
 pub use target::Target;
 pub use text::{Invalid, printable};

@@ -99,31 +99,45 @@ impl StoredPack {
 
     /// Verifies every byte.
     pub fn verify(&self) -> Result<Closure, PackError> {
-        self.pass(None)
+        self.begin()?.pass(None)
     }
 
-    /// Verifies every byte while it writes the files into `folder`, which is empty and nobody else's.
-    /// After an error the folder holds unverified bytes, and the caller must discard it.
-    pub fn copy_into(&self, folder: BorrowedFd) -> Result<Closure, PackError> {
-        self.pass(Some(folder))
-    }
-
-    fn pass(&self, folder: Option<BorrowedFd>) -> Result<Closure, PackError> {
+    /// Checks all but the contents, which leaves the part of the work that runs on every core.
+    pub fn begin(&self) -> Result<Verification<'_>, PackError> {
         let closure = self.closure()?;
         let hint_bytes = closure.files().map(|file| hint_count(file.size) * 32).sum();
         let hints = read_part(&self.hints, &self.folder, HINTS, hint_bytes)?;
         check_size(HINTS, hints.len() as u64, hint_bytes)?;
         let path = self.folder.join(CONTENTS);
         check_size(CONTENTS, self.contents.metadata().map_err(reading(&path))?.len(), closure.total_bytes())?;
+        Ok(Verification { closure, hints, contents: &self.contents, path })
+    }
+}
 
-        let source = verify::Source { contents: &self.contents, path: &path, hints: hints.as_chunks().0 };
-        verify::pass(&closure, &source, folder)?;
+/// A pack whose contents are still to be verified.
+pub struct Verification<'a> {
+    closure: Closure,
+    hints: Vec<u8>,
+    contents: &'a File,
+    path: PathBuf,
+}
+
+impl Verification<'_> {
+    /// Verifies every byte while it writes the files into `folder`, which is empty and nobody else's.
+    /// After an error the folder holds unverified bytes, and the caller must discard it.
+    pub fn copy_into(self, folder: BorrowedFd) -> Result<Closure, PackError> {
+        self.pass(Some(folder))
+    }
+
+    fn pass(self, folder: Option<BorrowedFd>) -> Result<Closure, PackError> {
+        let source = verify::Source { contents: self.contents, path: &self.path, hints: self.hints.as_chunks().0 };
+        verify::pass(&self.closure, &source, folder)?;
         if let Some(folder) = folder {
             // Links come last, so that nothing is ever written through one.
             let mut tree = Tree::new(folder);
-            closure.links().try_for_each(|link| tree.link(link))?;
+            self.closure.links().try_for_each(|link| tree.link(link))?;
         }
-        Ok(closure)
+        Ok(self.closure)
     }
 }
 

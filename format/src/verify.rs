@@ -56,29 +56,37 @@ impl Piece<'_> {
     }
 }
 
+/// A worker's own buffer, and its view of the copy.
+type Worker<'a> = (Vec<u8>, Option<Tree<'a>>);
+
 pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>) -> Result<(), PackError> {
     let pieces = pieces(closure, source.hints);
-    runs(&pieces).into_par_iter().try_for_each_init(
-        || (Vec::new(), copy.map(Tree::new)),
-        |(buffer, tree), run| {
-            buffer.resize(run.iter().map(|piece| piece.length).sum(), 0);
-            source.contents.read_exact_at(buffer, run[0].position).map_err(|cause| match cause.kind() {
-                io::ErrorKind::UnexpectedEof => PackError::Damaged("its contents shrank while they were read".into()),
-                _ => reading(source.path)(cause),
-            })?;
-            let mut rest = buffer.as_slice();
-            for piece in run {
-                let bytes = rest.split_off(..piece.length).expect("the buffer holds the whole run");
-                if !piece.matches(bytes) {
-                    return Err(PackError::Damaged(format!("{} does not match its digest", piece.file.path)));
-                }
-                if let Some(tree) = tree {
-                    tree.write(piece.file, piece.offset(), bytes)?;
-                }
-            }
-            Ok(())
-        },
-    )
+    let worker = || (Vec::new(), copy.map(Tree::new));
+    match runs(&pieces).as_slice() {
+        // Done sooner than threads start.
+        [only] => check_run(source, &mut worker(), only),
+        runs => runs.par_iter().try_for_each_init(worker, |worker, run| check_run(source, worker, run)),
+    }
+}
+
+fn check_run<'a>(source: &Source, (buffer, tree): &mut Worker<'a>, run: &[Piece<'a>]) -> Result<(), PackError> {
+    let length = run.iter().map(|piece| piece.length).sum();
+    buffer.resize(buffer.len().max(length), 0);
+    source.contents.read_exact_at(&mut buffer[..length], run[0].position).map_err(|cause| match cause.kind() {
+        io::ErrorKind::UnexpectedEof => PackError::Damaged("its contents shrank while they were read".into()),
+        _ => reading(source.path)(cause),
+    })?;
+    let mut rest = buffer.as_slice();
+    for piece in run {
+        let bytes = rest.split_off(..piece.length).expect("the buffer holds the whole run");
+        if !piece.matches(bytes) {
+            return Err(PackError::Damaged(format!("{} does not match its digest", piece.file.path)));
+        }
+        if let Some(tree) = tree {
+            tree.write(piece.file, piece.offset(), bytes)?;
+        }
+    }
+    Ok(())
 }
 
 fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>> {

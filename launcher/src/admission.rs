@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use acpack_format::{Locations, PackRef, Status, StoredPack, Target};
+use acpack_format::{Locations, PackRef, Status, StoredPack, Target, Verification};
 
 use crate::refusal::{Code, OrRefuse, Refusal};
 
@@ -35,7 +35,7 @@ pub struct Admitted {
 }
 
 /// Copies the pack into the snapshot, verifying every byte, and gives up the one handle that can write there.
-pub fn admit(pack: &StoredPack, snapshot: OwnedFd) -> Result<Admitted, Refusal> {
+pub fn admit(pack: Verification, snapshot: OwnedFd) -> Result<Admitted, Refusal> {
     let closure = pack.copy_into(snapshot.as_fd())?;
     Ok(Admitted { files: closure.entries().len(), bytes: closure.total_bytes(), _only_made_here: () })
 }

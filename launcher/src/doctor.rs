@@ -64,7 +64,8 @@ fn try_mode(locations: &Locations, mode: Mode) -> Result<(), Refusal> {
     let profile: Profile = serde_json::from_str(r#"{"command":"none"}"#).or_refuse(Code::Internal, "make a profile")?;
     let (layout, scratch) = Layout::create(locations)?;
     let policy = policy::plan(&Request::trial(locations, layout, &profile)?, mode)?;
-    Enclosure::prepare(&[policy], Wiring::Pipes, &[scratch.as_fd()], &Events::new(None)).map(drop)
+    let policies = [policy];
+    Enclosure::begin(&policies, Wiring::Pipes, &[scratch.as_fd()], &Events::new(None))?.ready(&policies).map(drop)
 }
 
 impl fmt::Display for Report {

@@ -7,7 +7,7 @@ use acpack_format::{Locations, Profile};
 use crate::{
     admission::{self, Pinned},
     cli::Launch,
-    credentials::{self, Bound},
+    credentials,
     egress::{self, Proxy},
     enclosure::{Enclosure, Invocation, Ready},
     events::{Events, Exit, Phases, Receipt},
@@ -85,25 +85,30 @@ fn launch(
     // The guardian holds these until the tree is dead, even if the launcher is killed.
     let held: Vec<_> = [scratch.as_fd()].into_iter().chain(session.as_ref().map(AsFd::as_fd)).collect();
     let wiring = if purpose == Purpose::Acp { Wiring::Pipes } else { Wiring::like_own() };
-    let (enclosure, ready) = Enclosure::prepare(&policies, wiring, &held, events)?;
-    let Ready { policy, snapshot, stdio, proxy_address } = ready;
+    let enclosure = Enclosure::begin(&policies, wiring, &held, events)?;
     if options.explain {
+        let mode = enclosure.ready(&policies)?.policy.mode;
         request.keep_home(options.session.as_ref());
-        return crate::print(&policy::plan(&request, policy.mode)?.explain(pack), options.json).map(|()| None);
+        return crate::print(&policy::plan(&request, mode)?.explain(pack), options.json).map(|()| None);
     }
-    platform::drop_privileges(policy.mode)?;
+
+    // While the sandbox is set up, all that does not depend on its mode.
+    platform::drop_privileges(policies[0].mode)?;
+    let placeholders =
+        credentials.iter().map(|bound| (bound.name.to_string(), bound.placeholder.clone().into())).collect();
+    let proxy = Proxy::start(request.network.clone(), credentials, &request.layout.trust, events.notifier())?;
+    let verification = pack.begin()?;
+    home::furnish(&request.layout, &pack.profile, &request.user_home.path, &request.workspace.path)?;
+    let Ready { policy, snapshot, stdio, proxy_address } = enclosure.ready(&policies)?;
     let running = Running::watch(enclosure, owner, events)?;
     phases.finish("confine");
 
-    let admitted = admission::admit(pack, snapshot)?;
+    let admitted = admission::admit(verification, snapshot)?;
     phases.finish("admit");
-
-    home::furnish(&policy.layout, &pack.profile, &request.user_home.path, &policy.workspace)?;
-    let invocation = invocation(purpose, policy, &pack.profile, &credentials, wiring, proxy_address);
-    let proxy = Proxy::start(policy.network.clone(), credentials, &policy.layout.trust, events.notifier())?;
     running.await_survey()?;
-    phases.finish("prepare");
+    phases.finish("survey");
 
+    let invocation = invocation(purpose, policy, &pack.profile, placeholders, wiring, proxy_address);
     events.receipt(&Receipt::new(&pinned, policy, &admitted, purpose, options.session.as_ref(), phases));
     let acp = (purpose == Purpose::Acp).then_some(&pack.profile);
     running.run(admitted, &invocation, policy, proxy, stdio, acp).map(Some)
@@ -113,7 +118,7 @@ fn invocation(
     purpose: Purpose,
     policy: &Policy,
     profile: &Profile,
-    credentials: &[Bound],
+    placeholders: Vec<(String, OsString)>,
     wiring: Wiring,
     proxy: std::net::SocketAddr,
 ) -> Invocation {
@@ -128,7 +133,7 @@ fn invocation(
     environment.extend(wiring.terminal_type().map(|kind| ("TERM".into(), kind)));
     environment.extend(policy.environment.iter().map(|(name, value)| (name.clone(), value.into())));
     environment.extend(egress::environment(proxy, &policy.layout.trust).into_iter().map(|(n, v)| (n.into(), v)));
-    environment.extend(credentials.iter().map(|bound| (bound.name.to_string(), bound.placeholder.clone().into())));
+    environment.extend(placeholders);
     Invocation { argv, environment }
 }
 

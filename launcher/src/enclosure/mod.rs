@@ -89,14 +89,9 @@ pub struct Enclosure {
 }
 
 impl Enclosure {
-    /// The caller must not have started a thread. The guardian keeps the `held` locks until it is done.
-    pub fn prepare<'a>(
-        policies: &'a [Policy],
-        wiring: Wiring,
-        held: &[BorrowedFd],
-        events: &Events,
-    ) -> Result<(Self, Ready<'a>), Refusal> {
-        let fork_guardian = || {
+    /// Starts the set-up. The caller must not have started a thread. The guardian keeps the `held` locks until it is done.
+    pub fn begin(policies: &[Policy], wiring: Wiring, held: &[BorrowedFd], events: &Events) -> Result<Self, Refusal> {
+        let fork_guardian = || -> std::io::Result<Self> {
             sys::keep_child_statuses()?;
             handled_signals().thread_block()?;
             let ((guardian, to_launcher), (supervisor, from_supervisor)) = (Channel::pair()?, Channel::pair()?);
@@ -104,20 +99,17 @@ impl Enclosure {
             keep.extend(held.iter().copied().chain(events.descriptor()));
             let guardian_pid =
                 sys::fork(&keep, || guardian::main(policies, wiring, &to_launcher, &from_supervisor, events))?;
-            std::io::Result::Ok(Self {
-                guardian: Arc::new(guardian),
-                guardian_pid,
-                supervisor: Arc::new(Supervisor(supervisor)),
-            })
+            Ok(Self { guardian: Arc::new(guardian), guardian_pid, supervisor: Arc::new(Supervisor(supervisor)) })
         };
-        let enclosure = fork_guardian().or_refuse(Code::Internal, "start the guardian")?;
-        let ((chosen, proxy_address), descriptors): ((usize, _), _) = enclosure.guardian.outcome("the guardian")?;
+        fork_guardian().or_refuse(Code::Internal, "start the guardian")
+    }
+
+    /// Waits for the set-up, which was begun with these policies.
+    pub fn ready<'a>(&self, policies: &'a [Policy]) -> Result<Ready<'a>, Refusal> {
+        let ((chosen, proxy_address), descriptors): ((usize, _), _) = self.guardian.outcome("the guardian")?;
         let mut descriptors = descriptors.into_iter();
         let snapshot = descriptors.next().ok_or_else(|| Code::Internal.because("too many files are open"))?;
-        Ok((
-            enclosure,
-            Ready { policy: &policies[chosen], snapshot, stdio: Ends(descriptors.collect()), proxy_address },
-        ))
+        Ok(Ready { policy: &policies[chosen], snapshot, stdio: Ends(descriptors.collect()), proxy_address })
     }
 
     /// Has the guardian note the state of git, which it audits against at the end.

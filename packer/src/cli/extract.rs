@@ -45,7 +45,7 @@ impl Args {
 /// No file gets its name until the whole pack has matched.
 fn extract(pack: &StoredPack, folder: &Path) -> Result<()> {
     let staging = Scratch::create(folder)?;
-    pack.copy_into(File::open(staging.path())?.as_fd())?;
+    pack.begin()?.copy_into(File::open(staging.path())?.as_fd())?;
     for entry in fs::read_dir(staging.path())?.collect::<io::Result<Vec<_>>>()? {
         fs::rename(entry.path(), folder.join(entry.file_name()))?;
     }
