@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = acpack_fuzz::git_config(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    acpack_fuzz::git_config(input);
+});
