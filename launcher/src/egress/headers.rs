@@ -82,7 +82,13 @@ pub fn guard(headers: &mut HeaderMap) {
     for name in REROUTING {
         headers.remove(name);
     }
-    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    // gRPC and Connect compress inside the body, and ask for that in headers of their own.
+    let offers: Vec<_> = headers.keys().filter(|name| name.as_str().ends_with("-accept-encoding")).cloned().collect();
+    for name in offers.into_iter().chain([header::ACCEPT_ENCODING]) {
+        headers.insert(name, HeaderValue::from_static("identity"));
+    }
+    // A value could be fetched in slices too short to recognise. A host is always free to ignore this header.
+    headers.remove(header::RANGE);
     headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
 }
 

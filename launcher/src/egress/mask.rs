@@ -42,11 +42,8 @@ impl Mask {
         let text = self.overwritten(&text).map_or(text, Bytes::from);
         let (mut begun, mut held) = (0, 0);
         for credential in &self.credentials {
-            let matched = overlap(&text, value(credential));
-            begun = begun.max(matched);
-            if matched >= credential.public_bytes() + TELLING_BYTES {
-                held = held.max(matched);
-            }
+            held = held.max(suspect_end(&text, credential));
+            begun = begun.max(held).max(overlap(&text, value(credential)));
         }
         let end = self.passed.max(text.len() - held);
         let ready = text.slice(self.passed..end);
@@ -55,7 +52,7 @@ impl Mask {
         ready
     }
 
-    /// Ends the stream. What was held back is most of a value cut short, so it is overwritten too.
+    /// Ends the stream. What was held back may be a value cut short, so it is overwritten too.
     pub fn finish(&mut self) -> Bytes {
         let held = self.tail.len() - self.passed;
         (self.tail, self.passed) = (Vec::new(), 0);
@@ -92,6 +89,19 @@ fn overlap(text: &[u8], value: &[u8]) -> usize {
     memchr_iter(value[0], end).find(|&start| value.starts_with(&end[start..])).map_or(0, |start| end.len() - start)
 }
 
+/// The length of the longest end of `text` that opens as the value does, and is one word too short to be all of it.
+///
+/// The bytes after the opening are not compared. Openings can be known, as `sk-svcacct-` or a JWT's header is, and
+/// an agent that has a host echo its guesses would learn the rest from which of them are held.
+fn suspect_end(text: &[u8], credential: &Bound) -> usize {
+    let value = value(credential);
+    let Some(opening) = value.get(..credential.public_bytes() + TELLING_BYTES) else { return 0 };
+    let ends_word = |byte: &u8| (*byte == b'"' || !byte.is_ascii_graphic()) && !value.contains(byte);
+    let end = &text[text.len().saturating_sub(value.len() - 1)..];
+    let word = end.rsplit(ends_word).next().unwrap_or_default();
+    memmem::find(word, opening).map_or(0, |start| word.len() - start)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -120,6 +130,16 @@ mod tests {
             assert!(seen.bytes().zip(text.bytes().zip(hidden.bytes())).all(|(byte, (a, b))| byte == a || byte == b));
             assert_eq!(seen.matches(&KEY[..3 + TELLING_BYTES]).count(), 1, "{seen}");
             assert!(!seen.contains('j'), "{seen}");
+        }
+    }
+
+    #[test]
+    fn an_echoed_guess_fares_the_same_right_or_wrong() {
+        for guess in ["sk-svcacct-9", "sk-svcacct-0", "sk-svcacct-9f3a", "sk-svcacct-9f30"] {
+            let mut mask = mask("sk-svcacct-9f3a07c1e5b2d846");
+            assert_eq!(mask.piece(guess.into()), "");
+            assert_eq!(mask.clone().finish(), "*".repeat(guess.len()));
+            assert_eq!(mask.piece("\"}".into()), format!("{guess}\"}}"));
         }
     }
 

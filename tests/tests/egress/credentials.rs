@@ -94,6 +94,18 @@ fn a_host_cannot_hand_the_key_back() {
 }
 
 #[test]
+fn the_agent_cannot_ask_for_an_answer_in_slices_or_compressed_within() {
+    with_internet(|net| {
+        let offers = "-H 'grpc-accept-encoding: gzip' -H 'Connect-Accept-Encoding: gzip'";
+        net.output(&format!("curl {WITH_KEY} -r 0-7 {offers} https://model.test/ https://open.test/"));
+        let names = ["range", "grpc-accept-encoding", "connect-accept-encoding"];
+        let seen = net.origin.take();
+        assert_eq!(names.map(|name| seen[0].header(name)), ["", "identity", "identity"]);
+        assert_eq!(names.map(|name| seen[1].header(name)), ["bytes=0-7", "gzip", "gzip"]);
+    });
+}
+
+#[test]
 fn an_endpoint_takes_a_hosts_requests_beneath_its_own_path() {
     with_internet(|net| {
         let mock = Service::start(|_| Reply::empty(204));
