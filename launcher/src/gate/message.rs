@@ -67,7 +67,9 @@ impl<'a> Message<'a> {
         };
         let (line, Scanned { json, repeats_key, .. }) = agreed_spelling(bytes, spare).map_err(|cause| {
             let kind = salvage(bytes);
-            let stray = !bytes.trim_ascii_start().starts_with(b"{");
+            // Programs log objects too, in their own language's notation.
+            let is_protocol = kind != Kind::Unknown || memchr::memmem::find(bytes, br#""jsonrpc""#).is_some();
+            let stray = !(bytes.trim_ascii_start().starts_with(b"{") && is_protocol);
             // JSON-RPC answers a parse error with a null id; a broken response still ends the request that waits for it.
             let is_nameless = cause == Unreadable::Malformed && !matches!(kind, Kind::Response(_));
             Rejected { kind: if is_nameless { Kind::Unknown } else { kind }, fault: cause.into(), stray }

@@ -36,12 +36,17 @@ fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
     if REQUESTS.contains(&method) != matches!(call.kind, Kind::Request(_)) {
         return Err(Fault::invalid_request("a request needs an id, and a notification has none"));
     }
+    // Some clients take parameters by position, where no check by name would see them.
+    if params.is_array() {
+        return Err(Fault::invalid_params("params must be an object"));
+    }
     if method.starts_with("session/") {
         params.string("sessionId")?;
     }
     // The client opens this address, and other schemes open files and start programs.
     if method == "elicitation/create"
-        && let Some(url) = params.get("url")?.as_str()
+        && !params.get("url")?.is_null()
+        && let url = params.string("url")?
         && !["https://", "http://"].iter().any(|scheme| url.starts_with(scheme))
     {
         return Err(Fault::invalid_params("url must start with https:// or http://"));

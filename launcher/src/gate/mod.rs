@@ -23,7 +23,7 @@ use std::{
     sync::{
         Arc, Once,
         atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{self, Receiver, RecvTimeoutError},
+        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
     },
     thread,
     time::{Duration, Instant},
@@ -38,12 +38,17 @@ use message::{Kind, Message};
 use pumps::{Answer, Peer, Pumps, each_frame};
 use streams::{Outlet, Stream};
 
-use crate::{notice::Notify, refusal::Refusal};
+use crate::{
+    notice::Notify,
+    refusal::{Code, Refusal},
+};
 
 /// How many of the gate's own answers wait for a peer before the gate stops reading from it.
 const QUEUED_ANSWERS: usize = 4096;
 /// How long the agent has to take what the client wrote before it hung up.
 const HANGUP_GRACE: Duration = Duration::from_millis(400);
+/// An agent's output closes as it exits. This is how long pending requests then wait for its status.
+const STATUS_GRACE: Duration = Duration::from_secs(3);
 /// How long a client has to send its first request, so that there is one to carry the reason for an early end.
 const FIRST_REQUEST: Duration = Duration::from_millis(500);
 /// How long to wait for further requests that were sent together with it.
@@ -72,6 +77,8 @@ pub struct Gate {
     pumps: Arc<Pumps>,
     /// Disconnects when all the agent's output has been handled.
     agent_drained: Receiver<()>,
+    /// Dropped when the agent is known to be dead.
+    agent_alive: Option<SyncSender<()>>,
 }
 
 impl Gate {
@@ -80,6 +87,7 @@ impl Gate {
         let (client_answers, for_client) = mpsc::sync_channel(QUEUED_ANSWERS);
         let (agent_answers, for_agent) = mpsc::sync_channel(QUEUED_ANSWERS);
         let (draining, agent_drained) = mpsc::sync_channel(0);
+        let (agent_alive, agent_dead) = mpsc::sync_channel(0);
         let pumps = Arc::new(Pumps {
             connection: Connection::new(settings.profile.extensions.clone()).into(),
             settings,
@@ -88,7 +96,7 @@ impl Gate {
             heard_client: AtomicBool::new(false),
             ended: Once::new(),
         });
-        let gate = Self { pumps, agent_drained };
+        let gate = Self { pumps, agent_drained, agent_alive: Some(agent_alive) };
         gate.spawn(|pumps| {
             if let Ok(input) = Stream::copy_of(io::stdin()) {
                 pumps.carry_from_client(input);
@@ -98,6 +106,11 @@ impl Gate {
         });
         gate.spawn(move |pumps| {
             pumps.carry_from_agent(Stream::new(from_agent));
+            if agent_dead.recv_timeout(STATUS_GRACE) == Err(RecvTimeoutError::Timeout) {
+                let why = Code::AgentExited.because("the agent closed its output; see its stderr, and start it again");
+                let answers = pumps.connection().end(why.into());
+                pumps.client.answers.send(Answer::Lines(answers)).ok();
+            }
             drop(draining);
         });
         gate.spawn(move |pumps| write_answers(for_client, &pumps.client.outlet));
@@ -118,8 +131,9 @@ impl Gate {
     }
 
     /// Once the agent's tree is dead: passes on what it had written, and answers pending requests with `why`.
-    pub fn finish(self, why: &Refusal) {
+    pub fn finish(mut self, why: &Refusal) {
         let started = Instant::now();
+        self.agent_alive = None;
         if !self.while_client_reads(&self.agent_drained, started) {
             return;
         }

@@ -53,6 +53,17 @@ fn an_agent_that_dies_at_once_still_gets_its_reason_to_the_client() {
     assert_eq!(client.wait(), Some(3));
 }
 
+#[test]
+fn an_agent_that_closes_its_output_and_lives_on_leaves_no_request_waiting() {
+    let world = World::new();
+    let pack = world.install_script("#!/bin/sh\nread -r request\nexec sleep 600 >&-\n", json!({}));
+    let mut client = Client::start(&mut launcher(&world, &pack));
+    for method in ["_pending", "_later"] {
+        assert_eq!(client.call(method, json!({}))["error"]["data"]["code"], "agent-exited");
+    }
+    assert_eq!(client.end(), Some(128 + 15));
+}
+
 /// More than the pipe to the agent holds.
 fn large_notification() -> String {
     json!({ "jsonrpc": "2.0", "method": "_large", "params": ["x".repeat(4 << 20)] }).to_string()

@@ -18,10 +18,11 @@ fn ordinary_frames_pass_byte_for_byte_and_in_order() {
 #[test]
 fn stray_output_goes_to_stderr() {
     let mut stage = Stage::new(json!({}));
-    stage.agent.send_line(b"[info] starting \x1b[2J\xff\n\n{\"level\":\"debug\"}\n42");
+    stage.agent.send_line(b"[info] starting \x1b[2J\xff\n\n{\"level\":\"debug\"}\n42\n{ logged: 'by node' }");
     stage.assert_quiet();
     let stderr = stage.client.stderr();
     assert!(stderr.contains("[info] starting") && stderr.contains("debug") && !stderr.contains('\x1b'), "{stderr}");
+    assert!(stderr.contains("{ logged: 'by node' }"), "{stderr}");
 }
 
 #[test]

@@ -19,9 +19,11 @@ fn the_agent_cannot_have_the_client_act() {
         assert_error(&stage.agent.receive(), json!(9), -32601);
         stage.assert_quiet();
     }
-    let url = json!({ "sessionId": "s", "mode": "url", "url": "file:///bin/sh" });
-    stage.agent.send(json!({ "id": 9, "method": "elicitation/create", "params": url }));
-    assert_error(&stage.agent.receive(), json!(9), -32602);
+    let (url, opening) = ("file:///bin/sh", |url| json!({ "sessionId": "s", "mode": "url", "url": url }));
+    for params in [opening(json!(url)), opening(json!([url])), json!(["other", "url", url])] {
+        stage.agent.send(json!({ "id": 9, "method": "elicitation/create", "params": params }));
+        assert_error(&stage.agent.receive(), json!(9), -32602);
+    }
     for method in ["vendor/ask", "_exact", "elicitation/create"] {
         stage.agent.send(json!({ "id": method, "method": method, "params": { "sessionId": "s" } }));
         assert_eq!(stage.client.wire.receive()["method"], method);
