@@ -90,6 +90,7 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
         single.sources[0].insert(1, ("targets", vec![target.to_string()].into()));
         draft.sources.append(&mut single.sources);
         draft.targets.push(target);
+        draft.node |= single.node;
         draft.start_for.insert(target, single.start);
     }
     draft.start = draft.start_for.values().next_back().cloned().unwrap_or_default();

@@ -30,6 +30,8 @@ use crate::{
 
 /// For an agent that does not state its own.
 const UNKNOWN_VERSION: &str = "0.0.0";
+/// Where a working folder keeps its history and its tokens. Packs get pushed and exported.
+const PRIVATE: [&str; 4] = [".git", ".env", ".env.local", ".npmrc"];
 
 pub enum Origin {
     Npm(Vec<String>),
@@ -87,15 +89,16 @@ impl Adding<'_> {
 
     /// The first target must lock. An agent is still of use without the others.
     fn write(&self, manifest: &Path, draft: &Draft, targets: &[Target]) -> Result<Pins> {
-        replace_file(manifest, &draft.to_toml()).with_context(|| format!("cannot write {}", manifest.display()))?;
-        let mut pins = lock::lock(self.root, self.name, &targets[..1], self.fetcher)?;
+        replace_file(self.root, self.name, manifest, &draft.to_toml())?;
+        // Pins that are there already are those of an earlier agent of this name.
+        let mut pins = lock::lock(self.root, self.name, Pins::default(), &targets[..1], self.fetcher)?;
         for &target in &targets[1..] {
-            match lock::lock(self.root, self.name, &[target], self.fetcher) {
+            match lock::lock(self.root, self.name, pins.clone(), &[target], self.fetcher) {
                 Ok(more) => pins = more,
                 Err(error) => terminal::note(format!("{error:#}\nThat target is left without a pin.")),
             }
         }
-        replace_file(&self.root.join("manifests/manifest.schema.json"), &Manifest::schema())?;
+        replace_file(self.root, self.name, &self.root.join("manifests/manifest.schema.json"), &Manifest::schema())?;
         lock::note_install_scripts(&Provider::load(&Catalog::Folder(self.root.to_owned()), self.name)?)?;
         Ok(pins)
     }
@@ -104,14 +107,17 @@ impl Adding<'_> {
         let folder = fs::canonicalize(folder).with_context(|| format!("cannot read {}", folder.display()))?;
         ensure!(folder.is_dir(), "{} is not a folder; for a file, use --archive", folder.display());
         let mut draft = self.with_source(vec![("path", self.reference(&folder)?)]);
+        draft.exclude = PRIVATE.map(String::from).into();
+        for name in PRIVATE.into_iter().filter(|name| folder.join(name).exists()) {
+            terminal::note(format!("{name} is left out, as it may hold secrets; see `exclude` in the manifest"));
+        }
         // These change by themselves, so a pin that took them in would not hold.
-        let history = Some(folder.join(".git")).filter(|path| path.exists());
-        let changing = [self.root.join("manifests"), self.root.join("closures")].into_iter().chain(history);
+        let changing = [self.root.join("manifests"), self.root.join("closures")].into_iter();
         for path in changing.chain(self.own_folders.clone()) {
             let inner = real_path(&path)?.strip_prefix(&folder).ok().and_then(Path::to_str).map(globset::escape);
             draft.exclude.extend(inner.filter(|inner| !inner.is_empty()).map(|inner| format!("{inner}/")));
         }
-        draft.start = self.files(&draft, None)?.start(wanted)?;
+        self.files(&draft, None)?.complete(&mut draft, wanted)?;
         Ok(draft)
     }
 
@@ -124,6 +130,10 @@ impl Adding<'_> {
     }
 
     fn download(&self, url: &Url, pin: Option<Integrity>, wanted: &Wanted) -> Result<Draft> {
+        ensure!(
+            url.username().is_empty() && url.password().is_none(),
+            "the URL has a login, which the manifest would keep; download the archive, and name the file"
+        );
         let remote = Remote::Urls(vec![url.clone()]);
         let (integrity, file) = match pin {
             Some(integrity) => (integrity, self.fetcher.open(&Download { remote, integrity })?),
@@ -152,7 +162,7 @@ impl Adding<'_> {
             draft.sources[0].push(("strip", 1.into()));
             files = self.files(&draft, None)?;
         }
-        draft.start = files.start(wanted)?;
+        files.complete(&mut draft, wanted)?;
         draft.targets = files.targets_of(&draft.start);
         Ok(draft)
     }

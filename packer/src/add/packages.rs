@@ -30,6 +30,11 @@ impl Adding<'_> {
                 PackageId::new(name, "0").is_ok() && !name.ends_with(".tgz"),
                 "{name:?} is not the name of a package; for a file or a URL use --archive, and for a folder --dir"
             );
+            // The manifest keeps only a version, and the registry's package of that version is another one.
+            ensure!(
+                range.is_none_or(|range| range.starts_with("npm:") || !range.contains([':', '/'])),
+                "{name} must come from a registry, as NAME@VERSION; for a file or a URL use --archive"
+            );
             dependencies.insert(name.to_owned(), range.unwrap_or("latest").to_owned());
         }
         let npm = Npm { dependencies, ..Npm::default() };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use acpack_format::{Closure, PackPath, Target, template::Template};
 use anyhow::{Context, Result, bail};
 
-use super::draft::{Start, literal};
+use super::draft::{Draft, Start, literal};
 use crate::{
     assemble::{Spool, Tree, clean_path, platform::native_targets},
     terminal,
@@ -83,6 +83,22 @@ impl Files {
         };
         let args = wanted.args.iter().map(|arg| self.anchored(arg)).collect();
         Ok(Start { command: Some(command), args, env: wanted.env.clone() })
+    }
+
+    /// Gives the draft its start. The command `node` brings in the pack's own Node, unless the files have one.
+    pub fn complete(&self, draft: &mut Draft, wanted: &Wanted) -> Result<()> {
+        draft.start = self.start(wanted)?;
+        let node: PackPath = NODE_PATH.parse()?;
+        if draft
+            .start
+            .command
+            .as_ref()
+            .is_some_and(|command| command.as_str() == "node" && self.find(command).is_none())
+        {
+            draft.node = self.find(&node).is_none();
+            draft.start.command = Some(node);
+        }
+        Ok(())
     }
 
     /// The agent starts in the workspace, so an argument that names a file of the pack must say so.

@@ -79,14 +79,14 @@ pub fn clean_path(name: &str, strip: usize) -> Result<Option<PackPath>> {
 }
 
 #[derive(Default)]
-struct Budget {
+pub struct Budget {
     entries: usize,
     bytes: u64,
 }
 
 impl Budget {
     /// Counts an entry by its stated size, before any of it is expanded.
-    fn spend(&mut self, size: u64) -> Result<()> {
+    pub fn spend(&mut self, size: u64) -> Result<()> {
         (self.entries, self.bytes) = (self.entries + 1, self.bytes.saturating_add(size));
         ensure!(self.entries <= MAX_ENTRIES, "it is over the limit of {MAX_ENTRIES} entries");
         ensure!(self.bytes <= MAX_EXPANDED_BYTES, "it expands past the limit of {MAX_EXPANDED_BYTES} bytes");

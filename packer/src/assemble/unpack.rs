@@ -15,7 +15,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{
     Item, Spool, Window,
-    archive::{self, Member, clean_path},
+    archive::{self, Budget, Member, clean_path},
 };
 
 pub type Items = Vec<(PackPath, Item)>;
@@ -30,7 +30,7 @@ pub struct Selection<'a> {
 }
 
 pub fn archive(spool: &Spool, bytes: Window, selection: &Selection) -> Result<Items> {
-    let (mut items, mut positions) = (Items::new(), HashMap::new());
+    let (mut items, mut positions, mut taken) = (Items::new(), HashMap::new(), Budget::default());
     archive::read(bytes, &mut |name, member| {
         let Some(path) = clean_path(name, selection.strip)?.filter(selection.wants) else {
             return Ok(ControlFlow::Continue(()));
@@ -48,6 +48,10 @@ pub fn archive(spool: &Spool, bytes: Window, selection: &Selection) -> Result<It
                 None => bail!("{path} is a hard link to {target:?}, which is not among the files taken before it"),
             },
         };
+        // A hard link states no size, and becomes a whole copy.
+        if let Item::File(blob) = &item {
+            taken.spend(blob.hashed.size)?;
+        }
         positions.insert(path.clone(), items.len());
         items.push((path, item));
         Ok(if Some(positions.len()) == selection.count { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

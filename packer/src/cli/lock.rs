@@ -24,15 +24,15 @@ impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let (provider, fetcher) = (Provider::load(&locations.catalog(), &self.name)?, Fetcher::new(false)?);
         let supported = &provider.manifest.targets;
-        let pinned = lock::present_pins(&provider)?.targets.into_keys();
-        let pinned: Vec<Target> = pinned.filter(|target| supported.contains(target)).collect();
+        let present = lock::present_pins(&provider)?;
+        let pinned: Vec<Target> = present.targets.keys().copied().filter(|target| supported.contains(target)).collect();
         let targets = match self.target {
             None if !pinned.is_empty() => pinned,
             named => named.unwrap_or(Targets::All).among(supported),
         };
         let (verb, mut pins) = match self.check {
             true => ("current", lock::check(&provider, &targets, &fetcher)?),
-            false => ("locked", lock::lock(writable_catalog(locations)?, &self.name, &targets, &fetcher)?),
+            false => ("locked", lock::lock(writable_catalog(locations)?, &self.name, present, &targets, &fetcher)?),
         };
         if !self.check {
             lock::note_install_scripts(&Provider::load(&provider.catalog, &self.name)?)?;

@@ -5,7 +5,7 @@ pub mod summary;
 use std::{
     collections::BTreeSet,
     fs::{self, File},
-    io::{self, Write},
+    io::Write,
     path::Path,
 };
 
@@ -24,8 +24,8 @@ use crate::{
 const PINS: &str = "pins.toml";
 const HEADER: &str = "# Written by `pack lock`. Do not edit.\n\n";
 
-/// Pins `targets`, and writes the lock. Nothing is written unless every one of them succeeds.
-pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
+/// Pins `targets` on top of `pins`, and writes the lock. Nothing is written unless every one of them succeeds.
+pub fn lock(root: &Path, name: &Name, mut pins: Pins, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
     let mut provider = Provider::load(&Catalog::Folder(root.to_owned()), name)?;
     let mut files = Vec::new();
     if let (Some(npm), None) = (&provider.manifest.npm, provider.npm_lock()?) {
@@ -34,7 +34,7 @@ pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> 
         provider.resolved = Some(lockfile.clone());
         files.extend([(PACKAGE_LOCK, lockfile), (PACKAGE_JSON, format!("{package_json:#}\n"))]);
     }
-    let (mut pins, mut summaries) = (present_pins(&provider)?, unless_damaged(summary::read(&provider))?);
+    let mut summaries = unless_damaged(summary::read(&provider))?;
     for &target in targets {
         let (pin, summary) =
             measure(&provider, target, fetcher).with_context(|| format!("cannot lock {name} for {target}"))?;
@@ -47,8 +47,7 @@ pub fn lock(root: &Path, name: &Name, targets: &[Target], fetcher: &Fetcher) -> 
     // Last, because it tells a build that the pins are current.
     files.push((summary::FILE, format!("{HEADER}{}", summary::to_toml(&summaries)?)));
     for (file, text) in files {
-        let path = root.join(provider.lock_path(file));
-        replace_file(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+        replace_file(root, name, &root.join(provider.lock_path(file)), &text)?;
     }
     Ok(pins)
 }
@@ -126,15 +125,19 @@ pub fn note_install_scripts(provider: &Provider) -> Result<()> {
     Ok(())
 }
 
-/// Writes a file of the catalog whole or not at all.
-pub fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    scratch::sweep(folder);
-    let scratch = scratch::Scratch::create(folder)?;
-    let staged = scratch.path().join("new");
-    let mut file = File::create_new(&staged)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(staged, path)
+/// Writes a file of the catalog at `root` whole or not at all.
+pub fn replace_file(root: &Path, name: &Name, path: &Path, text: &str) -> Result<()> {
+    // A sweep goes by name, so it keeps to the lock's folder: people choose the names under `manifests/`.
+    let staging = root.join(Catalog::pins_path(name)).with_file_name("");
+    let replace = || {
+        [staging.as_path(), path.parent().unwrap_or(path)].into_iter().try_for_each(fs::create_dir_all)?;
+        scratch::sweep(&staging);
+        let scratch = scratch::Scratch::create(&staging)?;
+        let staged = scratch.path().join("new");
+        let mut file = File::create_new(&staged)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        fs::rename(staged, path)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
 }

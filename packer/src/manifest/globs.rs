@@ -4,8 +4,8 @@ use acpack_format::PackPath;
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
-/// A pattern without `/` matches a file's name at any depth. One with `/` matches from the top, and covers all
-/// beneath a folder that it matches.
+/// A pattern without `/` matches a file's name at any depth, and a folder's too unless it has a wildcard. One with
+/// `/` matches from the top. Either covers all beneath a folder that it matches.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Globs {
@@ -32,7 +32,9 @@ impl TryFrom<Vec<String>> for Globs {
             let anchored = pattern.trim_start_matches("./").trim_matches('/');
             let globs = match pattern.contains('/') {
                 true => vec![anchored.to_owned(), format!("{anchored}/**")],
-                false => vec![format!("**/{pattern}")],
+                // `*.map` must not take the package `array.prototype.map`.
+                false if pattern.contains(['*', '?']) => vec![format!("**/{pattern}")],
+                false => vec![format!("**/{pattern}"), format!("**/{pattern}/**")],
             };
             for glob in globs {
                 set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);

@@ -48,6 +48,58 @@ fn a_folder_that_holds_the_catalog_and_a_repository_leaves_them_out() {
 }
 
 #[test]
+fn a_folder_s_tokens_stay_out_and_a_plain_name_excludes_a_folder() {
+    let shop = Shop::empty();
+    for file in ["agent", ".env", ".npmrc", "vendor/.git/config", "lib/keys/one", "array.map/index.js", "a.map"] {
+        shop.write(&format!("workspace/src/{file}"), SCRIPT);
+    }
+    shop.run("add demo --dir src -- agent").ok();
+    shop.edit(MANIFEST, "exclude = [", "exclude = [\"keys\", \"*.map\", ");
+    shop.make();
+    assert_eq!(names(&shop.files("demo")), ["agent", "array.map/index.js"]);
+}
+
+#[test]
+fn no_folder_among_the_manifests_is_taken_for_a_working_folder() {
+    let shop = Shop::empty();
+    shop.write("workspace/src/agent", SCRIPT);
+    let notes = shop.write("catalog/manifests/demo/acpack-notes/todo", "text");
+    shop.run("add acpack-agent --dir src").ok();
+    shop.run("add demo --dir src").ok();
+    shop.run("build --candidate-providers=acpack-agent").ok();
+    assert!(notes.exists());
+}
+
+#[test]
+fn no_pin_of_an_earlier_agent_of_that_name_survives() {
+    let shop = Shop::new("");
+    shop.lock().ok();
+    shop.forget("catalog/manifests/demo");
+    shop.write("workspace/src/agent", SCRIPT);
+    assert_eq!(locked_targets(&shop.run("add demo --json --dir src -- agent --new").json()).len(), 1);
+    shop.run("lock demo --check").ok();
+}
+
+#[test]
+fn the_command_node_brings_the_pack_s_own() {
+    let shop = Shop::empty();
+    shop.write("workspace/src/index.js", "");
+    shop.run("add demo --dir src -- node index.js").ok();
+    let manifest = shop.read(MANIFEST);
+    for line in ["\nnode = ", "command = \"bin/node\"", "args = [\"${ACPACK_ROOT}/index.js\"]"] {
+        assert!(manifest.contains(line), "{manifest}");
+    }
+}
+
+#[test]
+fn an_origin_that_a_manifest_must_not_keep_is_refused_before_any_request() {
+    let (shop, server) = (Shop::empty(), Server::start(|_| ok(SCRIPT.as_bytes())));
+    shop.run(&format!("add demo --archive {}/agent", server.url.replace("//", "//me:secret@"))).fails(1, "has a login");
+    shop.run(&format!("add demo --npm agent@{}/agent.tgz", server.url)).fails(1, "must come from a registry");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
 fn a_failure_leaves_nothing_and_an_existing_manifest_is_kept() {
     let shop = Shop::empty();
     shop.write("workspace/src/bin/agent", SCRIPT);

@@ -69,6 +69,13 @@ fn a_hard_link_is_a_copy_and_an_identical_repeat_is_harmless() {
 }
 
 #[test]
+fn hard_links_count_toward_the_limit() {
+    let link = |tar: Tar, number| tar.header(EntryType::Link, &format!("copy-{number}"), 0o644, 0, "one");
+    let tar = (0..4096).fold(Tar::default().file("one", vec![0; 1 << 20]), link);
+    refused(&tar.plain(), "expands past the limit");
+}
+
+#[test]
 fn no_entry_escapes() {
     let tar = Tar::default;
     refused(&tar().file("../up", "x").gzip(), "leads out");
