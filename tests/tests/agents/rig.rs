@@ -76,7 +76,9 @@ impl<'a> Rig<'a> {
         let said = client.prompt(session, "Go.");
         assert!(said.ends_with("Done."), "{said}");
         client.end();
-        let events = self.world.events();
+        let mut events = self.world.events();
+        // Codex tries to watch /etc, and does without.
+        events.retain(|event| self.agent.provider != "codex" || event["subject"] != "/etc");
         assert_eq!(events.iter().map(|event| &event["event"]).collect::<Vec<_>>(), ["receipt", "exit"], "{events:?}");
     }
 
