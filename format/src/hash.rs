@@ -4,14 +4,14 @@
 //! A checker resumes from one hint and must arrive at the next; the first starts from the standard state and
 //! the last must arrive at the pinned digest. A wrong hint therefore breaks the chain, and needs no trust.
 
-use std::io;
+use std::{io, slice};
 
-use sha2::{Digest as _, Sha256, digest::common::hazmat::SerializableState};
+use sha2::{Digest as _, Sha256, block_api::compress256, digest::common::hazmat::SerializableState};
 
 use crate::Digest;
 
 pub const STRIDE: u64 = 1 << 20;
-const BLOCK: u64 = 64;
+const BLOCK: usize = 64;
 
 /// The eight words of the hash's state, each little-endian.
 pub type Hint = [u8; 32];
@@ -68,16 +68,63 @@ impl io::Write for FileHasher {
     }
 }
 
-pub(crate) fn hint_of(state: &Sha256) -> Hint {
+fn hint_of(state: &Sha256) -> Hint {
     *state.serialize().first_chunk().expect("a serialised hash starts with its words")
 }
 
-/// The hash as it stood `offset` bytes into a file, where `hint` was taken.
-pub(crate) fn resume(hint: &Hint, offset: u64) -> Sha256 {
-    let mut serialized = Sha256::new().serialize();
-    serialized[..32].copy_from_slice(hint);
-    serialized[32..40].copy_from_slice(&(offset / BLOCK).to_le_bytes());
-    Sha256::deserialize(&serialized).expect("any words and block count make a state")
+/// The hashing of one stretch of a file, which starts on a stride.
+pub(crate) struct Stretch<'a> {
+    words: [u32; 8],
+    /// What is still to be hashed.
+    blocks: &'a [[u8; BLOCK]],
+    tail: &'a [u8],
+    /// The whole blocks from the file's start to the stretch's end.
+    count: u64,
+}
+
+impl<'a> Stretch<'a> {
+    /// `bytes` lie at `offset` in their file, and `hint` was taken there. The file's start has none.
+    pub fn new(hint: Option<&Hint>, offset: u64, bytes: &'a [u8]) -> Self {
+        let (hint, (blocks, tail)) = (hint.copied().unwrap_or_else(|| hint_of(&Sha256::new())), bytes.as_chunks());
+        let words = std::array::from_fn(|index| u32::from_le_bytes(hint.as_chunks().0[index]));
+        Self { words, blocks, tail, count: offset / BLOCK as u64 + blocks.len() as u64 }
+    }
+
+    /// Hashes two stretches at a time, block by block in turn. Each block waits on the one before it in its own
+    /// stretch, so a core with SHA instructions overlaps the two, and is half as fast again.
+    pub fn hash_all(stretches: &mut [Self]) {
+        let Some((mut longer, rest)) = stretches.split_first_mut() else { return };
+        for other in rest {
+            while let ([one, ones @ ..], [another, others @ ..]) = (longer.blocks, other.blocks) {
+                compress256(&mut longer.words, slice::from_ref(one));
+                compress256(&mut other.words, slice::from_ref(another));
+                (longer.blocks, other.blocks) = (ones, others);
+            }
+            if longer.blocks.is_empty() {
+                longer = other;
+            }
+        }
+        longer.hash_rest();
+    }
+
+    fn hash_rest(&mut self) {
+        compress256(&mut self.words, std::mem::take(&mut self.blocks));
+    }
+
+    /// The hint at the end of a stretch that is a whole stride.
+    pub fn into_hint(mut self) -> Hint {
+        self.hash_rest();
+        *self.words.map(u32::to_le_bytes).as_flattened().first_chunk().expect("eight words fill a hint")
+    }
+
+    /// The digest of a file that ends with this stretch.
+    pub fn into_digest(self) -> Digest {
+        let (mut serialized, tail) = (Sha256::new().serialize(), self.tail);
+        serialized[32..40].copy_from_slice(&self.count.to_le_bytes());
+        serialized[..32].copy_from_slice(&self.into_hint());
+        let state = Sha256::deserialize(&serialized).expect("any words and block count make a state");
+        Digest(state.chain_update(tail).finalize().into())
+    }
 }
 
 #[cfg(test)]
@@ -100,8 +147,20 @@ mod tests {
             assert_eq!((hashed.sha256, hashed.hints.len() as u64), (Digest::of(&bytes), hint_count(hashed.size)));
 
             let offset = hashed.hints.len() << 20;
-            let rest = resume(hashed.hints.last().unwrap(), offset as u64).chain_update(&bytes[offset..]);
-            assert_eq!(Digest(rest.finalize().into()), hashed.sha256);
+            assert_eq!(Stretch::new(None, 0, &bytes[..1 << 20]).into_hint(), hashed.hints[0]);
+            assert_eq!(Stretch::new(hashed.hints.last(), offset as u64, &bytes[offset..]).into_digest(), hashed.sha256);
+        }
+    }
+
+    #[test]
+    fn hashing_in_turns_gives_each_its_plain_digest() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in (0..300).map(|round| round % 7) {
+            let files: Vec<Vec<u8>> =
+                (0..count).map(|_| (0..random.usize(..400)).map(|_| random.u8(..)).collect()).collect();
+            let mut stretches: Vec<_> = files.iter().map(|file| Stretch::new(None, 0, file)).collect();
+            Stretch::hash_all(&mut stretches);
+            assert!(stretches.into_iter().map(Stretch::into_digest).eq(files.iter().map(|file| Digest::of(file))));
         }
     }
 }

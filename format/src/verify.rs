@@ -8,20 +8,22 @@ use std::{
     io,
     os::{fd::BorrowedFd, unix::fs::FileExt},
     path::Path,
+    sync::Mutex,
 };
 
 use rayon::prelude::*;
-use sha2::{Digest as _, Sha256};
 
 use crate::{
     Closure, FileEntry, PackError,
-    hash::{Hint, STRIDE, hint_count, hint_of, resume},
+    hash::{Hint, STRIDE, Stretch, hint_count},
     stored::reading,
     tree::Tree,
 };
 
 /// Files in one run, so that a run of tiny files takes about as long as a run of bytes.
 const RUN_FILES: usize = 128;
+/// Two strides of a large file, which are hashed in turns.
+const RUN_BYTES: u64 = 2 * STRIDE;
 
 pub(crate) struct Source<'a> {
     pub contents: &'a File,
@@ -46,12 +48,14 @@ impl Piece<'_> {
         self.index as u64 * STRIDE
     }
 
-    fn matches(&self, bytes: &[u8]) -> bool {
-        let start = self.index.checked_sub(1).map_or_else(Sha256::new, |at| resume(&self.hints[at], self.offset()));
-        let state = start.chain_update(bytes);
+    fn stretch<'b>(&self, bytes: &'b [u8]) -> Stretch<'b> {
+        Stretch::new(self.index.checked_sub(1).map(|before| &self.hints[before]), self.offset(), bytes)
+    }
+
+    fn matches(&self, stretch: Stretch) -> bool {
         match self.hints.get(self.index) {
-            Some(next) => hint_of(&state) == *next,
-            None => state.finalize() == self.file.sha256.0,
+            Some(next) => stretch.into_hint() == *next,
+            None => stretch.into_digest() == self.file.sha256,
         }
     }
 }
@@ -65,7 +69,14 @@ pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>)
     match runs(&pieces).as_slice() {
         // Done sooner than threads start.
         [only] => check_run(source, &mut worker(), only),
-        runs => runs.par_iter().try_for_each_init(worker, |worker, run| check_run(source, worker, run)),
+        runs => {
+            // Any run can be stolen, so the cores finish together. Each thread still keeps one buffer.
+            let workers: Vec<_> = (0..rayon::current_num_threads()).map(|_| Mutex::new(worker())).collect();
+            runs.par_iter().with_max_len(1).try_for_each(|run| {
+                let own = &workers[rayon::current_thread_index().unwrap_or_default()];
+                check_run(source, &mut own.lock().expect("no holder panics"), run)
+            })
+        }
     }
 }
 
@@ -77,9 +88,12 @@ fn check_run<'a>(source: &Source, (buffer, tree): &mut Worker<'a>, run: &[Piece<
         _ => reading(source.path)(cause),
     })?;
     let mut rest = buffer.as_slice();
-    for piece in run {
-        let bytes = rest.split_off(..piece.length).expect("the buffer holds the whole run");
-        if !piece.matches(bytes) {
+    let take = |piece: &Piece| rest.split_off(..piece.length).expect("the buffer holds the whole run");
+    let parts: Vec<&[u8]> = run.iter().map(take).collect();
+    let mut stretches: Vec<_> = run.iter().zip(&parts).map(|(piece, bytes)| piece.stretch(bytes)).collect();
+    Stretch::hash_all(&mut stretches);
+    for ((piece, bytes), stretch) in run.iter().zip(parts).zip(stretches) {
+        if !piece.matches(stretch) {
             return Err(PackError::Damaged(format!("{} does not match its digest", piece.file.path)));
         }
         if let Some(tree) = tree {
@@ -104,11 +118,11 @@ fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>>
     pieces
 }
 
-/// Groups neighbouring pieces into runs of at most a stride.
+/// Groups neighbouring pieces into runs.
 fn runs<'a>(mut pieces: &'a [Piece<'a>]) -> Vec<&'a [Piece<'a>]> {
     let mut runs = Vec::new();
     while let Some(first) = pieces.first() {
-        let fits = |piece: &&Piece| piece.position + piece.length as u64 - first.position <= STRIDE;
+        let fits = |piece: &&Piece| piece.position + piece.length as u64 - first.position <= RUN_BYTES;
         runs.extend(pieces.split_off(..pieces.iter().take(RUN_FILES).take_while(fits).count()));
     }
     runs
