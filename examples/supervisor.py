@@ -32,6 +32,8 @@ def call(launcher: "subprocess.Popen[str]", method: str, **params: Any) -> Any:
                 print(update["content"].get("text", ""), end="")
         elif message.get("method") == "session/request_permission":
             send(launcher, id=message["id"], result={"outcome": {"outcome": "cancelled"}})
+        elif "method" in message and "id" in message:
+            send(launcher, id=message["id"], error={"code": -32601, "message": "Method not found"})
         elif "error" in message:
             sys.exit(f"{method}: {json.dumps(message['error'])}")
         elif "result" in message:

@@ -68,8 +68,8 @@ impl FromStr for PackRef {
 pub enum CatalogError {
     #[error("{catalog} has no provider {name}; it has: {known}. Name another catalog with --catalog")]
     UnknownProvider { catalog: Catalog, name: Name, known: String },
-    #[error("{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog DIR")]
-    NoPin { name: Name, target: Target },
+    #[error("{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog {}", folder.display())]
+    NoPin { name: Name, target: Target, folder: PathBuf },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error("{}: {cause}", path.display())]
@@ -160,6 +160,7 @@ impl Catalog {
         match self.providers() {
             Ok(names) => {
                 let known = names.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
+                let known = if known.is_empty() { "none".into() } else { known };
                 CatalogError::UnknownProvider { catalog: self.clone(), name: name.clone(), known }
             }
             Err(error) => error,
@@ -187,7 +188,10 @@ impl Catalog {
             PackRef::Address(address) => Ok(*address),
             PackRef::Provider(name) => match self.pins(name)?.targets.get(&target) {
                 Some(pin) => Ok(pin.address),
-                None => self.status(name).and(Err(CatalogError::NoPin { name: name.clone(), target })),
+                None => {
+                    let folder = if let Self::Folder(root) = self { root.clone() } else { "DIR".into() };
+                    self.status(name).and(Err(CatalogError::NoPin { name: name.clone(), target, folder }))
+                }
             },
         }
     }

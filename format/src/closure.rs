@@ -152,7 +152,7 @@ impl Closure {
         for Link { path, target } in self.links() {
             require!(
                 (1..=MAX_PATH_BYTES).contains(&target.len()) && !target.starts_with('/') && !has_control(target),
-                "the link {path} must have a relative target, not {target:?}"
+                "the link {path} must have a relative target, not {target:?}; remove it, or leave it out with `exclude`"
             );
         }
         self.links().try_for_each(|link| self.resolve(&link.path).map(drop))?;

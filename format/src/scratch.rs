@@ -23,8 +23,8 @@ use nix::{
 };
 use rayon::prelude::*;
 
-/// Marks the folders that are ours to sweep, whatever else the parent holds.
-const PREFIX: &str = "acpack-";
+/// Marks the folders that are ours to sweep, whatever else the parent holds. Nobody would type it.
+const PREFIX: &str = "acpack.tmp.";
 /// Folders nested deeper than this are moved to the top before removal, which bounds stack and descriptors.
 const MAX_DEPTH: usize = 32;
 
@@ -169,7 +169,7 @@ mod tests {
     fn a_sweep_takes_only_abandoned_scratch_folders() {
         let parent = tempfile::tempdir().unwrap();
         let live = Scratch::create(parent.path()).unwrap();
-        let (abandoned, foreign) = (parent.path().join("acpack-dead"), parent.path().join("notes"));
+        let (abandoned, foreign) = (parent.path().join("acpack.tmp.dead"), parent.path().join("acpack-notes"));
         fs::create_dir_all(abandoned.join("snapshot")).unwrap();
         fs::create_dir(&foreign).unwrap();
         sweep(parent.path());

@@ -2,7 +2,7 @@
 
 use std::{
     cell::LazyCell,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::{self, FileType},
     io,
     os::unix::fs::MetadataExt,
@@ -82,9 +82,8 @@ fn visit(Folder { path, inside_git }: Folder, roots: &Roots, purpose: Purpose) -
         listed.finds.push((path, Find::Unseen));
         return listed;
     };
-    // Some file systems ignore case.
-    let has = |wanted: &str| entries.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted));
-    let named_git = path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
+    let has = |wanted: &str| entries.iter().any(|(name, _)| is_named(name, wanted));
+    let named_git = path.file_name().is_some_and(|name| is_named(name, ".git"));
     let head = has("HEAD");
     let is_git =
         named_git || (head && has("commondir")) || ((head || has("worktrees")) && has("objects") && has("refs"));
@@ -95,11 +94,17 @@ fn visit(Folder { path, inside_git }: Folder, roots: &Roots, purpose: Purpose) -
         if kind.is_symlink() && (is_git || inside_git) {
             listed.finds.push((path.join(name), Find::Link));
         } else if kind.is_dir() && !(only_objects && name.len() == 2) {
-            let gits_own = is_git && OWN_FOLDERS.split(' ').any(|own| name.eq_ignore_ascii_case(own));
+            let gits_own = is_git && OWN_FOLDERS.split(' ').any(|own| is_named(name, own));
             listed.folders.push(Folder { path: path.join(name), inside_git: inside_git || named_git || gits_own });
         }
     }
     listed
+}
+
+/// Some file systems ignore case, by Unicode's rules: there `ſ` is an `s`.
+fn is_named(name: &OsStr, wanted: &str) -> bool {
+    name.eq_ignore_ascii_case(wanted)
+        || (!name.is_ascii() && name.to_string_lossy().to_lowercase().to_uppercase().eq_ignore_ascii_case(wanted))
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {

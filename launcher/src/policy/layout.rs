@@ -1,4 +1,4 @@
-//! The folders of one launch: `run/acpack-XXXXXX/` in the state folder.
+//! The folders of one launch: `run/acpack.tmp.XXXXXX/` in the state folder.
 
 use std::{
     fs, io,

@@ -39,7 +39,9 @@ pub fn plan(request: &Request, mode: Mode) -> Result<Policy, Refusal> {
     // A folder within a repository can hold its hooks, and only the repository says so.
     let repositories = request.paths_of(Origin::Workspace).chain(request.paths_of(Origin::GitDirectory));
     let changeable = repositories.filter(|root| writable(request).any(|path| path.starts_with(root)));
-    let audited: BTreeSet<&Path> = changeable.chain(writable(request)).collect();
+    // The agent can point a remote at a repository there, whose hooks a push would run.
+    let kept_home = Some(layout.home.as_path()).filter(|home| !home.starts_with(&layout.scratch));
+    let audited: BTreeSet<&Path> = changeable.chain(writable(request)).chain(kept_home).collect();
     Ok(Policy {
         mode,
         workspace: request.workspace.path.clone(),

@@ -39,7 +39,7 @@ pub fn verified(world: &World) -> Vec<String> {
 /// The working folders anywhere in the world.
 pub fn leftovers(world: &World) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(world.root()).into_iter().flatten();
-    let ours = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("acpack-"));
+    let ours = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("acpack.tmp."));
     ours.filter(|entry| entry.file_type().is_dir()).map(walkdir::DirEntry::into_path).collect()
 }
 

@@ -68,7 +68,7 @@ impl Scenario<'_> {
         let world = World::new();
         FOREIGN.iter().for_each(|path| drop(world.write(path, "kept")));
         fs::set_permissions(world.path("outside"), fs::Permissions::from_mode(0o751)).unwrap();
-        symlink(world.path("outside"), world.path("store/tmp/acpack-link")).unwrap();
+        symlink(world.path("outside"), world.path("store/tmp/acpack.tmp.link")).unwrap();
         let mut command = (self.prepare)(&world);
         // Calls are numbered by thread, so the numbers hold only while the same thread does the same work.
         command.env("RAYON_NUM_THREADS", "1");

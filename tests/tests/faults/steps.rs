@@ -150,8 +150,8 @@ fn of_gc() {
             }
             world.install_tiny();
             world.write(&stale, "");
-            world.write("store/tmp/acpack-dead/pack/contents", "");
-            symlink(world.path("outside"), world.path("store/tmp/acpack-dead/link")).unwrap();
+            world.write("store/tmp/acpack.tmp.dead/pack/contents", "");
+            symlink(world.path("outside"), world.path("store/tmp/acpack.tmp.dead/link")).unwrap();
             pack(world, &["gc"])
         },
         is_sound: &|world| assert!(verified(world).contains(&pinned[0])),

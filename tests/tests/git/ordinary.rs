@@ -101,6 +101,17 @@ fn a_separate_git_directory_that_the_caller_grants_works_and_is_audited() {
 }
 
 #[test]
+fn a_push_to_a_remote_in_a_kept_home_runs_no_hook() {
+    let script = "git init -q --bare ~/r; git remote add home ~/r
+                  printf '#!/bin/sh\\ntouch %s/ran' $PWD > ~/r/hooks/pre-receive; chmod +x ~/r/hooks/pre-receive";
+    for mode in MODES {
+        let repository = Repository::new("");
+        repository.agent(mode, &["--session", "s"], script).run().fails(0, "set aside");
+        repository.user("git push -q home HEAD && test ! -e ran").ok();
+    }
+}
+
+#[test]
 fn a_git_file_cannot_grant_a_repository_that_does_not_point_back() {
     let victim = "repository ../victim; git -C ../victim worktree add -q ../linked; mv .git ../old; ";
     for mode in MODES {

@@ -35,7 +35,7 @@ fn it_removes_what_the_catalog_has_no_use_for_and_a_dry_run_removes_nothing() {
     let stale = add_downloaded(&world, "retired");
     fs::remove_dir_all(world.path("catalog/manifests/retired")).unwrap();
     world.write(&format!("store/{}/contents", folder(&Digest::of(b"").to_string())), "damaged");
-    let abandoned = ["store", "cache/acpack"].map(|top| world.write(&format!("{top}/tmp/acpack-dead/part"), "x"));
+    let abandoned = ["store", "cache/acpack"].map(|top| world.write(&format!("{top}/tmp/acpack.tmp.dead/part"), "x"));
     let foreign = world.write("cache/acpack/downloads/notes.txt", "mine");
     let before = stored(&world);
 
