@@ -80,7 +80,7 @@ impl Mode {
         }
         if self == Self::Seatbelt {
             caveats.extend([
-                "the names in the folders above the workspace, and those of processes, are visible to the agent",
+                "the names of processes are visible to the agent",
                 "Seatbelt allows the proxy's port number on every address of this machine",
                 "the macOS launcher is compiled but has not been run on a Mac; only its self-check vouches for it",
             ]);

@@ -59,10 +59,10 @@ fn the_official_rust_library() {
 }
 
 #[test]
-#[ignore = "needs `npm ci`; run by .ci/run"]
+#[ignore = "needs `npm install`; run by .ci/run"]
 fn acpx() {
     let acpx = repository().join("node_modules/acpx/dist/cli.js");
-    assert!(acpx.exists(), "this test cannot run here: it needs `npm ci` in the repository");
+    assert!(acpx.exists(), "this test cannot run here: it needs `npm install` in the repository");
     with_pi(|store| {
         for mode in MODES {
             let (rig, server) = (Rig::new(store, mode, script()), mcp::start());

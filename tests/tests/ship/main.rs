@@ -8,6 +8,7 @@ mod containers;
 mod fixtures;
 mod gc;
 mod install;
+mod manual;
 mod podman;
 mod pulls;
 mod registries;

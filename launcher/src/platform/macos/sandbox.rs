@@ -70,7 +70,6 @@ impl Confinement {
         let mark = Mark::of(&policy.layout);
         let Profile { text, parameters } = Profile::render(&Subject {
             grants: &policy.grants,
-            workspace: &policy.workspace,
             private,
             terminal: terminal.as_deref(),
             proxy_port: proxy.port(),

@@ -12,7 +12,6 @@ const LIMITS: &str = include_str!("limits.sb");
 /// What differs from one launch to the next. Paths are in the kernel's spelling, which is what Seatbelt compares.
 pub struct Subject<'a> {
     pub grants: &'a [Grant],
-    pub workspace: &'a Path,
     pub private: &'a Path,
     /// The agent's own, if it starts with one.
     pub terminal: Option<&'a Path>,
@@ -36,10 +35,8 @@ impl Profile {
         if let Some(terminal) = subject.terminal {
             profile.rule("allow", operations(Access::Device), "literal", terminal);
         }
-        // The loader opens the root, and Bun every folder above the working directory.
-        for folder in subject.workspace.ancestors().skip(1) {
-            profile.rule("allow", "file-read-data", "literal", folder);
-        }
+        // The loader opens the root. The other folders above the workspace stay closed: one is often the user's home.
+        profile.rule("allow", "file-read-data", "literal", "/".as_ref());
         // With a link in the place of a granted folder, the agent would choose what the next launch grants.
         for grant in subject.grants.iter().filter(|grant| grant.access == Access::Write) {
             profile.rule("deny", "file-write-unlink", "literal", &grant.path);
@@ -79,7 +76,6 @@ mod tests {
                 grant("/dev/null".as_ref(), Access::Device),
                 grant(&Path::new("/opt").join(name), Access::Read),
             ],
-            workspace: &workspace,
             private: &Path::new("/state").join(name),
             terminal: Some("/dev/ttys004".as_ref()),
             proxy_port: 50123,
@@ -103,7 +99,6 @@ mod tests {
             "(allow file-read* file-write-data file-ioctl (subpath /dev/null))",
             "(allow file-read* file-map-executable process-exec* (subpath /opt/a))",
             "(allow file-read* file-write-data file-ioctl (literal /dev/ttys004))",
-            "(allow file-read-data (literal /Users))",
             "(allow file-read-data (literal /))",
             "(deny file-write-unlink (literal /Users/a))",
             "(allow network-outbound (remote tcp \"localhost:50123\"))",
