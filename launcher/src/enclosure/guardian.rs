@@ -34,9 +34,9 @@ pub fn main(policies: &[Policy], wiring: Wiring, launcher: &Channel, supervisors
     }
 
     // The policies differ only by mode.
-    let Policy { audited, layout, .. } = &policies[0];
+    let Policy { audited, layout, workspace, .. } = &policies[0];
     let survey = launcher.receive::<()>().is_ok().then(|| {
-        let survey = Survey::take(audited);
+        let survey = Survey::take(audited, workspace, &layout.home);
         launcher.tell(Ok(()), &[]);
         layout.scratch.parent().into_iter().for_each(|launches| {
             let launches = launches.to_owned();

@@ -29,8 +29,8 @@ pub struct Survey {
 
 impl Survey {
     /// Only what lies in `roots` is noted, and later changed.
-    pub fn take(roots: &[PathBuf]) -> Self {
-        let (roots, mut had) = (Roots::new(roots), Had::default());
+    pub fn take(roots: &[PathBuf], workspace: &Path, home: &Path) -> Self {
+        let (roots, mut had) = (Roots::new(roots, workspace, home), Had::default());
         let finds = walk(&roots, Purpose::Survey);
         trace(&roots, &finds, &mut had);
         let unseen = finds.into_iter().filter(|(_, find)| matches!(find, Find::Unseen)).map(|(path, _)| path).collect();

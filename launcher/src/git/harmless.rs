@@ -56,7 +56,7 @@ fn is_among(word: &[u8], words: &str) -> bool {
 }
 
 /// Judges a setting of the git directory `folder`.
-pub fn setting(setting: &Setting, folder: &Path) -> bool {
+pub fn setting(setting: &Setting, folder: &Path, roots: &Roots) -> bool {
     let section = format!("{}{}", setting.section, if setting.subsection.is_some() { ".*" } else { "" });
     let value = setting.value.as_deref().unwrap_or(b"true");
     match (&*section, &*setting.name) {
@@ -71,6 +71,8 @@ pub fn setting(setting: &Setting, folder: &Path) -> bool {
         ("submodule.*", "update") => is_among(value, "checkout rebase merge none"),
         ("extensions", "refstorage") => is_among(value, "files reftable"),
         ("options", "strategy") => is_among(value, MERGE_STRATEGIES),
+        // Agents keep checkpoints of the workspace in such a repository.
+        ("core", "worktree") if folder.starts_with(&roots.home) && as_path(value) == roots.workspace => true,
         // Pointed at any other folder, the next checkout would write the agent's files there.
         ("core", "worktree") => {
             without_links(folder, as_path(value)).and_then(|tree| git_directory(&tree)).as_deref() == Some(folder)

@@ -38,23 +38,28 @@ pub fn is_set_aside(path: &Path) -> bool {
     path.file_name().map(OsStr::to_string_lossy).is_some_and(|name| name.starts_with('.') && name.contains(SET_ASIDE))
 }
 
-pub struct Roots(Vec<PathBuf>);
+pub struct Roots {
+    folders: Vec<PathBuf>,
+    pub workspace: PathBuf,
+    /// The agent's own, in which the user runs no git.
+    pub home: PathBuf,
+}
 
 impl Roots {
     /// Keeps the outermost, which the agent cannot have moved.
-    pub fn new(folders: &[PathBuf]) -> Self {
+    pub fn new(folders: &[PathBuf], workspace: &Path, home: &Path) -> Self {
         let mut roots: Vec<_> = folders.iter().flat_map(fs::canonicalize).filter(|root| root.is_dir()).collect();
         roots.sort();
         roots.dedup_by(|inner, outer| inner.starts_with(outer));
-        Self(roots)
+        Self { folders: roots, workspace: workspace.into(), home: home.into() }
     }
 
     pub fn folders(&self) -> &[PathBuf] {
-        &self.0
+        &self.folders
     }
 
     pub fn hold(&self, path: &Path) -> bool {
-        self.0.iter().any(|root| path.starts_with(root))
+        self.folders.iter().any(|root| path.starts_with(root))
     }
 
     /// Renames what is at `path`, and gives its new place.
@@ -83,7 +88,7 @@ impl Roots {
     }
 
     pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
-        if self.0.iter().any(|root| root == path) {
+        if self.folders.iter().any(|root| root == path) {
             return fs::set_permissions(path, Permissions::from_mode(mode));
         }
         let (folder, name) = self.open_parent(path)?;
@@ -105,7 +110,7 @@ impl Roots {
 
     /// Makes the folders that are missing on the way.
     fn open_parent<'a>(&self, path: &'a Path) -> io::Result<(File, &'a OsStr)> {
-        let beneath = self.0.iter().find_map(|root| Some((root, path.strip_prefix(root).ok()?)));
+        let beneath = self.folders.iter().find_map(|root| Some((root, path.strip_prefix(root).ok()?)));
         let (root, relative) = beneath.ok_or(Errno::EXDEV)?;
         let mut names = relative.iter();
         let last = names.next_back().ok_or(Errno::EINVAL)?;

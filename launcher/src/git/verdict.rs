@@ -41,7 +41,7 @@ pub fn judge(role: Role, folder: &Path, change: Change, roots: &Roots) -> Option
         Role::Link => ("a link that git would follow", false),
         Role::Config => match text.or(now.is_none().then_some(&[])).and_then(|text| Some((text, config::parse(text)?)))
         {
-            Some((text, settings)) => return judge_config(folder, change, text, &settings),
+            Some((text, settings)) => return judge_config(folder, change, text, &settings, roots),
             None => ("configuration that cannot be read", false),
         },
         Role::RebaseList => match now {
@@ -72,16 +72,17 @@ fn judge_config(
     Change { before, restorable, now }: Change,
     text: &[u8],
     settings: &[(Setting, std::ops::Range<usize>)],
+    roots: &Roots,
 ) -> Option<Correction> {
     let had = before.and_then(Item::bytes).and_then(config::parse).unwrap_or_default();
     let had: Vec<&Setting> = had.iter().map(|(setting, _)| setting).collect();
     let users: HashSet<&Setting> = had.iter().copied().collect();
     let (kept, cut): (Vec<_>, Vec<_>) =
-        settings.iter().partition(|(setting, _)| users.contains(setting) || harmless::setting(setting, folder));
+        settings.iter().partition(|(setting, _)| users.contains(setting) || harmless::setting(setting, folder, roots));
     let kept: HashSet<&Setting> = kept.into_iter().map(|(setting, _)| setting).collect();
     let cut_keys: HashSet<String> = cut.iter().map(|(setting, _)| setting.key()).collect();
     // Git itself drops `core.worktree` when a submodule is moved or deinitialised.
-    let guards = |setting: &Setting| !harmless::setting(setting, folder) && setting.key() != "core.worktree";
+    let guards = |setting: &Setting| !harmless::setting(setting, folder, roots) && setting.key() != "core.worktree";
     let is_lost =
         |setting: &&Setting| !kept.contains(setting) && (cut_keys.contains(&setting.key()) || guards(setting));
     let lost: Vec<&Setting> = had.iter().copied().filter(|setting| restorable.is_some() && is_lost(setting)).collect();

@@ -112,6 +112,14 @@ fn a_push_to_a_remote_in_a_kept_home_runs_no_hook() {
 }
 
 #[test]
+fn an_agents_checkpoints_in_its_kept_home_are_left_alone() {
+    let repository = Repository::new("");
+    let launch = |script| repository.agent("auto", &["--session", "s"], script).run();
+    assert_eq!(launch("GIT_DIR=~/checkpoints GIT_WORK_TREE=$PWD git init -q").stderr, "");
+    launch("test $(git config -f ~/checkpoints/config core.worktree) = $PWD").ok();
+}
+
+#[test]
 fn a_git_file_cannot_grant_a_repository_that_does_not_point_back() {
     let victim = "repository ../victim; git -C ../victim worktree add -q ../linked; mv .git ../old; ";
     for mode in MODES {
