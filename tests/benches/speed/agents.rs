@@ -6,6 +6,7 @@
 use std::{process::Command, time::Instant};
 
 use acpack_tests::{
+    MODES,
     acp::Client,
     mock::{Model, chat_completions::ChatCompletions},
 };
@@ -49,13 +50,16 @@ pub fn measure(bench: &mut Bench) {
         export PI_ACP_PI_COMMAND=~/pi PI_OFFLINE=1 PI_SKIP_VERSION_CHECK=1 PI_TELEMETRY=0 OPENROUTER_API_KEY=dummy
         mkdir -p ~/.pi/agent; echo '{"quietStartup": true}' > ~/.pi/agent/settings.json
         echo; exec $root/bin/node $root/node_modules/pi-acp/dist/index.js"#;
-    bench.compare(
-        9,
-        ("Pi to `session/new`", &|bench| {
-            start_up(bench, &mut packed(bench, "pi", "OPENROUTER_API_KEY", "openrouter.ai"), false, true)
-        }),
-        ("bare Pi", &|bench| start_up(bench, &mut bare(bench, "npm", "openrouter.ai", pi), true, true)),
-    );
+    for mode in MODES {
+        let (pack, key, host) = (format!("pi --isolation {mode}"), "OPENROUTER_API_KEY", "openrouter.ai");
+        bench.compare(
+            9,
+            (&format!("Pi to `session/new`, `{mode}`"), &|bench| {
+                start_up(bench, &mut packed(bench, &pack, key, host), false, true)
+            }),
+            ("Pi from npm's files", &|bench| start_up(bench, &mut bare(bench, "npm", host, pi), true, true)),
+        );
+    }
 
     bench.sh("rm -rf copilot; pack extract copilot-own-key copilot");
     let copilot =
@@ -68,6 +72,8 @@ pub fn measure(bench: &mut Bench) {
         ("Copilot to `initialize`", &|bench| {
             start_up(bench, &mut packed(bench, "copilot-own-key", key, host), false, false)
         }),
-        ("bare Copilot, new home", &|bench| start_up(bench, &mut bare(bench, "copilot", host, copilot), true, false)),
+        ("Copilot's one file, new home", &|bench| {
+            start_up(bench, &mut bare(bench, "copilot", host, copilot), true, false)
+        }),
     );
 }

@@ -17,7 +17,7 @@ pub struct Row {
     pub speedup: f64,
 }
 
-/// A folder that is kept between runs, with `store`, `state`, `catalog` and `workspace`.
+/// A folder on disk, beside the binaries, that is kept between runs. It has `store`, `state`, `catalog` and `workspace`.
 pub struct Bench {
     root: PathBuf,
     pub rows: Vec<Row>,
@@ -26,7 +26,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn new() -> Self {
-        let root = env::temp_dir().join("acpack-bench");
+        let root = binaries::folder().with_file_name("bench");
         fs::create_dir_all(root.join("workspace")).unwrap();
         Self { root, rows: Vec::new(), notes: Vec::new() }
     }

@@ -7,8 +7,8 @@ pub fn measure(bench: &mut Bench) {
         "cd npm; npm ci --ignore-scripts --offline; tar -c node_modules -C ../tree bin/node | zstd -T0 > ../out";
     bench.compare(
         3,
-        ("`pack build` Pi, warm cache", &|bench| {
-            bench.time("rm -rf out; sync", "pack build --candidate-providers=pi --offline --store out")
+        ("`pack build` Pi tree, warm cache", &|bench| {
+            bench.time("rm -rf out; sync", "pack build --candidate-providers=tree --offline --store out")
         }),
         ("`npm ci`, `tar`, `zstd -T0`", &|bench| bench.time("rm -rf out npm/node_modules; sync", with_npm)),
     );

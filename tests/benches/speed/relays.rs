@@ -65,7 +65,7 @@ fn round_trip(bench: &Bench, relay: &mut Command, bytes: usize, count: u32) -> f
 pub fn gate(bench: &mut Bench) {
     bench.add("echo", ECHO);
     for (work, bytes, count) in
-        [("gate, a round trip", 120, 5000), ("gate, a 10 MB frame there and back", 10_000_000, 10)]
+        [("gate, an update there and back", 120, 5000), ("gate, a 10 MB frame there and back", 10_000_000, 10)]
     {
         bench.compare(
             7,
@@ -118,10 +118,14 @@ fn start_origin(bench: &Bench) {
 
 pub fn proxy(bench: &mut Bench) {
     start_origin(bench);
+    let credential = format!("[profile.credentials.KEY]\nheader = 'authorization'\nhosts = ['{ORIGIN}']");
+    bench.add("keyed", "printf '#!/bin/sh\\n' > agent");
+    bench.sh(&format!("echo \"{credential}\" >> catalog/manifests/keyed/manifest.toml; pack lock keyed; pack build --candidate-providers=keyed"));
     let curl = |bench: &Bench, options: Option<&str>, path: &str| {
-        let mut curl = options
-            .map_or_else(|| bench.command("curl"), |options| bench.launcher(&format!("exec tiny {options} -- curl")));
+        let mut curl =
+            options.map_or_else(|| bench.command("curl"), |options| bench.launcher(&format!("exec {options} -- curl")));
         curl.envs(["SSL_CERT_FILE", "CURL_CA_BUNDLE"].map(|name| (name, bench.path("origin.pem"))));
+        curl.env("KEY", "sk-0123456789abcdef0123456789abcdef");
         curl.args(["-sSfN", &format!("https://{ORIGIN}/{path}")]);
         curl
     };
@@ -135,9 +139,8 @@ pub fn proxy(bench: &mut Bench) {
         assert!(child.wait().unwrap().success() && delays.len() == TOKENS);
         median(delays)
     };
-    let tunnel = format!("--allow-host {ORIGIN}");
-    // An endpoint's TLS is ended and made again, as a credential's host's is.
-    let brokered = format!("{tunnel} --endpoint {ORIGIN}=https://{ORIGIN}");
+    let tunnel = format!("tiny --allow-host {ORIGIN}");
+    let brokered = format!("keyed --allow-host {ORIGIN} --bind KEY");
     for (work, options) in
         [("proxy, 1 GB from an allowed host", &tunnel), ("proxy, 1 GB from a credential's host", &brokered)]
     {
