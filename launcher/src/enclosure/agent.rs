@@ -9,7 +9,7 @@ use std::{
     process::Command,
 };
 
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{SigSet, Signal};
 use rustix::{
     fs::{Access, access},
     process::{chdir, geteuid, ioctl_tiocsctty, setsid},
@@ -22,6 +22,7 @@ use crate::{
     policy::Policy,
     refusal::{Code, OrRefuse, Refusal},
     stdio::Wiring,
+    sys,
 };
 
 pub fn main(policy: &Policy, sandbox: &Sandbox, wiring: Wiring, stdio: &[OwnedFd; 3], supervisor: &Channel) {
@@ -43,7 +44,8 @@ pub fn main(policy: &Policy, sandbox: &Sandbox, wiring: Wiring, stdio: &[OwnedFd
     let _ = supervisor.send(&refusal, &[]);
 }
 
-/// A session of its own keeps the agent from the caller's terminal and process group.
+/// A session of its own keeps the agent from the caller's terminal and process group. It also starts with no signal
+/// blocked or ignored.
 fn take_stdio(wiring: Wiring, [input, output, errors]: &[OwnedFd; 3]) -> io::Result<()> {
     setsid()?;
     if wiring == Wiring::Terminal {
@@ -52,6 +54,7 @@ fn take_stdio(wiring: Wiring, [input, output, errors]: &[OwnedFd; 3]) -> io::Res
     dup2_stdin(input)?;
     dup2_stdout(output)?;
     dup2_stderr(errors)?;
+    sys::heed(Signal::iterator())?;
     Ok(SigSet::empty().thread_set_mask()?)
 }
 

@@ -49,6 +49,8 @@ enum Order {
     Signal(i32),
     /// Lets the agent reach this address on the host's loopback.
     Open(SocketAddr),
+    /// The last connection has arrived.
+    Taken,
 }
 
 /// From the supervisor to the launcher, once the agent runs.
@@ -92,7 +94,8 @@ impl Enclosure {
     /// Starts the set-up. The caller must not have started a thread. The guardian keeps the `held` locks until it is done.
     pub fn begin(policies: &[Policy], wiring: Wiring, held: &[BorrowedFd], events: &Events) -> Result<Self, Refusal> {
         let fork_guardian = || -> std::io::Result<Self> {
-            sys::keep_child_statuses()?;
+            // Ignoring SIGCHLD would hide how children end, and free their ids early.
+            sys::heed([Signal::SIGCHLD])?;
             handled_signals().thread_block()?;
             let ((guardian, to_launcher), (supervisor, from_supervisor)) = (Channel::pair()?, Channel::pair()?);
             let mut keep = vec![to_launcher.as_fd(), from_supervisor.as_fd()];
@@ -167,6 +170,10 @@ impl Supervisor {
     }
 
     pub fn next_report(&self) -> Option<(Report, Option<TcpStream>)> {
-        self.0.receive().ok().map(|(report, mut descriptors)| (report, descriptors.pop().map(TcpStream::from)))
+        let (report, mut descriptors) = self.0.receive().ok()?;
+        if matches!(report, Report::ProxyCaller | Report::LoopbackCaller(_)) {
+            let _ = self.0.send(&Order::Taken, &[]);
+        }
+        Some((report, descriptors.pop().map(TcpStream::from)))
     }
 }

@@ -4,6 +4,10 @@ use std::{
     io,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     os::fd::{AsFd, OwnedFd},
+    sync::{
+        Mutex,
+        mpsc::{self, Receiver, Sender},
+    },
     thread::{self, Scope},
     time::Duration,
 };
@@ -53,10 +57,12 @@ pub fn main(placed: Result<(), Refusal>, policy: &Policy, wiring: Wiring, guardi
     }
     launcher.tell(Ok(()), &[]);
 
+    let (taken, await_taken) = mpsc::channel();
+    let line = Line { launcher, await_taken: Mutex::new(await_taken) };
     thread::scope(|scope| {
         scope.spawn(|| mediator.serve(scope));
-        scope.spawn(|| pass_callers(&proxy, &Report::ProxyCaller, |caller| mediator.is_agents(caller), launcher));
-        scope.spawn(|| obey(launcher, agent, &mediator, scope));
+        scope.spawn(|| line.pass_callers(&proxy, &Report::ProxyCaller, |caller| mediator.is_agents(caller)));
+        scope.spawn(|| obey(&line, &taken, agent, &mediator, scope));
         let status = await_exit(agent);
         let leftover = platform::end_descendants(&policy.layout);
         // Where orphans are neither adopted nor confined, their group is all that is left to know them by.
@@ -88,32 +94,50 @@ fn prepare(policy: &Policy, wiring: Wiring) -> Result<(Prepared, Vec<OwnedFd>), 
     Ok((prepared, [snapshot].into_iter().chain(launchers_ends).collect()))
 }
 
-/// Hands the launcher each connection that `admits`.
-fn pass_callers(listener: &TcpListener, report: &Report, admits: impl Fn(SocketAddr) -> bool, launcher: &Channel) {
-    loop {
-        match listener.accept() {
-            Ok((caller, address)) if admits(address) => drop(launcher.send(report, &[caller.as_fd()])),
-            Ok(_stranger) => {}
-            // Out of descriptors, most likely.
-            Err(_) => thread::sleep(Duration::from_millis(10)),
+struct Line<'a> {
+    launcher: &'a Channel,
+    await_taken: Mutex<Receiver<()>>,
+}
+
+impl Line<'_> {
+    /// Hands the launcher each connection that `admits`.
+    fn pass_callers(&self, listener: &TcpListener, report: &Report, admits: impl Fn(SocketAddr) -> bool) {
+        loop {
+            match listener.accept() {
+                Ok((caller, address)) if admits(address) => {
+                    // On macOS, a socket that is closed while it is on its way can arrive dead.
+                    let await_taken = self.await_taken.lock().expect("no holder panics");
+                    if self.launcher.send(report, &[caller.as_fd()]).is_ok() {
+                        let _ = await_taken.recv();
+                    }
+                }
+                Ok(_stranger) => {}
+                // Out of descriptors, most likely.
+                Err(_) => thread::sleep(Duration::from_millis(10)),
+            }
         }
     }
 }
 
-fn obey<'scope>(launcher: &'scope Channel, agent: Pid, mediator: &Mediator, scope: &'scope Scope<'scope, '_>) {
+fn obey<'scope>(
+    line: &'scope Line,
+    taken: &Sender<()>,
+    agent: Pid,
+    mediator: &Mediator,
+    scope: &'scope Scope<'scope, '_>,
+) {
     let signal = |signal| platform::signal_group(agent, signal);
-    while let Ok((order, _)) = launcher.receive() {
+    while let Ok((order, _)) = line.launcher.receive() {
         match order {
+            Order::Taken => _ = taken.send(()),
             Order::Signal(number) => Signal::from_named_raw(number).into_iter().for_each(signal),
             Order::Open(address) => {
                 let opened: io::Result<()> = mediator.open(address).map(|stand_in| {
                     if let Some(listener) = stand_in {
-                        scope.spawn(move || {
-                            pass_callers(&listener, &Report::LoopbackCaller(address), |_| true, launcher)
-                        });
+                        scope.spawn(move || line.pass_callers(&listener, &Report::LoopbackCaller(address), |_| true));
                     }
                 });
-                let _ = launcher.send(&Report::Opened(opened.is_ok()), &[]);
+                let _ = line.launcher.send(&Report::Opened(opened.is_ok()), &[]);
             }
         }
     }

@@ -16,11 +16,7 @@ use nix::{
     poll::{PollFd, PollFlags, PollTimeout, poll},
 };
 
-/// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
-#[cfg(target_os = "linux")]
-const PEER_DONE: PollFlags = PollFlags::from_bits_retain(libc::POLLRDHUP);
-#[cfg(not(target_os = "linux"))]
-const PEER_DONE: PollFlags = PollFlags::POLLHUP;
+use crate::platform::PEER_DONE;
 
 /// The most that one write hands over, so that a slow reader can be told from one that has stopped.
 const STRIDE_BYTES: usize = 256 << 10;

@@ -14,6 +14,6 @@ use linux as this;
 use macos as this;
 
 pub use this::{
-    DEVICES, Mediator, SYSTEM_FILES, Sandbox, UNOPENABLE, allows_execution, become_keeper, drop_privileges, enclose,
-    end_descendants, fork_supervisor, modes, signal_group, thread_count, true_spelling,
+    DEVICES, Mediator, PEER_DONE, SYSTEM_FILES, Sandbox, UNOPENABLE, allows_execution, become_keeper, drop_privileges,
+    enclose, end_descendants, fork_supervisor, modes, signal_group, thread_count, true_spelling,
 };

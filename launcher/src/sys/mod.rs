@@ -81,10 +81,12 @@ pub fn replace_descriptor(descriptor: BorrowedFd, with: BorrowedFd) -> io::Resul
     checked(unsafe { libc::dup2(with.as_raw_fd(), descriptor.as_raw_fd()) }).map(drop)
 }
 
-/// Undoes a caller's choice to ignore SIGCHLD, which would hide how children end and free their ids early.
-pub fn keep_child_statuses() -> io::Result<()> {
-    // SAFETY: the default disposition runs no code of ours.
-    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+/// Undoes a caller's choice to ignore these signals, which a process inherits.
+pub fn heed(signals: impl IntoIterator<Item = Signal>) -> io::Result<()> {
+    for ignored in signals.into_iter().filter(|it| ![Signal::SIGKILL, Signal::SIGSTOP].contains(it)) {
+        // SAFETY: the default disposition runs no code of ours.
+        unsafe { signal(ignored, SigHandler::SigDfl) }?;
+    }
     Ok(())
 }
 

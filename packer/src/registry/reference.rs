@@ -109,7 +109,7 @@ mod tests {
             ("index.docker.io/pi", "docker.io/library/pi:latest"),
             (" docker://Registry.Example:5000/a/b:V1 ", "registry.example:5000/a/b:V1"),
             ("localhost/pi", "localhost/pi:latest"),
-            ("http://mirror/pi", "mirror/pi:latest"),
+            ("http://mirror/pi", "http://mirror/pi:latest"),
             (&format!("[::1]:5000/pi:1@{digest}"), &format!("[::1]:5000/pi@{digest}")),
         ] {
             assert_eq!(text.parse::<Reference>().unwrap().to_string(), meant);

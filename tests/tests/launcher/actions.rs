@@ -87,6 +87,9 @@ pub const ACTIONS: &[(Kind, &str)] = &[
     (Tcp("127.0.0.1"), "own = socket.create_server(('::', t), family=socket.AF_INET6); tcp().connect(('127.0.0.1', t))"),
     (Tcp("127.0.0.1"), "own = socket.create_server(('127.0.0.1', 0), backlog=999); address = ctypes.create_string_buffer(16); keep = []; race(flip_memory(address, sockaddr(own.getsockname()[1]), sockaddr(t)), lambda: keep.append(tcp()) or call(42, keep[-1].fileno(), address, 16))"),
     (Udp, "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', t))"),
+    (Ability, "socket.socket(type=socket.SOCK_DGRAM).setsockopt(socket.SOL_IP, socket.IP_ADD_MEMBERSHIP, bytes([239, 1, 2, 3, 127, 0, 0, 1]))"),
+    (Ability, "tcp().setsockopt(socket.SOL_IP, 42, struct.pack('I4xH2x4B120x', 1, socket.AF_INET, 239, 1, 2, 3))"),
+    (Ability, "tcp(socket.AF_INET6).setsockopt(41, 42, struct.pack('I4xH6x16s104x', 1, socket.AF_INET6, b'\\xff\\x02mark'))"),
     (Ability, "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
 
     // host

@@ -96,7 +96,9 @@ fn exec_passes_stdio_and_status_through() {
 
 #[test]
 fn from_a_terminal_the_command_gets_a_terminal_of_its_own() {
-    let driver = "import fcntl, os, pty, struct, sys, termios
+    let driver = "import fcntl, os, signal, struct, sys, termios
+signal.alarm(60)
+signal.signal(signal.SIGINT, signal.SIG_IGN)
 master, slave = os.openpty()
 fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack('4H', 33, 99, 0, 0))
 before = termios.tcgetattr(slave)

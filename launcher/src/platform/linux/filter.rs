@@ -118,7 +118,11 @@ fn sockets(rules: &mut Rules, udp_leads_nowhere: bool) {
     let fast_open = (SOL_TCP, TCP_FASTOPEN_CONNECT);
     // These send a connection by way of another address than the one that was checked.
     let source_routes = [(SOL_IP, IP_OPTIONS), (SOL_IPV6, IPV6_RTHDR), (SOL_IPV6, IPV6_2292PKTOPTIONS)];
-    for (level, option) in source_routes.into_iter().chain([fast_open]) {
+    // Joining a multicast group, on any kind of socket, has the kernel announce the group's address on the real link.
+    let joins =
+        [IP_ADD_MEMBERSHIP, IP_ADD_SOURCE_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP].map(|it| (SOL_IP, it));
+    let joins_v6 = [IPV6_ADD_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP].map(|it| (SOL_IPV6, it));
+    for (level, option) in [&source_routes[..], &joins, &joins_v6, &[fast_open]].concat() {
         rules.add(&[SYS_setsockopt], &[is(1, level), is(2, option)], Fail(ENOPROTOOPT));
     }
     // It would let the agent share a port with a service of the same user.

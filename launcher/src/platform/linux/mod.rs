@@ -18,7 +18,7 @@ pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::drop_privileges;
 pub use processes::{become_keeper, end_descendants, signal_group, thread_count};
 pub use sandbox::Sandbox;
-pub use system::{DEVICES, SYSTEM_FILES};
+pub use system::{DEVICES, PEER_DONE, SYSTEM_FILES};
 
 use std::{
     io,

@@ -12,6 +12,6 @@ pub use mediator::{Mediator, UNOPENABLE};
 pub use paths::true_spelling;
 pub use processes::{become_keeper, end_descendants, fork_supervisor, signal_group};
 pub use sandbox::{Sandbox, enclose};
-pub use system::{DEVICES, SYSTEM_FILES};
+pub use system::{DEVICES, PEER_DONE, SYSTEM_FILES};
 
 pub use crate::sys::macos::thread_count;

@@ -25,3 +25,6 @@ pub const SYSTEM_FILES: &[&str] = &[
 /// descriptors that a process already holds.
 pub const DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/fd"];
+
+/// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
+pub const PEER_DONE: nix::poll::PollFlags = nix::poll::PollFlags::POLLHUP;

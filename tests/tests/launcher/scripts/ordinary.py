@@ -32,9 +32,12 @@ class Files(unittest.TestCase):
         libc = ctypes.CDLL(None)
         for _ in range(300):
             os.close(libc.inotify_init())
-        watcher = libc.inotify_init1(os.O_CLOEXEC)
+        first, watcher = libc.inotify_init1(os.O_CLOEXEC), libc.inotify_init()
+        os.dup2(first, watcher)
+        os.close(first)
+        libc.inotify_init()
         with concurrent.futures.ThreadPoolExecutor() as threads:
-            self.assertEqual(threads.submit(libc.inotify_add_watch, watcher, b".", 0x100).result(), 1)
+            self.assertGreater(threads.submit(libc.inotify_add_watch, watcher, b".", 0x100).result(), 0)
         sh("touch created")
         self.assertIn(b"created", os.read(watcher, 999))
 

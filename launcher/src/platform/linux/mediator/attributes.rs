@@ -1,4 +1,5 @@
-//! Modes, owners, times and extended attributes, and below Landlock ABI 3 sizes: only within the writable grants.
+//! Modes, owners, times and extended attributes, and below Landlock ABI 3 sizes: changed only within the
+//! writable grants. Extended attributes are also read only within the grants.
 
 use std::{
     fs::File,
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::notice::Area;
 
-pub const XATTR_SIZE_MAX: usize = 64 << 10;
+const XATTR_SIZE_MAX: usize = 64 << 10;
 
 enum Change {
     Mode(Mode),
@@ -48,6 +49,24 @@ impl Mediator<'_> {
             return apply(object.as_fd(), change).map(|()| Reply::Done);
         }
         self.deny(Area::File, path.display(), "it is outside the writable folders; --allow-write would add it", EACCES)
+    }
+
+    /// Outside the grants, a file has no attributes. `ls -l` asks for them all the time, so this is not reported.
+    pub(super) fn read_attributes(&self, call: &Call) -> io::Result<Reply> {
+        let object = call.resolve_argument(AT_FDCWD, 0, matches!(call.number(), SYS_getxattr | SYS_listxattr))?;
+        let name = matches!(call.number(), SYS_getxattr | SYS_lgetxattr).then(|| call.text(1)).transpose()?;
+        let destination = if name.is_some() { 2 } else { 1 };
+        let room = usize::try_from(call.argument(destination + 1)).map_or(XATTR_SIZE_MAX, |it| it.min(XATTR_SIZE_MAX));
+        let (mut bytes, path) = (vec![0; room], handle_path(object.as_fd()));
+        let length = match (self.policy.access(&location(object.as_fd())?), name) {
+            (Some(_), Some(name)) => fs::getxattr(path, name, &mut bytes[..])?,
+            (Some(_), None) => fs::listxattr(path, &mut bytes[..])?,
+            (None, Some(_)) => return Err(Errno::NODATA.into()),
+            (None, None) => 0,
+        };
+        // With no room, the caller asked only for the length.
+        call.write(destination, &bytes[..length.min(room)])?;
+        Ok(Reply::Value(length.try_into().map_err(io::Error::other)?))
     }
 }
 

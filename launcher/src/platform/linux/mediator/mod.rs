@@ -9,11 +9,11 @@
 mod attributes;
 mod call;
 mod holdings;
-mod metadata;
 mod network;
 mod opens;
 mod sockets;
 mod targets;
+mod watches;
 
 use std::{
     io,
@@ -41,7 +41,7 @@ pub struct Mediator<'a> {
     /// Absent under `--isolation none`.
     calls: Option<OwnedFd>,
     sockets: Sockets,
-    watchers: metadata::Watchers,
+    watchers: watches::Watchers,
     notify: &'a (dyn Fn(Notice) + Sync),
 }
 

@@ -22,7 +22,7 @@ use rustix::{
 use super::{
     Mediator,
     call::{Call, Reply, location},
-    holdings::holdings,
+    holdings::{details, holdings},
 };
 
 impl Mediator<'_> {
@@ -112,8 +112,7 @@ fn name_in<'a>(folder: &str, path: &'a Path) -> Option<&'a OsStr> {
 
 /// The number of the terminal whose master this is, given the descriptor's link in `/proc`.
 fn terminal_index(link: &Path) -> Option<u32> {
-    let details = fs::read_to_string(link.parent()?.with_file_name("fdinfo").join(link.file_name()?)).ok()?;
-    details.lines().find_map(|line| line.strip_prefix("tty-index:")?.trim().parse().ok())
+    details(link)?.lines().find_map(|line| line.strip_prefix("tty-index:")?.trim().parse().ok())
 }
 
 fn agent_holds_master(index: u32) -> bool {
