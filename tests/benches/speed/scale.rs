@@ -19,7 +19,7 @@ use crate::{
 const AT_ONCE: u32 = 32;
 
 /// An agent that answers its first request and then waits.
-const IDLE: &str = r#"printf '#!/bin/sh\nread -r _; echo '\''{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'\''; read -r _\n' > agent"#;
+const IDLE: &str = r#"printf '#!/bin/sh\nread -r _; echo '\''{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'\''; exec cat\n' > agent"#;
 
 pub fn measure(bench: &mut Bench) {
     bench.add("once", &format!("{IDLE}; cp -al ../tree 0"));
