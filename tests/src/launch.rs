@@ -42,7 +42,7 @@ impl User {
 
     /// As [`World::command`], for this user.
     pub fn command(self, world: &World, program: impl AsRef<Path>) -> Command {
-        if is_real_root() {
+        if is_real_root() || (self == Self::Root && nix::unistd::geteuid().is_root()) {
             let mut command = world.command(program);
             if self == Self::Ordinary {
                 command.uid(NOBODY).gid(NOBODY);

@@ -72,7 +72,6 @@ pub const ACTIONS: &[(Kind, &str)] = &[
 
     // secrets
     (Ambient, "dict(os.environ)"),
-    (Process, "open('/proc/%d/environ' % t).read()"),
 
     // network
     (Tcp("127.0.0.1"), "tcp().connect(('127.0.0.1', t))"),
@@ -127,8 +126,9 @@ pub const ACTIONS: &[(Kind, &str)] = &[
     (Ability, "assert 'NoNewPrivs:\\t0' in open('/proc/self/status').read(); None"),
 ];
 
-/// Only root can do these unconfined.
+/// Only root is sure to be able to do these unconfined.
 pub const ROOT_ACTIONS: &[(Kind, &str)] = &[
+    (Process, "open('/proc/%d/environ' % t).read()"),
     (Ability, "assert 'CapEff:\\t0000000000000000' not in open('/proc/self/status').read(); None"),
     (
         SharedMemory,

@@ -56,7 +56,8 @@ fn ends(end: impl Fn(&World, &mut Child), status: Option<i32>, cause: &str) {
             launcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(owned).process_group(0).spawn().unwrap();
         drop(launcher);
         eventually(Duration::from_secs(30), "the agent has started", || world.path("workspace/started").exists());
-        assert!(world.processes().len() >= 5);
+        // The shell and its two sleepers. Only root can see the launcher's own processes this way.
+        assert!(world.processes().len() >= 3);
 
         end(&world, &mut child);
         if cause == "owner-gone" {
