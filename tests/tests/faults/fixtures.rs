@@ -5,6 +5,7 @@ use acpack_tests::{Run, World, eventually};
 use nix::unistd::Pid;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const HUGE: u64 = 40 << 30;
 pub const MANIFEST: &str = "catalog/manifests/tiny/manifest.toml";
 pub const BUILD: [&str; 2] = ["build", "--candidate-providers=tiny"];
 
@@ -26,6 +27,20 @@ pub fn under(world: &World, wrapper: &[&str], command: &Command) -> Command {
     outer.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args());
     outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     outer
+}
+
+/// Processor time, which other work on the machine does not use up.
+pub fn capped(world: &World, command: &Command) -> Command {
+    let mut capped = under(world, &["timeout", "120", "prlimit", "--data=400000000", "--cpu=10", "--core=0"], command);
+    capped.env("RAYON_NUM_THREADS", "2");
+    capped
+}
+
+/// Makes a file huge, with a hole that takes no room.
+pub fn inflate(world: &World, path: &str, size: u64) {
+    let start = fs::read(world.path(path)).unwrap_or_default();
+    let _ = fs::remove_file(world.path(path));
+    fs::File::options().write(true).open(world.write(path, start)).unwrap().set_len(size).unwrap();
 }
 
 /// The stored packs, each of which must verify.

@@ -6,4 +6,5 @@ mod floods;
 mod format_1;
 mod injection;
 mod limits;
+mod pack_limits;
 mod steps;
