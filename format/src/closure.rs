@@ -4,6 +4,7 @@
 //! `{"path","sha256","size","executable"}`, in that order, and a symbolic link is `{"path","target"}`.
 //! The closure digest is the SHA-256 of that text.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,6 +18,8 @@ pub const MAX_TOTAL_BYTES: u64 = 32 << 30;
 const MAX_LINK_HOPS: usize = 32;
 /// Enough to climb out of the deepest folder and into another. It bounds the work for each link.
 const MAX_LINK_NAMES: usize = 4 * MAX_DEPTH;
+/// As much of a closure's text as repays handing it to another core.
+const SLICE_BYTES: usize = 128 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FileEntry {
@@ -88,7 +91,16 @@ impl Closure {
 
     pub fn from_json(json: &[u8]) -> Result<Self, Invalid> {
         let text = str::from_utf8(json).map_err(|error| Invalid(error.to_string()))?;
-        Self(serde_json::from_str(text).map_err(|error| Invalid(error.to_string()))?).checked()
+        let parse = |array: &str| serde_json::from_str::<Vec<Entry>>(array).map_err(|error| Invalid(error.to_string()));
+        let slices = slices(text, SLICE_BYTES);
+        if let [whole] = slices[..] {
+            return Self(parse(whole)?).checked();
+        }
+        let parsed = slices.par_iter().enumerate().map(|(index, slice)| {
+            let (open, close) = (if index > 0 { "[" } else { "" }, if index + 1 < slices.len() { "]" } else { "" });
+            parse(&[open, slice, close].concat())
+        });
+        Self(parsed.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()).checked()
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -177,6 +189,19 @@ impl Closure {
     }
 }
 
+/// Cuts a closure's text at commas between entries, so that every core can parse a slice while a launch waits.
+/// No string can hold the text that marks a cut, since a quote in a string is escaped.
+fn slices(mut text: &str, at_least: usize) -> Vec<&str> {
+    let mut slices = Vec::new();
+    let start = |text: &str| text.ceil_char_boundary(at_least);
+    while let Some(comma) = text[start(text)..].find(r#"},{"path":"#).map(|brace| start(text) + brace + 1) {
+        slices.push(&text[..comma]);
+        text = &text[comma + 1..];
+    }
+    slices.push(text);
+    slices
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -195,6 +220,19 @@ mod tests {
         let entry = FileEntry { path: "copilot".parse().unwrap(), sha256, size: 169_544_512, executable: true };
         let digest = Closure::new(vec![Entry::File(entry)]).unwrap().digest();
         assert_eq!(digest.hex(), "1a675c5b54ae4d94f08718a318451e0499708ded388b4cfd98acec6b4311ccbd");
+    }
+
+    #[test]
+    fn a_closure_parsed_in_slices_is_the_same_whatever_its_names_hold() {
+        let entries = (0..6000).map(|index| file(&format!(r#"é{index}}},{{"path":"x}},{{"#)));
+        let closure = Closure::new(entries.collect()).unwrap();
+        let text = String::from_utf8(closure.to_json()).unwrap();
+        assert_eq!(slices(&text, 1).len(), 6000);
+        assert!(text.len() > 4 * SLICE_BYTES);
+        assert_eq!(Closure::from_json(text.as_bytes()).unwrap(), closure);
+        for broken in [&text[1..], &text[..text.len() - 1], &text.replace(r#"false},{"path""#, r#"false}],[{"path""#)] {
+            assert!(Closure::from_json(broken.as_bytes()).is_err());
+        }
     }
 
     #[test]

@@ -27,7 +27,7 @@ impl Authority {
         let mut params = params("acpack launch authority", Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = params.self_signed(&key)?.pem();
         Ok((Self { issuer: Issuer::new(params, key), servers: Mutex::default() }, certificate))
     }
@@ -43,7 +43,7 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // Python verifies strictly, and then asks for this.
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let chain = vec![params.signed_by(&key, &self.issuer)?.into()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let builder =
@@ -55,6 +55,11 @@ impl Authority {
         }
         Ok(servers.entry(host.to_owned()).or_insert(Arc::new(server)).clone())
     }
+}
+
+/// Not the default, P-384, which would add 2 ms to every launch.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(common_name: &str, hosts: Vec<String>) -> Result<CertificateParams, rcgen::Error> {

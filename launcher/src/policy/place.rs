@@ -1,6 +1,7 @@
 //! Where a path really leads, and by which links.
 
 use std::{
+    cell::LazyCell,
     fs, io,
     path::{Component, Path, PathBuf},
 };
@@ -30,8 +31,13 @@ impl Place {
     }
 
     pub fn find(path: &Path) -> io::Result<Self> {
-        let mut place = Self::default();
-        place.walk(&std::path::absolute(path)?)?;
+        Self::default().join(&std::path::absolute(path)?)
+    }
+
+    /// Where `path` leads from here.
+    pub fn join(&self, path: &Path) -> io::Result<Self> {
+        let mut place = self.clone();
+        place.walk(path)?;
         place.path = true_spelling(&place.path)?;
         let is_text = |path: &Path| path.to_str().is_some();
         if !is_text(&place.path) || !place.links.iter().all(|(link, target)| is_text(link) && is_text(target)) {
@@ -64,15 +70,31 @@ impl Place {
         Ok(())
     }
 
-    /// The places that `pattern` names beneath `folder`. Its last name may end in `*`.
-    pub fn matching(folder: &Path, pattern: &str) -> Vec<Self> {
-        let Some(prefix) = pattern.strip_suffix('*') else {
-            return Self::find(&folder.join(pattern)).into_iter().collect();
-        };
-        let prefix = folder.join(prefix);
-        let entries = prefix.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
-        let matches =
-            |path: &PathBuf| path.as_os_str().as_encoded_bytes().starts_with(prefix.as_os_str().as_encoded_bytes());
-        entries.map(|entry| entry.path()).filter(matches).filter_map(|path| Self::find(&path).ok()).collect()
+    /// The places that `patterns` name from here. A last name may end in `*`.
+    pub fn matching(&self, patterns: &[&str]) -> Vec<Self> {
+        let patterns: Vec<_> =
+            patterns.iter().map(|pattern| pattern.rsplit_once('/').unwrap_or(("", pattern))).collect();
+        let mut found = Vec::new();
+        // Each launch looks for hundreds, so neighbours share the walk to their folder, and its listing.
+        for neighbours in patterns.chunk_by(|one, next| one.0 == next.0) {
+            let mut folder = self.clone();
+            if folder.walk(neighbours[0].0.as_ref()).is_err() {
+                continue;
+            }
+            let listing = LazyCell::new(|| {
+                let entries = fs::read_dir(&folder.path).into_iter().flatten().flatten();
+                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect::<Vec<_>>()
+            });
+            for &(_, pattern) in neighbours {
+                let names = match pattern.strip_suffix('*') {
+                    Some(prefix) => {
+                        listing.iter().map(String::as_str).filter(|name| name.starts_with(prefix)).collect()
+                    }
+                    None => vec![pattern],
+                };
+                found.extend(names.iter().filter_map(|name| folder.join(name.as_ref()).ok()));
+            }
+        }
+        found
     }
 }

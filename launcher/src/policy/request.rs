@@ -99,7 +99,7 @@ impl<'a> Request<'a> {
         }
         let system = [(platform::SYSTEM_FILES, Access::Read), (platform::DEVICES, Access::Device)];
         let system = system.into_iter().flat_map(|(patterns, access)| {
-            let places = patterns.iter().flat_map(|pattern| Place::matching("/".as_ref(), pattern));
+            let places = Place::real("/".as_ref()).matching(patterns).into_iter();
             places.map(move |place| Wanted { place, access, origin: Origin::System })
         });
         Ok(Self {

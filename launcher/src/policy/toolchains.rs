@@ -100,7 +100,7 @@ impl Toolchain {
         // rustup's proxies find their toolchains through the home, not beside themselves.
         if folder.join("rustup").exists() {
             let root = env::var_os("RUSTUP_HOME").map_or_else(|| user_home.join(".rustup"), PathBuf::from);
-            self.needs.extend(RUSTUP_NEEDS.iter().flat_map(|need| Place::matching(&root, need)));
+            self.needs.extend(Place::find(&root).iter().flat_map(|root| root.matching(RUSTUP_NEEDS)));
             self.variables.push(("RUSTUP_HOME", root));
         }
     }
@@ -112,9 +112,10 @@ impl Toolchain {
         else {
             return;
         };
+        let start = Place::real(root);
         for kind in KINDS.iter().filter(|kind| folder.ends_with(kind.folder)) {
-            if !Place::matching(root, kind.marker).is_empty() {
-                let needs = kind.needs.iter().flat_map(|need| Place::matching(root, need));
+            if !start.matching(&[kind.marker]).is_empty() {
+                let needs = start.matching(kind.needs).into_iter();
                 for mut need in needs.filter(|need| need.path.starts_with(root) && need.path != root) {
                     need.links.extend_from_slice(links);
                     self.needs.push(need);

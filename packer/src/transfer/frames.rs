@@ -9,7 +9,10 @@ use std::{
     sync::mpsc::{self, Receiver},
 };
 
-use zstd::zstd_safe::{compress_bound, find_frame_compressed_size, get_frame_content_size};
+use zstd::{
+    bulk::{Compressor, Decompressor},
+    zstd_safe::{compress_bound, find_frame_compressed_size, get_frame_content_size},
+};
 
 // A change to either changes the digest of every archive and layer.
 const FRAME_BYTES: usize = 4 << 20;
@@ -59,7 +62,7 @@ impl<W: Write> Encoder<W> {
     fn end_frame(&mut self) {
         let input = std::mem::replace(&mut self.pending, Vec::with_capacity(FRAME_BYTES));
         self.jobs.start(move || {
-            let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
+            let mut compressor = Compressor::new(LEVEL)?;
             compressor.include_checksum(true)?;
             compressor.compress(&input)
         });
@@ -89,8 +92,8 @@ impl<W: Write> Write for Encoder<W> {
 pub struct Decoder<'a> {
     /// `None` once the small frames have ended.
     input: Option<Box<dyn Read + 'a>>,
-    /// Input that is read, and given to no job yet.
-    ahead: VecDeque<u8>,
+    /// From its position on: input that is read, and given to no job yet.
+    ahead: Cursor<Vec<u8>>,
     jobs: Jobs,
     current: Cursor<Vec<u8>>,
     rest: Box<dyn Read + 'a>,
@@ -99,7 +102,7 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(input: impl Read + 'a) -> Self {
         let (input, rest) = (Box::new(input), Box::new(io::empty()));
-        Self { input: Some(input), ahead: VecDeque::new(), jobs: Jobs::default(), current: Cursor::default(), rest }
+        Self { input: Some(input), ahead: Cursor::default(), jobs: Jobs::default(), current: Cursor::default(), rest }
     }
 
     fn start_jobs(&mut self) -> io::Result<()> {
@@ -107,9 +110,14 @@ impl<'a> Decoder<'a> {
             && let Some(mut input) = self.input.take()
         {
             if let Some((frame, size)) = self.small_frame(&mut input)? {
-                self.jobs.start(move || zstd::bulk::decompress(&frame, size));
+                // The buffer that was just read out serves again, since fresh memory costs a third of the decoding.
+                let mut decoded = std::mem::take(&mut self.current).into_inner();
+                decoded.clear();
+                decoded.reserve_exact(size);
+                self.jobs
+                    .start(move || Decompressor::new()?.decompress_to_buffer(&frame, &mut decoded).map(|_| decoded));
                 self.input = Some(input);
-            } else if !self.ahead.is_empty() {
+            } else if !self.ahead.fill_buf()?.is_empty() {
                 self.rest = Box::new(zstd::Decoder::new(std::mem::take(&mut self.ahead).chain(input))?);
             }
         }
@@ -119,7 +127,7 @@ impl<'a> Decoder<'a> {
     /// The next frame and its decoded size, if it says that this is at most [`FRAME_BYTES`].
     fn small_frame(&mut self, input: &mut impl Read) -> io::Result<Option<(Vec<u8>, usize)>> {
         loop {
-            let ahead = self.ahead.make_contiguous();
+            let ahead = self.ahead.fill_buf()?;
             if let Ok(length) = find_frame_compressed_size(ahead) {
                 let size = get_frame_content_size(ahead).ok().flatten().and_then(|size| usize::try_from(size).ok());
                 let Some(size) = size.filter(|&size| size <= FRAME_BYTES) else { return Ok(None) };
@@ -127,14 +135,13 @@ impl<'a> Decoder<'a> {
                 self.ahead.consume(length);
                 return Ok(Some((frame, size)));
             }
-            let mut more = Vec::with_capacity(FRAME_BYTES / 8);
-            if ahead.len() > compress_bound(FRAME_BYTES)
-                || input.take(FRAME_BYTES as u64 / 8).read_to_end(&mut more)? == 0
-            {
+            let unused = ahead.len();
+            self.ahead.set_position(0);
+            let buffer = self.ahead.get_mut();
+            buffer.drain(..buffer.len() - unused);
+            if unused > compress_bound(FRAME_BYTES) || input.take(FRAME_BYTES as u64 / 8).read_to_end(buffer)? == 0 {
                 return Ok(None);
             }
-            // From a vector, the queue starts at the front of its buffer and so stays in one piece.
-            self.ahead = [ahead, &more[..]].concat().into();
         }
     }
 }

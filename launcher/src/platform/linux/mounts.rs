@@ -49,7 +49,8 @@ pub fn enter_new_root(policy: &Policy) -> io::Result<OwnedFd> {
     // Huge pages make the large files much quicker to write and to map. A kernel may be built without them.
     mount_new("tmpfs", &layout.snapshot, c"mode=700,huge=within_size")
         .or_else(|_| mount_new("tmpfs", &layout.snapshot, c"mode=700"))?;
-    let snapshot = File::open(&layout.snapshot)?;
+    // A mount of its own. This one goes with the old root, and each open on a mount that has gone takes a global lock.
+    let snapshot = copy_tree(&layout.snapshot, Access::Write)?;
 
     // Each tree is copied before the new root covers the launch's folder, where some of them are.
     let trees = sources(policy).into_iter().map(|(path, access)| Ok((copy_tree(&path, access)?, path)));
@@ -80,7 +81,7 @@ pub fn enter_new_root(policy: &Policy) -> io::Result<OwnedFd> {
     // This stacks the old root on the new one, from where it can be taken off with no folder to hold it.
     pivot_root(".", ".")?;
     unmount(".", UnmountFlags::DETACH)?;
-    Ok(snapshot.into())
+    Ok(snapshot)
 }
 
 /// What to bring from the host, with each folder before those beneath it.

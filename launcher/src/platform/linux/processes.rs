@@ -3,7 +3,7 @@
 //! The guardian and the supervisor adopt orphans, so whatever the agent starts stays their descendant. A signal goes
 //! only to a child that is not yet reaped, whose id cannot be reused, or through a pidfd.
 
-use std::{ffi::CStr, fs, io};
+use std::{ffi::CStr, fs, io, thread, time::Duration};
 
 use rustix::{
     io::Errno,
@@ -14,6 +14,9 @@ use rustix::{
 };
 
 use crate::policy::Layout;
+
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 /// Makes this process the parent of every orphan beneath it. Its own name keeps it from `pkill launcher`.
 pub fn become_keeper(name: &CStr) -> io::Result<()> {
@@ -83,10 +86,13 @@ pub fn signal_group(group: Pid, signal: Signal) {
 /// Kills and reaps until no child is left, each death handing this process the next generation. Gives how many
 /// were still running. No other thread may be reaping.
 pub fn end_descendants(_: &Layout) -> usize {
-    let mut killed = 0;
+    let (mut killed, mut pause) = (0, SHORTEST_PAUSE);
     loop {
         match wait(WaitOptions::NOHANG) {
-            Ok(Some((_, ended))) => killed += usize::from(ended.terminating_signal() == Some(Signal::KILL.as_raw())),
+            Ok(Some((_, ended))) => {
+                killed += usize::from(ended.terminating_signal() == Some(Signal::KILL.as_raw()));
+                pause = SHORTEST_PAUSE;
+            }
             Ok(None) => {
                 for child in children("self") {
                     // A group's id is its founder's, so if there is one by this id it is the child's. Killing it
@@ -94,7 +100,9 @@ pub fn end_descendants(_: &Layout) -> usize {
                     let _ = kill_process_group(child, Signal::KILL);
                     let _ = kill_process(child, Signal::KILL);
                 }
-                std::thread::sleep(std::time::Duration::from_micros(100));
+                // Not a blocking `wait`: a dead child that an orphan traces is reported only once that one is killed too.
+                thread::sleep(pause);
+                pause = LONGEST_PAUSE.min(pause * 2);
             }
             Err(_no_children) => return killed,
         }
