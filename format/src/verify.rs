@@ -81,13 +81,12 @@ pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>)
 }
 
 fn check_run<'a>(source: &Source, (buffer, tree): &mut Worker<'a>, run: &[Piece<'a>]) -> Result<(), PackError> {
-    let length = run.iter().map(|piece| piece.length).sum();
-    buffer.resize(buffer.len().max(length), 0);
-    source.contents.read_exact_at(&mut buffer[..length], run[0].position).map_err(|cause| match cause.kind() {
+    let buffer = room_in(buffer, run[0].position, run.iter().map(|piece| piece.length).sum());
+    source.contents.read_exact_at(buffer, run[0].position).map_err(|cause| match cause.kind() {
         io::ErrorKind::UnexpectedEof => PackError::Damaged("its contents shrank while they were read".into()),
         _ => reading(source.path)(cause),
     })?;
-    let mut rest = buffer.as_slice();
+    let mut rest = &*buffer;
     let take = |piece: &Piece| rest.split_off(..piece.length).expect("the buffer holds the whole run");
     let parts: Vec<&[u8]> = run.iter().map(take).collect();
     let mut stretches: Vec<_> = run.iter().zip(&parts).map(|(piece, bytes)| piece.stretch(bytes)).collect();
@@ -103,8 +102,21 @@ fn check_run<'a>(source: &Source, (buffer, tree): &mut Worker<'a>, run: &[Piece<
     Ok(())
 }
 
+/// `length` bytes of `buffer` that start half a page from `position`, on a cache line. AMD's Zen 3 copies at a third of
+/// its speed when the destination lies a few bytes further into its page than the source, as a plain allocation often does.
+fn room_in(buffer: &mut Vec<u8>, position: u64, length: usize) -> &mut [u8] {
+    const PAGE: usize = 4096;
+    buffer.resize(buffer.len().max(length + PAGE), 0);
+    let wanted = (small(position) + PAGE / 2).next_multiple_of(64);
+    let start = wanted.wrapping_sub(buffer.as_ptr().addr()) % PAGE;
+    &mut buffer[start..][..length]
+}
+
+fn small(number: u64) -> usize {
+    number.try_into().expect("the closure's limits bound it")
+}
+
 fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>> {
-    let small = |number: u64| usize::try_from(number).expect("the closure's limits bound it");
     let mut pieces = Vec::with_capacity(closure.entries().len() + all_hints.len());
     let mut position = 0;
     for file in closure.files() {
