@@ -17,22 +17,26 @@ fn baseline(bench: &Bench) -> f64 {
 pub fn measure(bench: &mut Bench) {
     for mode in MODES {
         let work = format!("launch, Pi tree, `{mode}`");
-        bench.compare(7, (&work, &|bench| launch(bench, "tree", mode)), ("`node-admission.mjs tuned`", &baseline));
+        bench.compare(11, (&work, &|bench| launch(bench, "tree", mode)), ("`node-admission.mjs tuned`", &baseline));
     }
 
     bench.add("large", "printf '#!/bin/sh\\n' > agent; head -c 400000000 /dev/urandom > file");
     for mode in MODES {
         let work = format!("launch, one 400 MB file, `{mode}`");
         let ours: (&str, &dyn Fn(&Bench) -> f64) = (&work, &|bench| launch(bench, "large", mode));
-        let by_hand = |bench: &Bench| bench.time("rm -f copy", "cp large/file copy; openssl dgst -sha256 copy");
-        bench.compare(7, ours, ("`cp`, `openssl dgst`", &by_hand));
-        bench.sh("rm copy");
+        let by_hand = |bench: &Bench| {
+            let taken = bench.time("", "cp large/file copy; openssl dgst -sha256 copy");
+            // At once, as the launcher removes its own, so that each side finds the memory that the other just freed.
+            bench.sh("rm copy");
+            taken
+        };
+        bench.compare(11, ours, ("`cp`, `openssl dgst`", &by_hand));
         let on_one_core = |bench: &Bench| {
             let mut taskset = bench.command("taskset");
             taskset.args(["-c", "0"]).arg(binaries::folder().join("launcher")).current_dir(bench.path("workspace"));
             first_output(taskset.args(["exec", "large", "--isolation", mode, "--", "echo"]))
         };
-        bench.compare(7, ours, ("the same on one core", &on_one_core));
+        bench.compare(11, ours, ("the same on one core", &on_one_core));
     }
 }
 

@@ -21,12 +21,15 @@ pub fn measure(bench: &mut Bench) {
     );
 
     bench.sh("rm -f ours.tar.zst; pack export tree -o ours.tar.zst; tar -C tree -c . | zstd -T0 > theirs.tar.zst");
-    bench.compare(
-        7,
-        ("`pack import`, Pi tree", &|bench| bench.time("rm -rf out; sync", "pack import ours.tar.zst --store out")),
-        ("`zstd -d`, `tar -x`", &|bench| {
-            bench.time("rm -rf out; mkdir out; sync", "zstd -dc theirs.tar.zst | tar -x -C out")
-        }),
-    );
-    bench.sh("rm -rf out");
+    bench.sh("zstd -dc ours.tar.zst > ours.tar");
+    let afresh = |script| move |bench: &Bench| bench.time("rm -rf out; mkdir out; sync", script);
+    let import = afresh("pack import ours.tar.zst --store out");
+    for (peer, script) in [
+        ("`zstd -d`, `tar -x`", "zstd -dc theirs.tar.zst | tar -x -C out"),
+        ("`zstd -d`, `tar -x`, `sync`", "zstd -dc theirs.tar.zst | tar -x -C out; sync -f out"),
+        ("`dd` of as many bytes, synced", "dd if=ours.tar of=out/copy bs=4M conv=fsync"),
+    ] {
+        bench.compare(7, ("`pack import`, Pi tree", &import), (peer, &afresh(script)));
+    }
+    bench.sh("rm -rf out ours.tar");
 }

@@ -12,7 +12,7 @@ use acpack_tests::MODES;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::{
-    bench::{Bench, first_output_and_exit, median, shown},
+    bench::{Bench, first_output, first_output_and_exit, median, shown},
     launch::launch,
 };
 
@@ -28,7 +28,10 @@ pub fn measure(bench: &mut Bench) {
         "| Mode | Pi tree | cold cache | to exit | peak memory | ten times the tree | its peak memory | {AT_ONCE} at once | each when idle |\n\
          |---|--:|--:|--:|--:|--:|--:|--:|--:|"
     );
-    for mode in MODES {
+    // The benchmark has a mount namespace of its own.
+    bench.sh("mkdir -p memory; mount -t tmpfs -o huge=within_size tmpfs memory");
+    let in_memory = ("`landlock`, state on tmpfs".into(), "landlock --state ../memory");
+    for (name, mode) in MODES.map(|mode| (format!("`{mode}`"), mode)).into_iter().chain([in_memory]) {
         let of = |sample: &dyn Fn() -> f64| shown(median((0..5).map(|_| sample()).collect()));
         let warm = of(&|| launch(bench, "once", mode));
         let exit =
@@ -42,10 +45,13 @@ pub fn measure(bench: &mut Bench) {
         let (together, idle) = sessions(bench, "once", mode, AT_ONCE, idle_megabytes);
         let (once_peak, tenfold_peak, together) = (peak("once"), peak("tenfold"), shown(together));
         table += &format!(
-            "\n| `{mode}` | {warm} | {cold} | {exit} | {once_peak:.0} MB | {tenfold} | {tenfold_peak:.0} MB | {together} | {idle:.1} MB |"
+            "\n| {name} | {warm} | {cold} | {exit} | {once_peak:.0} MB | {tenfold} | {tenfold_peak:.0} MB | {together} | {idle:.1} MB |"
         );
     }
     bench.notes.push(table);
+    let surveyed = |_| first_output(&mut bench.launcher("exec tiny --workspace ../tenfold -- echo"));
+    let (taken, folders) = (shown(median((0..5).map(surveyed).collect())), bench.sh("find tenfold -type d | wc -l"));
+    bench.notes.push(format!("The tiny pack, in a workspace of {} folders: {taken}.", folders.trim()));
     bench.sh("rm -rf tenfold catalog/*/tenfold; pack gc");
 }
 
