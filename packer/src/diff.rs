@@ -29,22 +29,21 @@ pub struct Change<T> {
 }
 
 impl Diff {
-    pub fn between(from: &StoredPack, to: &StoredPack) -> Result<Self> {
-        let closures = (from.closure()?, to.closure()?);
-        let packages = |pack, closure| -> Result<BTreeMap<String, String>> {
+    pub fn between(from: (&StoredPack, &Closure), to: (&StoredPack, &Closure)) -> Result<Self> {
+        let packages = |(pack, closure)| -> Result<BTreeMap<String, String>> {
             let found = inventory::packages(pack, closure)?.into_iter();
             Ok(found.map(|(folder, package)| (folder, format!("{}@{}", package.name, package.version))).collect())
         };
         let files = |closure: &Closure| {
             closure.entries().iter().map(|entry| (entry.path().to_string(), entry.clone())).collect()
         };
-        let mut profile = changes(settings(&from.profile), settings(&to.profile));
+        let mut profile = changes(settings(&from.0.profile), settings(&to.0.profile));
         // A list's element was keyed by its own value as well.
         profile.iter_mut().for_each(|change| change.name.truncate(change.name.find('\0').unwrap_or(usize::MAX)));
         Ok(Self {
             profile,
-            packages: changes(packages(from, &closures.0)?, packages(to, &closures.1)?),
-            files: changes(files(&closures.0), files(&closures.1)),
+            packages: changes(packages(from)?, packages(to)?),
+            files: changes(files(from.1), files(to.1)),
         })
     }
 }

@@ -39,6 +39,12 @@ impl Provider {
                 *version == provider.manifest.version,
                 mistake(format!("{other} is at {version}; use that version"))
             );
+            ensure!(
+                provider.owned_files()?.is_empty(),
+                mistake(format!(
+                    "the pack has only the files of {other}; remove the folder `files` beside this manifest"
+                ))
+            );
             provider.base = Some(Box::new(base));
         }
         Ok(provider)

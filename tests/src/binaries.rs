@@ -20,20 +20,26 @@ pub fn folder() -> &'static Path {
 }
 
 fn build() -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = building(env!("CARGO"));
     cargo.args(["build", "--quiet", "--workspace", "--bins"]).current_dir(repository());
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
+    assert!(cargo.status().unwrap().success(), "the binaries do not build");
+    let own = env::current_exe().unwrap();
+    own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().to_owned()
+}
+
+/// A program that calls cargo, without the variables of the cargo that runs this test.
+pub fn building(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
     // Build scripts that watch these would see them change between the outer cargo and this one.
     for (name, _) in
         env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
-        cargo.env_remove(name);
+        command.env_remove(name);
     }
-    assert!(cargo.status().unwrap().success(), "the binaries do not build");
-    let own = env::current_exe().unwrap();
-    own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().to_owned()
+    command
 }
 
 /// Has a test that runs itself again use the same binaries.

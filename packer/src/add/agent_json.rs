@@ -69,6 +69,7 @@ fn platform(target: Target) -> String {
 }
 
 pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
+    ensure!(!path.to_string_lossy().contains("://"), "--acp-registry takes a file; download the agent.json first");
     let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     let Agent { version, distribution: Distribution { binary, npx } } = Text::new(path.to_owned(), &bytes)?.json()?;
     let binary_for = |target| binary.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(&platform(target)));
@@ -83,7 +84,7 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
         path.display()
     );
 
-    let mut draft = Draft { version: version.trim().to_owned(), ..Draft::default() };
+    let mut draft = adding.draft(version.trim());
     for (target, Binary { archive, sha256, cmd, options }) in binaries {
         let wanted = options.wanted(Some(cmd), typed);
         let mut single = adding.download(archive, *sha256, &wanted).with_context(|| platform(target))?;

@@ -3,16 +3,14 @@
 mod agent_json;
 mod draft;
 mod packages;
+mod public_url;
+mod sources;
 mod start;
 
-use std::{
-    fs::{self, File},
-    path::{self, Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use acpack_format::{Catalog, Name, Pins, Target, scratch::remove_tree};
 use anyhow::{Context, Result, ensure};
-use toml::Value;
 use url::Url;
 
 use self::{
@@ -20,18 +18,13 @@ use self::{
     start::{Files, Wanted},
 };
 use crate::{
-    assemble::{Purpose, Spool, Window, archive::Format, gather},
-    fetch::{Download, Fetcher, Integrity, Remote},
+    assemble::{Purpose, Spool, gather},
+    fetch::Fetcher,
     lock::{self, replace_file},
     manifest::{Manifest, Text},
     provider::Provider,
     terminal,
 };
-
-/// For an agent that does not state its own.
-const UNKNOWN_VERSION: &str = "0.0.0";
-/// Where a working folder keeps its history and its tokens. Packs get pushed and exported.
-const PRIVATE: [&str; 4] = [".git", ".env", ".env.local", ".npmrc"];
 
 pub enum Origin {
     Npm(Vec<String>),
@@ -46,6 +39,8 @@ pub struct Adding<'a> {
     pub root: &'a Path,
     pub name: &'a Name,
     pub fetcher: &'a Fetcher,
+    /// Patterns of files to leave out.
+    pub exclude: &'a [String],
     /// Folders that acpack itself writes to, and that no pack should take in.
     pub own_folders: Vec<PathBuf>,
 }
@@ -63,10 +58,8 @@ impl Adding<'_> {
         let wanted = Wanted::typed(command);
         let draft = match origin {
             Origin::Npm(specs) => self.npm(specs, &wanted),
-            Origin::Archive(place) => match Url::parse(place).ok().filter(|url| url.scheme().starts_with("http")) {
-                Some(url) => self.download(&url, None, &wanted),
-                None => self.local_archive(place.as_ref(), &wanted),
-            },
+            Origin::Archive(place) if place.contains("://") => self.download(&web_address(place)?, None, &wanted),
+            Origin::Archive(path) => self.local_archive(path.as_ref(), &wanted),
             Origin::Folder(folder) => self.folder(folder, &wanted),
             Origin::AcpRegistry(path) => agent_json::draft(self, path, &wanted),
         }?;
@@ -103,79 +96,8 @@ impl Adding<'_> {
         Ok(pins)
     }
 
-    fn folder(&self, folder: &Path, wanted: &Wanted) -> Result<Draft> {
-        let folder = fs::canonicalize(folder).with_context(|| format!("cannot read {}", folder.display()))?;
-        ensure!(folder.is_dir(), "{} is not a folder; for a file, use --archive", folder.display());
-        let mut draft = self.with_source(vec![("path", self.reference(&folder)?)]);
-        draft.exclude = PRIVATE.map(String::from).into();
-        for name in PRIVATE.into_iter().filter(|name| folder.join(name).exists()) {
-            terminal::note(format!("{name} is left out, as it may hold secrets; see `exclude` in the manifest"));
-        }
-        // These change by themselves, so a pin that took them in would not hold.
-        let changing = [self.root.join("manifests"), self.root.join("closures")].into_iter();
-        for path in changing.chain(self.own_folders.clone()) {
-            let inner = real_path(&path)?.strip_prefix(&folder).ok().and_then(Path::to_str).map(globset::escape);
-            draft.exclude.extend(inner.filter(|inner| !inner.is_empty()).map(|inner| format!("{inner}/")));
-        }
-        self.files(&draft, None)?.complete(&mut draft, wanted)?;
-        Ok(draft)
-    }
-
-    fn local_archive(&self, path: &Path, wanted: &Wanted) -> Result<Draft> {
-        ensure!(!path.is_dir(), "{} is a folder; use --dir", path.display());
-        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let origin = ("path", self.reference(&fs::canonicalize(path)?)?);
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.archive(origin, &file, Integrity::sha256(&file)?, &name, wanted)
-    }
-
-    fn download(&self, url: &Url, pin: Option<Integrity>, wanted: &Wanted) -> Result<Draft> {
-        ensure!(
-            url.username().is_empty() && url.password().is_none(),
-            "the URL has a login, which the manifest would keep; download the archive, and name the file"
-        );
-        let remote = Remote::Urls(vec![url.clone()]);
-        let (integrity, file) = match pin {
-            Some(integrity) => (integrity, self.fetcher.open(&Download { remote, integrity })?),
-            None => self.fetcher.first_sight(&remote)?,
-        };
-        let name = url.path().rsplit('/').next().unwrap_or_default();
-        self.archive(("urls", vec![url.as_str()].into()), &file, integrity, name, wanted)
-    }
-
-    fn archive(
-        &self,
-        origin: (&'static str, Value),
-        file: &File,
-        integrity: Integrity,
-        name: &str,
-        wanted: &Wanted,
-    ) -> Result<Draft> {
-        let mut draft = self.with_source(vec![origin, ("integrity", integrity.to_string().into())]);
-        let command = wanted.path()?;
-        let is_plain = Format::of(&Window::whole(file)?)?.is_none();
-        if is_plain {
-            draft.sources[0].push(("file", command.as_ref().map_or(name, |command| command.as_str()).into()));
-        }
-        let mut files = self.files(&draft, None)?;
-        if !is_plain && files.has_one_root() && command.is_none_or(|command| files.find(&command).is_none()) {
-            draft.sources[0].push(("strip", 1.into()));
-            files = self.files(&draft, None)?;
-        }
-        files.complete(&mut draft, wanted)?;
-        draft.targets = files.targets_of(&draft.start);
-        Ok(draft)
-    }
-
-    fn with_source(&self, mut keys: Vec<(&'static str, Value)>) -> Draft {
-        keys.insert(0, ("name", self.name.as_str().into()));
-        Draft { version: UNKNOWN_VERSION.into(), sources: vec![keys], ..Draft::default() }
-    }
-
-    /// A source's `path`. One inside the catalog is relative, so that the catalog can move.
-    fn reference(&self, path: &Path) -> Result<Value> {
-        let relative = path.strip_prefix(real_path(self.root)?).map(|inner| Path::new("../..").join(inner));
-        Ok(relative.as_deref().unwrap_or(path).to_str().context("the path is not UTF-8")?.into())
+    fn draft(&self, version: &str) -> Draft {
+        Draft { version: version.to_owned(), exclude: self.exclude.to_vec(), ..Draft::default() }
     }
 
     fn files(&self, draft: &Draft, npm_lock: Option<String>) -> Result<Files> {
@@ -188,9 +110,11 @@ impl Adding<'_> {
     }
 }
 
-/// The path with its links followed, as far as it exists.
-fn real_path(path: &Path) -> Result<PathBuf> {
-    let path = path::absolute(path)?;
-    let resolve = |existing: &Path| Some(fs::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?));
-    path.ancestors().find_map(resolve).context("the path leads nowhere")
+fn web_address(text: &str) -> Result<Url> {
+    let url = Url::parse(text).context("the URL is not valid")?;
+    ensure!(
+        matches!(url.scheme(), "http" | "https"),
+        "a URL must start with https:// or http://; name a file by its path"
+    );
+    Ok(url)
 }

@@ -44,7 +44,7 @@ impl Adding<'_> {
             |name: &str| lockfile.packages.get(&format!("node_modules/{name}")).context("npm left a package out");
 
         let agent = split_spec(specs.first().context("name a package")?).0;
-        let mut draft = Draft { version: package(agent)?.version.clone(), ..Draft::default() };
+        let mut draft = self.draft(&package(agent)?.version);
         for name in npm.dependencies.into_keys() {
             let Package { name: real, version, .. } = package(&name)?;
             let exact = real.as_ref().map_or_else(|| version.clone(), |real| format!("npm:{real}@{version}"));

@@ -65,12 +65,6 @@ impl Files {
         }
     }
 
-    /// Whether everything lies in one folder.
-    pub fn has_one_root(&self) -> bool {
-        let mut roots = self.closure.entries().iter().map(|entry| Some(entry.path().as_str().split_once('/')?.0));
-        roots.next().flatten().is_some_and(|first| roots.all(|root| root == Some(first)))
-    }
-
     /// The start with the wanted command, or else with the only executable that there is.
     pub fn start(&self, wanted: &Wanted) -> Result<Start> {
         let programs = self.closure.files().filter(|file| file.executable || self.closure.entries().len() == 1);

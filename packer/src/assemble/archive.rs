@@ -10,13 +10,15 @@ use acpack_format::{PackPath, closure::MAX_ENTRIES, path::MAX_PATH_BYTES};
 use anyhow::{Context, Result, bail, ensure};
 use tar::EntryType;
 
-use super::Window;
+use super::{
+    Window,
+    format::{BUFFER_BYTES, Format},
+};
 
 /// The most that one archive expands to, counting what is left out.
 pub const MAX_EXPANDED_BYTES: u64 = 4 << 30;
 /// The most that a tar entry's headers take. The reader holds long names in memory.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-const BUFFER_BYTES: usize = 128 << 10;
 
 pub enum Member<'a> {
     File {
@@ -32,41 +34,15 @@ pub enum Member<'a> {
 /// Called with each member's name, as the archive spells it. Folders are passed over.
 pub type Visit<'a> = dyn FnMut(&str, Member) -> Result<ControlFlow<()>> + 'a;
 
-#[derive(Clone, Copy)]
-pub enum Format {
-    Tar,
-    Gzip,
-    Zstd,
-    Bzip2,
-    Xz,
-    Zip,
-}
-
-impl Format {
-    pub fn of(bytes: &Window) -> Result<Option<Self>> {
-        Ok(match bytes.first(262)?.as_slice() {
-            head if head.get(257..) == Some(b"ustar") => Some(Self::Tar),
-            [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
-            [b'B', b'Z', b'h', ..] => Some(Self::Bzip2),
-            [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(Self::Xz),
-            [b'P', b'K', 3 | 5, ..] => Some(Self::Zip),
-            _ => None,
-        })
-    }
-}
-
 pub fn read(bytes: Window, visit: &mut Visit) -> Result<()> {
-    let format =
-        Format::of(&bytes)?.context("it is not a tar or zip archive; for a plain file, set file = \"NAME\"")?;
-    let input = BufReader::with_capacity(BUFFER_BYTES, bytes);
-    match format {
-        Format::Tar => read_tar(input, true, visit),
-        Format::Gzip => read_tar(flate2::bufread::MultiGzDecoder::new(input), false, visit),
-        Format::Zstd => read_tar(zstd::Decoder::with_buffer(input)?, false, visit),
-        Format::Bzip2 => read_tar(bzip2::bufread::MultiBzDecoder::new(input), false, visit),
-        Format::Xz => bail!("xz is not supported; use the gzip, zstd, bzip2 or zip form of this archive"),
-        Format::Zip => read_zip(input, visit),
+    match Format::of(&bytes)? {
+        Format::Tar(None) => read_tar(bytes, true, visit),
+        Format::Tar(Some(compression)) => read_tar(compression.decoder(bytes)?, false, visit),
+        Format::Zip => read_zip(BufReader::with_capacity(BUFFER_BYTES, bytes), visit),
+        Format::OneFile(_) => {
+            bail!("it is one compressed file, not an archive; set file = \"NAME\" and decompress = true")
+        }
+        Format::Plain => bail!("it is not a tar or zip archive; for a plain file, set file = \"NAME\""),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Gathers a provider's files for one target. The result depends on the manifest, the lock and the sources alone.
 
 pub mod archive;
+pub mod format;
 mod patch;
 pub mod platform;
 mod sources;
@@ -83,15 +84,31 @@ pub fn gather(maker: &Provider, target: Target, purpose: Purpose, fetcher: &Fetc
     let from_packages = installs.par_iter().with_max_len(1).map(|install| {
         package_files(install, &manifest.exclude, fetcher, spool).with_context(|| format!("the package {}", install.id))
     });
-    let gathered: Vec<Items> = from_sources.chain(from_packages).collect::<Result<_>>()?;
+    let mut gathered: Vec<Items> = from_sources.chain(from_packages).collect::<Result<_>>()?;
 
+    // Node is the first source, if there is one.
+    let node = if manifest.node.is_some() { gathered.remove(0) } else { Items::new() };
     let mut tree = Tree::default();
     gathered.into_iter().flatten().try_for_each(|(path, item)| tree.insert(path, item))?;
     layout::link_bins(&mut tree, spool, &installs)?;
     for (path, bytes) in maker.owned_files()? {
         tree.insert(path, Item::File(spool.add_bytes(&bytes, bytes.starts_with(b"#!"))?))?;
     }
+    node.into_iter().try_for_each(|(path, item)| insert_of_node(&mut tree, path, item, target))?;
     Ok(tree)
+}
+
+/// Node brings a `LICENSE`, and gives way to the agent's own.
+fn insert_of_node(tree: &mut Tree, path: PackPath, item: Item, target: Target) -> Result<()> {
+    if path.as_str() != "LICENSE" {
+        return tree.insert(path, item);
+    }
+    let is_namesake = |other: &PackPath| *other != path && other.as_str().eq_ignore_ascii_case(path.as_str());
+    let collides = target.os() == "darwin" && tree.paths().any(is_namesake);
+    if collides || tree.insert(path, item.clone()).is_err() {
+        tree.insert("LICENSE.node".parse()?, item)?;
+    }
+    Ok(())
 }
 
 fn package_files(install: &Install, exclude: &Globs, fetcher: &Fetcher, spool: &Spool) -> Result<Items> {
@@ -107,14 +124,24 @@ impl Assembly {
     fn check_command(&self, command: &PackPath, target: Target) -> Result<()> {
         let blob = self.closure.resolve(command)?.parse().ok().and_then(|path| self.tree.file(&path));
         let blob = blob.with_context(|| {
-            let paths = || self.closure.files().map(|file| &file.path);
-            let namesake = paths().find(|path| path.split().1 == command.split().1);
-            let hint = namesake.map(|path| format!("; did you mean `{path}`?"));
-            let hint = hint.unwrap_or_else(|| suggestion(command.as_str(), paths().map(PackPath::as_str)));
+            let hint = self.hint_for(command);
             format!("the command must be a file inside the pack, and there is no {command} for {target}{hint}")
         })?;
         ensure!(blob.executable, "{command} is not executable; list it in `executable` where the files are made");
         let startable = self.spool.head(blob)?.map_or(Ok(()), |head| platform::check_startable(&head, target));
         startable.map_err(|error| anyhow::anyhow!("{command} {error}"))
+    }
+
+    /// What may have been meant by a command that the pack does not have.
+    fn hint_for(&self, command: &PackPath) -> String {
+        let paths = || self.closure.files().map(|file| &file.path);
+        if let Some(namesake) = paths().find(|path| path.split().1 == command.split().1) {
+            return format!("; did you mean `{namesake}`?");
+        }
+        match suggestion(command.as_str(), paths().map(PackPath::as_str)) {
+            _ if command.split().1.contains(' ') => "; give each argument separately".into(),
+            none if none.is_empty() => "; to use a program of the host, write a #! script that starts it".into(),
+            similar => similar,
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! Turns each `[[source]]` into files of the pack.
 
-use std::fs::File;
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
 
 use acpack_format::PackPath;
 use anyhow::{Context, Result, bail, ensure};
@@ -70,7 +73,7 @@ impl Sources<'_> {
         self.expand(source, Some(pinned(source, Window::whole(&file)?)?))
     }
 
-    fn local_path(&self, source: &Source) -> Result<std::path::PathBuf> {
+    fn local_path(&self, source: &Source) -> Result<PathBuf> {
         self.provider.local_path(source.path.as_ref().context("it has no path")?)
     }
 
@@ -85,13 +88,16 @@ impl Sources<'_> {
             count: (members.is_empty() && !source.files.is_empty()).then_some(source.files.len()),
             hardlinks: true,
         };
+        let skips = |path: &Path, is_folder: bool| {
+            let mut named = source.files.keys().chain(members.iter().copied());
+            let place = source.place_unchecked(path);
+            let excluded = if is_folder { exclude.covers(place) } else { exclude.matches(place) };
+            excluded && !named.any(|named| Path::new(named.as_str()).starts_with(path))
+        };
         let mut items = match (bytes, &source.file) {
-            (Some(mut bytes), Some(name)) => {
-                let size = bytes.size;
-                vec![(name.clone(), Item::File(self.spool.add(&mut bytes, size, false)?))]
-            }
+            (Some(bytes), Some(name)) => vec![(name.clone(), unpack::file(self.spool, bytes, source.decompress)?)],
             (Some(bytes), None) => unpack::archive(self.spool, bytes, &selection)?,
-            (None, _) => unpack::folder(self.spool, &self.local_path(source)?, &selection)?,
+            (None, _) => unpack::folder(self.spool, &self.local_path(source)?, &selection, skips)?,
         };
         ensure!(!items.is_empty(), "it gives no file; check its `strip` and `only`, and the manifest's `exclude`");
         check_declared(source, &mut items)?;

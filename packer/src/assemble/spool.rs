@@ -6,12 +6,12 @@ use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
     os::unix::fs::FileExt,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::atomic::{AtomicU64, AtomicUsize, Ordering},
 };
 
 use acpack_format::{
     Digest,
-    closure::MAX_TOTAL_BYTES,
+    closure::{MAX_ENTRIES, MAX_TOTAL_BYTES},
     hash::{FileHasher, Hashed},
 };
 use anyhow::{Context, Result, ensure};
@@ -41,6 +41,7 @@ impl Blob {
 pub struct Spool {
     file: File,
     end: AtomicU64,
+    entries: AtomicUsize,
 }
 
 impl Spool {
@@ -50,7 +51,14 @@ impl Spool {
             Ok(scratch) => tempfile::tempfile_in(scratch.path()),
             Err(_) => tempfile::tempfile(),
         };
-        Ok(Self { file: file.context("cannot create a temporary file")?, end: AtomicU64::new(0) })
+        Ok(Self { file: file.context("cannot create a temporary file")?, end: 0.into(), entries: 0.into() })
+    }
+
+    /// Counts a file or a link as it is found. Sources that are each within the limit could together fill memory.
+    pub fn count_entry(&self) -> Result<()> {
+        let earlier = self.entries.fetch_add(1, Ordering::Relaxed);
+        ensure!(earlier < MAX_ENTRIES, "the pack is over the limit of {MAX_ENTRIES} files");
+        Ok(())
     }
 
     /// Takes `size` bytes from `reader`, which must have exactly those.

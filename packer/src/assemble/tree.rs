@@ -48,6 +48,10 @@ impl Tree {
         self.0.contains_key(path)
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PackPath> {
+        self.0.keys()
+    }
+
     pub fn file(&self, path: &PackPath) -> Option<&Blob> {
         if let Item::File(blob) = self.0.get(path)? { Some(blob) } else { None }
     }

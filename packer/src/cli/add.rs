@@ -3,23 +3,33 @@ use std::path::PathBuf;
 use acpack_format::{Catalog, Locations, Name};
 use anyhow::{Context, Result};
 
-use super::options::writable_catalog;
+use super::options::{misplaced, writable_catalog};
 use crate::{
     add::{Adding, Origin},
     fetch::Fetcher,
+    manifest::Globs,
     terminal,
 };
 
 /// Write the manifest and the lock of a new provider
 #[derive(clap::Args)]
+#[command(
+    override_usage = "pack add <NAME> <--npm <SPEC>...|--archive <FILE_OR_URL>|--dir <DIR>|--acp-registry <agent.json>> \
+                            --catalog <DIR> [OPTIONS] [-- <COMMAND>...]"
+)]
 pub struct Args {
     /// The provider's name
     name: Name,
     #[command(flatten)]
     from: From,
+    /// Leave out the files that match, such as '*.map' or docs/; may be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = pattern)]
+    exclude: Vec<String>,
     /// Report as JSON
     #[arg(long)]
     json: bool,
+    #[arg(hide = true, value_parser = misplaced("put -- before the command, and quote a pattern of --exclude"))]
+    argument: Option<String>,
     /// A path inside the pack, and its arguments [default: the only program that there is]
     #[arg(last = true)]
     command: Vec<String>,
@@ -31,7 +41,7 @@ struct From {
     /// npm packages, each NAME[@VERSION]; the first is the agent
     #[arg(long, value_name = "SPEC", num_args = 1..)]
     npm: Option<Vec<String>>,
-    /// A tar or zip archive, or a single executable
+    /// A tar or zip archive, or a single executable, plain or compressed
     #[arg(long, value_name = "FILE_OR_URL")]
     archive: Option<String>,
     /// A folder, locked for this host only
@@ -42,16 +52,20 @@ struct From {
     acp_registry: Option<PathBuf>,
 }
 
+fn pattern(text: &str) -> Result<String, globset::Error> {
+    Globs::try_from(vec![text.to_owned()]).map(|_| text.to_owned())
+}
+
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let Self { name, from: From { npm, archive, dir, acp_registry }, json, command } = self;
+        let Self { name, from: From { npm, archive, dir, acp_registry }, exclude, json, command, .. } = self;
         let origin = npm.map(Origin::Npm).or(archive.map(Origin::Archive)).or(dir.map(Origin::Folder));
         let origin = origin.or(acp_registry.map(Origin::AcpRegistry)).context("say where the agent comes from")?;
         let (root, fetcher) = (writable_catalog(locations)?, Fetcher::new(false)?);
         let store = locations.store().map(|store| store.root().to_owned());
         let own_folders = store.into_iter().chain(locations.state()).chain([fetcher.cache.root().to_owned()]).collect();
 
-        let adding = Adding { root, name: &name, fetcher: &fetcher, own_folders };
+        let adding = Adding { root, name: &name, fetcher: &fetcher, exclude: &exclude, own_folders };
         let pins = adding.add(&origin, &command).with_context(|| format!("cannot add {name}"))?;
         super::lock::report("locked", &name, &pins, json)?;
         terminal::note(format!(

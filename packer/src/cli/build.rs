@@ -4,7 +4,10 @@ use acpack_format::{Catalog, Invalid, Locations, Name, Status, StoredPack, Targe
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{options::Targets, report::PackReport};
+use super::{
+    options::{Targets, misplaced},
+    report::PackReport,
+};
 use crate::{build::build, fetch::Fetcher, probe, provider::Provider, terminal};
 
 /// Build the qualified providers and the candidates named, from their pinned sources
@@ -13,9 +16,9 @@ pub struct Args {
     /// Candidates to build as well, separated by commas
     #[arg(long, value_name = "NAMES", value_parser = names)]
     candidate_providers: Vec<BTreeSet<Name>>,
-    /// linux-x64, darwin-arm64, darwin-x64 or all [default: this host's]
-    #[arg(long)]
-    target: Option<Targets>,
+    /// linux-x64, darwin-arm64 or darwin-x64, separated by commas, or all [default: this host's]
+    #[arg(long, value_delimiter = ',')]
+    target: Vec<Targets>,
     /// Use only the download cache
     #[arg(long)]
     offline: bool,
@@ -27,6 +30,8 @@ pub struct Args {
     /// Report as JSON
     #[arg(long)]
     json: bool,
+    #[arg(hide = true, value_parser = misplaced("name providers with --candidate-providers=NAME,NAME"))]
+    name: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -50,8 +55,8 @@ impl Args {
         let mut reports = Vec::new();
         for provider in &providers {
             let (store, fetcher) = (locations.store()?, Fetcher::new(self.offline)?);
-            let targets = self.target.map_or_else(|| Target::host().map(Targets::One), Ok)?;
-            for target in targets.among(&provider.manifest.targets) {
+            let targets = if self.target.is_empty() { &vec![Targets::One(Target::host()?)] } else { &self.target };
+            for target in Targets::among(targets, &provider.manifest.targets) {
                 let started = Instant::now();
                 let built = build(provider, target, &store, &fetcher)
                     .with_context(|| format!("cannot build {} for {target}", provider.name))?;

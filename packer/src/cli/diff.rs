@@ -27,9 +27,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let packs = [self.lookup.open(&self.from, locations)?, self.lookup.open(&self.to, locations)?];
-        let [from, to] = packs.each_ref().map(|pack| PackReport::new(pack, &pack.closure()?, &locations.catalog()));
-        let (from, to, Diff { profile, packages, files }) = (from?, to?, Diff::between(&packs[0], &packs[1])?);
+        let (from, to) = (self.lookup.open(&self.from, locations)?, self.lookup.open(&self.to, locations)?);
+        let (before, after, catalog) = (from.closure()?, to.closure()?, locations.catalog());
+        let Diff { profile, packages, files } = Diff::between((&from, &before), (&to, &after))?;
+        let (from, to) = (PackReport::new(&from, &before, &catalog)?, PackReport::new(&to, &after, &catalog)?);
         if self.json {
             return terminal::json(
                 &json!({ "from": from, "to": to, "profile": profile, "packages": packages, "files": files }),

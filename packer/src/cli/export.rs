@@ -41,8 +41,9 @@ fn to_file(pack: &StoredPack, path: &Path) -> Result<()> {
         return export(pack, File::options().write(true).open(path)?);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().filter(|folder| folder.is_dir()).context("there is no such folder")?;
     let mut builder = tempfile::Builder::new();
-    let partial = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(path.parent().unwrap_or(&path))?;
+    let partial = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
     export(pack, partial.as_file())?;
     partial.as_file().sync_all()?;
     Ok(partial.persist(path).map(drop)?)

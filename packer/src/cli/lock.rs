@@ -9,9 +9,9 @@ use crate::{fetch::Fetcher, lock, provider::Provider, terminal};
 pub struct Args {
     /// The provider
     name: Name,
-    /// linux-x64, darwin-arm64, darwin-x64 or all [default: those already pinned, or else all]
-    #[arg(long)]
-    target: Option<Targets>,
+    /// linux-x64, darwin-arm64 or darwin-x64, separated by commas, or all [default: those already pinned, or else all]
+    #[arg(long, value_delimiter = ',')]
+    target: Vec<Targets>,
     /// Write nothing, and fail if the lock is stale
     #[arg(long)]
     check: bool,
@@ -26,9 +26,10 @@ impl Args {
         let supported = &provider.manifest.targets;
         let present = lock::present_pins(&provider)?;
         let pinned: Vec<Target> = present.targets.keys().copied().filter(|target| supported.contains(target)).collect();
-        let targets = match self.target {
-            None if !pinned.is_empty() => pinned,
-            named => named.unwrap_or(Targets::All).among(supported),
+        let targets = match self.target.as_slice() {
+            [] if pinned.is_empty() => Targets::among(&[Targets::All], supported),
+            [] => pinned,
+            named => Targets::among(named, supported),
         };
         let (verb, mut pins) = match self.check {
             true => ("current", lock::check(&provider, &targets, &fetcher)?),

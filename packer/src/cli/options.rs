@@ -3,22 +3,21 @@
 use std::{path::Path, str::FromStr};
 
 use acpack_format::{Digest, Invalid, Locations, PackError, PackRef, StoredPack, Target};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 /// `--target T|all`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Targets {
     One(Target),
     All,
 }
 
 impl Targets {
-    /// `all` stands for those that the provider has.
-    pub fn among(self, supported: &[Target]) -> Vec<Target> {
-        match self {
-            Self::One(target) => vec![target],
-            Self::All => Target::ALL.into_iter().filter(|target| supported.contains(target)).collect(),
-        }
+    /// Each target that is named, once. `all` stands for those that the provider has.
+    pub fn among(named: &[Self], supported: &[Target]) -> Vec<Target> {
+        let is_all = named.contains(&Self::All);
+        let is_named = |target: &Target| named.contains(&Self::One(*target)) || (is_all && supported.contains(target));
+        Target::ALL.into_iter().filter(is_named).collect()
     }
 }
 
@@ -53,7 +52,9 @@ impl Lookup {
         match (locations.store()?.open(self.address(pack, locations)?), pack) {
             (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
                 let target = self.target.map(|target| format!(" --target {target}")).unwrap_or_default();
-                bail!("{error}; build it with: pack build --candidate-providers={name}{target}")
+                let catalog = locations.catalog.as_ref().map(|root| format!(" --catalog {}", root.display()));
+                let catalog = catalog.unwrap_or_default();
+                bail!("{error}; build it with: pack build --candidate-providers={name}{target}{catalog}")
             }
             (Err(error @ PackError::Missing { .. }), _) => bail!("{error}; `pack list` shows what it holds"),
             (opened, _) => Ok(opened?),
@@ -63,5 +64,14 @@ impl Lookup {
 
 /// The catalog of a command that writes to it.
 pub fn writable_catalog(locations: &Locations) -> Result<&Path> {
-    locations.catalog.as_deref().context("the built-in catalog cannot be changed; name a folder with --catalog DIR")
+    let root = locations.catalog.as_deref();
+    let root =
+        root.context("the built-in catalog cannot be changed; name a folder, which may be new, with --catalog DIR")?;
+    ensure!(!root.is_file(), "{} is a file; --catalog names the folder that holds manifests/", root.display());
+    Ok(root)
+}
+
+/// The parser of a hidden argument that is there only to say what was meant.
+pub fn misplaced(advice: &'static str) -> impl Fn(&str) -> Result<String, &'static str> + Clone {
+    move |_| Err(advice)
 }

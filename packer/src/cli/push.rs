@@ -1,5 +1,3 @@
-use std::collections::BTreeSet;
-
 use acpack_format::{Digest, Locations, PackRef, StoredPack, Target};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -38,7 +36,7 @@ impl Args {
 
     fn packs(&self, locations: &Locations) -> Result<Vec<StoredPack>> {
         let open = |target| Lookup { target }.open(&self.pack, locations);
-        let targets = |had: &[Target]| -> BTreeSet<_> { self.target.iter().flat_map(|one| one.among(had)).collect() };
+        let targets = |had: &[Target]| Targets::among(&self.target, had);
         if let PackRef::Provider(name) = &self.pack {
             let pinned: Vec<_> = locations.catalog().pins(name)?.targets.into_keys().collect();
             if !targets(&pinned).is_empty() {

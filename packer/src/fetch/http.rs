@@ -1,10 +1,10 @@
 //! HTTP for every command: the system's roots, the proxy variables, stall timeouts, redirects and retries.
 
-use std::{env, fs, sync::Arc, thread, time::Duration};
+use std::{env, fs, io::Read, path::PathBuf, sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ureq::{
-    Agent, Body,
+    Agent, Body, Proxy,
     http::{Response, StatusCode, header},
     tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem},
 };
@@ -20,8 +20,8 @@ const DEFAULT_STALL_SECONDS: u64 = 60;
 /// An answer other than success.
 #[derive(Debug, thiserror::Error)]
 #[error("the server answered {code}")]
-pub struct Status {
-    pub code: StatusCode,
+struct Status {
+    code: StatusCode,
     retry_after: Option<Duration>,
 }
 
@@ -37,20 +37,21 @@ pub struct Http {
 
 impl Http {
     pub fn new() -> Result<Self> {
-        Self::through(ureq::Proxy::try_from_env())
+        Self::through(Proxy::try_from_env(), None)
     }
 
     /// For a server on this machine, which a proxy could not reach.
     pub fn without_proxy() -> Result<Self> {
-        Self::through(None)
+        Self::through(None, None)
     }
 
-    fn through(proxy: Option<ureq::Proxy>) -> Result<Self> {
+    /// `authorities` is a file of certificates to trust beside the system's.
+    pub fn through(proxy: Option<Proxy>, authorities: Option<PathBuf>) -> Result<Self> {
         let seconds = env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
         let stall = Some(Duration::from_secs(seconds.context("ACPACK_STALL_SECONDS must be a whole number")?));
         #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
         let tls = TlsConfig::builder()
-            .root_certs(RootCerts::Specific(Arc::new(system_roots())))
+            .root_certs(RootCerts::Specific(Arc::new(roots(authorities))))
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
             .proxy(proxy)
@@ -92,13 +93,30 @@ impl Http {
     }
 }
 
-/// The response if it is a success, else a [`Status`].
+/// The response if it is a success, else an error that has its [`status`].
 pub fn successful(response: Response<Body>) -> Result<Response<Body>> {
     if response.status().is_success() {
         return Ok(response);
     }
     let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     Err(Status { code: response.status(), retry_after: seconds.map(Duration::from_secs) }.into())
+}
+
+/// A whole answer in memory, unless it is over `limit`.
+pub fn read_whole(body: Body, limit: u64) -> Result<Vec<u8>> {
+    let (room, over) =
+        (body.content_length().unwrap_or(limit), format!("the answer is over the limit of {limit} bytes"));
+    ensure!(room <= limit, over);
+    // Room that is never filled costs nothing, whereas a buffer that grows could reach twice the limit.
+    let mut bytes = Vec::with_capacity(usize::try_from(room)? + 1);
+    body.into_reader().take(limit + 1).read_to_end(&mut bytes).map_err(|cause| transport(cause.into()))?;
+    ensure!(bytes.len() as u64 <= limit, over);
+    Ok(bytes)
+}
+
+/// The status of the answer that caused this error, if one did.
+pub fn status(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Status>().map(|status| status.code.as_u16())
 }
 
 /// Marks the errors of a request that are worth another attempt.
@@ -137,11 +155,11 @@ pub fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
 }
 
-fn system_roots() -> Vec<Certificate<'static>> {
+fn roots(more: Option<PathBuf>) -> Vec<Certificate<'static>> {
     let found = openssl_probe::probe();
     let in_folders = found.cert_dir.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
     // macOS keeps its bundle where the probe does not look.
-    let files = found.cert_file.into_iter().chain(in_folders).chain(["/etc/ssl/cert.pem".into()]);
+    let files = found.cert_file.into_iter().chain(more).chain(in_folders).chain(["/etc/ssl/cert.pem".into()]);
     let mut roots = Vec::new();
     for pem in files.flat_map(fs::read) {
         roots.extend(parse_pem(&pem).filter_map(|item| match item {

@@ -55,18 +55,22 @@ pub struct Fetcher {
     pub cache: Cache,
     offline: bool,
     // Made at the first download, so that a warm build reads neither certificates nor npm's settings.
-    network: OnceLock<Result<(Http, Registries)>>,
+    http: OnceLock<Result<Http>>,
+    registries: OnceLock<Result<Registries>>,
 }
 
 impl Fetcher {
     pub fn new(offline: bool) -> Result<Self> {
-        Ok(Self { cache: Cache::locate()?, offline, network: OnceLock::new() })
+        Ok(Self { cache: Cache::locate()?, offline, http: OnceLock::new(), registries: OnceLock::new() })
     }
 
-    pub fn network(&self) -> Result<&(Http, Registries)> {
+    pub fn registries(&self) -> Result<&Registries> {
+        self.online(&self.registries, Registries::configured)
+    }
+
+    fn online<'a, T>(&self, client: &'a OnceLock<Result<T>>, make: fn() -> Result<T>) -> Result<&'a T> {
         ensure!(!self.offline, "it is not whole in {}; run once without --offline", self.cache.downloads().display());
-        let network = self.network.get_or_init(|| Ok((Http::new()?, Registries::configured()?)));
-        network.as_ref().map_err(|error| anyhow!("{error:#}"))
+        client.get_or_init(make).as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
     /// Fetches, several at a time, those that the cache lacks.
@@ -101,18 +105,18 @@ impl Fetcher {
     }
 
     fn download(&self, remote: &Remote, pin: Option<&Integrity>, progress: &ProgressBar) -> Result<(Integrity, File)> {
-        let fetched = self.network().and_then(|(http, registries)| {
-            let from = |url: &Url, authorization: Option<&str>| {
-                http::retry(|| {
-                    let body = http.get(url, "*/*", authorization)?.into_body();
-                    self.cache.insert(|file| receive(body, file, pin, progress))
-                })
-            };
-            match remote {
-                Remote::Urls(urls) => first_mirror(urls, |url| from(url, None)),
-                Remote::Npm(id) => registries.fetch_tarball(http, id, from),
+        let from = |http: &Http, url: &Url, authorization: Option<&str>| {
+            http::retry(|| {
+                let body = http.get(url, "*/*", authorization)?.into_body();
+                self.cache.insert(|file| receive(body, file, pin, progress))
+            })
+        };
+        let fetched = match remote {
+            Remote::Urls(urls) => {
+                self.online(&self.http, Http::new).and_then(|http| first_mirror(urls, |url| from(http, url, None)))
             }
-        });
+            Remote::Npm(id) => self.registries().and_then(|registries| registries.fetch_tarball(id, from)),
+        };
         fetched.with_context(|| format!("cannot fetch {remote}"))
     }
 }

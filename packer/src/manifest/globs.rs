@@ -1,6 +1,7 @@
 //! Patterns for paths.
 
-use acpack_format::PackPath;
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 pub struct Globs {
     patterns: Vec<String>,
     set: GlobSet,
+    /// The folders beneath which everything matches.
+    folders: GlobSet,
 }
 
 impl Globs {
@@ -18,8 +21,13 @@ impl Globs {
         self.patterns.is_empty()
     }
 
-    pub fn matches(&self, path: &PackPath) -> bool {
+    pub fn matches(&self, path: impl AsRef<Path>) -> bool {
         self.set.is_match(path)
+    }
+
+    /// Whether all that could lie beneath this folder matches.
+    pub fn covers(&self, folder: impl AsRef<Path>) -> bool {
+        self.folders.is_match(folder)
     }
 }
 
@@ -27,7 +35,8 @@ impl TryFrom<Vec<String>> for Globs {
     type Error = globset::Error;
 
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let mut set = GlobSet::builder();
+        let (mut set, mut folders) = (GlobSet::builder(), GlobSet::builder());
+        let compiled = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
         for pattern in &patterns {
             let anchored = pattern.trim_start_matches("./").trim_matches('/');
             let globs = match pattern.contains('/') {
@@ -37,10 +46,13 @@ impl TryFrom<Vec<String>> for Globs {
                 false => vec![format!("**/{pattern}"), format!("**/{pattern}/**")],
             };
             for glob in globs {
-                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+                set.add(compiled(&glob)?);
+                if let Some(folder) = glob.strip_suffix("/**") {
+                    folders.add(compiled(folder.strip_suffix("/*").unwrap_or(folder))?);
+                }
             }
         }
-        Ok(Self { patterns, set: set.build()? })
+        Ok(Self { patterns, set: set.build()?, folders: folders.build()? })
     }
 }
 

@@ -6,7 +6,9 @@ mod source;
 
 use std::collections::BTreeMap;
 
-use acpack_format::{Digest, Name, PackPath, Profile, Status, Target, profile::Variable, template::Template};
+use acpack_format::{
+    Digest, Name, PackPath, Profile, Status, Target, profile::Variable, stored::MAX_PROFILE_BYTES, template::Template,
+};
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -179,6 +181,9 @@ impl Manifest {
         )?;
         require(!self.targets.is_empty(), "targets", "name a target, or remove this line for all")?;
         require(self.sources.len() <= MAX_SOURCES, "[[source]]", &format!("the limit is {MAX_SOURCES} sources"))?;
+        let fits = |&target: &Target| self.profile(target).to_json().len() as u64 <= MAX_PROFILE_BYTES;
+        let over = format!("the profile is over the limit of {MAX_PROFILE_BYTES} bytes; put large files in the pack");
+        require(self.targets.iter().all(fits), "[profile", &over)?;
         let has_files = self.node.is_some() || self.npm.is_some() || !self.sources.is_empty();
         let changes_files = !(self.patches.is_empty() && self.exclude.is_empty() && self.executable.is_empty());
         require(

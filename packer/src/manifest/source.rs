@@ -1,6 +1,9 @@
 //! A `[[source]]`: an archive, a file or a folder, and where its files go in the pack.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use acpack_format::{Digest, PackPath, Target};
 use anyhow::{Result, ensure};
@@ -40,6 +43,9 @@ pub struct Source {
     pub integrity: Option<Integrity>,
     /// Take the bytes as one file of this name, and do not unpack them.
     pub file: Option<PackPath>,
+    /// With `file`: the bytes are gzip, zstd or bzip2, and the file is what they expand to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub decompress: bool,
     /// How many leading folders to drop from each path of an archive. The default is 1 for `npm`, else 0.
     pub strip: Option<usize>,
     /// Take only the paths that match one of these patterns.
@@ -95,6 +101,11 @@ impl Source {
         Ok(self.into.as_ref().map_or_else(|| Ok(path.clone()), |into| format!("{into}/{path}").parse())?)
     }
 
+    /// The same, for a name that may not be fit for a pack.
+    pub fn place_unchecked(&self, path: &Path) -> PathBuf {
+        self.into.as_ref().map_or_else(|| path.to_owned(), |into| Path::new(into.as_str()).join(path))
+    }
+
     /// Checks what the types cannot. `earlier` are the sources above this one.
     pub(super) fn check(&self, earlier: &[&Self], targets: &[Target]) -> Result<()> {
         let origins = [!self.urls.is_empty(), self.npm.is_some(), self.path.is_some(), self.within.is_some()];
@@ -107,6 +118,7 @@ impl Source {
             self.integrity.is_some() || self.path.is_some() || self.within.is_some(),
             "a download needs a pin: add integrity = \"sha256:<hex>\", or npm's \"sha512-<base64>\""
         );
+        ensure!(self.file.is_some() || !self.decompress, "decompress goes with file; an archive needs neither");
         ensure!(self.only.is_none() || self.files.is_empty(), "give only or files, not both");
         for &target in targets.iter().filter(|&&target| self.is_for(target)) {
             let named = |name: &str| earlier.iter().any(|other| other.name == name && other.is_for(target));

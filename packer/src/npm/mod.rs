@@ -4,6 +4,7 @@ pub mod layout;
 pub mod lockfile;
 mod registry;
 pub mod resolve;
+mod settings;
 
 use std::{fmt, str::FromStr};
 

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{lockfile::Lockfile, registry::PROJECT_SETTINGS};
+use super::{lockfile::Lockfile, settings::PROJECT_SETTINGS};
 use crate::{fetch::Fetcher, manifest::Npm};
 
 /// The `package.json` that stands for the manifest's `[npm]` table.
@@ -49,8 +49,8 @@ fn tidy(mut document: Value, fetcher: &Fetcher) -> Result<String> {
             bail!("{folder} comes from {from}, not from a registry; bring it in as a [[source]]");
         }
         if package.integrity.is_none() && !package.in_bundle {
-            let ((http, registries), id) = (fetcher.network()?, package.id(folder)?);
-            let integrity = registries.dist(http, &id)?.integrity;
+            let id = package.id(folder)?;
+            let integrity = fetcher.registries()?.dist(&id)?.integrity;
             entry.insert("integrity".into(), integrity.with_context(|| format!("{id} has no integrity"))?.into());
         }
     }

@@ -49,8 +49,8 @@ fn token(http: &Http, api: &Url, challenge: &ChallengeRef, scope: &str, login: &
         realm.query_pairs_mut().extend_pairs(fields);
         http.get(&realm, "application/json", if let Login::Basic(value) = login { Some(value) } else { None })
     };
-    let mut body = response.with_context(|| format!("the token service {shown}"))?.into_body();
-    let json = body.with_config().limit(MAX_TOKEN_BYTES).read_to_vec().map_err(http::transport)?;
+    let body = response.with_context(|| format!("the token service {shown}"))?.into_body();
+    let json = http::read_whole(body, MAX_TOKEN_BYTES).with_context(|| format!("the token service {shown}"))?;
     let granted: Granted = serde_json::from_slice(&json).unwrap_or_default();
     match [granted.token, granted.access_token].into_iter().find(|token| !token.is_empty()) {
         Some(token) => Ok(token),

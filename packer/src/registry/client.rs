@@ -22,7 +22,7 @@ use super::{
 use crate::{
     fetch::{
         Http,
-        http::{self, Interrupted, Status},
+        http::{self, Interrupted},
     },
     terminal,
 };
@@ -57,10 +57,7 @@ impl Client {
     /// The manifest or index that a tag or digest names. What a digest names is checked against it.
     pub fn manifest(&mut self, version: &str) -> Result<Vec<u8>> {
         let url = self.base.join(&format!("manifests/{version}"))?;
-        let json = http::retry(|| {
-            let mut body = self.get(&url, &MANIFEST_TYPES.join(", "))?;
-            body.with_config().limit(MAX_MANIFEST_BYTES).read_to_vec().map_err(http::transport)
-        })?;
+        let json = http::retry(|| http::read_whole(self.get(&url, &MANIFEST_TYPES.join(", "))?, MAX_MANIFEST_BYTES))?;
         let found = Digest::of(&json);
         let matches = version.parse().ok().is_none_or(|asked: Digest| asked == found);
         ensure!(matches, "the registry gave the manifest {found} for {version}");
@@ -173,7 +170,7 @@ impl Client {
     }
 
     fn with_remedy(&self, error: anyhow::Error) -> anyhow::Error {
-        match error.downcast_ref::<Status>().map(|status| status.code.as_u16()) {
+        match http::status(&error) {
             Some(401 | 403) => {
                 error.context(format!("access is denied; check the name, or run `docker login {}`", self.host))
             }

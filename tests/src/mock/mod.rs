@@ -1,4 +1,4 @@
-//! Stand-ins for the services that an agent calls: a model, and an MCP server.
+//! Stand-ins for the services that an agent calls: a model, an MCP server, and the web server beneath them.
 
 pub mod chat_completions;
 pub mod generate_content;
@@ -6,7 +6,9 @@ pub mod mcp;
 pub mod messages;
 pub mod model;
 pub mod responses;
+pub mod server;
 pub mod service;
 
 pub use model::{Api, Model, Step};
-pub use service::{Reply, Request, Service};
+pub use server::Request;
+pub use service::{Reply, Service};

@@ -3,13 +3,15 @@
 use std::{fs, os::unix::fs::symlink};
 
 use acpack_format::{Digest, Target};
-use acpack_tests::Run;
+use acpack_tests::{
+    Run,
+    mock::server::{Server, ok},
+};
 use serde_json::{Value, json};
 
 use crate::{
-    fixtures::{MANIFEST, SCRIPT, Shop, Tar, names, native},
+    fixtures::{MANIFEST, SCRIPT, Shop, Tar, gzip, names, native},
     registry::{self, Package, use_registry},
-    server::{Server, ok},
 };
 
 fn locked_targets(added: &Value) -> Vec<&str> {
@@ -50,7 +52,17 @@ fn a_folder_that_holds_the_catalog_and_a_repository_leaves_them_out() {
 #[test]
 fn a_folder_s_tokens_stay_out_and_a_plain_name_excludes_a_folder() {
     let shop = Shop::empty();
-    for file in ["agent", ".env", ".npmrc", "vendor/.git/config", "lib/keys/one", "array.map/index.js", "a.map"] {
+    for file in [
+        "agent",
+        ".env",
+        ".env.production",
+        ".netrc",
+        ".npmrc",
+        "vendor/.git/config",
+        "lib/keys/one",
+        "array.map/index.js",
+        "a.map",
+    ] {
         shop.write(&format!("workspace/src/{file}"), SCRIPT);
     }
     shop.run("add demo --dir src -- agent").ok();
@@ -82,12 +94,15 @@ fn no_pin_of_an_earlier_agent_of_that_name_survives() {
 
 #[test]
 fn the_command_node_brings_the_pack_s_own() {
-    let shop = Shop::empty();
-    shop.write("workspace/src/index.js", "");
-    shop.run("add demo --dir src -- node index.js").ok();
-    let manifest = shop.read(MANIFEST);
-    for line in ["\nnode = ", "command = \"bin/node\"", "args = [\"${ACPACK_ROOT}/index.js\"]"] {
-        assert!(manifest.contains(line), "{manifest}");
+    for origin in ["--dir src", "--archive src/index.js"] {
+        let shop = Shop::empty();
+        shop.write("workspace/src/index.js", "");
+        shop.write("workspace/src/LICENSE", "its own");
+        shop.run(&format!("add demo {origin} -- node index.js")).ok();
+        let manifest = shop.read(MANIFEST);
+        for line in ["\nnode = ", "command = \"bin/node\"", "args = [\"${ACPACK_ROOT}/index.js\"]"] {
+            assert!(manifest.contains(line), "{manifest}");
+        }
     }
 }
 
@@ -95,8 +110,22 @@ fn the_command_node_brings_the_pack_s_own() {
 fn an_origin_that_a_manifest_must_not_keep_is_refused_before_any_request() {
     let (shop, server) = (Shop::empty(), Server::start(|_| ok(SCRIPT.as_bytes())));
     shop.run(&format!("add demo --archive {}/agent", server.url.replace("//", "//me:secret@"))).fails(1, "has a login");
+    let signed = shop.run(&format!("add demo --archive {}/agent?raw=1&access_token=s3cret", server.url));
+    assert!(!signed.fails(1, "seems to hold a token").stderr.contains("s3cret"));
     shop.run(&format!("add demo --npm agent@{}/agent.tgz", server.url)).fails(1, "must come from a registry");
     assert!(server.requests().is_empty());
+}
+
+#[test]
+fn a_url_keeps_its_harmless_query_and_loses_its_fragment() {
+    let shop = Shop::empty();
+    let server =
+        Server::start(|request| ok(if request.path.ends_with("?raw=true") { SCRIPT } else { "<html>" }.as_bytes()));
+    shop.run(&format!("add demo --archive {}/", server.url)).fails(1, "it starts with \"<html>\"");
+    shop.run(&format!("add demo --archive {}/?raw=true#token=s3cret", server.url)).ok();
+    assert!(!shop.read(MANIFEST).contains("s3cret"));
+    shop.forget("cache");
+    assert_eq!(launch(&shop, "linux-x64")["command"], "demo");
 }
 
 #[test]
@@ -110,6 +139,14 @@ fn a_failure_leaves_nothing_and_an_existing_manifest_is_kept() {
     shop.run("add demo --dir src -- crlf").fails(1, "CRLF");
     shop.run("add demo --dir src -- notes").fails(1, "#! line");
     shop.run("add demo --dir src").fails(1, "several executables");
+    shop.run("add demo --dir src bin/agent").fails(2, "put -- before the command");
+    shop.run("add demo --dir src -- python3 x.py").fails(1, "write a #! script");
+    shop.cli("add demo --dir src --").arg("bin/agent --acp").run().fails(1, "each argument separately");
+    shop.run("add demo --dir src --catalog src/notes").fails(1, "is a file");
+    shop.run("add demo --dir ../home").fails(1, "is empty");
+    shop.run("add demo --archive file:///a.tgz").fails(1, "name a file by its path");
+    shop.run("add demo --archive /dev/stdin").fails(1, "save it as one");
+    shop.run("add demo --acp-registry http://127.0.0.1/agent.json").fails(1, "takes a file");
     shop.run("add demo --dir absent").fails(1, "cannot read absent");
     shop.run("add demo --npm ./agent.tgz").fails(1, "--archive");
     shop.run("add demo --dir src --archive x").fails(2, "cannot be used with");
@@ -147,6 +184,22 @@ fn a_single_executable_is_locked_for_its_own_target() {
     assert_eq!(locked_targets(&shop.run("add demo --json --archive tool").json()), ["darwin-arm64"]);
     assert_eq!(launch(&shop, "darwin-arm64")["command"], "tool");
     shop.run("build --candidate-providers=demo --target linux-x64").fails(1, "not among its targets");
+}
+
+#[test]
+fn a_single_executable_may_be_compressed() {
+    let program = [native("linux-x64"), vec![7; 600 << 10]].concat();
+    for (name, bytes) in [("tool.gz", gzip(&program)), ("tool.zst", zstd::encode_all(&program[..], 1).unwrap())] {
+        let shop = Shop::empty();
+        shop.write(&format!("workspace/{name}"), &bytes[..bytes.len() - 4]);
+        shop.run(&format!("add demo --archive {name}")).fails(1, "damaged");
+        shop.write(&format!("workspace/{name}"), bytes);
+        assert_eq!(locked_targets(&shop.run(&format!("add demo --json --archive {name}")).json()), ["linux-x64"]);
+        assert_eq!(launch(&shop, "linux-x64")["command"], "tool");
+        assert_eq!(shop.files("demo --target linux-x64")["tool"], format!("*{}", Digest::of(&program)));
+    }
+    Shop::with_archive(&gzip(&program), "").lock().fails(1, "decompress = true");
+    Shop::with_archive(&program, "file = 'tool'\ndecompress = true").lock().fails(1, "remove `decompress`");
 }
 
 #[test]
@@ -222,6 +275,8 @@ fn a_node_program_starts_on_the_packs_own_node() {
     for command in ["", "-- node_modules/.bin/agent", "-- node node_modules/agent/cli.js"] {
         let shop = Shop::empty();
         use_registry(&shop, &server);
+        let signed = shop.run(&format!("add demo --archive {}/agent?raw=1&access_token=s3cret", server.url));
+        assert!(!signed.fails(1, "seems to hold a token").stderr.contains("s3cret"));
         shop.run(&format!("add demo --npm agent@1.0.0 {command}")).ok();
         let manifest = fs::read_to_string(shop.path(MANIFEST)).unwrap();
         let start = "command = \"bin/node\"\nargs = [\"${ACPACK_ROOT}/node_modules/agent/cli.js\"]";

@@ -3,12 +3,13 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Stdio, thread, time::Duration};
 
 use acpack_format::Digest;
-use acpack_tests::{Run, binaries, own_network};
-
-use crate::{
-    fixtures::{MANIFEST, PROFILE, SCRIPT, Shop, Tar, download_source, names, native, tree},
-    server::{Server, ok},
+use acpack_tests::{
+    Run, binaries,
+    mock::server::{Server, ok},
+    own_network,
 };
+
+use crate::fixtures::{MANIFEST, PROFILE, SCRIPT, Shop, Tar, download_source, names, native, tree};
 
 #[test]
 fn the_address_depends_on_no_umask_locale_path_line_end_or_thread_count() {
@@ -96,7 +97,9 @@ fn a_bare_build_takes_the_qualified_and_lists_the_candidates() {
     assert!(shop.run("build --candidate-providers=").ok().contains("demo"));
     assert!(shop.stored().is_empty());
     shop.run("build --candidate-providers=dmeo").fails(1, "it has: demo");
+    shop.run("build demo").fails(2, "--candidate-providers=NAME");
     shop.manifest("status = \"qualified\"");
+    assert_eq!(shop.run("build --json --target darwin-x64,linux-x64").json().as_array().unwrap().len(), 2);
     shop.run("build --target all").ok();
     assert_eq!(shop.stored().iter().map(|pack| pack["status"].as_str().unwrap()).collect::<Vec<_>>(), ["qualified"; 3]);
 }
@@ -154,6 +157,18 @@ fn names_that_collide_on_macos_are_refused_there_only() {
 }
 
 #[test]
+fn the_licence_of_node_gives_way_to_the_agent_s_own() {
+    for (own, target, moved) in
+        [("LICENSE", "linux-x64", true), ("license", "darwin-x64", true), ("license", "linux-x64", false)]
+    {
+        let shop = Shop::new("node = \"22.23.3\"");
+        shop.own(own, "its own");
+        shop.run(&format!("lock demo --target {target}")).ok();
+        assert_eq!(shop.read("catalog/closures/demo/files.toml").contains("LICENSE.node"), moved);
+    }
+}
+
+#[test]
 fn a_second_profile_shares_the_closure_and_a_profile_can_differ_by_target() {
     let shop = Shop::new("");
     let second =
@@ -165,6 +180,8 @@ fn a_second_profile_shares_the_closure_and_a_profile_can_differ_by_target() {
     assert_eq!(first["linux-x64"]["profile"], second["linux-x64"]["profile"]);
     shop.run("build --candidate-providers=second --target all").ok();
     assert_eq!(shop.run("show second --target darwin-x64 --json").json()["launch"]["env"]["MODE"], "mac");
+    shop.write("catalog/manifests/second/files/settings", "");
+    shop.run("lock second").fails(1, "has only the files of demo");
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::{fs, process::Command, sync::LazyLock};
 
 use acpack_format::Digest;
-use acpack_tests::Run;
-
-use crate::{
-    fixtures::{MANIFEST, Shop, Tar, download_source, names},
-    server::{Answer, Request, Server, ok, redirect, response, status},
+use acpack_tests::{
+    Run,
+    mock::server::{Answer, Request, Server, ok, redirect, response, status},
 };
+
+use crate::fixtures::{MANIFEST, Shop, Tar, download_source, names};
 
 static ARCHIVE: LazyLock<Vec<u8>> = LazyLock::new(|| Tar::default().file("data", "payload").file("extra", "x").gzip());
 
@@ -56,13 +56,12 @@ fn a_passing_fault_is_retried() {
 #[test]
 fn a_lasting_fault_ends_with_its_cause_and_caches_nothing() {
     type Case = (fn(&Request) -> Answer, &'static str, usize);
-    let cases: [Case; 6] = [
+    let cases: [Case; 5] = [
         (|_| status(429, "retry-after: 0\r\n"), "429", 4),
         (|_| Answer::Bytes(half()), "stopped after", 4),
         (|_| status(404, ""), "404", 1),
         (|_| ok(b"other bytes"), "not the pinned", 1),
         (|_| redirect("/again"), "redirected more than 10", 11),
-        (|_| Answer::Stall(b"HTTP/1.1 200 OK\r\ncontent-length: 5000000000\r\n\r\n".into()), "over the limit", 1),
     ];
     for (answer, cause, requests) in cases {
         let server = Server::start(answer);
@@ -139,4 +138,20 @@ fn declared_files_lock_without_their_bytes_and_the_build_checks_them() {
     shop.manifest(&declaring(b"payload"));
     shop.make();
     assert_eq!(names(&shop.files("demo")), ["agent", "data"]);
+}
+
+#[test]
+fn npm_s_settings_do_not_bear_on_other_downloads() {
+    let (server, proxy) = (Server::start(|_| ok(&ARCHIVE)), Server::start(|_| status(403, "")));
+    let shop = shop_for(&server);
+    shop.write("home/.npmrc", format!("registry=not a URL\nproxy={}", proxy.url));
+    shop.lock().ok();
+}
+
+#[test]
+fn a_server_that_stays_silent_is_given_up() {
+    let server = Server::start(|_| Answer::Stall(half()));
+    let shop = shop_for(&server);
+    shop.cli("lock demo").env("ACPACK_STALL_SECONDS", "1").run().fails(1, "gave up after 4 attempts");
+    assert!(cached(&shop).is_empty());
 }

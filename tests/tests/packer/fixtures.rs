@@ -172,10 +172,14 @@ impl Tar {
     }
 
     pub fn gzip(self) -> Vec<u8> {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        encoder.write_all(&self.plain()).unwrap();
-        encoder.finish().unwrap()
+        gzip(&self.plain())
     }
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 /// The first bytes of a native executable for `target`.

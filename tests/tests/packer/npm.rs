@@ -2,14 +2,16 @@
 
 use std::fs;
 
-use acpack_tests::Run;
+use acpack_tests::{
+    Run,
+    mock::server::{Server, ok, redirect, status},
+};
 use serde_json::{Value, json};
 use tar::EntryType;
 
 use crate::{
     fixtures::{MANIFEST, Shop, Tar, names, tree},
     registry::{self, Package, locked_shop, use_registry},
-    server::{Server, ok, redirect},
 };
 
 /// One of each thing that real packages do.
@@ -162,7 +164,7 @@ fn a_scope_has_its_own_registry_token_and_tarball_paths() {
     let lock = |token: &str| shop.cli("lock demo").env("npm_config_registry", &public.url).env("TOKEN", token).run();
     assert!(!lock("wr0ng").fails(1, "token in .npmrc").stderr.contains("wr0ng"));
     lock("s3cret").ok();
-    assert!(public.requests().iter().all(|request| request.authorization.is_none()));
+    assert!(public.requests().iter().all(|request| !request.headers.contains_key("authorization")));
 }
 
 #[test]
@@ -173,7 +175,44 @@ fn a_token_does_not_follow_a_redirect_to_another_origin() {
     let server = Server::start(move |request| redirect(if request.path == "/own" { &url } else { "/own" }));
     shop.write("home/.npmrc", format!("registry={}\n{}/:_authToken=s3cret\n", server.url, &server.url[5..]));
     shop.lock().ok();
-    let sent = |server: &Server| server.requests().into_iter().map(|request| request.authorization).collect::<Vec<_>>();
+    let sent = |server: &Server| {
+        server.requests().into_iter().map(|mut request| request.headers.remove("authorization")).collect::<Vec<_>>()
+    };
     assert_eq!(sent(&server), vec![Some("Bearer s3cret".to_owned()); 2]);
     assert_eq!(sent(&elsewhere), [None]);
+}
+
+#[test]
+fn the_cafile_of_an_npmrc_counts() {
+    let (top, shop) = simple();
+    let (server, certificate) = Server::start_tls(move |_| ok(&top.tarball));
+    use_registry(&shop, &server);
+    shop.lock().fails(1, "private authority");
+    shop.write("home/our ca.pem", certificate);
+    for line in ["cafile = \"${HOME}/our ca.pem\"\r\n", "cafile=absent\ncafile=~/our ca.pem"] {
+        shop.forget("cache");
+        shop.write("workspace/.npmrc", line);
+        shop.lock().ok();
+    }
+}
+
+#[test]
+fn the_proxy_of_an_npmrc_counts_but_for_its_exceptions() {
+    let (top, shop) = simple();
+    let (server, proxy) = (registry::start(&[top], "", None), Server::start(|_| status(403, "")));
+    use_registry(&shop, &server);
+    let lock = |settings: &str, no_proxy: &str| {
+        shop.forget("cache");
+        shop.write("workspace/.npmrc", settings);
+        shop.cli("lock demo").env("NO_PROXY", no_proxy).run()
+    };
+    let url = proxy.url.replace("//", "//me:p%40ss@");
+    for key in ["proxy", "https-proxy"] {
+        assert!(!lock(&format!("{key}={url}/"), "").fails(1, "403").stderr.contains("p%40ss"));
+    }
+    assert!(server.requests().is_empty());
+    assert_eq!(proxy.requests()[0].headers["proxy-authorization"], "Basic bWU6cEBzcw==");
+    lock(&format!("proxy={url}\nnoproxy=a.test, 127.0.0.1"), "").ok();
+    lock(&format!("proxy={url}"), "127.0.0.1").ok();
+    lock("proxy=null\nhttps-proxy=false", "").ok();
 }

@@ -9,13 +9,14 @@ use std::{
 };
 
 use acpack_format::{Catalog, Target};
-use acpack_tests::{Run, binaries, world::real_store};
+use acpack_tests::{
+    Run, binaries,
+    mock::server::{Server, ok},
+    world::real_store,
+};
 use serde_json::Value;
 
-use crate::{
-    fixtures::{Shop, Tar, names, native, tree},
-    server::{Server, ok},
-};
+use crate::fixtures::{Shop, Tar, names, native, tree};
 
 /// Each heavy test fills a store with gigabytes, so they take turns.
 static HEAVY: Mutex<()> = Mutex::new(());

@@ -5,14 +5,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use acpack_tests::mock::server::{Server, ok, status};
 use base64::prelude::*;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha512};
 
-use crate::{
-    fixtures::{Shop, Tar},
-    server::{Server, ok, status},
-};
+use crate::fixtures::{Shop, Tar};
 
 #[derive(Clone)]
 pub struct Package {
@@ -60,7 +58,9 @@ pub fn start(packages: &[Package], prefix: &'static str, token: Option<&'static 
     let pages = Arc::new(OnceLock::<BTreeMap<String, Vec<u8>>>::new());
     let served = pages.clone();
     let server = Server::start(move |request| match served.wait().get(&request.path.replace("%2f", "/")) {
-        _ if token.is_some_and(|token| request.authorization != Some(format!("Bearer {token}"))) => status(401, ""),
+        _ if token.is_some_and(|token| request.headers.get("authorization") != Some(&format!("Bearer {token}"))) => {
+            status(401, "")
+        }
         Some(bytes) => ok(bytes),
         None => status(404, ""),
     });

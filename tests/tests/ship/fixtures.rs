@@ -1,10 +1,6 @@
 //! Small packs and catalogs, and what `.ci/setup-images` made.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use acpack_format::{Digest, Store};
 use acpack_tests::{Run, World, binaries};
@@ -65,19 +61,8 @@ pub fn prepared(name: &str) -> PathBuf {
     path
 }
 
-/// A program that calls cargo, without the variables of the cargo that runs this test.
-pub fn building(program: impl AsRef<Path>) -> Command {
-    let mut command = Command::new(program.as_ref());
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        command.env_remove(name);
-    }
-    command
-}
-
 /// Builds the release archive into the world, and gives its path.
 pub fn release_archive(world: &World) -> PathBuf {
     let script = binaries::repository().join("scripts/release-archive");
-    fs::canonicalize(building(script).arg(world.path("dist")).run().ok().trim()).unwrap()
+    fs::canonicalize(binaries::building(script).arg(world.path("dist")).run().ok().trim()).unwrap()
 }

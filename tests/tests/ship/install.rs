@@ -2,9 +2,13 @@
 
 use std::{fs, path::Path};
 
-use acpack_tests::{Run, World, binaries::repository, world::real_store};
+use acpack_tests::{
+    Run, World,
+    binaries::{building, repository},
+    world::real_store,
+};
 
-use crate::fixtures::{building, pack, release_archive, target_folder};
+use crate::fixtures::{pack, release_archive, target_folder};
 
 /// With no variable of acpack's, and the built-in catalog.
 fn works_installed(world: &World, bin: &Path) {

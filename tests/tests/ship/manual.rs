@@ -5,7 +5,7 @@ use std::fs;
 use acpack_tests::{Run, World, binaries};
 
 use crate::{
-    fixtures::{AGENT, building, stored, with_catalog},
+    fixtures::{AGENT, stored, with_catalog},
     registry::Registry,
 };
 
@@ -20,7 +20,7 @@ fn commands(page: &str) -> Vec<String> {
 #[ignore = "builds in release mode; run by .ci/run"]
 fn the_readmes_first_command_builds_and_probes_pi() {
     let world = World::new();
-    let mut shell = building("sh");
+    let mut shell = binaries::building("sh");
     shell.args(["-c", &commands("README.md")[0]]).current_dir(binaries::repository());
     let report = shell.env("ACPACK_STORE", world.path("store")).env("ACPACK_STATE", world.path("state")).run().ok();
     assert!(["built pi", "verified", "enforced", "probe passed"].iter().all(|word| report.contains(word)), "{report}");
