@@ -1,15 +1,21 @@
 //! Input past each stated limit of `pack` is refused, by a process that has little memory and little time.
 
+use std::{io::Write, os::unix::fs::symlink};
+
 use acpack_format::{Digest, stored};
 use acpack_tests::{
     Outcome, Run, World,
-    mock::{Reply, Service},
+    mock::{
+        Reply, Service,
+        server::{Answer, Server, status},
+    },
 };
 use serde_json::{Value, json};
+use tar::EntryType;
 
-use crate::fixtures::{BUILD, HUGE, MANIFEST, capped, inflate, lock, pack, write_provider};
+use crate::fixtures::{BUILD, HUGE, MANIFEST, capped, inflate, lock, pack, under, write_provider};
 
-fn header(path: &str, kind: tar::EntryType, size: u64) -> Vec<u8> {
+fn header(path: &str, kind: EntryType, size: u64) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
     header.set_path(path).unwrap();
     header.set_entry_type(kind);
@@ -19,9 +25,42 @@ fn header(path: &str, kind: tar::EntryType, size: u64) -> Vec<u8> {
     header.as_bytes().to_vec()
 }
 
+/// Zstandard frames, which expand to `bytes` that many times over.
+fn repeated(bytes: &[u8], times: usize) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap().repeat(times)
+}
+
+/// Locks `tiny`, with `more` in its manifest.
+fn locking(world: &World, more: &str) -> Outcome {
+    write_provider(world, more);
+    capped(world, &pack(world, &["lock", "tiny"])).run()
+}
+
+/// The same with more time, for a limit that an unoptimised build takes seconds to reach.
+fn locking_slowly(world: &World, more: &str) -> Outcome {
+    write_provider(world, more);
+    let mut lock =
+        under(world, &["prlimit", "--data=400000000", "--cpu=90", "--core=0"], &pack(world, &["lock", "tiny"]));
+    lock.env("RAYON_NUM_THREADS", "2").run()
+}
+
+/// A source at a path of the world.
+fn source(world: &World, path: &str) -> String {
+    format!("[[source]]\nname = '{path}'\npath = '{}'\n", world.path(path).display())
+}
+
+fn download(server: &Server) -> String {
+    format!("[[source]]\nname = 'a'\nurls = ['{}']\nintegrity = '{}'\n", server.url, Digest::of(b""))
+}
+
+/// Announces a body of this length, and sends none of it.
+fn announcing(length: u64) -> Answer {
+    Answer::Stall(format!("HTTP/1.1 200 OK\r\ncontent-length: {length}\r\n\r\n").into())
+}
+
 fn import_part(part: &str, size: u64, content: &[u8]) -> Outcome {
     let (world, path) = (World::new(), format!("v1/{}/{part}", Digest::of(b"").hex()));
-    world.write("workspace/a.tar", [&header(&path, tar::EntryType::Regular, size), content].concat());
+    world.write("workspace/a.tar", [&header(&path, EntryType::Regular, size), content].concat());
     inflate(&world, "workspace/a.tar", HUGE + 4096);
     capped(&world, &pack(&world, &["import", "a.tar"])).run()
 }
@@ -44,7 +83,10 @@ fn of_an_archive_of_a_pack() {
     import_closure(&[file(&["a"; 65].join("/"), 0)]).fails(1, "over 64 names");
 
     let world = World::new();
-    let folders = header("v1", tar::EntryType::Directory, 0).repeat(33);
+    world.write("workspace/a.tar", header("a", EntryType::XHeader, HUGE));
+    inflate(&world, "workspace/a.tar", HUGE + 4096);
+    capped(&world, &pack(&world, &["import", "a.tar"])).run().fails(1, "not a part of a stored pack");
+    let folders = header("v1", EntryType::Directory, 0).repeat(33);
     capped(&world, &pack(&world, &["import", "-"])).run_with_input(folders).fails(1, "over 32 members");
 }
 
@@ -66,7 +108,12 @@ fn of_the_entries_of_a_closure() {
 
 #[test]
 fn of_the_files_of_a_catalog() {
-    for file in [MANIFEST, "catalog/closures/tiny/pins.toml", "catalog/closures/tiny/files.toml"] {
+    for file in [
+        MANIFEST,
+        "catalog/closures/tiny/pins.toml",
+        "catalog/closures/tiny/files.toml",
+        "catalog/manifests/tiny/files/agent",
+    ] {
         let world = World::new();
         write_provider(&world, "");
         lock(&world);
@@ -80,22 +127,103 @@ fn of_the_files_of_a_catalog() {
 }
 
 #[test]
-fn of_sources() {
+fn of_a_manifest() {
     let world = World::new();
-    let locks = |more: &str| {
-        write_provider(&world, more);
-        capped(&world, &pack(&world, &["lock", "tiny"])).run()
-    };
-    let source = |name: &str| format!("[[source]]\nname = '{name}'\npath = '{}'\n", world.path(name).display());
-    locks(&String::from_iter((0..257).map(|at| source(&at.to_string())))).fails(1, "256");
-    locks(&format!("exclude = {}", "[".repeat(100_000))).fails(1, "manifest.toml:3");
-    for kind in [tar::EntryType::Regular, tar::EntryType::GNULongName, tar::EntryType::XHeader] {
+    locking(&world, &String::from_iter((0..257).map(|at| source(&world, &at.to_string())))).fails(1, "256 sources");
+    locking(&world, &format!("exclude = {}", "[".repeat(100_000))).fails(1, "manifest.toml:3");
+    locking(&world, &format!("profile.home.a = '{}'", "a".repeat(1 << 20))).fails(1, "the profile is over the limit");
+    world.write(MANIFEST, format!("version = '{}'\nprofile.command = 'agent'", "1".repeat(129)));
+    capped(&world, &pack(&world, &["lock", "tiny"])).run().fails(1, "1 to 128");
+}
+
+#[test]
+fn of_an_archive() {
+    let world = World::new();
+    for kind in [EntryType::Regular, EntryType::GNULongName, EntryType::XHeader] {
         world.write("a.tar", header("a", kind, HUGE));
         inflate(&world, "a.tar", 1 << 30);
-        locks(&source("a.tar")).fails(1, "the limit");
+        locking(&world, &source(&world, "a.tar")).fails(1, "the limit");
     }
-    inflate(&world, "folder/huge", HUGE);
-    locks(&source("folder")).fails(1, "the limit");
+    for (name, cause) in
+        [("a/".repeat(513), "limit of 1024"), ("a".repeat(256), "255 bytes"), ("a/".repeat(65), "64 names")]
+    {
+        let mut zip = zip::ZipWriter::new(std::fs::File::create(world.path("a.zip")).unwrap());
+        zip.start_file(name + "a", zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(b"a").unwrap();
+        zip.finish().unwrap();
+        locking(&world, &source(&world, "a.zip")).fails(1, cause);
+    }
+}
+
+#[test]
+fn of_a_compressed_file() {
+    let world = World::new();
+    world.write("a.zst", repeated(&vec![b'#'; 16 << 20], 2560));
+    locking(&world, &(source(&world, "a.zst") + "file = 'a'\ndecompress = true")).fails(1, "expands past the limit");
+}
+
+#[test]
+fn of_a_folder() {
+    let world = World::new();
+    (0..40).for_each(|at| inflate(&world, &format!("large/{at}"), 1 << 30));
+    locking(&world, &source(&world, "large")).fails(1, "over the limit");
+    world.write("chain/33", "");
+    (0..33).for_each(|at| symlink((at + 1).to_string(), world.path(&format!("chain/{at}"))).unwrap());
+    locking(&world, &source(&world, "chain")).fails(1, "the link 0 leads");
+}
+
+#[test]
+fn of_a_patched_file() {
+    let world = World::new();
+    inflate(&world, "folder/code", (256 << 20) + 1);
+    let patch = "[[patch]]\npath = 'code'\nedit = [{ find = 'a', replace = 'b' }]";
+    locking(&world, &(source(&world, "folder") + patch)).fails(1, "over the limit of 268435456");
+}
+
+#[test]
+#[ignore = "slow; run by .ci/run"]
+fn of_the_entries_of_an_archive() {
+    let world = World::new();
+    world.write("a.zst", repeated(&header("a", EntryType::Directory, 0).repeat(1000), 10_000));
+    locking_slowly(&world, &source(&world, "a.zst")).fails(1, "limit of 1000000 entries");
+}
+
+#[test]
+#[ignore = "slow; run by .ci/run"]
+fn of_the_files_of_all_sources_together() {
+    let world = World::new();
+    let files = Vec::from_iter((0..20_000).flat_map(|at| header(&at.to_string(), EntryType::Regular, 0)));
+    let path = world.write("a.zst", repeated(&files, 1));
+    let sources = (0..256).map(|at| format!("[[source]]\nname = '{at}'\ninto = '{at}'\npath = '{}'\n", path.display()));
+    locking_slowly(&world, &String::from_iter(sources)).fails(1, "limit of 1000000 files");
+}
+
+#[test]
+fn of_a_download() {
+    locking(&World::new(), &download(&Server::start(|_| announcing(HUGE)))).fails(1, "over the limit");
+    let circle = Server::start(|_| status(302, "location: /\r\n"));
+    locking(&World::new(), &download(&circle)).fails(1, "more than 10 times");
+}
+
+#[test]
+#[ignore = "writes 4 GiB; run by .ci/run"]
+fn of_a_download_without_end() {
+    locking_slowly(&World::new(), &download(&Server::start(|_| Answer::Endless))).fails(1, "over the limit");
+}
+
+#[test]
+fn of_npm() {
+    let package = format!("[[source]]\nname = 'a'\nnpm = 'a@1.0.0'\nintegrity = '{}'", Digest::of(b""));
+    let world = World::new();
+    for answer in [|| announcing(HUGE), || Answer::Endless] {
+        let registry = Server::start(move |request| if request.path == "/a" { answer() } else { status(404, "") });
+        world.write("home/.npmrc", format!("registry={}\n", registry.url));
+        locking(&world, &package).fails(1, "over the limit of 268435456");
+    }
+    inflate(&world, "home/.npmrc", HUGE);
+    locking(&world, &package).fails(1, "over the limit");
+    inflate(&world, "catalog/closures/tiny/package-lock.json", HUGE);
+    locking(&world, "npm.dependencies.a = '1.0.0'").fails(1, "package-lock.json: it is over the limit");
 }
 
 #[test]
@@ -106,4 +234,14 @@ fn of_a_registry() {
         let (world, registry) = (World::new(), Service::start(move |_| Reply::json(&manifest)));
         capped(&world, &pack(&world, &["pull", &format!("{}/a", registry.url())])).run().fails(1, "limit");
     }
+}
+
+#[test]
+fn of_a_token_service() {
+    let (world, tokens) = (World::new(), Server::start(|_| Answer::Endless));
+    let registry =
+        Server::start(move |_| status(401, &format!("www-authenticate: Bearer realm=\"{}\"\r\n", tokens.url)));
+    capped(&world, &pack(&world, &["pull", &format!("{}/a", registry.url)]))
+        .run()
+        .fails(1, "over the limit of 1048576");
 }
