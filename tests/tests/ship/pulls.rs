@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use acpack_format::Digest;
 use acpack_tests::{
     Run, World,
-    mock::{Reply, Request, Service},
+    mock::{
+        Reply, Request, Service,
+        server::{Answer, Server, ok, response},
+    },
 };
 use base64::prelude::*;
 use serde_json::{Value, json};
@@ -76,6 +79,19 @@ fn a_busy_registry_and_a_short_layer_are_tried_again() {
             _ => image.answer(request),
         });
     pull(&world, &registry, "").run().ok();
+    assert_eq!(stored(&world), [address]);
+}
+
+#[test]
+fn a_layer_that_stalls_is_tried_again() {
+    let (world, image, blobs) = (World::new(), Image::new(), AtomicUsize::new(0));
+    let address = image.address.clone();
+    let registry = Server::start(move |request| {
+        let body = image.answer(request).body;
+        let stalls = is_blob(request) && blobs.fetch_add(1, Ordering::Relaxed) == 0;
+        if stalls { Answer::Stall(response(200, "", body.as_bytes())[..1000].into()) } else { ok(body.as_bytes()) }
+    });
+    pack(&world, &["pull", &format!("{}/a", registry.url)]).env("ACPACK_STALL_SECONDS", "2").run().ok();
     assert_eq!(stored(&world), [address]);
 }
 
