@@ -60,6 +60,7 @@ impl FromStr for PackRef {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
+        require!(Digest::from_hex(text).is_err(), "an address starts with its algorithm: write sha256:{text}");
         if text.contains(':') { text.parse().map(Self::Address) } else { text.parse().map(Self::Provider) }
     }
 }
@@ -148,7 +149,9 @@ impl Catalog {
             Self::BuiltIn => MANIFESTS.dirs().map(|folder| folder.path().to_owned()).collect(),
             Self::Folder(root) => {
                 let path = root.join("manifests");
-                folders_in(&path).map_err(|cause| CatalogError::Read { path, cause })?
+                let remedy = "--catalog and ACPACK_CATALOG must name the folder that holds manifests/ and closures/";
+                let advised = |cause: io::Error| io::Error::new(cause.kind(), format!("{cause}; {remedy}"));
+                folders_in(&path).map_err(|cause| CatalogError::Read { path, cause: advised(cause) })?
             }
         };
         let mut names: Vec<Name> = folders.iter().filter_map(|path| path.file_name()?.to_str()?.parse().ok()).collect();

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Digest, Invalid, PackPath,
     path::{MAX_DEPTH, MAX_PATH_BYTES, has_control, utf16_order},
+    stored::MAX_CLOSURE_BYTES,
 };
 
 pub const MAX_ENTRIES: usize = 1_000_000;
@@ -86,7 +87,10 @@ pub struct Closure(Vec<Entry>);
 impl Closure {
     pub fn new(mut entries: Vec<Entry>) -> Result<Self, Invalid> {
         entries.sort_by(|left, right| left.path().cmp(right.path()));
-        Self(entries).checked()
+        let closure = Self(entries).checked()?;
+        let fits = closure.to_json().len() as u64 <= MAX_CLOSURE_BYTES;
+        require!(fits, "the list of files is over the limit of {MAX_CLOSURE_BYTES} bytes");
+        Ok(closure)
     }
 
     pub fn from_json(json: &[u8]) -> Result<Self, Invalid> {
@@ -145,7 +149,10 @@ impl Closure {
                     reached.push(name);
                     if let Some(Entry::Link(link)) = self.get(&reached.join("/")) {
                         hops += 1;
-                        require!(hops <= MAX_LINK_HOPS, "the link {path} leads round in a circle");
+                        require!(
+                            hops <= MAX_LINK_HOPS,
+                            "the link {path} leads round in a circle, or through over {MAX_LINK_HOPS} links"
+                        );
                         names += link.target.split('/').count();
                         require!(names <= MAX_LINK_NAMES, "the link {path} leads through over {MAX_LINK_NAMES} names");
                         reached.pop();

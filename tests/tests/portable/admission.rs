@@ -131,6 +131,7 @@ fn the_pin_comes_from_the_catalog_or_the_caller() {
     world.shell("test", "auto", &[], "true").run().refused("pack-unknown");
     world.shell("pi", "auto", &[], "true").run().refused("pack-missing");
     world.shell("sha256:12", "auto", &[], "true").run().fails(2, "64 hex digits");
+    world.shell(&"ab".repeat(32), "auto", &[], "true").run().fails(2, "write sha256:abab");
 }
 
 #[test]
