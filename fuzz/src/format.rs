@@ -11,7 +11,12 @@ use acpack_format::{
     template::{Folders, Template},
 };
 use acpack_launcher::egress::Endpoint;
-use acpack_packer::{assemble::archive::clean_path, fetch::Integrity, registry::Reference};
+use acpack_packer::{
+    assemble::archive::clean_path,
+    fetch::Integrity,
+    npm::{PackageId, package_folder},
+    registry::Reference,
+};
 
 use super::round_trip;
 
@@ -36,7 +41,7 @@ pub(super) fn stays_beneath(path: &str) -> bool {
     Path::new(path).components().all(|name| matches!(name, Component::Normal(_)))
 }
 
-/// Each line as a path, an archive member's name, a provider's name and a template.
+/// Each line as a path, an archive member's name, a provider's name, an npm package and a template.
 pub fn paths(input: &[u8]) -> Option<()> {
     let mut paths = Vec::new();
     for line in str::from_utf8(input).ok()?.split('\n') {
@@ -48,6 +53,8 @@ pub fn paths(input: &[u8]) -> Option<()> {
         }
         assert!((0..3).filter_map(|strip| clean_path(line, strip).ok()?).all(|path| stays_beneath(path.as_str())));
         assert!(round_trip::<Name>(line).is_none_or(|name| stays_beneath(name.as_str()) && !line.contains('/')));
+        assert!(round_trip::<PackageId>(line).is_none_or(|id| stays_beneath(&id.name) && !id.version.contains('/')));
+        assert!(package_folder(line).is_none_or(|folder| line.starts_with(&format!("{folder}/"))));
         assert!(!printable(line).contains(char::is_control));
         if let Some(template) = round_trip::<Template>(line) {
             // A folder's own name is never expanded in its turn.

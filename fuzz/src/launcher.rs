@@ -1,104 +1,15 @@
 use std::{
-    collections::BTreeSet,
     io::{Seek, Write},
+    path::Path,
 };
 
 use acpack_launcher::{
     credentials::bind,
-    gate::{
-        connection::Connection,
-        frames::{Frame, Frames},
-        message::Message,
-        scan::{Unreadable, leading_members, scan},
-    },
-    git::config,
+    session::{Record, SessionId},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
-const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
-
-/// The scanner takes what another reader takes, and its respelling keeps the value on one line.
-pub fn scanner(input: &[u8]) -> Option<()> {
-    let text = str::from_utf8(input).ok()?.split('\n').next()?;
-    leading_members(text);
-    let scanned = scan(text);
-    if !matches!(scanned, Err(Unreadable::TooComplex)) {
-        assert_eq!(scanned.is_ok(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
-    }
-    let spelled = scanned.ok()?.respelled.unwrap_or(text.into());
-    assert!(!spelled.contains(LINE_ENDS) && scan(&spelled).unwrap().respelled.is_none());
-    assert_eq!(serde_json::from_str::<Value>(text).ok()?, serde_json::from_str::<Value>(&spelled).unwrap());
-    Some(())
-}
-
-/// A conversation, in which lines that start with `>` are the client's. The client gets no call that is forbidden,
-/// no answer that it did not ask for, and nothing for a session that it never had.
-pub fn gate(input: &[u8]) -> Option<()> {
-    let mut connection = Connection::new(["x/*", "fs/*", "terminal/create"].map(String::from).into());
-    let (mut frames, mut client, mut passed) = (Frames::new(input, 400), Client::default(), None);
-    while let Some(frame) = frames.next_frame() {
-        let (frame, from_client) = match frame {
-            Frame::Line([b'>', line @ ..]) => (Frame::Line(line), true),
-            frame => (frame, false),
-        };
-        let spare = &mut String::new();
-        let Ok(message) = Message::read(&frame, spare) else { continue };
-        if from_client {
-            if let Ok((line, _)) = connection.client_sent(&message) {
-                client.sent(&serde_json::from_str(&line).ok()?);
-            }
-        } else if let Ok(delivery) = connection.agent_sent(&message) {
-            for line in delivery.line.split_terminator('\n').chain(delivery.early.split_terminator('\n')) {
-                assert!(!line.contains(LINE_ENDS));
-                // A number out of range is JSON, but no `Value`.
-                client.received(&serde_json::from_str(line).ok()?);
-                passed = Some(());
-            }
-        }
-    }
-    passed
-}
-
-#[derive(Default)]
-struct Client {
-    pending: BTreeSet<String>,
-    sessions: BTreeSet<String>,
-}
-
-impl Client {
-    fn sent(&mut self, message: &Value) {
-        let Some(method) = message["method"].as_str() else { return };
-        assert!(message.get("id").is_none_or(|id| self.pending.insert(id.to_string())), "{message}");
-        if ["session/load", "session/resume"].contains(&method) {
-            self.sessions.insert(message["params"]["sessionId"].to_string());
-        }
-    }
-
-    fn received(&mut self, message: &Value) {
-        let Some(method) = message["method"].as_str() else {
-            assert!(self.pending.remove(&message["id"].to_string()), "forged: {message}");
-            self.sessions.insert(message["result"]["sessionId"].to_string());
-            return;
-        };
-        let allowed = ["x/", "session/update", "session/request_permission", "elicitation/", "auth/", "$/"];
-        assert!(allowed.iter().any(|start| method.starts_with(start)), "{message}");
-        let session = &message["params"]["sessionId"];
-        assert!(session.is_null() || self.sessions.contains(&session.to_string()), "{message}");
-    }
-}
-
-/// Settings lie apart, and read the same once they are written out again.
-pub fn git_config(input: &[u8]) -> Option<()> {
-    let (settings, places): (Vec<_>, Vec<_>) = config::parse(input)?.into_iter().unzip();
-    assert!(places.windows(2).all(|pair| pair[0].end <= pair[1].start));
-    let mut written = Vec::new();
-    for (setting, place) in settings.iter().zip(places) {
-        assert!(input[place].to_ascii_lowercase().starts_with(setting.name.as_bytes()));
-        setting.write(&mut written);
-    }
-    assert!(config::parse(&written).unwrap().into_iter().map(|(setting, _)| setting).eq(settings));
-    Some(())
-}
+use super::{format::stays_beneath, round_trip};
 
 /// Only declared names bind, and neither a refusal nor a placeholder repeats a value.
 pub fn credentials(input: &[u8]) -> Option<()> {
@@ -110,5 +21,17 @@ pub fn credentials(input: &[u8]) -> Option<()> {
     let bound = bind(&profile, &[], Some(object), true);
     let bound = bound.inspect_err(|refusal| assert!(!refusal.message.contains(SECRET), "{refusal:?}")).ok()?;
     assert!(matches!(&bound[..], [one] if one.name.as_str() == "KEY" && !one.placeholder.contains(SECRET)));
+    Some(())
+}
+
+/// A session's id, a line feed and its record. The id names one folder, and the record shows as one line.
+pub fn session(input: &[u8]) -> Option<()> {
+    let (id, record) = str::from_utf8(input).ok()?.split_once('\n')?;
+    if let Some(home) = round_trip::<SessionId>(id).map(|id| id.home(Path::new(""))) {
+        assert!(stays_beneath(home.to_str().unwrap()) && home.iter().count() == 3);
+    }
+    let record: Record = serde_json::from_str(record).ok()?;
+    assert_eq!(serde_json::from_value::<Record>(json!(record)).unwrap(), record);
+    assert!(!record.to_string().contains(char::is_control));
     Some(())
 }

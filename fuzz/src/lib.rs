@@ -1,15 +1,53 @@
-//! What must hold for any input to each parser.
-//!
-//! Each function panics if a property fails, and gives `Some` if the parser took the input. The fuzzer calls them,
-//! and so does `packer/tests/parsers.rs`.
+//! What must hold for any input to each parser. The fuzzer checks it, and so do this crate's tests.
 
+mod egress;
 mod format;
+mod gate;
+mod git;
 mod launcher;
 mod packer;
+#[cfg(test)]
+mod seeded;
 
 use std::{fmt::Display, str::FromStr};
 
-pub use self::{format::*, launcher::*, packer::*};
+/// Panics if a property fails, and gives `Some` if the parser took the input.
+pub type Property = fn(&[u8]) -> Option<()>;
+
+macro_rules! targets {
+    ($($module:ident::$name:ident: $rounds:literal,)+) => {
+        pub const TARGETS: &[(&str, Property)] = &[$((stringify!($name), $module::$name)),+];
+        $(
+            #[test]
+            fn $name() {
+                seeded::drive(stringify!($name), $module::$name, $rounds);
+            }
+        )+
+    };
+}
+
+// Each has a folder in `seeds`. The number is how many changes to each seed its test tries.
+targets! {
+    egress::certificates: 500,
+    egress::mask: 1000,
+    egress::requests: 500,
+    format::closure: 2000,
+    format::hosts: 1000,
+    format::paths: 2000,
+    gate::gate: 1000,
+    gate::scanner: 2000,
+    git::git_audit: 500,
+    git::git_config: 2000,
+    git::git_patterns: 500,
+    launcher::credentials: 500,
+    launcher::session: 500,
+    packer::agent_json: 300,
+    packer::catalog: 300,
+    packer::docker_login: 500,
+    packer::executables: 500,
+    packer::import: 40,
+    packer::unpack: 200,
+}
 
 /// Parses `text`, and checks that the value's own spelling reads back as itself.
 fn round_trip<T: FromStr + Display>(text: &str) -> Option<T> {

@@ -2,18 +2,30 @@ use std::{
     fs,
     io::{self, Read, Write},
     ops::ControlFlow,
+    path::Path,
 };
 
-use acpack_format::{Pins, Profile, Store, Target};
+use acpack_format::{
+    Pins, Profile, Store, Target,
+    template::{Folders, Template},
+};
 use acpack_packer::{
+    add::{
+        agent_json::Agent,
+        draft::{Draft, Start},
+        start::Wanted,
+    },
     assemble::{
         Window,
         archive::{self, Member},
+        platform::{check_startable, native_targets},
     },
     manifest::{Manifest, Text},
     npm::lockfile::Lockfile,
+    registry::login::{Config, Login},
     transfer,
 };
+use serde_json::Value;
 
 use super::format::stays_beneath;
 
@@ -64,4 +76,53 @@ pub fn unpack(input: &[u8]) -> Option<()> {
         Ok(if stated > 1 << 20 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     });
     read.ok()
+}
+
+/// What an `agent.json` says reaches the agent letter for letter, and adds nothing else to its manifest.
+pub fn agent_json(input: &[u8]) -> Option<()> {
+    let Agent { version, distribution } = Text::new("agent.json".into(), input).ok()?.json().ok()?;
+    let binaries = distribution.binary.values().map(|binary| (&binary.options, Some(&*binary.cmd)));
+    for (options, command) in binaries.chain(distribution.npx.iter().map(|npx| (&npx.options, None))) {
+        let wanted = options.wanted(command, &Wanted::default());
+        let start = Start { command: wanted.path().ok()?, args: wanted.args, env: wanted.env };
+        let draft = Draft { version: version.clone(), start, ..Draft::default() };
+        let manifest = Manifest::parse(&Text::new("draft".into(), draft.to_toml().as_bytes()).unwrap()).ok()?;
+        let (profile, folder) = (manifest.profile(Target::LinuxX64), Path::new("/folder"));
+        let folders = Folders { root: folder, home: folder, tmp: folder, workspace: folder };
+        let expand = |template: &Template| template.expand(folders).into_string().unwrap();
+        assert_eq!(Vec::from_iter(profile.args.iter().map(expand)), options.args.clone().unwrap_or_default());
+        let variables = profile.env.iter().map(|(name, value)| (name.clone(), expand(value)));
+        assert!(variables.eq(options.env.clone().unwrap_or_default()));
+        assert!(profile.hosts.is_empty() && profile.credentials.is_empty() && manifest.npm.is_none());
+    }
+    Some(())
+}
+
+/// Docker's `config.json` gives a registry no login but one stored under its name, and no message repeats one.
+pub fn docker_login(input: &[u8]) -> Option<()> {
+    const SECRET: &str = "hunter2";
+    let text = str::from_utf8(input).ok()?;
+    let quiet = |error: &_| assert!(!format!("{error:#}").contains(SECRET));
+    let config = Config::parse(text).inspect_err(quiet).ok()?;
+    // Any other member could name a helper, which would be run.
+    let json = serde_json::from_str::<Value>(text).ok()?;
+    let auths = json.as_object().filter(|members| members.len() == 1)?.get("auths")?.as_object()?;
+    let mut own = auths.iter().filter(|(key, _)| key.to_lowercase().contains("a.test")).map(|(_, stored)| stored);
+    match config.login("a.test").inspect_err(quiet).ok()? {
+        Login::Anonymous => return None,
+        Login::Basic(header) => assert!(own.next().is_some() && !header.contains(char::is_control)),
+        Login::Bearer(token) => assert!(own.any(|stored| stored.is_array() || stored["registrytoken"] == token)),
+        Login::Identity(token) => assert!(own.any(|stored| stored.is_array() || stored["identitytoken"] == token)),
+    }
+    Some(())
+}
+
+/// A file can start on a target only as a script or as that target's own kind of executable.
+pub fn executables(head: &[u8]) -> Option<()> {
+    for target in Target::ALL.into_iter().filter(|&target| check_startable(head, target).is_ok()) {
+        let kinds: &[&[u8]] =
+            if target == Target::LinuxX64 { &[b"#!", b"\x7fELF"] } else { &[b"#!", b"\xcf\xfa", b"\xca\xfe"] };
+        assert!(kinds.iter().any(|magic| head.starts_with(magic)));
+    }
+    native_targets(head)?.first().map(drop)
 }

@@ -34,7 +34,7 @@ pub struct Bound {
 }
 
 impl Bound {
-    pub(crate) fn new(profile: &Profile, name: &Variable, value: &str) -> Result<Self, Refusal> {
+    pub fn new(profile: &Profile, name: &Variable, value: &str) -> Result<Self, Refusal> {
         let secret = Secret::new(name.as_str(), value)?;
         let prefixes = profile.credentials[name].prefixes.iter().map(String::as_str);
         let fits = |prefix: &&str| secret.expose().strip_prefix(prefix).is_some_and(|rest| !rest.is_empty());

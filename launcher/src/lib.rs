@@ -17,7 +17,7 @@ mod policy;
 pub mod refusal;
 mod running;
 pub mod secret;
-mod session;
+pub mod session;
 mod stdio;
 mod sys;
 

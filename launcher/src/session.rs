@@ -66,7 +66,7 @@ impl fmt::Display for SessionId {
 
 /// What a session is bound to.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Record {
+pub struct Record {
     format: u32,
     provider: Name,
     address: Digest,

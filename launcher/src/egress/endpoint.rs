@@ -20,7 +20,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// Nothing if `path` could lead out of the URL's own path.
-    pub(super) fn join(&self, path: &str) -> Option<String> {
+    pub fn join(&self, path: &str) -> Option<String> {
         (!(self.has_path && may_climb(path))).then(|| format!("{}{path}", self.url))
     }
 }

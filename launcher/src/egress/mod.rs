@@ -12,11 +12,11 @@ mod failure;
 mod forward;
 mod front;
 mod headers;
-mod mask;
+pub mod mask;
 mod pool;
 mod rules;
-mod target;
-mod trust;
+pub mod target;
+pub mod trust;
 mod tunnel;
 
 use std::{

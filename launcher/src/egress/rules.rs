@@ -108,13 +108,7 @@ impl Rules {
     }
 
     /// Decides whether the real value of `name` may go into a request.
-    pub(super) fn admit_credential(
-        &self,
-        name: &Variable,
-        target: &Target,
-        tls: bool,
-        path: &str,
-    ) -> Result<(), Failure> {
+    pub fn admit_credential(&self, name: &Variable, target: &Target, tls: bool, path: &str) -> Result<(), Failure> {
         let scopes = self.credentials.get(name).map_or(&[][..], |credential| &credential.hosts);
         let reason = if !scopes.iter().any(|scope| covers(scope, target, path)) {
             format!("{name} goes only to {}, by a plain path; no flag widens that, only the profile", list(scopes))

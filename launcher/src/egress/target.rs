@@ -32,6 +32,13 @@ impl Target {
         Some((Self::parse(url.authority()?, default_port(tls))?, tls))
     }
 
+    /// Where the URL of a server that the client named leads. The client is trusted, so it may hold a login.
+    pub fn of_server(url: &str) -> Option<Self> {
+        let url: Uri = url.parse().ok()?;
+        let authority = url.authority()?.as_str().rsplit('@').next()?.trim_end_matches(':');
+        Some(Self::of_url(&format!("{}://{authority}", url.scheme_str()?).parse().ok()?)?.0)
+    }
+
     /// The URL of this target's root, without the final `/`.
     pub fn origin(&self, tls: bool) -> String {
         let authority = self.pattern((self.port != default_port(tls)).then_some(self.port));

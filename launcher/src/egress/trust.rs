@@ -94,7 +94,7 @@ pub fn cryptography() -> Arc<CryptoProvider> {
 }
 
 /// The agent gets a copy, and a PEM file of the operator's may hold a private key too.
-fn certificates_only(pem: &[u8]) -> Vec<u8> {
+pub fn certificates_only(pem: &[u8]) -> Vec<u8> {
     const END: &[u8] = b"-----END CERTIFICATE-----";
     let (mut certificates, mut rest) = (Vec::new(), pem);
     while let Some(end) = memmem::find(rest, END) {

@@ -7,11 +7,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acpack_format::host::normal_host;
-use hyper::Uri;
-
 use super::{Settings, check_configuration, connection::Condition, fault::Fault, message::Message};
-use crate::refusal::{Code, Refusal};
+use crate::{
+    egress::target::Target,
+    refusal::{Code, Refusal},
+};
 
 const SENTINEL_POLL: Duration = Duration::from_millis(5);
 
@@ -45,12 +45,12 @@ impl<'a> Conditions<'a> {
         let mut servers = Vec::new();
         for server in message.body.list("mcpServers")? {
             if server.get("type")?.as_str().is_some_and(|kind| kind == "http" || kind == "sse") {
-                servers.push(host_and_port(&server.string("url")?).ok_or_else(|| {
+                servers.push(Target::of_server(&server.string("url")?).ok_or_else(|| {
                     Fault::invalid_params("an MCP server's url must be http:// or https://, with a host")
                 })?);
             }
         }
-        servers.iter().try_for_each(|(host, port)| (self.settings.reach)(host, *port))?;
+        servers.iter().try_for_each(|Target { host, port }| (self.settings.reach)(host, *port))?;
         // The links that lead to the workspace need not exist inside the sandbox.
         let is_linked = !named.starts_with(&self.settings.workspace);
         Ok(is_linked.then(|| message.with(&[("cwd", Some(&serde_json::json!(cwd.to_string_lossy()).to_string()))])))
@@ -97,19 +97,4 @@ impl<'a> Conditions<'a> {
         self.failed.insert(session);
         Err(refusal)
     }
-}
-
-fn host_and_port(url: &str) -> Option<(String, u16)> {
-    let url: Uri = url.parse().ok()?;
-    let default = match url.scheme_str()? {
-        "http" => 80,
-        "https" => 443,
-        _ => return None,
-    };
-    // `Uri::port` takes a port that is out of range for none at all.
-    let port = match url.authority()?.as_str().rsplit_once(url.host()?)?.1 {
-        "" | ":" => default,
-        port => port.strip_prefix(':')?.parse().ok().filter(|&port| port != 0)?,
-    };
-    Some((normal_host(url.host()?).ok()?, port))
 }

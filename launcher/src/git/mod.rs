@@ -5,13 +5,14 @@
 
 mod audit;
 pub mod config;
-mod files;
-mod harmless;
+pub mod files;
+pub mod harmless;
 mod identity;
 mod layout;
-mod roots;
-mod trace;
-mod verdict;
+pub mod pattern;
+pub mod roots;
+pub mod trace;
+pub mod verdict;
 mod walk;
 
 pub use audit::Survey;

@@ -15,43 +15,43 @@ use super::{
 use crate::{fetch::Integrity, manifest::Text};
 
 #[derive(Deserialize)]
-struct Agent {
-    version: String,
-    distribution: Distribution,
+pub struct Agent {
+    pub version: String,
+    pub distribution: Distribution,
 }
 
 #[derive(Deserialize)]
-struct Distribution {
+pub struct Distribution {
     #[serde(default)]
-    binary: BTreeMap<String, Binary>,
-    npx: Option<Npx>,
+    pub binary: BTreeMap<String, Binary>,
+    pub npx: Option<Npx>,
 }
 
 #[derive(Deserialize)]
-struct Binary {
+pub struct Binary {
     archive: Url,
     sha256: Option<Integrity>,
-    cmd: String,
+    pub cmd: String,
     #[serde(flatten)]
-    options: Options,
+    pub options: Options,
 }
 
 #[derive(Deserialize)]
-struct Npx {
+pub struct Npx {
     package: String,
     #[serde(flatten)]
-    options: Options,
+    pub options: Options,
 }
 
 #[derive(Deserialize)]
-struct Options {
-    args: Option<Vec<String>>,
-    env: Option<BTreeMap<Variable, String>>,
+pub struct Options {
+    pub args: Option<Vec<String>>,
+    pub env: Option<BTreeMap<Variable, String>>,
 }
 
 impl Options {
     /// What the person typed goes before what the registry says.
-    fn wanted(&self, command: Option<&str>, typed: &Wanted) -> Wanted {
+    pub fn wanted(&self, command: Option<&str>, typed: &Wanted) -> Wanted {
         let env = self.env.iter().flatten().map(|(name, value)| (name.to_string(), literal(value))).collect();
         if typed.command.is_some() {
             return Wanted { env, ..typed.clone() };

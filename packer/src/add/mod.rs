@@ -1,11 +1,11 @@
 //! `pack add`: from an agent as it is distributed to a manifest and its lock.
 
-mod agent_json;
-mod draft;
+pub mod agent_json;
+pub mod draft;
 mod packages;
 mod public_url;
 mod sources;
-mod start;
+pub mod start;
 
 use std::path::{Path, PathBuf};
 

@@ -27,7 +27,7 @@ pub enum Login {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Config {
+pub struct Config {
     auths: Option<BTreeMap<String, Stored>>,
     cred_helpers: Option<BTreeMap<String, String>>,
     creds_store: Option<String>,
@@ -61,7 +61,7 @@ impl Login {
 }
 
 impl Config {
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         match text.trim_start_matches('\u{feff}') {
             text if text.trim().is_empty() => Ok(Self::default()),
             // The parser's own message may quote a secret.
@@ -71,7 +71,7 @@ impl Config {
         }
     }
 
-    fn login(self, host: &str) -> Result<Login> {
+    pub fn login(self, host: &str) -> Result<Login> {
         let helper = entry(self.cred_helpers, host).or(self.creds_store).filter(|name| !name.is_empty());
         match helper.map(|name| ask_helper(&name, host)).transpose()?.flatten() {
             Some(login) => Ok(login),

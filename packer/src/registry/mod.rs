@@ -3,7 +3,7 @@
 mod auth;
 mod client;
 mod image;
-mod login;
+pub mod login;
 mod reference;
 
 use std::{fs::File, io::Cursor};

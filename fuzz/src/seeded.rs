@@ -1,11 +1,10 @@
 //! Holds each parser to the fuzzer's properties, on its seeds and on seeded changes to them.
 
-#[path = "../../fuzz/src/lib.rs"]
-mod properties;
-
 use std::{fs, panic, path::Path};
 
 use fastrand::Rng;
+
+use crate::Property;
 
 /// Replaces a few bytes with random ones, or with some from elsewhere in the input.
 fn change(rng: &mut Rng, input: &mut Vec<u8>) {
@@ -18,9 +17,9 @@ fn change(rng: &mut Rng, input: &mut Vec<u8>) {
     input.splice(to, new);
 }
 
-fn drive(name: &str, property: fn(&[u8]) -> Option<()>, rounds: usize) {
+pub fn drive(name: &str, property: Property, rounds: usize) {
     let mut taken = 0;
-    for seed in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds").join(name)).unwrap() {
+    for seed in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(name)).unwrap() {
         let (seed, mut rng) = (fs::read(seed.unwrap().path()).unwrap(), Rng::with_seed(1));
         for round in 0..rounds {
             let mut input = seed.clone();
@@ -30,26 +29,4 @@ fn drive(name: &str, property: fn(&[u8]) -> Option<()>, rounds: usize) {
         }
     }
     assert!(taken > rounds / 100, "only {taken} inputs were taken, which proves little");
-}
-
-macro_rules! targets {
-    ($($name:ident: $rounds:literal,)+) => {$(
-        #[test]
-        fn $name() {
-            drive(stringify!($name), properties::$name, $rounds);
-        }
-    )+};
-}
-
-targets! {
-    catalog: 300,
-    closure: 2000,
-    credentials: 500,
-    gate: 1000,
-    git_config: 2000,
-    hosts: 1000,
-    import: 40,
-    paths: 2000,
-    scanner: 2000,
-    unpack: 200,
 }
