@@ -7,21 +7,21 @@ use std::{
     env,
     fs::File,
     io::{self, BufRead, BufReader, Read},
-    os::fd::AsFd,
+    time::Duration,
 };
 
 use acpack_format::{Profile, profile::Variable};
-use nix::poll::{PollFd, PollFlags, poll};
 use serde::Deserialize;
 use serde_json::{Value, error::Category};
 
 use crate::{
+    patient::Patient,
     refusal::{Code, OrRefuse, Refusal},
     secret::Secret,
 };
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
-const PATIENCE_SECONDS: u16 = 30;
+const MAX_SILENCE: Duration = Duration::from_secs(30);
 
 /// A credential that the caller bound.
 pub struct Bound {
@@ -122,7 +122,7 @@ fn declared_names(profile: &Profile) -> String {
 fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
     let unreadable =
         |cause: io::Error| Code::DescriptorInvalid.because(format!("cannot read --credentials-fd: {cause}"));
-    let mut reader = BufReader::new(Patient(descriptor).take(MAX_OBJECT_BYTES));
+    let mut reader = BufReader::new(Timed(Patient(descriptor)).take(MAX_OBJECT_BYTES));
     let byte_order_mark = "\u{feff}".as_bytes();
     if reader.fill_buf().map_err(unreadable)?.starts_with(byte_order_mark) {
         reader.consume(byte_order_mark.len());
@@ -139,13 +139,14 @@ fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
     })
 }
 
-/// Waits for a descriptor that may be non-blocking, but not for ever.
-struct Patient(File);
+/// A reader that gives up on a writer that stays silent.
+struct Timed(Patient<File>);
 
-impl Read for Patient {
+impl Read for Timed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PATIENCE_SECONDS * 1000)? == 0 {
-            return Err(io::Error::other(format!("nothing came for {PATIENCE_SECONDS} s; write the whole object")));
+        if self.0.stays_silent_for(MAX_SILENCE) {
+            let seconds = MAX_SILENCE.as_secs();
+            return Err(io::Error::other(format!("nothing came for {seconds} s; write the whole object")));
         }
         self.0.read(buffer)
     }

@@ -12,6 +12,7 @@ pub mod git;
 mod home;
 mod launch;
 pub mod notice;
+mod patient;
 mod platform;
 mod policy;
 pub mod refusal;
@@ -20,6 +21,7 @@ pub mod secret;
 pub mod session;
 mod stdio;
 mod sys;
+mod wildcard;
 
 use std::process::ExitCode;
 

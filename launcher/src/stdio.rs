@@ -6,19 +6,20 @@
 use std::{
     env,
     ffi::OsString,
-    fs::File,
     io::{self, IsTerminal, PipeReader, PipeWriter, Write},
-    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    os::fd::{AsFd, OwnedFd},
     thread::{self, JoinHandle},
 };
 
 use rustix::{
-    event::{PollFd, PollFlags, poll},
+    event::PollFlags,
     fs::fstat,
-    io::{Errno, FdFlags, fcntl_setfd},
+    io::{FdFlags, fcntl_setfd},
     stdio::{stderr, stdin, stdout},
     termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize},
 };
+
+use crate::patient::{Patient, when_ready};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wiring {
@@ -134,31 +135,5 @@ pub fn pump(from: impl AsFd, mut to: impl Write) {
         && to.write_all(&buffer).is_ok()
     {
         buffer.clear();
-    }
-}
-
-/// A writer that waits for room even if the caller made its descriptor non-blocking.
-pub struct Patient<T = File>(pub T);
-
-impl<T: AsFd> Write for Patient<T> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        when_ready(self.0.as_fd(), PollFlags::OUT, || rustix::io::write(&self.0, bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn when_ready(
-    descriptor: BorrowedFd,
-    readiness: PollFlags,
-    mut transfer: impl FnMut() -> rustix::io::Result<usize>,
-) -> io::Result<usize> {
-    loop {
-        match transfer() {
-            Err(Errno::AGAIN | Errno::INTR) => drop(poll(&mut [PollFd::new(&descriptor, readiness)], None)),
-            done => return Ok(done?),
-        }
     }
 }

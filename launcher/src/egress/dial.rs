@@ -1,19 +1,13 @@
 //! Opening connections to other machines, directly or through the operator's proxy.
 
 use std::{
-    env, io,
+    io,
     net::{Ipv4Addr, SocketAddr},
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use bytes::Bytes;
-use http_body_util::Empty;
-use hyper::{Request, Uri, client::conn::http1, header};
-use hyper_util::{
-    client::proxy::matcher::{Intercept, Matcher},
-    rt::TokioIo,
-};
+use hyper_util::client::proxy::matcher::Intercept;
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -23,7 +17,13 @@ use tokio::{
 };
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use super::{failure::Failure, rules::SharedRules, target::Target, trust::Roots};
+use super::{
+    failure::Failure,
+    operator::{Operator, ask_for_tunnel},
+    rules::SharedRules,
+    target::Target,
+    trust::Roots,
+};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 /// Where all traffic goes through a proxy, the resolver often just never answers.
@@ -63,20 +63,12 @@ pub struct Dialer {
     rules: SharedRules,
     roots: Roots,
     tls: OnceLock<ClientConfig>,
-    /// A setting that cannot be read must not mean "no proxy".
-    operator: Result<Matcher, Failure>,
+    operator: Operator,
 }
 
 impl Dialer {
     pub fn new(rules: SharedRules, roots: Roots) -> Self {
-        let setting = |name: &str| {
-            let values = [name.to_owned(), name.to_lowercase()].into_iter().flat_map(env::var);
-            values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty()).unwrap_or_default()
-        };
-        let operator = Matcher::builder().all(setting("ALL_PROXY")).no(setting("NO_PROXY"));
-        let operator = operator.https(setting("HTTPS_PROXY")).http(setting("HTTP_PROXY")).build_strict();
-        let operator = operator.map_err(|cause| Failure::upstream("correct the launcher's proxy variables", &cause));
-        Self { rules, roots, tls: OnceLock::new(), operator }
+        Self { rules, roots, tls: OnceLock::new(), operator: Operator::from_environment() }
     }
 
     /// The operator's proxy, if the way to `target` leads through it.
@@ -85,8 +77,7 @@ impl Dialer {
         if chooser == Chooser::Caller && (plain || is_loopback(&target.host)) {
             return Ok(None);
         }
-        let operator = self.operator.as_ref().map_err(Failure::clone)?;
-        Ok(target.origin(!plain).parse().ok().and_then(|url: Uri| operator.intercept(&url)))
+        self.operator.proxy_for(target, !plain)
     }
 
     pub async fn dial(&self, target: &Target, chooser: Chooser, carrying: Carrying) -> Result<Dialed, Failure> {
@@ -188,25 +179,4 @@ pub async fn first_to_answer(addresses: Vec<SocketAddr>) -> Result<TcpStream, Fa
             Err(_still_waiting) => {}
         }
     }
-}
-
-async fn ask_for_tunnel(stream: Stream, proxy: &Intercept, target: &Target) -> Result<Stream, Failure> {
-    let step = format!("the operator's proxy {}", proxy.uri());
-    let broken = |cause: hyper::Error| Failure::upstream(&step, &cause);
-    let mut request = Request::connect(target.to_string()).header(header::HOST, target.to_string());
-    if let Some(login) = proxy.basic_auth() {
-        request = request.header(header::PROXY_AUTHORIZATION, login);
-    }
-    let request = request.body(Empty::<Bytes>::new()).map_err(|cause| Failure::upstream(&step, &cause))?;
-    let (mut sender, connection) =
-        http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await.map_err(broken)?;
-    tokio::spawn(connection.with_upgrades());
-    let response = sender.send_request(request).await.map_err(broken)?;
-    if !response.status().is_success() {
-        return Err(Failure::Upstream(format!(
-            "{step} answered {}; check HTTPS_PROXY and NO_PROXY",
-            response.status()
-        )));
-    }
-    Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(broken)?)))
 }

@@ -1,17 +1,13 @@
 //! One request that the proxy reads: check it, put the real value in, send it on, and mask the answer.
 
-use std::{
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll, ready},
-};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body_util::{Either, Full};
 use hyper::{
     Method, Request, Response, StatusCode, Uri, Version,
-    body::{Body, Frame, Incoming, SizeHint},
-    header::{self, HeaderMap, HeaderValue},
+    body::{Body, Incoming},
+    header::{self, HeaderValue},
     http::{request::Parts, uri::Authority},
     upgrade::{self, OnUpgrade},
 };
@@ -19,8 +15,8 @@ use hyper_util::rt::TokioIo;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    MAX_REQUESTS, Rules, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools, target::Target,
-    tunnel,
+    MAX_REQUESTS, Rules, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools, relayed::Relayed,
+    target::Target, tunnel,
 };
 use crate::{credentials::Bound, notice::Area};
 
@@ -66,7 +62,7 @@ pub async fn request(
     // The extensions hold the host's own status text.
     head.extensions.clear();
     head.version = Version::HTTP_11;
-    let body = Relayed { body, mask, last: None, shared: shared.clone(), target: target.clone(), _place: place };
+    let body = Relayed::new(body, mask, shared.clone(), target.clone(), place);
     Ok(Response::from_parts(head, Either::Right(body)))
 }
 
@@ -140,56 +136,5 @@ fn address(shared: &Shared, rules: &Rules, head: &mut Parts, target: &Target, tl
 async fn join_upgraded(agent: OnUpgrade, host: OnUpgrade, mask: Mask, _place: Arc<OwnedSemaphorePermit>) {
     if let Ok((agent, host)) = tokio::try_join!(agent, host) {
         tunnel::join_masked(TokioIo::new(agent), TokioIo::new(host), mask).await;
-    }
-}
-
-/// The body of a host's answer, passed on piece by piece as it arrives.
-pub struct Relayed {
-    body: Incoming,
-    mask: Mask,
-    /// Set when the host's data has ended: the trailers that are still to be passed on, if any.
-    last: Option<Option<HeaderMap>>,
-    shared: Arc<Shared>,
-    target: Target,
-    _place: Arc<OwnedSemaphorePermit>,
-}
-
-impl Body for Relayed {
-    type Data = Bytes;
-    type Error = hyper::Error;
-
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let this = self.get_mut();
-        loop {
-            if let Some(trailers) = &mut this.last {
-                return Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
-            }
-            let piece = match ready!(Pin::new(&mut this.body).poll_frame(context)).transpose() {
-                Ok(frame) => match frame.map(Frame::into_data) {
-                    Some(Ok(piece)) => this.mask.piece(piece),
-                    end => {
-                        let mut trailers = end.and_then(|frame| frame.err()?.into_trailers().ok());
-                        trailers.iter_mut().for_each(|trailers| this.mask.headers(trailers));
-                        this.last = Some(trailers);
-                        this.mask.finish()
-                    }
-                },
-                Err(cause) => {
-                    this.shared.report(&this.target, &Failure::upstream("the answer broke off", &cause));
-                    return Poll::Ready(Some(Err(cause)));
-                }
-            };
-            if !piece.is_empty() {
-                return Poll::Ready(Some(Ok(Frame::data(piece))));
-            }
-        }
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.last.as_ref().map_or(self.body.is_end_stream() && self.mask.holds_nothing(), Option::is_none)
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        if self.mask.holds_nothing() { self.body.size_hint() } else { SizeHint::default() }
     }
 }

@@ -6,6 +6,7 @@ use super::{
     message::{Kind, Message, name},
     scan::has_repeat,
 };
+use crate::wildcard;
 
 const PERMISSION: &str = "session/request_permission";
 const REQUESTS: [&str; 2] = [PERMISSION, "elicitation/create"];
@@ -24,7 +25,7 @@ pub fn check(call: &Message, extensions: &[String]) -> Result<Option<Vec<String>
     if WITHDRAWN.iter().any(|prefix| plain.starts_with(prefix)) {
         return Err(Fault::no_such_method("the client's files and terminals are outside the sandbox; use your own"));
     }
-    let matches = |pattern: &String| pattern.strip_suffix('*').map_or(pattern == method, |it| method.starts_with(it));
+    let matches = |pattern: &String| wildcard::matches(pattern, method);
     if !method.bytes().all(|byte| byte.is_ascii_graphic()) || !extensions.iter().any(matches) {
         return Err(Fault::no_such_method("the method is neither standard nor among the profile's extensions"));
     }

@@ -11,14 +11,16 @@ mod handshake;
 mod json;
 pub mod message;
 mod methods;
+mod outlet;
 #[cfg(test)]
 mod properties;
 mod pumps;
+mod refusing;
 pub mod scan;
-mod streams;
 
 use std::{
-    io::{self, IsTerminal, PipeReader, PipeWriter},
+    io::{self, PipeReader, PipeWriter},
+    os::fd::AsFd,
     path::PathBuf,
     sync::{
         Arc, Once,
@@ -33,13 +35,18 @@ use acpack_format::Profile;
 pub use configuration::check_configuration;
 use connection::Connection;
 pub use connection::READY;
-use fault::Fault;
-use message::{Kind, Message};
-use pumps::{Answer, Peer, Pumps, each_frame};
-use streams::{Outlet, Stream};
+use nix::{
+    errno::Errno,
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+};
+use outlet::Outlet;
+use pumps::{Answer, Peer, Pumps};
+pub use refusing::answer_refusal;
 
 use crate::{
     notice::Notify,
+    patient::Patient,
+    platform::PEER_DONE,
     refusal::{Code, Refusal},
 };
 
@@ -91,21 +98,21 @@ impl Gate {
         let pumps = Arc::new(Pumps {
             connection: Connection::new(settings.profile.extensions.clone()).into(),
             settings,
-            client: Peer { outlet: Outlet::new(Stream::copy_of(io::stdout()).ok()), answers: client_answers },
-            agent: Peer { outlet: Outlet::new(Some(Stream::new(to_agent))), answers: agent_answers },
+            client: Peer { outlet: Outlet::new(Patient::copy_of(io::stdout()).ok()), answers: client_answers },
+            agent: Peer { outlet: Outlet::new(Some(Patient(to_agent.into()))), answers: agent_answers },
             heard_client: AtomicBool::new(false),
             ended: Once::new(),
         });
         let gate = Self { pumps, agent_drained, agent_alive: Some(agent_alive) };
         gate.spawn(|pumps| {
-            if let Ok(input) = Stream::copy_of(io::stdin()) {
+            if let Ok(input) = Patient::copy_of(io::stdin()) {
                 pumps.carry_from_client(input);
             }
             pumps.agent.outlet.close();
             pumps.end();
         });
         gate.spawn(move |pumps| {
-            pumps.carry_from_agent(Stream::new(from_agent));
+            pumps.carry_from_agent(Patient(from_agent.into()));
             if agent_dead.recv_timeout(STATUS_GRACE) == Err(RecvTimeoutError::Timeout) {
                 let why = Code::AgentExited.because("the agent closed its output; see its stderr, and start it again");
                 let answers = pumps.connection().end(why.into());
@@ -117,7 +124,7 @@ impl Gate {
         gate.spawn(move |pumps| write_answers(for_agent, &pumps.agent.outlet));
         // An agent that does not read keeps the first pump from ever reaching the end of input.
         gate.spawn(|pumps| {
-            if streams::await_hangup() {
+            if await_hangup() {
                 thread::sleep(HANGUP_GRACE);
                 pumps.end();
             }
@@ -173,24 +180,14 @@ fn write_answers(answers: Receiver<Answer>, outlet: &Outlet) {
     }
 }
 
-/// Answers the client's first requests with a refusal that came before the agent started, so that an editor shows it.
-pub fn answer_refusal(refusal: &Refusal) {
-    let (Ok(input), Ok(output)) = (Stream::copy_of(io::stdin()), Stream::copy_of(io::stdout())) else { return };
-    if io::stdin().is_terminal() {
-        return;
-    }
-    let (fault, client) = (Fault::from(refusal.clone()), Outlet::new(Some(output)));
-    let (answering, answered) = mpsc::sync_channel(0);
-    thread::spawn(move || {
-        each_frame(input, |frame| {
-            if let Ok(Message { kind: Kind::Request(id), .. }) = Message::read(frame, &mut String::new()) {
-                client.send(&fault.answer(&id));
-                answering.send(()).ok();
-            }
-        });
-    });
-    let (started, mut patience) = (Instant::now(), FIRST_REQUEST);
-    while answered.recv_timeout(patience).is_ok() && started.elapsed() < 2 * FIRST_REQUEST {
-        patience = NEXT_REQUEST;
+/// Waits until the client has closed our stdin or stdout, however much is still unread. False if that cannot be told.
+fn await_hangup() -> bool {
+    let (input, output) = (io::stdin(), io::stdout());
+    let mut both = [PollFd::new(input.as_fd(), PEER_DONE), PollFd::new(output.as_fd(), PollFlags::POLLHUP)];
+    loop {
+        match poll(&mut both, PollTimeout::NONE) {
+            Err(Errno::EINTR) => {}
+            ready => return ready.is_ok(),
+        }
     }
 }

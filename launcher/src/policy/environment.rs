@@ -8,6 +8,7 @@ use super::{Origin, Request, XDG_FOLDERS, toolchains::Toolchain};
 use crate::{
     egress,
     refusal::{Code, Refusal},
+    wildcard,
 };
 
 /// Variables that make a loader or a runtime run code, or trust a certificate, from outside the pack.
@@ -101,18 +102,19 @@ fn parse(assignment: &str) -> Result<(Variable, &str), Refusal> {
 
 fn check(request: &Request, name: &Variable, owned: &BTreeMap<String, String>) -> Result<(), &'static str> {
     let upper = name.as_str().to_ascii_uppercase();
-    let matches =
-        |pattern: &&str| pattern.strip_suffix('*').map_or(upper == *pattern, |start| upper.starts_with(start));
     let proxys = egress::environment(([127, 0, 0, 1], 1).into(), Path::new(""));
     if request.profile.credentials.contains_key(name) {
         Err("this is a credential; pass it with --bind or --credentials-fd")
-    } else if INJECTING.iter().any(matches) {
+    } else if INJECTING.iter().any(|pattern| wildcard::matches(pattern, &upper)) {
         Err("it would load code from outside the pack; leave it out")
+    } else if request.profile.env.contains_key(name) {
+        Err("the pack's profile sets it, and the pack's address covers the profile; \
+             to change it, edit profile.env in the manifest, then run pack lock and pack build")
     } else if owned.contains_key(name.as_str())
         || name.as_str() == "AGENT_HOME"
         || proxys.iter().any(|(own, _)| own.eq_ignore_ascii_case(&upper))
     {
-        Err("the launcher or the profile sets it; leave it out")
+        Err("the launcher sets it; leave it out")
     } else {
         Ok(())
     }

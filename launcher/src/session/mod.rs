@@ -3,6 +3,8 @@
 //! Only `home/` is ever granted. The folder is locked while a launcher or its guardian is alive, and
 //! `launcher.lock` while the launcher is.
 
+mod commands;
+
 use std::{
     fmt,
     fs::{self, DirBuilder, File},
@@ -17,14 +19,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acpack_format::{
-    Digest, Locations, Name, StoredPack, printable,
-    scratch::{self, Scratch},
-};
+use acpack_format::{Digest, Locations, Name, StoredPack, printable, scratch};
 use serde::{Deserialize, Serialize};
 
+pub use self::commands::{list, remove};
 use crate::{
-    policy::{LAUNCHES, Request, state_folder},
+    policy::{Request, state_folder},
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -126,6 +126,7 @@ impl Session {
         let remedy = format!("use another --session, or run: launcher sessions remove {id}");
         match Record::read(&folder) {
             Ok(record) if record == wanted => Ok(session),
+            Ok(record) if record.format != FORMAT => Err(format!("the session {id} is of another release; {remedy}")),
             Ok(record) => Err(format!("the session {id} is bound to {record}, not to {wanted}; {remedy}")),
             Err(cause) => Err(format!("the record of the session {id} cannot be read ({cause}); {remedy}")),
         }
@@ -155,57 +156,4 @@ impl AsFd for Session {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.folder.as_fd()
     }
-}
-
-#[derive(Serialize)]
-struct Listed {
-    id: SessionId,
-    running: bool,
-    home: PathBuf,
-    #[serde(flatten)]
-    record: Option<Record>,
-}
-
-#[derive(Serialize)]
-struct Listing(Vec<Listed>);
-
-impl fmt::Display for Listing {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let width = self.0.iter().map(|session| session.id.0.len()).max().unwrap_or_default();
-        self.0.iter().try_for_each(|Listed { id, running, record, .. }| {
-            let record = record.as_ref().map_or("its record cannot be read".into(), Record::to_string);
-            writeln!(formatter, "{id:width$}  {:7}  {record}", if *running { "running" } else { "idle" })
-        })
-    }
-}
-
-pub fn list(locations: &Locations, json: bool) -> Result<(), Refusal> {
-    let state = state_folder(locations)?;
-    let entries: Vec<_> = match fs::read_dir(state.join(SESSIONS)) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-        entries => entries.and_then(Iterator::collect).or_refuse(Code::ScratchUnusable, "list the sessions")?,
-    };
-    let mut ids: Vec<SessionId> = entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    ids.sort();
-    let describe = |id: SessionId| {
-        let folder = id.folder(&state);
-        let running = matches!(scratch::claim(&folder), Ok(None));
-        Listed { running, home: id.home(&state), record: Record::read(&folder).ok(), id }
-    };
-    crate::print(&Listing(ids.into_iter().map(describe).collect()), json)
-}
-
-pub fn remove(locations: &Locations, id: &SessionId) -> Result<(), Refusal> {
-    let state = state_folder(locations)?;
-    let folder = id.folder(&state);
-    if !folder.exists() {
-        return Err(Code::SessionUnknown.because(format_args!("there is no session {id}; see: launcher sessions list")));
-    }
-    let _lock = Session::lock(id, &folder)?;
-    // The rename takes it away whole. If the removal is cut short, the next launch sweeps the rest.
-    let removed = Scratch::create(&state.join(LAUNCHES)).and_then(|bin| {
-        fs::rename(&folder, bin.path().join("session"))?;
-        scratch::remove_tree(bin.path())
-    });
-    removed.or_refuse(Code::ScratchUnusable, format_args!("remove the session {id}"))
 }
