@@ -103,6 +103,7 @@ impl Running {
             let (tell, supervisor) = (self.tell.clone(), supervisor.clone());
             let settings = Settings {
                 workspace: policy.workspace.clone(),
+                granted: policy.grants.iter().map(|grant| grant.path.clone()).collect(),
                 profile: profile.clone(),
                 sentinel_folder: policy.layout.sentinels.clone(),
                 notify: self.events.notifier(),

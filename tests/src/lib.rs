@@ -6,6 +6,7 @@ pub mod launch;
 pub mod mock;
 pub mod network;
 pub mod outcome;
+pub mod stage;
 pub mod tls;
 pub mod world;
 

@@ -45,7 +45,7 @@ pub async fn serve(shared: Arc<Shared>, agent: TcpStream) {
         async move { Ok::<_, Infallible>(answer(&shared, request, &grant).await) }
     });
     // An error here is the agent hanging up, or bytes that are not HTTP and have had their 400.
-    let _ = http1::Builder::new().serve_connection(TokioIo::new(agent), service).with_upgrades().await;
+    let _ = http1_server().serve_connection(TokioIo::new(agent), service).with_upgrades().await;
     if let Ok(Granted { target, agent, host }) = granted.try_recv()
         && let Ok(agent) = agent.await
     {
@@ -137,6 +137,12 @@ async fn serve_as(shared: &Arc<Shared>, agent: Stream, target: &Target, carrying
         let mut server = http2::Builder::new(TokioExecutor::new());
         server.max_header_list_size(MAX_HEADER_BYTES).serve_connection(agent, service).await
     } else {
-        http1::Builder::new().serve_connection(agent, service).with_upgrades().await
+        http1_server().serve_connection(agent, service).with_upgrades().await
     };
+}
+
+fn http1_server() -> http1::Builder {
+    let mut server = http1::Builder::new();
+    server.max_header_size(MAX_HEADER_BYTES as usize);
+    server
 }

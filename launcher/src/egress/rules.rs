@@ -38,12 +38,15 @@ pub struct Rules {
     credentials: BTreeMap<Variable, Credential>,
     /// The most specific first.
     endpoints: Vec<Endpoint>,
+    /// Not even the client can add a host.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    offline: bool,
 }
 
 impl Rules {
     /// Allows nothing.
     pub fn offline() -> Self {
-        Self::default()
+        Self { offline: true, ..Self::default() }
     }
 
     pub fn plan(
@@ -66,10 +69,14 @@ impl Rules {
             named: allow_hosts.iter().cloned().collect(),
             endpoints: order_endpoints(endpoints, &declared)?,
             credentials,
+            offline: false,
         })
     }
 
     pub(super) fn admit(&self, target: &Target) -> Result<(), Failure> {
+        if self.offline {
+            return Err(Failure::denied("--offline allows no host"));
+        }
         if self.hosts.iter().chain(&self.named).any(|host| target.is_in(host)) || self.endpoint(target).is_some() {
             return Ok(());
         }
@@ -169,7 +176,7 @@ fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 /// One line for each rule.
 impl fmt::Display for Rules {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if *self == Self::offline() {
+        if self.hosts.is_empty() && self.named.is_empty() && self.endpoints.is_empty() {
             return writeln!(formatter, "no host");
         }
         for host in self.hosts.difference(&self.named) {

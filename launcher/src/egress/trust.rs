@@ -16,8 +16,10 @@ const BUNDLE: &str = "bundle.pem";
 /// For Node, which adds a file to its own roots, and would spend tens of milliseconds on the system's.
 const EXTRA: &str = "extra.pem";
 
-const SYSTEM_BUNDLES: [&str; 4] = [
+/// The first that exists is taken: the agent needs one file, and reading a folder of roots would slow each launch.
+const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",

@@ -3,9 +3,11 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    thread,
+    slice, thread,
     time::{Duration, Instant},
 };
+
+use serde_json::json;
 
 use super::{Settings, check_configuration, connection::Condition, fault::Fault, message::Message};
 use crate::{
@@ -13,6 +15,7 @@ use crate::{
     refusal::{Code, Refusal},
 };
 
+const ADDITIONAL: &str = "additionalDirectories";
 const SENTINEL_POLL: Duration = Duration::from_millis(5);
 
 pub struct Conditions<'a> {
@@ -42,6 +45,7 @@ impl<'a> Conditions<'a> {
     fn open(&self, message: &Message) -> Result<Option<String>, Fault> {
         let named = PathBuf::from(&*message.body.string("cwd")?);
         let cwd = self.usable_folder(&named)?;
+        let additional = self.additional_folders(message)?;
         let mut servers = Vec::new();
         for server in message.body.list("mcpServers")? {
             if server.get("type")?.as_str().is_some_and(|kind| kind == "http" || kind == "sse") {
@@ -51,15 +55,34 @@ impl<'a> Conditions<'a> {
             }
         }
         servers.iter().try_for_each(|Target { host, port }| (self.settings.reach)(host, *port))?;
-        // The links that lead to the workspace need not exist inside the sandbox.
-        let is_linked = !named.starts_with(&self.settings.workspace);
-        Ok(is_linked.then(|| message.with(&[("cwd", Some(&serde_json::json!(cwd.to_string_lossy()).to_string()))])))
+        // The links that lead to a folder need not exist inside the sandbox.
+        let cwd = (!named.starts_with(&self.settings.workspace)).then(|| json!(cwd.to_string_lossy()).to_string());
+        let changes = [("cwd", cwd.as_deref()), (ADDITIONAL, additional.as_deref())];
+        let changes = Vec::from_iter(changes.into_iter().filter(|(_, text)| text.is_some()));
+        Ok((!changes.is_empty()).then(|| message.with(&changes)))
+    }
+
+    /// Gives the list to pass instead, if it names a folder through a link.
+    fn additional_folders(&self, message: &Message) -> Result<Option<String>, Fault> {
+        let (mut folders, mut is_linked) = (Vec::new(), false);
+        for named in message.body.list(ADDITIONAL)? {
+            let named =
+                named.as_str().ok_or_else(|| Fault::invalid_params(format_args!("{ADDITIONAL} must list paths")))?;
+            let real = real_folder(Path::new(&*named), &self.settings.granted).ok_or_else(|| {
+                Code::WorkspaceRefused.because(format_args!(
+                    "the additional directory {named:.4096} is not the absolute path of a folder that the agent can read; \
+                     start the launcher with --allow-read or --allow-write for it"
+                ))
+            })?;
+            is_linked |= real != Path::new(&*named);
+            folders.push(real.to_string_lossy().into_owned());
+        }
+        Ok(is_linked.then(|| json!(folders).to_string()))
     }
 
     fn usable_folder(&self, cwd: &Path) -> Result<PathBuf, Refusal> {
         let Settings { workspace, profile, .. } = self.settings;
-        let real = cwd.canonicalize().ok().filter(|real| cwd.is_absolute() && real.starts_with(workspace));
-        let real = real.filter(|real| real.is_dir()).ok_or_else(|| {
+        let real = real_folder(cwd, slice::from_ref(workspace)).ok_or_else(|| {
             Code::WorkspaceRefused.because(format_args!(
                 "the session's cwd {:.4096} is not the absolute path of a folder in the workspace {}; \
                  start the launcher there, or name it with --workspace",
@@ -97,4 +120,10 @@ impl<'a> Conditions<'a> {
         self.failed.insert(session);
         Err(refusal)
     }
+}
+
+/// Where `named` leads, if it is absolute and that is a folder within one of `roots`.
+fn real_folder(named: &Path, roots: &[PathBuf]) -> Option<PathBuf> {
+    let real = named.canonicalize().ok().filter(|real| named.is_absolute() && real.is_dir())?;
+    roots.iter().any(|root| real.starts_with(root)).then_some(real)
 }

@@ -41,6 +41,9 @@ fn objection(path: &Path, keys: &[String]) -> Option<String> {
         Ok(_) if keys.is_empty() => Some("exists".into()),
         Ok(_) => match top_level_keys(path) {
             Ok(present) => keys.iter().find(|key| present.contains_key(*key)).map(|key| format!("sets {key:?}")),
+            Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
+                Some(format!("is over {} MiB, too large to check", MAX_SETTINGS_BYTES >> 20))
+            }
             // The cause is left out: a parser's message can quote the file, which a link may have put anywhere.
             Err(_) => Some("cannot be read as a JSON object".into()),
         },

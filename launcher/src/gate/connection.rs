@@ -128,7 +128,7 @@ impl Connection {
         Ok(match &*call.method {
             "initialize" => (Awaited::Handshake, Condition::None),
             "session/new" | "session/fork" | "session/load" | "session/resume"
-                if self.sessions.len() >= MAX_SESSIONS =>
+                if self.sessions.len() + self.awaited_sessions() >= MAX_SESSIONS =>
             {
                 return Err(Fault::invalid_request(format_args!("{MAX_SESSIONS} sessions are open; close some")));
             }
@@ -186,7 +186,7 @@ impl Connection {
     /// Agents send a new session's first updates before the result that tells its id.
     fn hold(&mut self, session: &str, message: &Message) -> bool {
         let fits = self.early_bytes + message.line.len() <= MAX_EARLY_BYTES;
-        let holds = fits && message.kind == Kind::Notification && self.awaits_new_session();
+        let holds = fits && message.kind == Kind::Notification && self.awaited_sessions() > 0;
         if holds {
             self.early_bytes += message.line.len();
             self.early.push((session.to_owned(), message.line.to_owned()));
@@ -194,8 +194,8 @@ impl Connection {
         holds
     }
 
-    fn awaits_new_session(&self) -> bool {
-        self.client_requests.values().any(|awaited| matches!(awaited, Awaited::NewSession { .. }))
+    fn awaited_sessions(&self) -> usize {
+        self.client_requests.values().filter(|awaited| matches!(awaited, Awaited::NewSession { .. })).count()
     }
 
     fn agent_answered<'a>(&mut self, id: &Id, answer: &Message<'a>) -> Result<Delivery<'a>, Fault> {
@@ -222,7 +222,7 @@ impl Connection {
         let ready = self.early.extract_if(.., |(session, _)| self.sessions.contains_key(session));
         let early: String = ready.map(|(_, line)| line).collect();
         self.early_bytes -= early.len();
-        if self.early.is_empty() || self.awaits_new_session() {
+        if self.early.is_empty() || self.awaited_sessions() > 0 {
             return (early, 0);
         }
         self.early_bytes = 0;

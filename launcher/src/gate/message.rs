@@ -84,13 +84,17 @@ impl<'a> Message<'a> {
         require(!envelope.is_array(), "batches are not supported; send one message a line")?;
         require(!repeats_key, "an object in the message has the same key twice")?;
         require(envelope.get("jsonrpc")?.as_str().is_some_and(|it| it == "2.0"), r#"jsonrpc must be "2.0""#)?;
-        let id = envelope.find("id")?;
-        require(id.is_none_or(|id| read_id(&id).is_some()), "id must be a plain integer or a short string")?;
+        if envelope.find("id")?.is_some_and(|id| read_id(&id).is_none()) {
+            let rule = format!("id must be a plain integer, or a string of at most {MAX_NAME_BYTES} bytes");
+            return Err(Fault::invalid_request(rule));
+        }
         let [method, params, result, error] = ["method", "params", "result", "error"].map(|name| envelope.find(name));
         let (method, part, body) = match (method?, params?, result?, error?) {
             (Some(method), params, None, None) => {
                 let method = method.as_str().filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
-                let method = method.ok_or_else(|| Fault::invalid_request("method must be a short string"))?;
+                let method = method.ok_or_else(|| {
+                    Fault::invalid_request(format_args!("method must be a string of 1 to {MAX_NAME_BYTES} bytes"))
+                })?;
                 (method, "params", params.unwrap_or(Json::NULL))
             }
             (None, None, Some(result), None) if kind != Kind::Unknown => (Cow::default(), "result", result),

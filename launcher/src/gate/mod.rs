@@ -70,6 +70,8 @@ pub type Reach = Box<dyn Fn(&str, u16) -> Result<(), Refusal> + Send + Sync>;
 pub struct Settings {
     /// Canonical.
     pub workspace: PathBuf,
+    /// All that the agent can read, canonical too.
+    pub granted: Vec<PathBuf>,
     pub profile: Profile,
     /// The fresh folder that the profile's sentinel variable names.
     pub sentinel_folder: PathBuf,

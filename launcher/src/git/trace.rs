@@ -2,8 +2,8 @@
 //! [`Keeper`]. The keeper sees a file before it is followed, so the audit follows only what it let stand.
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    env, fs,
+    collections::{BTreeSet, HashMap, HashSet},
+    env, fs, mem,
     path::{Path, PathBuf},
 };
 
@@ -22,7 +22,7 @@ const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist 
     pre-receive prepare-commit-msg proc-receive push-to-checkout reference-transaction sendemail-validate update";
 
 /// What git would take a file for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
     Hook,
     Config,
@@ -48,10 +48,11 @@ pub trait Keeper {
 
 pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper) {
     let home = env::home_dir().unwrap_or_default();
-    let mut tracer = Tracer { roots, keeper, home, shared_hooks: Vec::new(), traced: HashMap::new() };
+    let mut tracer =
+        Tracer { roots, keeper, home, shared_hooks: Vec::new(), traced: HashMap::new(), shown: HashSet::new() };
     let mut shared_hooks = Vec::new();
     for file in config::global_files(&tracer.home).into_iter().chain(["/etc/gitconfig".into()]) {
-        tracer.config(Path::new("/"), &file, MAX_INCLUDE_DEPTH, &mut shared_hooks);
+        tracer.config(Path::new("/"), &file, &mut shared_hooks);
     }
     tracer.shared_hooks = shared_hooks;
     // A repository above a root may keep its hooks or its included settings inside the root.
@@ -78,6 +79,8 @@ struct Tracer<'a> {
     shared_hooks: Vec<PathBuf>,
     /// Those that hold for each git directory traced so far.
     traced: HashMap<PathBuf, Vec<PathBuf>>,
+    /// The keeper reads what it is shown, and any number of settings and links may lead to one file.
+    shown: HashSet<(PathBuf, Role)>,
 }
 
 impl Tracer<'_> {
@@ -107,7 +110,7 @@ impl Tracer<'_> {
             None => self.shared_hooks.clone(),
         };
         for name in ["config", "config.worktree"] {
-            self.config(folder, Path::new(name), MAX_INCLUDE_DEPTH, &mut hook_paths);
+            self.config(folder, Path::new(name), &mut hook_paths);
         }
         self.reach(folder, "rebase-merge/git-rebase-todo", Role::RebaseList);
         self.reach(folder, "rebase-merge/strategy", Role::MergeStrategy);
@@ -126,13 +129,23 @@ impl Tracer<'_> {
     }
 
     /// Follows every include, since its condition may come to hold.
-    fn config(&mut self, base: &Path, file: &Path, depth: usize, hook_paths: &mut Vec<PathBuf>) {
-        for setting in self.reach(base, file, Role::Config).map(|file| config::read(&file)).unwrap_or_default() {
-            if let Some(folder) = setting.value_of("core", "hookspath") {
-                hook_paths.push(config::expand_home(folder, &self.home));
-            } else if let Some(included) = setting.included().filter(|_| depth > 0) {
-                let included = file.with_file_name("").join(config::expand_home(included, &self.home));
-                self.config(base, &included, depth - 1, hook_paths);
+    ///
+    /// Level by level, so that a file needs reading only once, however often files include each other.
+    fn config(&mut self, base: &Path, file: &Path, hook_paths: &mut Vec<PathBuf>) {
+        let (mut level, mut read) = (vec![file.to_owned()], HashSet::new());
+        for _ in 0..=MAX_INCLUDE_DEPTH {
+            for file in mem::take(&mut level) {
+                let Some(real) = self.reach(base, &file, Role::Config).filter(|real| real.is_file()) else { continue };
+                // The includes of a linked file start from the link's folder.
+                let folder = self.resolve(base, file.with_file_name(""));
+                let Some(folder) = folder.filter(|folder| read.insert((folder.clone(), real.clone()))) else {
+                    continue;
+                };
+                for setting in config::read(&real) {
+                    let expand = |path| config::expand_home(path, &self.home);
+                    hook_paths.extend(setting.value_of("core", "hookspath").map(expand));
+                    level.extend(setting.included().map(|included| folder.join(expand(included))));
+                }
             }
         }
     }
@@ -191,7 +204,7 @@ impl Tracer<'_> {
     }
 
     fn show(&mut self, path: &Path, role: Role) {
-        if self.roots.hold(path) {
+        if self.roots.hold(path) && self.shown.insert((path.to_owned(), role)) {
             self.keeper.keep(path, role);
         }
     }

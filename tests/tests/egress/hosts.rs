@@ -1,6 +1,7 @@
 //! Which hosts are reached.
 
-use acpack_tests::Run;
+use acpack_tests::{Run, acp::Client};
+use serde_json::json;
 
 use crate::internet::{ADDRESS, with_internet};
 
@@ -97,5 +98,22 @@ print(sum(map(bool, [tunnel() for _ in range(400)])))'
         curl --retry 5 --retry-all-errors https://open.test/"#;
     with_internet(|net| {
         assert_eq!(net.confined(&[], script).run().fails(0, "384 connections").stdout, "384\nhello\n");
+    });
+}
+
+#[test]
+fn the_client_can_name_a_host_unless_the_launch_is_offline() {
+    let agent = r#"#!/bin/sh
+        read -r request
+        curl -sS -m 60 http://closed.test/ >answer
+        echo '{"jsonrpc":"2.0","id":1,"result":{"sessionId":"s"}}'"#;
+    with_internet(|net| {
+        let pack = net.world.install_script(agent, json!({}));
+        for (options, answer) in [(&[][..], "hello\n"), (&["--offline"], "acpack: --offline allows no host\n")] {
+            let mut client =
+                Client::start(net.world.launcher().args(["run", &pack, "--isolation", net.mode]).args(options));
+            client.new_session(&net.world.workspace(), &[json!({ "type": "http", "url": "http://closed.test/mcp" })]);
+            assert_eq!(net.world.read("workspace/answer"), answer);
+        }
     });
 }

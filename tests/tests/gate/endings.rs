@@ -7,10 +7,13 @@ use std::{
     time::Duration,
 };
 
-use acpack_tests::{World, acp::Client, eventually};
+use acpack_tests::{
+    World,
+    acp::Client,
+    eventually,
+    stage::{Stage, launcher, prompt, update},
+};
 use serde_json::json;
-
-use crate::stage::{Stage, launcher, prompt, update};
 
 const DEAF: &str = "#!/bin/sh\ntrap '' TERM\ntouch started\nexec sleep 600\n";
 const LONG: Duration = Duration::from_secs(60);

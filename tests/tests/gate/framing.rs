@@ -1,6 +1,5 @@
+use acpack_tests::stage::{Stage, assert_error, update};
 use serde_json::{Value, json};
-
-use crate::stage::{Stage, assert_error, update};
 
 #[test]
 fn ordinary_frames_pass_byte_for_byte_and_in_order() {

@@ -1,6 +1,5 @@
+use acpack_tests::stage::{Stage, assert_error};
 use serde_json::json;
-
-use crate::stage::{Stage, assert_error};
 
 #[test]
 fn the_version_is_one() {

@@ -5,4 +5,3 @@ mod framing;
 mod handshake;
 mod methods;
 mod sessions;
-mod stage;

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
-use acpack_tests::eventually;
+use acpack_tests::{
+    eventually,
+    stage::{Stage, assert_error},
+};
 use serde_json::{Value, json};
-
-use crate::stage::{Stage, assert_error};
 
 #[test]
 fn the_agent_cannot_have_the_client_act() {

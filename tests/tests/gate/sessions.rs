@@ -4,10 +4,9 @@ use acpack_tests::{
     MODES, World,
     acp::Client,
     mock::{Reply, Service, mcp},
+    stage::{Stage, launcher, prompt, update},
 };
 use serde_json::json;
-
-use crate::stage::{Stage, launcher, prompt, update};
 
 #[test]
 fn messages_for_other_sessions_are_rejected() {
@@ -55,6 +54,29 @@ fn a_session_stays_in_the_workspace() {
     assert_eq!(passed["cwd"], json!(stage.world.workspace()));
     stage.refused("session/load", json!({ "sessionId": "s", "cwd": "/", "mcpServers": [] }));
     assert_eq!(stage.client.result("_acpack/ready", prompt("s")), json!({}), "a refused load changes nothing");
+}
+
+#[test]
+fn additional_directories_must_be_granted() {
+    let world = World::new();
+    let [inner, granted, _] = ["workspace/inner", "granted", "granted-2"].map(|folder| {
+        world.write(&format!("{folder}/file"), "");
+        world.path(folder)
+    });
+    symlink(&granted, world.path("link")).unwrap();
+    let mut stage = Stage::start(world, json!({}), |world, pack| {
+        let mut launcher = launcher(world, pack);
+        launcher.args(["--allow-read", "../granted"]);
+        launcher
+    });
+    let root = stage.world.root().to_owned();
+    let opening = |folder| json!({ "cwd": inner, "additionalDirectories": [inner, folder] });
+    for folder in ["granted-2", "granted/..", "granted/file"].map(|it| root.join(it)).into_iter().chain([".".into()]) {
+        let error = stage.refused("session/new", opening(folder));
+        assert!(error["code"] == -32602 && error["message"].as_str().unwrap().contains("--allow-read"), "{error}");
+    }
+    let result = json!({ "result": { "sessionId": "s" } });
+    assert_eq!(stage.exchange("session/new", opening(root.join("link")), result).0, opening(granted));
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use std::{fs::File, process::Command};
 
-use acpack_tests::{
+use nix::{sys::stat::Mode, unistd::mkfifo};
+use serde_json::{Value, json};
+
+use crate::{
     World,
     acp::{Client, Wire},
 };
-use nix::{sys::stat::Mode, unistd::mkfifo};
-use serde_json::{Value, json};
 
 /// It relays two FIFOs, and exits only when the test stops writing.
 const PUPPET: &str = r#"#!/bin/sh
@@ -32,7 +33,11 @@ pub fn launcher(world: &World, pack: &str) -> Command {
 
 impl Stage {
     pub fn new(profile: Value) -> Self {
-        let world = World::new();
+        Self::start(World::new(), profile, launcher)
+    }
+
+    /// `launcher` makes the command that runs a pack.
+    pub fn start(world: World, profile: Value, launcher: impl Fn(&World, &str) -> Command) -> Self {
         let [heard, to_say] = ["workspace/heard", "workspace/to-say"].map(|name| world.path(name));
         // Opened both ways, a FIFO does not wait for its other end.
         let [heard, to_say] = [heard, to_say].map(|path| {
