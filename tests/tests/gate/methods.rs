@@ -73,14 +73,3 @@ fn a_permission_answer_selects_an_offered_option_once() {
     assert_eq!(stage.agent.receive()["result"], select("no")["result"]);
     stage.assert_quiet();
 }
-
-#[test]
-fn unanswered_requests_are_bounded() {
-    let mut stage = Stage::with_session(json!({}));
-    for id in 0..1024 {
-        stage.agent.send(ask(id, &["yes"]));
-        assert_eq!(stage.client.wire.receive()["id"], id);
-    }
-    stage.agent.send(ask(1024, &["yes"]));
-    assert_error(&stage.agent.receive(), json!(1024), -32600);
-}

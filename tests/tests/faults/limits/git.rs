@@ -1,0 +1,45 @@
+use acpack_tests::{Outcome, Run, World};
+
+use crate::fixtures::capped;
+
+/// The user's shell runs `setup` in a new repository, and then the agent's runs `script`.
+fn audited(setup: &str, script: &str) -> Outcome {
+    let world = World::new();
+    world.command("sh").args(["-ec", &format!("git init -q; {setup}")]).run().ok();
+    capped(&world, &world.shell(&world.install_tiny(), "auto", &[], script)).run()
+}
+
+#[test]
+fn of_files_and_configuration() {
+    for script in [
+        "truncate -s 40G .git/config",
+        "{ echo '[core]'; yes bare | head -n 100001; } >.git/config",
+        r#"printf '[branch "%01100d"]\nrebase\n' 0 >>.git/config"#,
+    ] {
+        audited("", script).fails(0, "configuration that cannot be read was changed");
+    }
+    audited("truncate -s 40G .git/hooks/pre-commit", "echo >.git/hooks/pre-commit").fails(0, "no copy of it was kept");
+    assert_eq!(audited("", "{ echo '[core]'; yes bare | head -n 100000; } >.git/config").fails(0, "").stderr, "");
+}
+
+/// A clone can bring a folder shaped like a bare repository, so what the survey meets may be anyone's work.
+#[test]
+fn of_includes_that_each_multiply_the_way() {
+    let setup = "cd .git; for n in 0 1 2 3 4 5 6 7 8 9; do
+            { echo '[include]'; yes path = $((n + 1)) | head -n 30; echo path = config; } >$n
+        done; cat 0 >>config";
+    audited(setup, "echo '[alias] a = b' >.git/10").fails(0, "alias.a");
+    assert_eq!(audited(setup, "echo '[alias] a = b' >.git/11").fails(0, "").stderr, "");
+}
+
+#[test]
+fn of_links() {
+    let chain = "for n in $(seq 39); do ln -s $((n + 1)) $n; done; ln -s ../../1 .git/hooks/pre-commit";
+    audited(&format!("{chain}; ln -s pre-push .git/hooks/pre-push"), "echo true >40").fails(0, "40: a hook was added");
+}
+
+#[test]
+fn of_many_ways_to_one_large_file() {
+    let setup = "truncate -s 8M large; python3 -c 'import os\nfor n in range(3000): os.symlink(\"../../large\", f\".git/hooks/{n}\")'";
+    audited(setup, "echo true >large").fails(0, "large: a hook was changed");
+}
