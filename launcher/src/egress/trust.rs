@@ -2,7 +2,7 @@
 
 use std::{env, ffi::OsString, fs, io, net::SocketAddr, path::Path, sync::Arc};
 
-use memchr::memmem;
+use memchr::{memchr, memmem};
 use rustls::{
     RootCertStore,
     crypto::CryptoProvider,
@@ -97,11 +97,15 @@ pub fn cryptography() -> Arc<CryptoProvider> {
 
 /// The agent gets a copy, and a PEM file of the operator's may hold a private key too.
 pub fn certificates_only(pem: &[u8]) -> Vec<u8> {
+    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
     const END: &[u8] = b"-----END CERTIFICATE-----";
     let (mut certificates, mut rest) = (Vec::new(), pem);
     while let Some(end) = memmem::find(rest, END) {
         let (before, after) = rest.split_at(end + END.len());
-        if let Some(start) = memmem::rfind(before, b"-----BEGIN CERTIFICATE-----") {
+        // Where a marker is damaged, another block lies between these two.
+        if let Some(start) = memmem::rfind(&before[..end], BEGIN)
+            && memchr(b'-', &before[start + BEGIN.len()..end]).is_none()
+        {
             certificates.extend(&before[start..]);
             certificates.push(b'\n');
         }
