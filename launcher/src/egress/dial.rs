@@ -10,7 +10,7 @@ use std::{
 use hyper_util::client::proxy::matcher::Intercept;
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, BufReader},
     net::{TcpStream, lookup_host},
     task::JoinSet,
     time::timeout,
@@ -122,7 +122,7 @@ impl Dialer {
         reach.await.map_err(|failure: Failure| blame(&failure.to_string()))
     }
 
-    async fn secure(&self, stream: Stream, host: &str, http2: bool) -> Result<TlsStream<Stream>, Failure> {
+    async fn secure(&self, stream: Stream, host: &str, http2: bool) -> Result<TlsStream<BufReader<Stream>>, Failure> {
         let verifying = || {
             let builder =
                 ClientConfig::builder_with_provider(super::trust::cryptography()).with_safe_default_protocol_versions();
@@ -134,6 +134,8 @@ impl Dialer {
         let mut config = self.tls.get_or_init(verifying).clone();
         config.alpn_protocols = http2.then(|| b"h2".into()).into_iter().chain([b"http/1.1".into()]).collect();
         let name = ServerName::try_from(host.to_owned()).map_err(|cause| Failure::upstream("TLS failed", &cause))?;
+        // rustls would read 4 KiB with each system call.
+        let stream = BufReader::with_capacity(64 << 10, stream);
         TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|cause| {
             let unverified = matches!(tls_error(&cause), Some(rustls::Error::InvalidCertificate(_)));
             let remedy = if unverified { "; if its CA is your own, name that in SSL_CERT_FILE" } else { "" };
