@@ -127,7 +127,9 @@ impl Session {
         match Record::read(&folder) {
             Ok(record) if record == wanted => Ok(session),
             Ok(record) if record.format != FORMAT => Err(format!("the session {id} is of another release; {remedy}")),
-            Ok(record) => Err(format!("the session {id} is bound to {record}, not to {wanted}; {remedy}")),
+            Ok(record) => Err(format!(
+                "the session {id} is bound to {record}, not to {wanted}; to resume it, launch that address as it was bound. Otherwise {remedy}"
+            )),
             Err(cause) => Err(format!("the record of the session {id} cannot be read ({cause}); {remedy}")),
         }
         .map_err(|message| Code::SessionMismatch.because(message))
