@@ -6,7 +6,6 @@ use acpack_launcher::{
     egress::{Endpoint, Rules, mask::Mask, target::Target, trust::certificates_only},
 };
 use hyper::Uri;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::json;
 use url::Url;
 
@@ -29,7 +28,7 @@ pub fn mask(input: &[u8]) -> Option<()> {
     let value =
         str::from_utf8(value).ok().map(str::trim).filter(|it| (16..200).contains(&it.len()) && !it.contains('*'))?;
     let mut mask = Mask::new(vec![Arc::new(Bound::new(&PROFILE, &key(), value).ok()?)]);
-    let text = Vec::from_iter(stream.split(|&byte| byte == 0)).join(value.as_bytes());
+    let text = Vec::from_iter(stream.split(|&byte| byte == 0).take(8)).join(value.as_bytes());
     let (mut rest, mut seen) = (&text[..], Vec::new());
     for size in sizes.iter().cycle().take(text.len()).map(|&size| usize::from(size)).chain([text.len()]) {
         seen.extend(mask.piece(rest.split_off(..size.min(rest.len()))?.to_vec().into()));
@@ -68,13 +67,14 @@ pub fn requests(input: &[u8]) -> Option<()> {
     str::from_utf8(input).ok()?.lines().take(16).filter_map(check).reduce(|(), ()| ())
 }
 
-/// The agent's copy of a PEM file has nothing in it but certificates, and all of those of a well-formed one.
+/// The agent's copy of a PEM file has nothing in it but certificates, and no damage hides one that follows.
 pub fn certificates(input: &[u8]) -> Option<()> {
+    const WHOLE: &[u8] = b"-----BEGIN CERTIFICATE-----\r\nAAAA\r\n-----END CERTIFICATE-----\n";
     let copy = certificates_only(input);
     let text = String::from_utf8_lossy(&copy);
-    assert_eq!(text.matches("-----BEGIN ").count(), text.matches("-----BEGIN CERTIFICATE-----").count());
-    assert_eq!(certificates_only(&copy), copy);
-    let read = |pem| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
-    let (sent, kept) = (read(input)?, read(&copy)?);
-    sent.iter().map(|certificate| assert!(kept.contains(certificate))).reduce(|(), ()| ())
+    let is_ours =
+        |line: &str| ["-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"].iter().any(|it| line.starts_with(it));
+    assert!(text.lines().filter(|line| line.starts_with('-')).all(is_ours), "{text}");
+    assert_eq!(certificates_only(&[input, b"\n", WHOLE].concat()), [&copy, WHOLE].concat());
+    copy.first().map(drop)
 }

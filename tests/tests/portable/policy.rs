@@ -71,6 +71,7 @@ fn the_environment_is_built_from_nothing() {
             world.shell(&pack, "auto", &["--env", &format!("{name}=a-value")], "true").run().refused("env-refused");
         assert!(!outcome.stderr.contains("a-value"));
     }
+    world.shell(&pack, "auto", &["--env", "OWNED=x"], "true").run().refused("edit profile.env in the manifest");
 }
 
 #[test]
