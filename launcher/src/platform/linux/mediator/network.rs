@@ -8,10 +8,7 @@ use std::{
         unix::ffi::OsStrExt,
     },
     path::PathBuf,
-    sync::{
-        Arc, Once,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Once},
     thread::{self, Scope},
     time::Duration,
 };
@@ -25,6 +22,7 @@ use rustix::{
     net::{self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt},
     process::{chdir, umask},
 };
+use tokio::sync::Semaphore;
 
 use super::{
     super::{filter::SOCKET_TYPE, processes::status_field},
@@ -205,16 +203,14 @@ impl Mediator<'_> {
 }
 
 fn wait_elsewhere<'scope>(scope: &'scope Scope<'scope, '_>, wait: impl FnOnce() + Send + 'scope) -> io::Result<()> {
-    static WAITING: AtomicUsize = AtomicUsize::new(0);
-    if WAITING.load(Ordering::Relaxed) >= MAX_CONNECTING {
-        return Err(Errno::AGAIN.into());
-    }
-    thread::Builder::new().spawn_scoped(scope, move || {
-        WAITING.fetch_add(1, Ordering::Relaxed);
-        wait();
-        WAITING.fetch_sub(1, Ordering::Relaxed);
-    })?;
-    Ok(())
+    static WAITING: Semaphore = Semaphore::const_new(MAX_CONNECTING);
+    let place = WAITING.try_acquire().map_err(|_| Errno::AGAIN)?;
+    thread::Builder::new()
+        .spawn_scoped(scope, move || {
+            wait();
+            drop(place);
+        })
+        .map(drop)
 }
 
 /// A sequenced-packet pair in place of a datagram pair: it keeps message boundaries, and reaches only its other end.
