@@ -2,6 +2,7 @@ use acpack_tests::{
     MODES, Run, World,
     mock::{Reply, Service, Step},
 };
+use serde_json::json;
 
 use crate::rig::{KEY, Rig, bash, with_pi, write};
 
@@ -36,6 +37,22 @@ fn a_turn_works_and_its_shell_is_confined() {
                 assert!(unconfined.contains(secret) && !seen.contains(secret), "{mode}: {secret}: {seen}");
             }
         }
+    });
+}
+
+#[test]
+fn a_turn_that_the_model_refuses_is_an_error() {
+    with_pi(|store| {
+        let rig = Rig::new(store, "auto", [Step::say("Once.")]);
+        let mut client = rig.client(&[]);
+        let session = client.new_session(&rig.world.workspace(), &[]);
+        assert_eq!(client.prompt(&session, "Go."), "Once.");
+        let again = json!({ "sessionId": session, "prompt": [{ "type": "text", "text": "Again." }] });
+        let answer = client.call("session/prompt", again);
+        assert!(answer["error"]["message"].as_str().is_some_and(|cause| cause.contains("400")), "{answer}");
+
+        // The export is the one user of the grammars that a patch loads late.
+        assert!(client.prompt(&session, "/export").contains("exported"));
     });
 }
 
