@@ -16,6 +16,7 @@ pub mod locations;
 pub mod path;
 pub mod profile;
 pub mod scratch;
+pub mod session;
 pub mod store;
 pub mod stored;
 pub mod target;

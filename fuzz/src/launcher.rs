@@ -3,10 +3,8 @@ use std::{
     path::Path,
 };
 
-use acpack_launcher::{
-    credentials::bind,
-    session::{Record, SessionId},
-};
+use acpack_format::session::Record;
+use acpack_launcher::{credentials::bind, session::SessionId};
 use serde_json::json;
 
 use super::{format::stays_beneath, round_trip};

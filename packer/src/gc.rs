@@ -9,7 +9,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acpack_format::{Catalog, Description, Digest, Name, Store, scratch};
+use acpack_format::{
+    Catalog, Description, Digest, Name, Store, scratch,
+    session::{self, Record},
+};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use walkdir::WalkDir;
@@ -45,14 +48,15 @@ impl Garbage {
     pub fn find(catalog: &Catalog, store: &Store, cache: &Cache, keep: &[Digest]) -> Result<Self> {
         // Listed before the catalog is read, so that what is locked and built meanwhile is not on the list.
         let (mut addresses, mut paths) = (store.addresses()?, entries(&cache.downloads())?);
+        // The default store serves the built-in catalog too.
+        let needed = [pinned(catalog)?, pinned(&Catalog::BuiltIn)?, keep.to_vec()].concat();
+        addresses.retain(|address| !needed.contains(address));
         for name in catalog.providers()? {
-            let pins = catalog.pins(&name)?;
-            addresses.retain(|address| pins.targets.values().all(|pin| pin.address != *address));
             for download in downloads(catalog, &name).with_context(|| format!("cannot tell what {name} needs"))? {
                 paths.remove(&cache.path(&download.integrity));
             }
         }
-        let packs = addresses.into_iter().filter(|address| !keep.contains(address)).map(|address| Pack {
+        let packs = addresses.into_iter().map(|address| Pack {
             address,
             description: store.open(address).ok().map(|pack| pack.description),
             bytes: size(&store.folder(address)),
@@ -71,6 +75,22 @@ impl Garbage {
         cache.sweep();
         Ok(())
     }
+}
+
+fn pinned(catalog: &Catalog) -> Result<Vec<Digest>> {
+    let pins = catalog.providers()?.iter().map(|name| catalog.pins(name)).collect::<Result<Vec<_>, _>>()?;
+    Ok(pins.iter().flat_map(|pins| pins.targets.values()).map(|pin| pin.address).collect())
+}
+
+/// The packs that kept sessions are bound to. After an upgrade, no catalog may be able to build them again.
+pub fn in_sessions(state: &Path) -> io::Result<Vec<Digest>> {
+    use io::ErrorKind::{InvalidData, NotADirectory, NotFound, UnexpectedEof};
+    let bound = session::folders(state)?.into_iter().filter_map(|folder| match Record::read(&folder) {
+        // No launch could resume it either.
+        Err(cause) if matches!(cause.kind(), InvalidData | NotADirectory | NotFound | UnexpectedEof) => None,
+        record => Some(record.map(|record| record.address)),
+    });
+    bound.collect()
 }
 
 /// All that a build of this provider fetches, for any target.

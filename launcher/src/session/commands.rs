@@ -1,14 +1,15 @@
 //! `launcher sessions list` and `launcher sessions remove`.
 
-use std::{fmt, fs, io, path::PathBuf};
+use std::{fmt, fs, path::PathBuf};
 
 use acpack_format::{
     Locations,
     scratch::{self, Scratch},
+    session::{self, Record},
 };
 use serde::Serialize;
 
-use super::{Record, SESSIONS, Session, SessionId};
+use super::{Session, SessionId};
 use crate::{
     policy::{LAUNCHES, state_folder},
     refusal::{Code, OrRefuse, Refusal},
@@ -38,11 +39,9 @@ impl fmt::Display for Listing {
 
 pub fn list(locations: &Locations, json: bool) -> Result<(), Refusal> {
     let state = state_folder(locations)?;
-    let entries: Vec<_> = match fs::read_dir(state.join(SESSIONS)) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-        entries => entries.and_then(Iterator::collect).or_refuse(Code::ScratchUnusable, "list the sessions")?,
-    };
-    let mut ids: Vec<SessionId> = entries.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let folders = session::folders(&state).or_refuse(Code::ScratchUnusable, "list the sessions")?;
+    let mut ids: Vec<SessionId> =
+        folders.iter().filter_map(|folder| folder.file_name()?.to_str()?.parse().ok()).collect();
     ids.sort();
     let describe = |id: SessionId| {
         let folder = id.folder(&state);

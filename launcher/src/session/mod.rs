@@ -19,8 +19,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acpack_format::{Digest, Locations, Name, StoredPack, printable, scratch};
-use serde::{Deserialize, Serialize};
+use acpack_format::{
+    Locations, StoredPack, scratch,
+    session::{FORMAT, RECORD, Record, SESSIONS},
+};
+use serde::Serialize;
 
 pub use self::commands::{list, remove};
 use crate::{
@@ -28,10 +31,7 @@ use crate::{
     refusal::{Code, OrRefuse, Refusal},
 };
 
-const SESSIONS: &str = "sessions";
-const RECORD: &str = "session.json";
 const LIVE: &str = "launcher.lock";
-const FORMAT: u32 = 1;
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -64,40 +64,16 @@ impl fmt::Display for SessionId {
     }
 }
 
-/// What a session is bound to.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
-    format: u32,
-    provider: Name,
-    address: Digest,
-    workspace: PathBuf,
-    read_only: bool,
-}
-
-impl Record {
-    fn read(folder: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(folder.join(RECORD))?)?)
-    }
-
-    /// Creates the session whole or not at all. If another launch has just done so, that one stands.
-    fn create(&self, scratch: &Path, state: &Path, folder: &Path) -> io::Result<()> {
-        let draft = scratch.join("session");
-        DirBuilder::new().recursive(true).mode(0o700).create(draft.join("home"))?;
-        let mut record = File::create_new(draft.join(RECORD))?;
-        record.write_all(&serde_json::to_vec_pretty(self)?)?;
-        record.sync_all()?;
-        File::open(&draft)?.sync_all()?;
-        DirBuilder::new().recursive(true).mode(0o700).create(state.join(SESSIONS))?;
-        fs::rename(draft, folder).or_else(|cause| if folder.exists() { Ok(()) } else { Err(cause) })
-    }
-}
-
-impl fmt::Display for Record {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let access = if self.read_only { "read-only" } else { "writable" };
-        let workspace = printable(&self.workspace.to_string_lossy());
-        write!(formatter, "{} {} in the {access} workspace {workspace}", self.provider, self.address)
-    }
+/// Creates the session whole or not at all. If another launch has just done so, that one stands.
+fn create(record: &Record, scratch: &Path, state: &Path, folder: &Path) -> io::Result<()> {
+    let draft = scratch.join("session");
+    DirBuilder::new().recursive(true).mode(0o700).create(draft.join("home"))?;
+    let mut file = File::create_new(draft.join(RECORD))?;
+    file.write_all(&serde_json::to_vec_pretty(record)?)?;
+    file.sync_all()?;
+    File::open(&draft)?.sync_all()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(state.join(SESSIONS))?;
+    fs::rename(draft, folder).or_else(|cause| if folder.exists() { Ok(()) } else { Err(cause) })
 }
 
 /// The locks on a session.
@@ -118,8 +94,7 @@ impl Session {
             read_only: request.read_only,
         };
         if !folder.exists() {
-            wanted
-                .create(&request.layout.scratch, &state, &folder)
+            create(&wanted, &request.layout.scratch, &state, &folder)
                 .or_refuse(Code::ScratchUnusable, format_args!("create the session {id}"))?;
         }
         let session = Self::lock(id, &folder)?;

@@ -3,9 +3,13 @@ use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 use serde_json::json;
 
-use crate::{fetch::Cache, gc::Garbage, terminal};
+use crate::{
+    fetch::Cache,
+    gc::{self, Garbage},
+    terminal,
+};
 
-/// Remove the packs that the catalog does not pin, and the downloads that it does not need
+/// Remove the packs that no catalog pins and no session uses, and the downloads that the catalog does not need
 #[derive(clap::Args)]
 pub struct Args {
     /// Say what would go, and remove nothing
@@ -20,8 +24,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, locations: &Locations) -> Result<()> {
+    pub fn run(mut self, locations: &Locations) -> Result<()> {
         let (store, cache) = (locations.store()?, Cache::locate()?);
+        if let Ok(state) = locations.state() {
+            let unread = || format!("nothing was removed: cannot read the sessions in {}", state.display());
+            self.keep.extend(gc::in_sessions(&state).with_context(unread)?);
+        }
         let garbage = Garbage::find(&locations.catalog(), &store, &cache, &self.keep).context("nothing was removed")?;
         if !self.dry_run {
             garbage.remove(&store, &cache)?;

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, thread};
 
-use acpack_format::{Digest, Store};
+use acpack_format::{Catalog, Digest, Store, Target};
 use acpack_tests::{
     Run, World,
     acp::Client,
@@ -47,6 +47,29 @@ fn it_removes_what_the_catalog_has_no_use_for_and_a_dry_run_removes_nothing() {
     assert!(said.contains("removed retired 1") && said.contains("(packs: 2, downloads: 1)"), "{said}");
     assert_eq!(stored(&world), wanted);
     assert!(needed.exists() && foreign.exists() && !stale.exists() && !abandoned.iter().any(|path| path.exists()));
+}
+
+#[test]
+fn a_pack_stays_for_as_long_as_a_session_is_bound_to_it() {
+    let world = World::new();
+    let address = world.install_tiny();
+    world.shell(&address, "auto", &["--session", "kept"], "true").run().ok();
+    world.write("state/sessions/.DS_Store", "");
+    world.pack().arg("gc").run().ok();
+    world.shell(&address, "auto", &["--session", "kept"], "true").run().ok();
+    world.launcher().args(["sessions", "remove", "kept"]).run().ok();
+    world.pack().arg("gc").run().ok();
+    assert!(stored(&world).is_empty());
+}
+
+#[test]
+fn the_built_in_catalogs_packs_stay_beside_another_catalog() {
+    let world = World::new();
+    add_provider(&world, "own");
+    let pi = Catalog::BuiltIn.resolve(&"pi".parse().unwrap(), Target::DarwinX64).unwrap().to_string();
+    world.write(&format!("store/{}/contents", folder(&pi)), "");
+    with_catalog(&world, &["gc"]).run().ok();
+    assert!(stored(&world).contains(&pi));
 }
 
 #[test]
