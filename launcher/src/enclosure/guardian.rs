@@ -37,7 +37,7 @@ pub fn main(policies: &[Policy], wiring: Wiring, launcher: &Channel, supervisors
     let Policy { audited, layout, workspace, .. } = &policies[0];
     let survey = launcher.receive::<()>().is_ok().then(|| {
         let survey = Survey::take(audited, workspace, &layout.home);
-        launcher.tell(Ok(()), &[]);
+        launcher.tell(survey.as_ref().map(drop).map_err(Refusal::clone), &[]);
         layout.scratch.parent().into_iter().for_each(|launches| {
             let launches = launches.to_owned();
             // What killed launches left. Should this launch end first, the next one carries on.
@@ -49,8 +49,10 @@ pub fn main(policies: &[Policy], wiring: Wiring, launcher: &Channel, supervisors
     });
 
     platform::end_descendants(layout);
-    let (findings, _) =
-        rayon::join(|| survey.map(Survey::audit).unwrap_or_default(), || scratch::remove_tree(&layout.scratch));
+    let (findings, _) = rayon::join(
+        || survey.and_then(Result::ok).map(Survey::audit).unwrap_or_default(),
+        || scratch::remove_tree(&layout.scratch),
+    );
     if launcher.send(&findings, &[]).is_err() {
         findings.into_iter().for_each(|notice| events.notice(notice));
         events.exit(&Exit::killed(Cause::LauncherLost));

@@ -14,10 +14,16 @@ use super::{
     verdict::{Change, Correction, judge},
     walk::{Find, Purpose, walk},
 };
-use crate::notice::{Area, Notice};
+use crate::{
+    notice::{Area, Notice},
+    refusal::{Code, Refusal},
+};
 
 /// A correction can uncover or move a repository, so the audit repeats until it changes nothing.
 const MAX_PASSES: usize = 8;
+/// What a survey may spend. An ordinary repository takes about a hundred steps.
+const STEPS: u64 = 1_000_000;
+const STEPS_A_FIND: u64 = 1000;
 
 /// What the user had: every file in the roots that can make git run a program.
 pub struct Survey {
@@ -29,12 +35,17 @@ pub struct Survey {
 
 impl Survey {
     /// Only what lies in `roots` is noted, and later changed.
-    pub fn take(roots: &[PathBuf], workspace: &Path, home: &Path) -> Self {
+    pub fn take(roots: &[PathBuf], workspace: &Path, home: &Path) -> Result<Self, Refusal> {
         let (roots, mut had) = (Roots::new(roots, workspace, home), Had::default());
         let finds = walk(&roots, Purpose::Survey);
-        trace(&roots, &finds, &mut had);
+        if !trace(&roots, &finds, &mut had, STEPS + STEPS_A_FIND * finds.len() as u64) {
+            return Err(Code::WorkspaceRefused.because(
+                "its git settings, hooks and links lead to too many files to audit; look for a folder shaped like a \
+                 repository with a huge config or hooks folder and remove it, or pass --read-only",
+            ));
+        }
         let unseen = finds.into_iter().filter(|(_, find)| matches!(find, Find::Unseen)).map(|(path, _)| path).collect();
-        Self { roots, had, unseen }
+        Ok(Self { roots, had, unseen })
     }
 
     /// Sets aside each new or changed hook and program-running setting, puts back the user's, and reports each.
@@ -44,7 +55,8 @@ impl Survey {
         let settled = (0..MAX_PASSES).any(|_| {
             let reported = audit.notices.len();
             let finds = walk(&self.roots, Purpose::Audit);
-            trace(&self.roots, &finds, &mut audit);
+            // With no limit, which an agent could use up. It follows only what the survey met or the audit let stand.
+            trace(&self.roots, &finds, &mut audit, u64::MAX);
             for (path, find) in finds {
                 match find {
                     Find::Unlocked(mode) => unlocked.push((path, mode)),

@@ -9,13 +9,15 @@ use std::{
 
 use super::{
     config::{self, MAX_INCLUDE_DEPTH},
-    files::{self, step},
+    files::{self, MAX_FILE_BYTES, step},
     layout::{gitfile_target, pointer_target},
     roots::{Roots, is_set_aside},
     walk::Find,
 };
 
 const MAX_LINKS: usize = 40;
+/// As many bytes of configuration as take about as long as a step, which is one look at one path.
+const BYTES_A_STEP: u64 = 32;
 const HOOKS: &str = "applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist \
     p4-pre-submit p4-prepare-changelist post-applypatch post-checkout post-commit post-index-change post-merge \
     post-receive post-rewrite post-update pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase \
@@ -46,11 +48,11 @@ pub trait Keeper {
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf>;
 }
 
-pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper) {
+/// Settings and links can multiply the work without end, so it stops after `steps`. Gives whether it finished.
+pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, steps: u64) -> bool {
     let home = env::home_dir().unwrap_or_default();
-    let mut tracer =
-        Tracer { roots, keeper, home, shared_hooks: Vec::new(), traced: HashMap::new(), shown: HashSet::new() };
-    let mut shared_hooks = Vec::new();
+    let (traced, shown, mut shared_hooks) = (HashMap::new(), HashSet::new(), HookPaths::new());
+    let mut tracer = Tracer { roots, keeper, home, shared_hooks: HookPaths::new(), traced, shown, steps };
     for file in config::global_files(&tracer.home).into_iter().chain(["/etc/gitconfig".into()]) {
         tracer.config(Path::new("/"), &file, &mut shared_hooks);
     }
@@ -63,27 +65,39 @@ pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper) 
     }
     for (path, find) in finds {
         match find {
+            _ if tracer.steps == 0 => break,
             Find::WorkTree => tracer.work_tree(path),
             Find::GitDirectory => drop(tracer.git_directory(path)),
             Find::Link => tracer.show(path, Role::Link),
             Find::Unseen | Find::Unlocked(_) => {}
         }
     }
+    tracer.steps > 0
 }
+
+/// Values of `core.hooksPath`.
+type HookPaths = BTreeSet<PathBuf>;
 
 struct Tracer<'a> {
     roots: &'a Roots,
     keeper: &'a mut dyn Keeper,
     home: PathBuf,
-    /// The values of `core.hooksPath` that hold for every repository.
-    shared_hooks: Vec<PathBuf>,
+    /// Those that hold for every repository.
+    shared_hooks: HookPaths,
     /// Those that hold for each git directory traced so far.
-    traced: HashMap<PathBuf, Vec<PathBuf>>,
+    traced: HashMap<PathBuf, HookPaths>,
     /// The keeper reads what it is shown, and any number of settings and links may lead to one file.
     shown: HashSet<(PathBuf, Role)>,
+    steps: u64,
 }
 
 impl Tracer<'_> {
+    /// Nothing, once the steps have run out.
+    fn spend(&mut self, steps: u64) -> Option<()> {
+        self.steps = self.steps.saturating_sub(steps);
+        (self.steps > 0).then_some(())
+    }
+
     fn work_tree(&mut self, folder: &Path) {
         let Some(mut entry) = self.resolve(folder, ".git") else { return };
         if !entry.is_dir() {
@@ -98,19 +112,26 @@ impl Tracer<'_> {
     }
 
     /// Gives every value of `core.hooksPath` that may hold for it.
-    fn git_directory(&mut self, folder: &Path) -> Vec<PathBuf> {
-        if let Some(hook_paths) = self.traced.get(folder) {
-            return hook_paths.clone();
+    fn git_directory(&mut self, folder: &Path) -> HookPaths {
+        // Each may name a common directory, which is traced first. A chain of them can outgrow the stack.
+        let (mut chain, mut next) = (Vec::new(), Some(folder.to_owned()));
+        while let Some(folder) = next.take_if(|folder| !self.traced.contains_key(folder)) {
+            self.traced.insert(folder.clone(), HookPaths::new());
+            let pointer = self.reach(&folder, "commondir", Role::CommonDir).and_then(|file| files::read(&file));
+            next = pointer.and_then(|text| self.resolve(&folder, pointer_target(&text)));
+            chain.push(folder);
         }
-        self.traced.insert(folder.to_owned(), Vec::new());
-        let pointer = self.reach(folder, "commondir", Role::CommonDir).and_then(|file| files::read(&file));
-        let common = pointer.and_then(|text| self.resolve(folder, pointer_target(&text)));
-        let mut hook_paths = match common {
-            Some(common) => self.git_directory(&common),
-            None => self.shared_hooks.clone(),
-        };
+        let mut hook_paths = next.map_or(&self.shared_hooks, |known| &self.traced[&known]).clone();
+        while let Some(folder) = chain.pop().filter(|_| self.steps > 0) {
+            self.own_files(&folder, &mut hook_paths);
+            self.traced.insert(folder, hook_paths.clone());
+        }
+        hook_paths
+    }
+
+    fn own_files(&mut self, folder: &Path, hook_paths: &mut HookPaths) {
         for name in ["config", "config.worktree"] {
-            self.config(folder, Path::new(name), &mut hook_paths);
+            self.config(folder, Path::new(name), hook_paths);
         }
         self.reach(folder, "rebase-merge/git-rebase-todo", Role::RebaseList);
         self.reach(folder, "rebase-merge/strategy", Role::MergeStrategy);
@@ -121,17 +142,15 @@ impl Tracer<'_> {
             self.everything_in(folder, Path::new(name), role);
         }
         // The hooks of a push, and all those of a bare repository, start from the git directory.
-        for hooks in &hook_paths {
+        for hooks in &*hook_paths {
             self.named_hooks(folder, hooks);
         }
-        self.traced.insert(folder.to_owned(), hook_paths.clone());
-        hook_paths
     }
 
     /// Follows every include, since its condition may come to hold.
     ///
     /// Level by level, so that a file needs reading only once, however often files include each other.
-    fn config(&mut self, base: &Path, file: &Path, hook_paths: &mut Vec<PathBuf>) {
+    fn config(&mut self, base: &Path, file: &Path, hook_paths: &mut HookPaths) {
         let (mut level, mut read) = (vec![file.to_owned()], HashSet::new());
         for _ in 0..=MAX_INCLUDE_DEPTH {
             for file in mem::take(&mut level) {
@@ -141,6 +160,7 @@ impl Tracer<'_> {
                 let Some(folder) = folder.filter(|folder| read.insert((folder.clone(), real.clone()))) else {
                     continue;
                 };
+                self.spend(real.metadata().map_or(0, |found| found.len().min(MAX_FILE_BYTES)) / BYTES_A_STEP);
                 for setting in config::read(&real) {
                     let expand = |path| config::expand_home(path, &self.home);
                     hook_paths.extend(setting.value_of("core", "hookspath").map(expand));
@@ -170,6 +190,7 @@ impl Tracer<'_> {
         let Some(top) = self.resolve(base, folder) else { return };
         let mut paths = BTreeSet::from_iter(self.keeper.had_beneath(&top));
         let entries = walkdir::WalkDir::new(&top).min_depth(1).into_iter().flatten();
+        let entries = entries.take_while(|_| self.spend(1).is_some());
         paths.extend(entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
         for relative in paths.iter().flat_map(|path| path.strip_prefix(&top)) {
             if !relative.to_string_lossy().ends_with(".sample") && !relative.ancestors().any(is_set_aside) {
@@ -186,6 +207,7 @@ impl Tracer<'_> {
     fn resolve(&mut self, base: &Path, relative: impl AsRef<Path>) -> Option<PathBuf> {
         let (mut path, mut rest) = (base.to_owned(), relative.as_ref().to_owned());
         'links: for _ in 0..=MAX_LINKS {
+            self.spend(1 + rest.components().count() as u64)?;
             let mut components = rest.components();
             while let Some(component) = components.next() {
                 step(&mut path, component);

@@ -43,3 +43,23 @@ fn of_many_ways_to_one_large_file() {
     let setup = "truncate -s 8M large; python3 -c 'import os\nfor n in range(3000): os.symlink(\"../../large\", f\".git/hooks/{n}\")'";
     audited(setup, "echo true >large").fails(0, "large: a hook was changed");
 }
+
+#[test]
+fn of_repositories_that_share_their_settings() {
+    let setup = |settings: &str| {
+        format!(
+            "{{ echo '[core]'; {settings} | head -n 20000; }} >shared
+             for n in $(seq 40); do mkdir -p $n/objects $n/refs; : >$n/HEAD; echo '[include] path = ../shared' >$n/config; done"
+        )
+    };
+    audited(&setup("seq -f 'hooksPath = h%g' 20000"), "true").refused("too many files to audit");
+    audited(&setup("yes hooksPath = h"), "echo true >h; mkdir 7/h; echo true >7/h/update").fails(0, "a hook was added");
+}
+
+#[test]
+fn of_a_chain_of_common_directories() {
+    let chain = "import os
+for n in range(9000): os.mkdir(str(n)); open(f\"{n}/commondir\", \"w\").write(f\"../{n + 1}\")";
+    let setup = format!("python3 -c '{chain}'; touch 0/HEAD");
+    audited(&setup, "echo true >.git/hooks/pre-commit").fails(0, "a hook was added");
+}
