@@ -46,6 +46,7 @@ targets! {
     packer::docker_login: 500,
     packer::executables: 500,
     packer::import: 40,
+    packer::npmrc: 500,
     packer::unpack: 200,
 }
 

@@ -21,7 +21,7 @@ use acpack_packer::{
         platform::{check_startable, native_targets},
     },
     manifest::{Manifest, Text},
-    npm::lockfile::Lockfile,
+    npm::{lockfile::Lockfile, settings::Settings},
     registry::login::{Config, Login},
     transfer,
 };
@@ -115,6 +115,17 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
         Login::Identity(token) => assert!(own.any(|stored| stored.is_array() || stored["identitytoken"] == token)),
     }
     Some(())
+}
+
+/// A project's `.npmrc` passes on nothing but registries, and no message repeats a token of the user's.
+pub fn npmrc(input: &[u8]) -> Option<()> {
+    let text = str::from_utf8(input).ok()?;
+    let settings = Settings::new(text, text);
+    for line in settings.project.split(['\r', '\n']).filter(|line| !line.is_empty()) {
+        assert!(line.starts_with(['@', '/']) || line.starts_with("registry="), "{line}");
+    }
+    settings.proxy().inspect_err(|error| assert!(!format!("{error:#}").contains("hunter2"))).ok()?;
+    settings.registries().ok().map(drop)
 }
 
 /// A file can start on a target only as a script or as that target's own kind of executable.

@@ -1,6 +1,6 @@
 //! HTTP for every command: the system's roots, the proxy variables, stall timeouts, redirects and retries.
 
-use std::{env, fs, io::Read, path::PathBuf, sync::Arc, thread, time::Duration};
+use std::{env, fs, io::Read, sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ureq::{
@@ -37,16 +37,16 @@ pub struct Http {
 
 impl Http {
     pub fn new() -> Result<Self> {
-        Self::through(Proxy::try_from_env(), None)
+        Self::through(Proxy::try_from_env(), Vec::new())
     }
 
     /// For a server on this machine, which a proxy could not reach.
     pub fn without_proxy() -> Result<Self> {
-        Self::through(None, None)
+        Self::through(None, Vec::new())
     }
 
-    /// `authorities` is a file of certificates to trust beside the system's.
-    pub fn through(proxy: Option<Proxy>, authorities: Option<PathBuf>) -> Result<Self> {
+    /// `authorities` are PEM certificates to trust beside the system's.
+    pub fn through(proxy: Option<Proxy>, authorities: Vec<u8>) -> Result<Self> {
         let seconds = env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
         let stall = Some(Duration::from_secs(seconds.context("ACPACK_STALL_SECONDS must be a whole number")?));
         #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
@@ -82,7 +82,7 @@ impl Http {
             if let Some(value) = authorization.filter(|_| next.origin() == url.origin()) {
                 request = request.header(header::AUTHORIZATION, value);
             }
-            let response = request.call().map_err(transport)?;
+            let response = request.call().map_err(|cause| self.blame_proxy(&next, transport(cause)))?;
             let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
             let Some(location) = location else { return Ok(response) };
             let secure = next.scheme() == "https";
@@ -90,6 +90,14 @@ impl Http {
             ensure!(!secure || next.scheme() == "https", "the server redirected from HTTPS to {}", shown(&next));
         }
         bail!("the server redirected more than {MAX_REDIRECTS} times")
+    }
+
+    fn blame_proxy(&self, url: &Url, error: anyhow::Error) -> anyhow::Error {
+        let is_used = |proxy: &&Proxy| url.as_str().parse().is_ok_and(|url| !proxy.is_no_proxy(&url));
+        match self.agent.config().proxy().filter(is_used) {
+            Some(proxy) => error.context(format!("through the proxy {}:{}", proxy.host(), proxy.port())),
+            None => error,
+        }
     }
 }
 
@@ -155,13 +163,13 @@ pub fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
 }
 
-fn roots(more: Option<PathBuf>) -> Vec<Certificate<'static>> {
+fn roots(more: Vec<u8>) -> Vec<Certificate<'static>> {
     let found = openssl_probe::probe();
     let in_folders = found.cert_dir.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
     // macOS keeps its bundle where the probe does not look.
-    let files = found.cert_file.into_iter().chain(more).chain(in_folders).chain(["/etc/ssl/cert.pem".into()]);
+    let files = found.cert_file.into_iter().chain(in_folders).chain(["/etc/ssl/cert.pem".into()]);
     let mut roots = Vec::new();
-    for pem in files.flat_map(fs::read) {
+    for pem in files.flat_map(fs::read).chain([more]) {
         roots.extend(parse_pem(&pem).filter_map(|item| match item {
             Ok(PemItem::Certificate(certificate)) => Some(certificate),
             _ => None,

@@ -4,7 +4,7 @@ pub mod layout;
 pub mod lockfile;
 mod registry;
 pub mod resolve;
-mod settings;
+pub mod settings;
 
 use std::{fmt, str::FromStr};
 

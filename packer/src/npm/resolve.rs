@@ -2,15 +2,16 @@
 
 use std::{
     fs, io,
-    os::unix::fs::symlink,
-    path,
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{lockfile::Lockfile, settings::PROJECT_SETTINGS};
+use super::{
+    lockfile::Lockfile,
+    settings::{self, Settings},
+};
 use crate::{fetch::Fetcher, manifest::Npm};
 
 /// The `package.json` that stands for the manifest's `[npm]` table.
@@ -24,7 +25,7 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
     let lock_path = scratch.path().join("package-lock.json");
     fs::write(scratch.path().join("package.json"), package_json.to_string())?;
     previous.map_or(Ok(()), |text| fs::write(&lock_path, text))?;
-    symlink(path::absolute(PROJECT_SETTINGS)?, scratch.path().join(PROJECT_SETTINGS))?;
+    fs::write(scratch.path().join(settings::FILE), Settings::read()?.project)?;
 
     let mut npm = Command::new("npm");
     npm.args(["install", "--package-lock-only", "--ignore-scripts", "--omit-lockfile-registry-resolved"]);

@@ -13,28 +13,40 @@ use ureq::Proxy;
 
 use crate::{fetch::Http, manifest::Text};
 
-pub const PROJECT_SETTINGS: &str = ".npmrc";
+pub const FILE: &str = ".npmrc";
 
-/// The lines of both files. They hold tokens, so no message quotes them.
-pub struct Settings(String);
+/// The lines that count. They hold tokens, so no message quotes them.
+pub struct Settings {
+    user: String,
+    /// Only registries and their logins. An agent may have written this file, and with a proxy and an authority of
+    /// its choice it could read the user's tokens.
+    pub project: String,
+}
 
 impl Settings {
     pub fn read() -> Result<Self> {
-        let user = variable("userconfig").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".npmrc")));
-        let mut text = String::new();
-        for path in user.into_iter().chain([PROJECT_SETTINGS.into()]) {
-            let bytes = match read_file(&path) {
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
-                read => read.with_context(|| format!("cannot read {}", path.display()))?,
-            };
-            text.extend(Text::new(path, &bytes)?.content.lines().flat_map(|line| [line.trim(), "\n"]));
+        let read = |path: PathBuf| match read_file(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            Err(cause) => Err(cause).with_context(|| format!("cannot read {}", path.display())),
+            Ok(bytes) => Ok(Text::new(path, &bytes)?.content),
+        };
+        let user = variable("userconfig").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(FILE)));
+        Ok(Self::new(&user.map(read).transpose()?.unwrap_or_default(), &read(FILE.into())?))
+    }
+
+    pub fn new(user: &str, project: &str) -> Self {
+        let names_a_registry = |key: &str| key == "registry" || key.starts_with(['@', '/']);
+        let project = entries(project).filter(|(key, _)| names_a_registry(key));
+        Self {
+            user: user.lines().flat_map(|line| [line.trim(), "\n"]).collect(),
+            project: project.map(|(key, value)| format!("{key}={value}\n")).collect(),
         }
-        Ok(Self(text))
     }
 
     pub fn registries(&self) -> Result<ResolvedNpmRc> {
+        let lines = [&*self.user, &self.project].concat();
         let parsed =
-            NpmRc::parse(&RealSys, &self.0).map_err(|_| anyhow!("an .npmrc has a line that is not KEY=VALUE"))?;
+            NpmRc::parse(&RealSys, &lines).map_err(|_| anyhow!("an .npmrc has a line that is not KEY=VALUE"))?;
         let mut default = NpmRegistryUrl::for_npm(&RealSys);
         if let Some(url) = variable("registry") {
             default = NpmRegistryUrl { url: url.parse().context("npm_config_registry is not a URL")?, from_env: true };
@@ -45,11 +57,17 @@ impl Settings {
     /// A client that reaches the registries as npm would.
     pub fn http(&self) -> Result<Http> {
         let at_home = |path: &Path| Some(env::home_dir()?.join(path.strip_prefix("~").ok()?));
-        let authorities = self.get("cafile").map(PathBuf::from).map(|path| at_home(&path).unwrap_or(path));
+        let file = self.get("cafile").map(PathBuf::from).map(|path| at_home(&path).unwrap_or(path));
+        let read = |path: PathBuf| match read_file(&path) {
+            // As for npm, whose settings are often shared between machines.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.with_context(|| format!("cannot read npm's cafile {}", path.display())),
+        };
+        let authorities = file.map(read).transpose()?.unwrap_or_default();
         Http::through(self.proxy().context("npm's proxy setting is not http://HOST:PORT")?, authorities)
     }
 
-    fn proxy(&self) -> Result<Option<Proxy>> {
+    pub fn proxy(&self) -> Result<Option<Proxy>> {
         let named = self.get("https-proxy").or_else(|| self.get("proxy")).map(|url| Proxy::new(&url)).transpose()?;
         let Some(proxy) = named.or_else(Proxy::try_from_env) else { return Ok(None) };
         // Only a builder takes exceptions.
@@ -57,25 +75,30 @@ impl Settings {
         if let Some(user) = proxy.username() {
             builder = builder.username(user).password(proxy.password().unwrap_or_default());
         }
-        let lists = ["NO_PROXY", "no_proxy"].into_iter().flat_map(env::var).chain(self.get("noproxy"));
+        let own = self.get("noproxy").into_iter().chain(self.written("noproxy[]").flatten());
+        let lists = ["NO_PROXY", "no_proxy"].into_iter().flat_map(env::var).chain(own);
         for host in lists.collect::<Vec<_>>().join(",").split(',').map(str::trim).filter(|host| !host.is_empty()) {
             builder = builder.no_proxy(host).no_proxy(&format!(".{host}"));
         }
         Ok(Some(builder.build()?))
     }
 
-    /// The parser reads quotes, comments and `${VARIABLES}`, but gives only the keys that it knows. So the value is
-    /// shown to it under one of those.
     fn get(&self, key: &str) -> Option<String> {
-        variable(key).or_else(|| {
-            let (_, value) =
-                self.0.lines().filter_map(|line| line.split_once('=')).rfind(|(name, _)| name.trim() == key)?;
-            NpmRc::parse(&RealSys, &format!("registry={}", value.trim()))
-                .ok()?
-                .registry
-                .filter(|value| !value.is_empty())
-        })
+        let value = variable(key).or_else(|| self.written(key).last()?);
+        value.filter(|value| !["", "false", "null"].contains(&value.as_str()))
     }
+
+    /// Each value of `key` in the user's file. The parser reads quotes, comments and `${VARIABLES}`, but gives only
+    /// the keys that it knows. So a value is shown to it under one of those.
+    fn written(&self, key: &str) -> impl Iterator<Item = Option<String>> {
+        let values = entries(&self.user).filter(move |(name, _)| *name == key);
+        values.map(|(_, value)| NpmRc::parse(&RealSys, &format!("registry={value}")).ok()?.registry)
+    }
+}
+
+/// npm ends a line at a lone carriage return too.
+fn entries(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.split(['\r', '\n']).filter_map(|line| line.split_once('=')).map(|(key, value)| (key.trim(), value.trim()))
 }
 
 fn variable(key: &str) -> Option<String> {

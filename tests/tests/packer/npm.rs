@@ -4,7 +4,7 @@ use std::fs;
 
 use acpack_tests::{
     Run,
-    mock::server::{Server, ok, redirect, status},
+    mock::server::{Answer, Server, ok, redirect, status},
 };
 use serde_json::{Value, json};
 use tar::EntryType;
@@ -183,36 +183,47 @@ fn a_token_does_not_follow_a_redirect_to_another_origin() {
 }
 
 #[test]
-fn the_cafile_of_an_npmrc_counts() {
+fn the_cafile_of_the_users_own_npmrc_counts() {
     let (top, shop) = simple();
     let (server, certificate) = Server::start_tls(move |_| ok(&top.tarball));
     use_registry(&shop, &server);
-    shop.lock().fails(1, "private authority");
+    let registry = shop.read("home/.npmrc");
     shop.write("home/our ca.pem", certificate);
+    shop.write("workspace/.npmrc", "cafile=~/our ca.pem");
+    shop.lock().fails(1, "private authority");
+    shop.write("home/.npmrc", format!("{registry}cafile=~"));
+    shop.lock().fails(1, "cannot read npm's cafile");
     for line in ["cafile = \"${HOME}/our ca.pem\"\r\n", "cafile=absent\ncafile=~/our ca.pem"] {
         shop.forget("cache");
-        shop.write("workspace/.npmrc", line);
+        shop.write("home/.npmrc", format!("{registry}{line}"));
         shop.lock().ok();
     }
 }
 
 #[test]
-fn the_proxy_of_an_npmrc_counts_but_for_its_exceptions() {
+fn the_proxy_of_the_users_own_npmrc_counts_but_for_its_exceptions() {
     let (top, shop) = simple();
     let (server, proxy) = (registry::start(&[top], "", None), Server::start(|_| status(403, "")));
     use_registry(&shop, &server);
+    let registry = shop.read("home/.npmrc");
     let lock = |settings: &str, no_proxy: &str| {
         shop.forget("cache");
-        shop.write("workspace/.npmrc", settings);
+        shop.write("home/.npmrc", format!("{registry}{settings}"));
         shop.cli("lock demo").env("NO_PROXY", no_proxy).run()
     };
     let url = proxy.url.replace("//", "//me:p%40ss@");
     for key in ["proxy", "https-proxy"] {
         assert!(!lock(&format!("{key}={url}/"), "").fails(1, "403").stderr.contains("p%40ss"));
     }
+    let garbled = Server::start(|_| Answer::Bytes(b"not HTTP\r\n\r\n".into()));
+    lock(&format!("proxy={}", garbled.url), "").fails(1, &format!("through the proxy 127.0.0.1:{}", garbled.port));
     assert!(server.requests().is_empty());
     assert_eq!(proxy.requests()[0].headers["proxy-authorization"], "Basic bWU6cEBzcw==");
     lock(&format!("proxy={url}\nnoproxy=a.test, 127.0.0.1"), "").ok();
     lock(&format!("proxy={url}"), "127.0.0.1").ok();
+    lock(&format!("proxy={url}\nnoproxy[]=127.0.0.1\nnoproxy[]=a.test"), "").ok();
+    shop.forget("cache");
+    shop.cli("lock demo").env("npm_config_proxy", "false").run().ok();
+    shop.write("workspace/.npmrc", format!("proxy={url}"));
     lock("proxy=null\nhttps-proxy=false", "").ok();
 }
