@@ -48,8 +48,11 @@ impl TryFrom<Vec<String>> for Globs {
             for glob in globs {
                 set.add(compiled(&glob)?);
                 if let Some(folder) = glob.strip_suffix("/**") {
-                    folders.add(compiled(folder.strip_suffix("/*").unwrap_or(folder))?);
+                    folders.add(compiled(folder)?);
                 }
+            }
+            if let Some(folder) = anchored.strip_suffix("/*") {
+                folders.add(compiled(folder)?);
             }
         }
         Ok(Self { patterns, set: set.build()?, folders: folders.build()? })
@@ -59,5 +62,29 @@ impl TryFrom<Vec<String>> for Globs {
 impl From<Globs> for Vec<String> {
     fn from(globs: Globs) -> Self {
         globs.patterns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A folder that is covered is never opened, so a wrong answer would lose files.
+    #[test]
+    fn a_folder_is_covered_only_if_all_beneath_it_matches() {
+        let (mut random, mut covered) = (fastrand::Rng::with_seed(1), 0);
+        let mut path =
+            |names: &[&str]| Vec::from_iter((0..random.usize(1..4)).map(|_| *random.choice(names).unwrap())).join("/");
+        for _ in 0..500 {
+            let (pattern, folder) = (path(&["a", "b", "*", "**", "?"]), path(&["a", "b"]));
+            let globs = Globs::try_from(vec![pattern.clone()]).unwrap();
+            if globs.covers(&folder) {
+                covered += 1;
+                for file in ["a", "file", "b/file", "deep/er/file"] {
+                    assert!(globs.matches(format!("{folder}/{file}")), "{pattern} {folder} {file}");
+                }
+            }
+        }
+        assert!(covered > 50);
     }
 }
