@@ -60,4 +60,8 @@ def main(pack: str, credential: str, prompt: str, *options: str) -> int:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    if sys.argv[2] not in os.environ:
+        sys.exit("CREDENTIAL must be the name of a variable that is set")
     sys.exit(main(*sys.argv[1:]))

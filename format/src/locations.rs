@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf};
 
-use crate::{Catalog, Invalid, Store};
+use crate::{Catalog, Invalid, Name, Store};
 
 /// The options that both binaries share.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -27,6 +27,13 @@ impl Locations {
 
     pub fn catalog(&self) -> Catalog {
         self.catalog.clone().map_or(Catalog::BuiltIn, Catalog::Folder)
+    }
+
+    /// The command that puts a provider's pack in this store, for messages.
+    pub fn build_command(&self, name: &Name) -> String {
+        let options = [("catalog", &self.catalog), ("store", &self.store)].into_iter();
+        let options = options.filter_map(|(flag, path)| Some(format!(" --{flag} {}", path.as_ref()?.display())));
+        format!("pack build --candidate-providers={name}{}", String::from_iter(options))
     }
 
     pub fn state(&self) -> Result<PathBuf, Invalid> {

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use acpack_format::{Locations, PackRef, Status, StoredPack, Target, Verification};
+use acpack_format::{Locations, PackError, PackRef, Status, StoredPack, Target, Verification};
 
 use crate::refusal::{Code, OrRefuse, Refusal};
 
@@ -16,7 +16,13 @@ pub struct Pinned {
 pub fn resolve(locations: &Locations, pack: &PackRef) -> Result<Pinned, Refusal> {
     let (catalog, host) = (locations.catalog(), Target::host().or_refuse(Code::TargetMismatch, "run here")?);
     let address = catalog.resolve(pack, host)?;
-    let pack = locations.store().or_refuse(Code::PackMissing, "find the store")?.open(address)?;
+    let pack = match (locations.store().or_refuse(Code::PackMissing, "find the store")?.open(address), pack) {
+        (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
+            let command = locations.build_command(name);
+            return Err(Code::PackMissing.because(format_args!("{error}; pull or import it, or run: {command}")));
+        }
+        (opened, _) => opened?,
+    };
     let (provider, target) = (&pack.description.provider, pack.description.target);
     if target != host {
         return Err(Code::TargetMismatch.because(format_args!(

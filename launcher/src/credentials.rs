@@ -103,8 +103,8 @@ fn declared<'a>(profile: &'a Profile, text: &str, flag: &str) -> Result<&'a Vari
     } else {
         "names something that the profile does not declare (not shown, since it may be a value)".to_owned()
     };
-    Err(Code::CredentialUndeclared
-        .because(format_args!("{flag} {cause}; this agent takes {}", declared_names(profile))))
+    let (names, edited) = (declared_names(profile), "An edit to its manifest counts after pack lock and pack build");
+    Err(Code::CredentialUndeclared.because(format_args!("{flag} {cause}; this agent takes {names}. {edited}")))
 }
 
 /// `--bind $TOKEN` is an easy slip, and many tokens are valid variable names.

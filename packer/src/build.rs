@@ -63,9 +63,9 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
 
 /// Whether the inputs are surely those that were locked. A local source may have changed, unless it is gone.
 fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
-    let (maker, recipe) = (provider.maker(), summary::recipe(provider, target)?);
+    let maker = provider.maker();
     let mut local = maker.manifest.sources(target).filter_map(|source| source.path.as_ref());
-    Ok(summary::read(provider)?.get(&target).is_some_and(|locked| locked.recipe == recipe)
+    Ok(summary::is_current(provider, target)?
         && !local.any(|path| maker.local_path(path).is_ok_and(|path| path.exists())))
 }
 

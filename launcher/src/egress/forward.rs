@@ -43,7 +43,13 @@ pub async fn request(
     // Only HTTP/1.1 can be upgraded.
     let client = shared.pools.get_or_init(|| Pools::new(&shared.dialer)).client(chooser, websocket.is_none());
     let response = client.request(Request::from_parts(head, body)).await;
-    let mut response = response.map_err(|cause| Failure::upstream("the request failed", &cause))?;
+    let mut response = response.map_err(|cause| match Failure::upstream("the request failed", &cause) {
+        // Not by its URL, since the agent reads this too.
+        Failure::Upstream(reason) if chooser == Chooser::Caller => {
+            Failure::Upstream(format!("its --endpoint: {reason}"))
+        }
+        failure => failure,
+    })?;
     if !credentials.is_empty() && headers::is_compressed(response.headers()) && !response.body().is_end_stream() {
         let cause = "the host compressed its answer though asked not to, so it cannot be checked for the credential";
         return Err(Failure::Upstream(cause.into()));

@@ -81,7 +81,7 @@ fn check(request: &Request, Wanted { place, access, origin }: &Wanted) -> Result
         for (name, trusted) in request.trusted.iter().chain([&("the state folder", request.state.clone())]) {
             if overlap(path, &trusted.path) || trusted.links.iter().any(|(link, _)| link.starts_with(path)) {
                 let trusted = trusted.path.display();
-                return Err(format!("would let the agent change {name} ({trusted}); keep the two apart"));
+                return Err(format!("would let the agent change {name} ({trusted}); move it, or name another folder"));
             }
         }
     }

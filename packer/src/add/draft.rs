@@ -8,6 +8,7 @@ use toml::{Table, Value};
 /// The release that an npm registry has for every target.
 const NODE: &str = "22.23.3";
 
+const HOSTS: &str = "# Hosts that it may reach with no credential.\n# hosts = [\"example.com\"]\n";
 const CREDENTIALS: &str = r#"
 # The agent reaches no host and gets no secret until they are declared here. It holds only a placeholder for a
 # credential; the launcher puts the real value into this header of requests to these hosts.
@@ -78,7 +79,8 @@ impl Start {
         let command = self.command.as_ref().map_or("unknown", PackPath::as_str);
         let env =
             if self.env.is_empty() { String::new() } else { format!("\n{}", table(&format!("{name}.env"), &self.env)) };
-        format!("[{name}]\n{}{}{env}", line("command", command), line("args", self.args.clone()))
+        let hosts = if name == "profile" { HOSTS } else { "" };
+        format!("[{name}]\n{}{}{hosts}{env}", line("command", command), line("args", self.args.clone()))
     }
 }
 

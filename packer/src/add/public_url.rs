@@ -26,9 +26,10 @@ pub fn public(url: &Url) -> Result<Url> {
 
 fn is_harmless(name: &str, value: &str) -> bool {
     let is_commit = REVISION_NAMES.contains(&name) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_time = value.len() <= "20260926013000".len() && value.bytes().all(|byte| byte.is_ascii_digit());
     !SECRET_NAMES.iter().any(|part| name.to_ascii_lowercase().contains(part))
         && is_words(name)
-        && (is_commit || is_words(value))
+        && (is_commit || is_time || is_words(value))
 }
 
 /// Whether it reads as names and versions do, with no long run of letters and digits at random.
@@ -53,6 +54,7 @@ mod tests {
         for query in [
             "raw=true",
             "download",
+            "build=2026092601",
             "os=linux&architecture=x86_64&versionNumber=2026.09.26-dd393fe",
             "path=releases%2Fagent-aarch64-apple-darwin.tar.gz",
             "ref=0123456789abcdef0123456789abcdef01234567",

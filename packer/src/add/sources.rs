@@ -13,7 +13,13 @@ use url::Url;
 
 use super::{Adding, draft::Draft, public_url::public, start::Wanted};
 use crate::{
-    assemble::{Window, archive, clean_path, format::Format, platform::native_targets},
+    assemble::{
+        Window,
+        archive::{self, Member},
+        clean_path,
+        format::Format,
+        platform::native_targets,
+    },
     fetch::{Download, Integrity, Remote},
     manifest::Globs,
     terminal,
@@ -101,10 +107,15 @@ impl Adding<'_> {
     /// Whether everything lies in one folder, and the person has written paths without it.
     fn drops_root(&self, bytes: Window, command: Option<PackPath>) -> Result<bool> {
         let (mut root, mut drops) = (None, false);
-        archive::read(bytes, &mut |name, _| {
+        archive::read(bytes, &mut |name, member| {
             let Some(path) = clean_path(name, 0)? else { return Ok(ControlFlow::Continue(())) };
             let top = path.as_str().split_once('/').map(|(top, _)| format!("{top}/"));
-            drops = top.is_some_and(|top| *root.get_or_insert(top.clone()) == top) && command != Some(path);
+            let leads_to = |command: &PackPath| match member {
+                Member::Symlink(_) => Path::new(command.as_str()).starts_with(&path),
+                _ => *command == path,
+            };
+            drops = top.is_some_and(|top| *root.get_or_insert(top.clone()) == top)
+                && !command.as_ref().is_some_and(leads_to);
             Ok(if drops { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
         let names_root =

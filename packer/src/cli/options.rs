@@ -52,9 +52,7 @@ impl Lookup {
         match (locations.store()?.open(self.address(pack, locations)?), pack) {
             (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
                 let target = self.target.map(|target| format!(" --target {target}")).unwrap_or_default();
-                let catalog = locations.catalog.as_ref().map(|root| format!(" --catalog {}", root.display()));
-                let catalog = catalog.unwrap_or_default();
-                bail!("{error}; build it with: pack build --candidate-providers={name}{target}{catalog}")
+                bail!("{error}; build it with: {}{target}", locations.build_command(name))
             }
             (Err(error @ PackError::Missing { .. }), _) => bail!("{error}; `pack list` shows what it holds"),
             (opened, _) => Ok(opened?),
@@ -65,8 +63,9 @@ impl Lookup {
 /// The catalog of a command that writes to it.
 pub fn writable_catalog(locations: &Locations) -> Result<&Path> {
     let root = locations.catalog.as_deref();
-    let root =
-        root.context("the built-in catalog cannot be changed; name a folder, which may be new, with --catalog DIR")?;
+    let root = root.context(
+        "the built-in catalog cannot be changed; name your own with --catalog DIR, which `pack add` creates",
+    )?;
     ensure!(!root.is_file(), "{} is a file; --catalog names the folder that holds manifests/", root.display());
     Ok(root)
 }

@@ -44,7 +44,7 @@ impl Args {
         if self.json {
             terminal::json(&reports)?;
         } else if self.packs.is_empty() {
-            terminal::line("the store is empty")?;
+            terminal::line(format!("the store {} is empty", locations.store()?.root().display()))?;
         }
         ensure!(failed == 0, "{failed} of {} packs failed; build, import or pull them again", self.packs.len());
         Ok(())

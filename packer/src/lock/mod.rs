@@ -9,7 +9,7 @@ use std::{
     path::Path,
 };
 
-use acpack_format::{Catalog, Name, Pin, Pins, Target, catalog::CatalogError, scratch};
+use acpack_format::{Catalog, Description, Name, Pin, Pins, Target, catalog::CatalogError, scratch};
 use anyhow::{Context, Result, bail};
 
 use self::summary::{Parts, Summary};
@@ -86,6 +86,12 @@ pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Resu
         bail!("the lock of {} is stale:{}\nRun: {}", provider.name, terminal::listed(&stale), provider.lock_command());
     }
     Ok(pins)
+}
+
+/// Whether the manifest or its own files were edited after `pinned` was locked. It fetches and hashes no source.
+pub fn is_stale(provider: &Provider, pinned: &Description) -> bool {
+    provider.describe(pinned.target, pinned.closure) != *pinned
+        || !summary::is_current(provider, pinned.target).unwrap_or(false)
 }
 
 fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pin, Summary)> {

@@ -73,6 +73,12 @@ pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
     Ok(short_digest(&(sources, npm, owned, changes, manifest.published.get(&target))))
 }
 
+/// Whether the [`recipe`] is the one that was locked.
+pub fn is_current(provider: &Provider, target: Target) -> Result<bool> {
+    let recipe = recipe(provider, target)?;
+    Ok(read(provider)?.get(&target).is_some_and(|locked| locked.recipe == recipe))
+}
+
 /// One line for each part that differs.
 pub fn differences(locked: &Parts, found: &Parts) -> Vec<String> {
     let paths: BTreeSet<&String> = locked.keys().chain(found.keys()).collect();

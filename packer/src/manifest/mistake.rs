@@ -25,7 +25,7 @@ impl Text {
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.content).map_err(|error| {
             let message = error.message().trim_end();
-            self.mistake_at(error.span().map_or(0, |span| span.start), format!("{message}{}", respelling(message)))
+            self.mistake_at(error.span().map_or(0, |span| span.start), format!("{message}{}", advice(message)))
         })
     }
 
@@ -55,8 +55,11 @@ impl Text {
     }
 }
 
-/// serde quotes the unknown word first, and then those that it knows.
-fn respelling(message: &str) -> String {
+fn advice(message: &str) -> String {
+    if message.ends_with("expected a sequence") {
+        return "; write a list in brackets, such as [\"one\", \"two\"]".into();
+    }
+    // serde quotes the unknown word first, and then those that it knows.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let unknown = quoted.next().filter(|_| message.starts_with("unknown "));
     unknown.map(|word| suggestion(word, quoted)).unwrap_or_default()

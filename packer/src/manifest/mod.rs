@@ -7,12 +7,16 @@ mod source;
 use std::collections::BTreeMap;
 
 use acpack_format::{
-    Digest, Name, PackPath, Profile, Status, Target, profile::Variable, stored::MAX_PROFILE_BYTES, template::Template,
+    Digest, Name, PackPath, Profile, Status, Target,
+    profile::{Credential, Variable},
+    stored::MAX_PROFILE_BYTES,
+    template::Template,
 };
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
+use ureq::http::HeaderName;
 
 pub use self::{
     globs::Globs,
@@ -184,6 +188,10 @@ impl Manifest {
         let fits = |&target: &Target| self.profile(target).to_json().len() as u64 <= MAX_PROFILE_BYTES;
         let over = format!("the profile is over the limit of {MAX_PROFILE_BYTES} bytes; put large files in the pack");
         require(self.targets.iter().all(fits), "[profile", &over)?;
+        for (name, Credential { header, .. }) in &self.profile.credentials {
+            let advice = format!("the header of {name} must be only a header's name, such as \"authorization\"");
+            require(header.parse::<HeaderName>().is_ok(), &format!("[profile.credentials.{name}"), &advice)?;
+        }
         let has_files = self.node.is_some() || self.npm.is_some() || !self.sources.is_empty();
         let changes_files = !(self.patches.is_empty() && self.exclude.is_empty() && self.executable.is_empty());
         require(

@@ -31,6 +31,27 @@ fn the_address_depends_on_no_umask_locale_path_line_end_or_thread_count() {
 }
 
 #[test]
+fn a_lock_counts_however_a_checkout_saved_it() {
+    let shop = Shop::new("");
+    let address = shop.make();
+    for file in ["pins.toml", "files.toml"].map(|file| format!("catalog/closures/demo/{file}")) {
+        shop.write(&file, format!("\u{feff}{}", shop.read(&file).replace('\n', " \r\n").trim_end()));
+    }
+    shop.forget("store");
+    assert_eq!(shop.build().json()[0]["address"], address);
+    shop.run("lock demo --check").ok();
+}
+
+#[test]
+fn a_probe_says_when_it_leaves_out_an_edit() {
+    let shop = Shop::new("");
+    shop.make();
+    assert!(!shop.run("probe demo").stderr.contains("pack lock"));
+    shop.own("agent", "#!/bin/sh\n");
+    shop.run("probe demo").fails(1, "without your edits; run: pack lock demo");
+}
+
+#[test]
 fn a_mismatch_names_the_files_and_publishes_nothing() {
     let shop = Shop::new("");
     shop.own("changed", "1");

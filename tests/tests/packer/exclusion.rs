@@ -72,3 +72,11 @@ fn an_archive_is_added_without_its_bad_link_with_or_without_its_root_folder() {
     assert_eq!(added_files(&shop, "--archive a.tgz --exclude bin/sh"), ["agent"]);
     assert_eq!(added_files(&shop, "--archive a.tgz --exclude v1/bin/sh"), ["v1/agent"]);
 }
+
+#[test]
+fn a_root_folder_stays_when_the_command_names_it_through_a_link() {
+    let shop = Shop::empty();
+    shop.write("workspace/a.tar", Tar::default().program("root/v1/run", SCRIPT).symlink("root/now", "v1").plain());
+    assert_eq!(added_files(&shop, "--archive a.tar -- root/now/run"), ["root/now", "root/v1/run"]);
+    assert_eq!(added_files(&shop, "--archive a.tar -- now/run"), ["now", "v1/run"]);
+}

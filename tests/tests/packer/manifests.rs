@@ -13,7 +13,7 @@ fn a_mistake_is_reported_with_file_line_and_suggestion() {
         ("exlude = []".to_owned(), 2, "did you mean `exclude`?"),
         ("Status = \"qualified\"".into(), 2, "did you mean `status`?"),
         ("status = \"qualifed\"".into(), 2, "did you mean `qualified`?"),
-        ("exclude = \"*.map\"".into(), 2, "expected a sequence"),
+        ("exclude = \"*.map\"".into(), 2, "write a list in brackets"),
         ("exclude = [\"[\"]".into(), 2, "unclosed character class"),
         ("targets = [\"linux\"]".into(), 2, "use darwin-arm64, darwin-x64 or linux-x64"),
         ("node = \"20\"".into(), 2, "use Node"),
@@ -29,6 +29,7 @@ fn a_mistake_is_reported_with_file_line_and_suggestion() {
         (format!("{source}within = {{ source = \"a\", member = \"m\" }}"), 2, "move it up"),
         (source.into(), 2, "exactly one of"),
         ("[profile.env]\nA = \"${HOEM}\"".into(), 3, "${HOME}"),
+        ("[profile.credentials.K]\nheader = 'Authorization: Bearer'\nhosts = []".into(), 2, "only a header's name"),
         (format!("a = {}", "[".repeat(100_000)), 2, ""),
     ] {
         Shop::new(&middle).lock().fails(1, &format!("manifests/demo/manifest.toml:{line}: ")).fails(1, suggestion);

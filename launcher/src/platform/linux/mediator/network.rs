@@ -142,7 +142,8 @@ impl Mediator<'_> {
                     return if quiet {
                         Err(Errno::CONNREFUSED.into())
                     } else {
-                        self.deny(Area::Network, destination, NOT_OWN, ECONNREFUSED)
+                        let reason = format!("{NOT_OWN}; --allow-host NAME --endpoint NAME=URL leads to one of yours");
+                        self.deny(Area::Network, destination, &reason, ECONNREFUSED)
                     };
                 }
                 Route { to, _listener: listener, _file: None }
