@@ -81,25 +81,22 @@ pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>)
 }
 
 fn check_run<'a>(source: &Source, (buffer, tree): &mut Worker<'a>, run: &[Piece<'a>]) -> Result<(), PackError> {
-    let buffer = room_in(buffer, run[0].position, run.iter().map(|piece| piece.length).sum());
+    let buffer = room_in(buffer, run[0].position, length_of(run));
     source.contents.read_exact_at(buffer, run[0].position).map_err(|cause| match cause.kind() {
         io::ErrorKind::UnexpectedEof => PackError::Damaged("its contents shrank while they were read".into()),
         _ => reading(source.path)(cause),
     })?;
-    let mut rest = &*buffer;
-    let take = |piece: &Piece| rest.split_off(..piece.length).expect("the buffer holds the whole run");
-    let parts: Vec<&[u8]> = run.iter().map(take).collect();
-    let mut stretches: Vec<_> = run.iter().zip(&parts).map(|(piece, bytes)| piece.stretch(bytes)).collect();
+    let bytes_of = |pieces: &[Piece]| &buffer[small(pieces[0].position - run[0].position)..][..length_of(pieces)];
+    let mut stretches: Vec<_> = run.chunks(1).map(|piece| piece[0].stretch(bytes_of(piece))).collect();
     Stretch::hash_all(&mut stretches);
-    for ((piece, bytes), stretch) in run.iter().zip(parts).zip(stretches) {
+    for (piece, stretch) in run.iter().zip(stretches) {
         if !piece.matches(stretch) {
             return Err(PackError::Damaged(format!("{} does not match its digest", piece.file.path)));
         }
-        if let Some(tree) = tree {
-            tree.write(piece.file, piece.offset(), bytes)?;
-        }
     }
-    Ok(())
+    let Some(tree) = tree else { return Ok(()) };
+    let mut of_each_file = run.chunk_by(|_, next| next.index > 0);
+    of_each_file.try_for_each(|pieces| tree.write(pieces[0].file, pieces[0].offset(), bytes_of(pieces)))
 }
 
 /// `length` bytes of `buffer` that start half a page from `position`, on a cache line. AMD's Zen 3 copies at a third of
@@ -110,6 +107,10 @@ fn room_in(buffer: &mut Vec<u8>, position: u64, length: usize) -> &mut [u8] {
     let wanted = (small(position) + PAGE / 2).next_multiple_of(64);
     let start = wanted.wrapping_sub(buffer.as_ptr().addr()) % PAGE;
     &mut buffer[start..][..length]
+}
+
+fn length_of(pieces: &[Piece]) -> usize {
+    pieces.iter().map(|piece| piece.length).sum()
 }
 
 fn small(number: u64) -> usize {
