@@ -129,8 +129,13 @@ pub fn proxy(bench: &mut Bench) {
         curl.args(["-sSfN", &format!("https://{ORIGIN}/{path}")]);
         curl
     };
-    let download = |bench: &Bench, options| -> f64 {
-        curl(bench, options, "large").args(["-o", "/dev/null", "-w", "%{time_total}"]).run().ok().parse().unwrap()
+    let download = |bench: &Bench, options, protocol| -> f64 {
+        curl(bench, options, "large")
+            .args([protocol, "-o", "/dev/null", "-w", "%{time_total}"])
+            .run()
+            .ok()
+            .parse()
+            .unwrap()
     };
     let delay = |bench: &Bench, options| {
         let mut child = curl(bench, options, "tokens").stdout(Stdio::piped()).spawn().unwrap();
@@ -141,10 +146,13 @@ pub fn proxy(bench: &mut Bench) {
     };
     let tunnel = format!("tiny --allow-host {ORIGIN}");
     let brokered = format!("keyed --allow-host {ORIGIN} --bind KEY");
-    for (work, options) in
-        [("proxy, 1 GB from an allowed host", &tunnel), ("proxy, 1 GB from a credential's host", &brokered)]
-    {
-        bench.compare(5, (work, &|bench| download(bench, Some(options))), ("direct", &|bench| download(bench, None)));
+    for (work, options, protocol) in [
+        ("proxy, 1 GB from an allowed host", &tunnel, "--http1.1"),
+        ("proxy, 1 GB from a credential's host", &brokered, "--http1.1"),
+        ("the same, with HTTP/2 to the proxy", &brokered, "--http2"),
+    ] {
+        let direct = |bench: &Bench| download(bench, None, "--http1.1");
+        bench.compare(5, (work, &|bench| download(bench, Some(options), protocol)), ("direct", &direct));
     }
     bench.compare(
         3,
