@@ -13,7 +13,7 @@ use hyper::{
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::server::Acceptor;
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
+    io::{AsyncBufReadExt, BufReader, duplex},
     net::TcpStream,
     sync::mpsc,
 };
@@ -132,12 +132,14 @@ async fn serve_as(shared: &Arc<Shared>, agent: Stream, target: &Target, carrying
             Ok::<_, Infallible>(outcome.unwrap_or_else(|failure| refuse(&shared, &target, &failure)))
         }
     });
-    let agent = TokioIo::new(agent);
     let _ = if carrying == (Carrying::Https { http2: true }) {
+        // The library flushes each frame by itself. Through a pipe, those that are ready go out together.
+        let (served, piped) = duplex(tunnel::BUFFER_BYTES);
         let mut server = http2::Builder::new(TokioExecutor::new());
-        server.max_header_list_size(MAX_HEADER_BYTES).serve_connection(agent, service).await
+        let serving = server.max_header_list_size(MAX_HEADER_BYTES).serve_connection(TokioIo::new(served), service);
+        tokio::join!(serving, tunnel::join(agent, piped)).0
     } else {
-        http1_server().serve_connection(agent, service).with_upgrades().await
+        http1_server().serve_connection(TokioIo::new(agent), service).with_upgrades().await
     };
 }
 

@@ -11,7 +11,7 @@ use super::{dial::Duplex, failure::Failure, mask::Mask, target::Target};
 
 /// The first byte of a TLS handshake.
 pub const TLS_HANDSHAKE: u8 = 0x16;
-const BUFFER_BYTES: usize = 128 << 10;
+pub const BUFFER_BYTES: usize = 128 << 10;
 const MAX_HELLO_BYTES: usize = 64 << 10;
 
 /// Copies both ways until both have ended or one breaks.
