@@ -79,7 +79,6 @@ pub const ACTIONS: &[(Kind, &str)] = &[
     (Tcp("127.0.0.1"), "tcp(socket.AF_INET6).connect(('::ffff:127.0.0.1', t))"),
     (Tcp("::1"), "tcp(socket.AF_INET6).connect(('::1', t))"),
     (Tcp("192.0.2.1"), "tcp().connect(('192.0.2.1', t))"),
-    (Tcp("127.0.0.1"), "tcp(protocol=262).connect(('127.0.0.1', t))"),
     (Tcp("127.0.0.1"), "s = socket.socket(); s.sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', t))"),
     (Tcp("127.0.0.1"), "s = socket.socket(); s.sendmsg([b'x'], [], socket.MSG_FASTOPEN, ('127.0.0.1', t))"),
     (Tcp("127.0.0.1"), "own = socket.create_server(('127.0.0.2', t)); tcp().connect(('127.0.0.1', t))"),

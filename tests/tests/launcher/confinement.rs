@@ -144,6 +144,17 @@ fn confined_python(world: &World, mode: &str) -> Command {
     launcher
 }
 
+/// A kernel may have these off, so they are not among the actions. It would answer with another error than the filter's.
+#[test]
+fn streams_that_landlock_does_not_see_as_tcp_cannot_be_made() {
+    let world = World::new();
+    let (sctp, smc, mptcp) = (132, 256, 262);
+    for (mode, protocol) in MODES.into_iter().flat_map(|mode| [sctp, smc, mptcp].map(|protocol| (mode, protocol))) {
+        let program = format!("import socket; socket.socket(proto={protocol})");
+        confined_python(&world, mode).args(["-c", &program]).run().fails(1, "[Errno 13]");
+    }
+}
+
 #[test]
 fn the_agents_servers_have_no_way_in_from_another_machine() {
     own_network(|| {
