@@ -13,7 +13,7 @@ use include_dir::{Dir, include_dir};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Digest, Invalid, Name, Target};
+use crate::{Digest, Invalid, Name, Target, shell_word};
 
 static MANIFESTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../manifests");
 static CLOSURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../closures");
@@ -69,7 +69,7 @@ impl FromStr for PackRef {
 pub enum CatalogError {
     #[error("{catalog} has no provider {name}; it has: {known}. Name another catalog with --catalog")]
     UnknownProvider { catalog: Catalog, name: Name, known: String },
-    #[error("{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog {}", folder.display())]
+    #[error("{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog {}", shell_word(folder))]
     NoPin { name: Name, target: Target, folder: PathBuf },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },

@@ -34,4 +34,4 @@ pub use profile::Profile;
 pub use store::Store;
 pub use stored::{PackError, StoredPack, Verification};
 pub use target::Target;
-pub use text::{Invalid, printable};
+pub use text::{Invalid, printable, shell_word};

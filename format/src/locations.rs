@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf};
 
-use crate::{Catalog, Invalid, Name, Store};
+use crate::{Catalog, Invalid, Name, Store, shell_word};
 
 /// The options that both binaries share.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -32,7 +32,7 @@ impl Locations {
     /// The command that puts a provider's pack in this store, for messages.
     pub fn build_command(&self, name: &Name) -> String {
         let options = [("catalog", &self.catalog), ("store", &self.store)].into_iter();
-        let options = options.filter_map(|(flag, path)| Some(format!(" --{flag} {}", path.as_ref()?.display())));
+        let options = options.filter_map(|(flag, path)| Some(format!(" --{flag} {}", shell_word(path.as_ref()?))));
         format!("pack build --candidate-providers={name}{}", String::from_iter(options))
     }
 

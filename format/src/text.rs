@@ -74,3 +74,9 @@ pub fn printable(text: &str) -> String {
     }
     shown
 }
+
+/// A path as one word of a command that a message suggests.
+pub fn shell_word(path: &std::path::Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
+}

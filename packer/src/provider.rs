@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use acpack_format::{Catalog, Description, Digest, Name, PackPath, Target};
+use acpack_format::{Catalog, Description, Digest, Name, PackPath, Target, shell_word};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::{
@@ -86,7 +86,7 @@ impl Provider {
     pub fn lock_command(&self) -> String {
         match &self.catalog {
             Catalog::BuiltIn => format!("pack lock {} --catalog DIR", self.name),
-            Catalog::Folder(root) => format!("pack lock {} --catalog {}", self.name, root.display()),
+            Catalog::Folder(root) => format!("pack lock {} --catalog {}", self.name, shell_word(root)),
         }
     }
 

@@ -69,10 +69,9 @@ impl Args {
         let pins = adding.add(&origin, &command).with_context(|| format!("cannot add {name}"))?;
         super::lock::report("locked", &name, &pins, json)?;
         terminal::note(format!(
-            "wrote {}. Declare the agent's credentials and hosts there, and lock again. To build it:\n  \
-             pack build --candidate-providers={name} --catalog {}",
+            "wrote {}. Declare the agent's credentials and hosts there, and lock again. To build it:\n  {}",
             root.join(Catalog::manifest_path(&name)).display(),
-            root.display()
+            locations.build_command(&name)
         ));
         Ok(())
     }

@@ -130,6 +130,7 @@ fn the_pin_comes_from_the_catalog_or_the_caller() {
     fs::rename(world.path("catalog/closures"), world.path("workspace/closures")).unwrap();
     world.shell("test", "auto", &[], "true").run().refused("pack-unknown");
     world.shell("pi", "auto", &[], "true").run().refused("pack-missing").refused("--candidate-providers=pi");
+    world.shell("pi", "auto", &["--store", "../my store"], "true").run().refused("--store '../my store'");
     world.shell("sha256:12", "auto", &[], "true").run().fails(2, "64 hex digits");
     world.shell(&"ab".repeat(32), "auto", &[], "true").run().fails(2, "write sha256:abab");
 }
