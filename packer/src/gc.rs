@@ -83,12 +83,13 @@ fn pinned(catalog: &Catalog) -> Result<Vec<Digest>> {
 }
 
 /// The packs that kept sessions are bound to. After an upgrade, no catalog may be able to build them again.
-pub fn in_sessions(state: &Path) -> io::Result<Vec<Digest>> {
-    use io::ErrorKind::{InvalidData, NotADirectory, NotFound, UnexpectedEof};
+pub fn in_sessions(state: &Path) -> Result<Vec<Digest>> {
     let bound = session::folders(state)?.into_iter().filter_map(|folder| match Record::read(&folder) {
-        // No launch could resume it either.
-        Err(cause) if matches!(cause.kind(), InvalidData | NotADirectory | NotFound | UnexpectedEof) => None,
-        record => Some(record.map(|record| record.address)),
+        // A stray file, or a session that has just been removed.
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotADirectory | io::ErrorKind::NotFound) => None,
+        record => {
+            Some(record.map(|record| record.address).with_context(|| format!("mend or remove {}", folder.display())))
+        }
     });
     bound.collect()
 }
