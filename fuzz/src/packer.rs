@@ -120,7 +120,8 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
 /// A project's `.npmrc` passes on nothing but registries, and no message repeats a token of the user's.
 pub fn npmrc(input: &[u8]) -> Option<()> {
     let text = str::from_utf8(input).ok()?;
-    let settings = Settings::new(text, text);
+    let settings = Settings::new(text, text).ok()?;
+    assert!(!settings.project.contains('$'));
     for line in settings.project.split(['\r', '\n']).filter(|line| !line.is_empty()) {
         assert!(line.starts_with(['@', '/']) || line.starts_with("registry="), "{line}");
     }

@@ -8,7 +8,10 @@ use deno_npmrc::ResolvedNpmRc;
 use serde::Deserialize;
 use url::Url;
 
-use super::{PackageId, settings::Settings};
+use super::{
+    PackageId,
+    settings::{Settings, TRUST},
+};
 use crate::fetch::{
     Http,
     http::{self, status},
@@ -49,7 +52,10 @@ impl Registries {
             _ => Err(error),
         });
         fetched.map_err(|error| match status(&error) {
-            Some(401 | 403) => anyhow!("{}: {error:#}; check this registry's token in .npmrc", http::shown(&usual)),
+            Some(401 | 403) => anyhow!(
+                "{}: {error:#}; check this registry's token in .npmrc. One in ./.npmrc may use no variable: {TRUST}",
+                http::shown(&usual)
+            ),
             _ => error.context(http::shown(&usual)),
         })
     }

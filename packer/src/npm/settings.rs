@@ -6,20 +6,22 @@ use std::{
 };
 
 use acpack_format::catalog::read_file;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use deno_npmrc::{NpmRc, NpmRegistryUrl, ResolvedNpmRc};
 use sys_traits::impls::RealSys;
 use ureq::Proxy;
+use url::Url;
 
 use crate::{fetch::Http, manifest::Text};
 
 pub const FILE: &str = ".npmrc";
+pub const TRUST: &str = "to use all of that file, set npm_config_userconfig to its path";
 
 /// The lines that count. They hold tokens, so no message quotes them.
 pub struct Settings {
     user: String,
-    /// Only registries and their logins. An agent may have written this file, and with a proxy and an authority of
-    /// its choice it could read the user's tokens.
+    /// Only registries and tokens, written out. An agent may have left this file: with a proxy or a variable of its
+    /// choice, or a registry over plain HTTP, it could get at the user's secrets.
     pub project: String,
 }
 
@@ -31,16 +33,25 @@ impl Settings {
             Ok(bytes) => Ok(Text::new(path, &bytes)?.content),
         };
         let user = variable("userconfig").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(FILE)));
-        Ok(Self::new(&user.map(read).transpose()?.unwrap_or_default(), &read(FILE.into())?))
+        let (user, project) = (user.map(read).transpose()?.unwrap_or_default(), read(FILE.into())?);
+        Self::new(&user, if project == user { "" } else { &project })
     }
 
-    pub fn new(user: &str, project: &str) -> Self {
-        let names_a_registry = |key: &str| key == "registry" || key.starts_with(['@', '/']);
-        let project = entries(project).filter(|(key, _)| names_a_registry(key));
-        Self {
-            user: user.lines().flat_map(|line| [line.trim(), "\n"]).collect(),
-            project: project.map(|(key, value)| format!("{key}={value}\n")).collect(),
+    pub fn new(user: &str, project: &str) -> Result<Self> {
+        let mut kept = String::new();
+        for (key, value) in entries(project) {
+            let line = format!("{key}={value}\n");
+            let (is_registry, is_literal) = (key == "registry" || key.starts_with('@'), !line.contains(['$', '\\']));
+            // Leaving out a registry would take its packages from another.
+            ensure!(
+                !is_registry || (is_literal && is_protected(value)),
+                "./.npmrc names a registry by a variable or without HTTPS; {TRUST}"
+            );
+            if is_registry || (key.starts_with('/') && is_literal) {
+                kept += &line;
+            }
         }
+        Ok(Self { user: user.lines().flat_map(|line| [line.trim(), "\n"]).collect(), project: kept })
     }
 
     pub fn registries(&self) -> Result<ResolvedNpmRc> {
@@ -94,6 +105,12 @@ impl Settings {
         let values = entries(&self.user).filter(move |(name, _)| *name == key);
         values.map(|(_, value)| NpmRc::parse(&RealSys, &format!("registry={value}")).ok()?.registry)
     }
+}
+
+/// Whether nobody on the network can read what goes to this URL.
+fn is_protected(value: &str) -> bool {
+    let url = value.trim_matches(['"', '\'']).parse::<Url>();
+    url.is_ok_and(|url| url.scheme() == "https" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }
 
 /// npm ends a line at a lone carriage return too.

@@ -168,6 +168,29 @@ fn a_scope_has_its_own_registry_token_and_tarball_paths() {
 }
 
 #[test]
+fn the_working_directorys_npmrc_gets_at_no_secret_unless_it_is_named() {
+    let (top, shop) = simple();
+    let server = registry::start(&[top], "", Some("s3cret"));
+    let lock = |settings: &str, named: &str| {
+        shop.write("workspace/.npmrc", settings);
+        shop.cli("lock demo")
+            .env("TOKEN", "s3cret")
+            .env("npm_config_userconfig", named)
+            .env_remove("npm_config_registry")
+            .run()
+    };
+    let with_token = format!("registry={}\n{}/:_authToken=${{TOKEN}}\n", server.url, &server.url[5..]);
+    lock(&with_token, "").fails(1, "npm_config_userconfig");
+    for registry in [format!("{}/${{TOKEN}}", server.url), "http://registry.invalid".into()] {
+        lock(&format!("registry={registry}"), "").fails(1, "by a variable or without HTTPS");
+    }
+    assert!(
+        server.requests().iter().all(|it| !it.headers.contains_key("authorization") && !it.path.contains("s3cret"))
+    );
+    lock(&with_token, ".npmrc").ok();
+}
+
+#[test]
 fn a_token_does_not_follow_a_redirect_to_another_origin() {
     let (top, shop) = simple();
     let elsewhere = Server::start(move |_| ok(&top.tarball));
