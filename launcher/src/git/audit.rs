@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    files::Item,
+    files::{Item, MAX_FILE_BYTES},
     roots::{Roots, aside_prefix, is_set_aside},
     trace::{Keeper, Role, trace},
     verdict::{Change, Correction, judge},
@@ -23,7 +23,10 @@ use crate::{
 const MAX_PASSES: usize = 8;
 /// What a survey may spend. An ordinary repository takes about a hundred steps.
 const STEPS: u64 = 1_000_000;
-const STEPS_A_FIND: u64 = 1000;
+const STEPS_A_REPOSITORY: u64 = 1000;
+/// How much the audit reads of new files that are larger than ordinary settings. Hard links make such files cheap.
+const NEW_BYTES: u64 = 16 << 20;
+const ORDINARY_BYTES: u64 = 4 << 10;
 
 /// What the user had: every file in the roots that can make git run a program.
 pub struct Survey {
@@ -38,25 +41,28 @@ impl Survey {
     pub fn take(roots: &[PathBuf], workspace: &Path, home: &Path) -> Result<Self, Refusal> {
         let (roots, mut had) = (Roots::new(roots, workspace, home), Had::default());
         let finds = walk(&roots, Purpose::Survey);
-        if !trace(&roots, &finds, &mut had, STEPS + STEPS_A_FIND * finds.len() as u64) {
-            return Err(Code::WorkspaceRefused.because(
-                "its git settings, hooks and links lead to too many files to audit; look for a folder shaped like a \
-                 repository with a huge config or hooks folder and remove it, or pass --read-only",
-            ));
-        }
+        let repositories = finds.iter().filter(|(_, find)| matches!(find, Find::GitDirectory)).count() as u64;
+        trace(&roots, &finds, &mut had, STEPS + STEPS_A_REPOSITORY * repositories).map_err(|folder| {
+            Code::WorkspaceRefused.because(format_args!(
+                "git settings, hooks and links lead to too many files to audit, most of all in {}; trim or remove it",
+                folder.display()
+            ))
+        })?;
         let unseen = finds.into_iter().filter(|(_, find)| matches!(find, Find::Unseen)).map(|(path, _)| path).collect();
         Ok(Self { roots, had, unseen })
     }
 
     /// Sets aside each new or changed hook and program-running setting, puts back the user's, and reports each.
     pub fn audit(self) -> Vec<Notice> {
-        let mut audit = Audit { survey: &self, notices: Vec::new(), aside: HashSet::new(), failed: HashSet::new() };
+        let mut audit =
+            Audit { survey: &self, notices: Vec::new(), aside: HashSet::new(), failed: HashSet::new(), new_bytes: 0 };
         let mut unlocked = Vec::new();
         let settled = (0..MAX_PASSES).any(|_| {
             let reported = audit.notices.len();
             let finds = walk(&self.roots, Purpose::Audit);
             // With no limit, which an agent could use up. It follows only what the survey met or the audit let stand.
-            trace(&self.roots, &finds, &mut audit, u64::MAX);
+            audit.new_bytes = 0;
+            let _ = trace(&self.roots, &finds, &mut audit, u64::MAX);
             for (path, find) in finds {
                 match find {
                     Find::Unlocked(mode) => unlocked.push((path, mode)),
@@ -119,9 +125,23 @@ struct Audit<'a> {
     /// Where this audit has put things.
     aside: HashSet<PathBuf>,
     failed: HashSet<PathBuf>,
+    /// What this pass has met of [`NEW_BYTES`].
+    new_bytes: u64,
 }
 
 impl Audit<'_> {
+    /// What is at `path` now. A file that is left unread is never let stand.
+    fn look_at(&mut self, path: &Path) -> Option<Item> {
+        let status = fs::symlink_metadata(path).ok()?;
+        if status.is_file() && status.len() > ORDINARY_BYTES && !self.survey.had.items.contains_key(path) {
+            self.new_bytes += status.len().min(MAX_FILE_BYTES);
+            if self.new_bytes > NEW_BYTES {
+                return Some(Item::unread(&status));
+            }
+        }
+        Item::at(path)
+    }
+
     /// What a concurrent session's audit took away was that agent's, though this survey met it first.
     fn users_own(&self, path: &Path) -> Option<&Item> {
         let had = &self.survey.had;
@@ -175,7 +195,7 @@ impl Audit<'_> {
 
 impl Keeper for Audit<'_> {
     fn keep(&mut self, path: &Path, role: Role) {
-        let now = Item::at(path);
+        let now = self.look_at(path);
         if now.as_ref() == self.survey.had.items.get(path) || self.aside.contains(path) {
             return;
         }

@@ -39,7 +39,11 @@ impl Item {
         } else {
             read(path).map(|bytes| Self::File { bytes, mode: status.mode() & 0o777 })
         };
-        known.or(Some(Self::Opaque { inode: status.ino(), changed: (status.ctime(), status.ctime_nsec()) }))
+        known.or(Some(Self::unread(&status)))
+    }
+
+    pub fn unread(status: &fs::Metadata) -> Self {
+        Self::Opaque { inode: status.ino(), changed: (status.ctime(), status.ctime_nsec()) }
     }
 
     pub fn bytes(&self) -> Option<&[u8]> {

@@ -48,8 +48,14 @@ pub trait Keeper {
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf>;
 }
 
-/// Settings and links can multiply the work without end, so it stops after `steps`. Gives whether it finished.
-pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, steps: u64) -> bool {
+/// Settings and links can multiply the work without end, so it stops after `steps`. Then it gives the find that
+/// took the most.
+pub fn trace<'a>(
+    roots: &Roots,
+    finds: &'a [(PathBuf, Find)],
+    keeper: &mut dyn Keeper,
+    steps: u64,
+) -> Result<(), &'a Path> {
     let home = env::home_dir().unwrap_or_default();
     let (traced, shown, mut shared_hooks) = (HashMap::new(), HashSet::new(), HookPaths::new());
     let mut tracer = Tracer { roots, keeper, home, shared_hooks: HookPaths::new(), traced, shown, steps };
@@ -63,7 +69,9 @@ pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, 
             tracer.work_tree(above);
         }
     }
+    let mut costliest = (0, Path::new("/"));
     for (path, find) in finds {
+        let before = tracer.steps;
         match find {
             _ if tracer.steps == 0 => break,
             Find::WorkTree => tracer.work_tree(path),
@@ -71,8 +79,9 @@ pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, 
             Find::Link => tracer.show(path, Role::Link),
             Find::Unseen | Find::Unlocked(_) => {}
         }
+        costliest = costliest.max((before - tracer.steps, path));
     }
-    tracer.steps > 0
+    if tracer.steps > 0 { Ok(()) } else { Err(costliest.1) }
 }
 
 /// Values of `core.hooksPath`.

@@ -63,3 +63,12 @@ for n in range(9000): os.mkdir(str(n)); open(f\"{n}/commondir\", \"w\").write(f\
     let setup = format!("python3 -c '{chain}'; touch 0/HEAD");
     audited(&setup, "echo true >.git/hooks/pre-commit").fails(0, "a hook was added");
 }
+
+#[test]
+fn of_large_harmless_settings_that_the_agent_links_into_many_repositories() {
+    let script = "printf '#%04000000d\\n' 0 >large; python3 -c 'import os
+for n in range(1000):
+    os.makedirs(f\"{n}/objects\"); os.mkdir(f\"{n}/refs\"); open(f\"{n}/HEAD\", \"w\"); os.link(\"large\", f\"{n}/config\")'";
+    let outcome = audited("", script).fails(0, "");
+    assert_eq!(outcome.stderr.matches("configuration that cannot be read was added").count(), 996);
+}
