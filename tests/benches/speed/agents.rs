@@ -57,7 +57,7 @@ pub fn measure(bench: &mut Bench) {
             (&format!("Pi to `session/new`, `{mode}`"), &|bench| {
                 start_up(bench, &mut packed(bench, &pack, key, host), false, true)
             }),
-            ("Pi from npm's files", &|bench| start_up(bench, &mut bare(bench, "npm", host, pi), true, true)),
+            ("unpatched Pi, no admission", &|bench| start_up(bench, &mut bare(bench, "npm", host, pi), true, true)),
         );
     }
 
@@ -72,7 +72,7 @@ pub fn measure(bench: &mut Bench) {
         ("Copilot to `initialize`", &|bench| {
             start_up(bench, &mut packed(bench, "copilot-own-key", key, host), false, false)
         }),
-        ("Copilot's one file, new home", &|bench| {
+        ("its one file, no admission", &|bench| {
             start_up(bench, &mut bare(bench, "copilot", host, copilot), true, false)
         }),
     );

@@ -4,6 +4,8 @@ use acpack_tests::{MODES, binaries};
 
 use crate::bench::{Bench, first_output};
 
+pub const LARGE_FILE: &str = "head -c 400000000 /dev/urandom > file";
+
 pub fn launch(bench: &Bench, pack: &str, mode: &str) -> f64 {
     first_output(&mut bench.launcher(&format!("exec {pack} --isolation {mode} -- echo")))
 }
@@ -20,7 +22,7 @@ pub fn measure(bench: &mut Bench) {
         bench.compare(11, (&work, &|bench| launch(bench, "tree", mode)), ("`node-admission.mjs tuned`", &baseline));
     }
 
-    bench.add("large", "printf '#!/bin/sh\\n' > agent; head -c 400000000 /dev/urandom > file");
+    bench.add("large", &format!("printf '#!/bin/sh\\n' > agent; {LARGE_FILE}"));
     for mode in MODES {
         let work = format!("launch, one 400 MB file, `{mode}`");
         let ours: (&str, &dyn Fn(&Bench) -> f64) = (&work, &|bench| launch(bench, "large", mode));
@@ -36,7 +38,7 @@ pub fn measure(bench: &mut Bench) {
             taskset.args(["-c", "0"]).arg(binaries::folder().join("launcher")).current_dir(bench.path("workspace"));
             first_output(taskset.args(["exec", "large", "--isolation", mode, "--", "echo"]))
         };
-        bench.compare(11, ours, ("the same on one core", &on_one_core));
+        bench.compare(11, ours, ("`launcher` on one core", &on_one_core));
     }
 }
 

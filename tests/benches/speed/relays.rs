@@ -130,12 +130,9 @@ pub fn proxy(bench: &mut Bench) {
         curl
     };
     let download = |bench: &Bench, options, protocol| -> f64 {
-        curl(bench, options, "large")
-            .args([protocol, "-o", "/dev/null", "-w", "%{time_total}"])
-            .run()
-            .ok()
-            .parse()
-            .unwrap()
+        let report = [protocol, "-o", "/dev/null", "-w", "--http%{http_version} %{time_total}"];
+        let report = curl(bench, options, "large").args(report).run().ok();
+        report.strip_prefix(protocol).expect("curl spoke another version").trim().parse().unwrap()
     };
     let delay = |bench: &Bench, options| {
         let mut child = curl(bench, options, "tokens").stdout(Stdio::piped()).spawn().unwrap();
@@ -149,7 +146,7 @@ pub fn proxy(bench: &mut Bench) {
     for (work, options, protocol) in [
         ("proxy, 1 GB from an allowed host", &tunnel, "--http1.1"),
         ("proxy, 1 GB from a credential's host", &brokered, "--http1.1"),
-        ("the same, with HTTP/2 to the proxy", &brokered, "--http2"),
+        ("proxy, 1 GB from a credential's host, HTTP/2", &brokered, "--http2"),
     ] {
         let direct = |bench: &Bench| download(bench, None, "--http1.1");
         bench.compare(5, (work, &|bench| download(bench, Some(options), protocol)), ("direct", &direct));

@@ -13,7 +13,7 @@ use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::{
     bench::{Bench, first_output, first_output_and_exit, median, shown},
-    launch::launch,
+    launch::{LARGE_FILE, launch},
 };
 
 const AT_ONCE: u32 = 32;
@@ -24,9 +24,10 @@ const IDLE: &str = r#"printf '#!/bin/sh\nread -r _; echo '\''{"jsonrpc":"2.0","i
 pub fn measure(bench: &mut Bench) {
     bench.add("once", &format!("{IDLE}; cp -al ../tree 0"));
     bench.add("tenfold", &format!("{IDLE}; for n in 0 1 2 3 4 5 6 7 8 9; do cp -al ../tree $n; done"));
+    bench.add("bulky", &format!("{IDLE}; {LARGE_FILE}"));
     let mut table = format!(
-        "| Mode | Pi tree | cold cache | to exit | peak memory | ten times the tree | its peak memory | {AT_ONCE} at once | each when idle |\n\
-         |---|--:|--:|--:|--:|--:|--:|--:|--:|"
+        "| Mode | Pi tree | cold cache | to exit | peak memory | ten times the tree | its peak memory | peak for 400 MB in one file | {AT_ONCE} at once | each when idle | with its snapshot |\n\
+         |---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
     );
     // The benchmark has a mount namespace of its own.
     bench.sh("mkdir -p memory; mount -t tmpfs -o huge=within_size tmpfs memory");
@@ -41,18 +42,20 @@ pub fn measure(bench: &mut Bench) {
             launch(bench, "once", mode)
         });
         let tenfold = of(&|| launch(bench, "tenfold", mode));
-        let peak = |pack| sessions(bench, pack, mode, 1, |launcher| megabytes(launcher, "status", "VmHWM:")).1;
-        let (together, idle) = sessions(bench, "once", mode, AT_ONCE, idle_megabytes);
+        let peak =
+            |pack| sessions(bench, pack, mode, 1, |launcher| megabytes(&format!("{launcher}/status"), "VmHWM:")).1;
+        let (together, idle, all) = sessions(bench, "once", mode, AT_ONCE, idle_megabytes);
+        let bulky_peak = peak("bulky");
         let (once_peak, tenfold_peak, together) = (peak("once"), peak("tenfold"), shown(together));
         table += &format!(
-            "\n| {name} | {warm} | {cold} | {exit} | {once_peak:.0} MB | {tenfold} | {tenfold_peak:.0} MB | {together} | {idle:.1} MB |"
+            "\n| {name} | {warm} | {cold} | {exit} | {once_peak:.0} MB | {tenfold} | {tenfold_peak:.0} MB | {bulky_peak:.0} MB | {together} | {idle:.1} MB | {all:.0} MB |"
         );
     }
     bench.notes.push(table);
     let surveyed = |_| first_output(&mut bench.launcher("exec tiny --workspace ../tenfold -- echo"));
     let (taken, folders) = (shown(median((0..5).map(surveyed).collect())), bench.sh("find tenfold -type d | wc -l"));
     bench.notes.push(format!("The tiny pack, in a workspace of {} folders: {taken}.", folders.trim()));
-    bench.sh("rm -rf tenfold catalog/*/tenfold; pack gc");
+    bench.sh("rm -rf tenfold bulky catalog/*/tenfold catalog/*/bulky; pack gc");
 }
 
 /// Drops the store from the page cache.
@@ -65,8 +68,10 @@ fn evict(bench: &Bench) {
     }
 }
 
-/// Starts `count` sessions at once. Gives the seconds until all have answered, and the median of `measure` then.
-fn sessions(bench: &Bench, pack: &str, mode: &str, count: u32, measure: fn(u32) -> f64) -> (f64, f64) {
+/// Starts `count` sessions at once. Gives the seconds until all have answered, the median of `measure` then, and
+/// what each takes of the machine's available memory.
+fn sessions(bench: &Bench, pack: &str, mode: &str, count: u32, measure: fn(u32) -> f64) -> (f64, f64, f64) {
+    let available = megabytes("meminfo", "MemAvailable:");
     let started = Instant::now();
     let start = |_| {
         let mut launcher = bench.launcher(&format!("run {pack} --isolation {mode}"));
@@ -79,12 +84,13 @@ fn sessions(bench: &Bench, pack: &str, mode: &str, count: u32, measure: fn(u32) 
     children.iter_mut().for_each(|child| child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap());
     let taken = started.elapsed().as_secs_f64();
     let measured = median(children.iter().map(|child| measure(child.id())).collect());
+    let each = (available - megabytes("meminfo", "MemAvailable:")) / f64::from(count);
     children.iter_mut().for_each(|child| assert!(child.wait().unwrap().success()));
-    (taken, measured)
+    (taken, measured, each)
 }
 
-fn megabytes(pid: u32, file: &str, field: &str) -> f64 {
-    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).expect("reading the launcher's memory needs root");
+fn megabytes(file: &str, field: &str) -> f64 {
+    let text = fs::read_to_string(format!("/proc/{file}")).expect("reading the launcher's memory needs root");
     let kilobytes =
         text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<f64>().ok());
     kilobytes.unwrap() / 1000.0
@@ -93,5 +99,7 @@ fn megabytes(pid: u32, file: &str, field: &str) -> f64 {
 /// The proportional share of the launcher, its guardian and its supervisor.
 fn idle_megabytes(launcher: u32) -> f64 {
     let child = |pid: &u32| fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).ok()?.trim().parse().ok();
-    std::iter::successors(Some(launcher), child).take(3).map(|pid| megabytes(pid, "smaps_rollup", "Pss:")).sum()
+    let own: Vec<u32> = std::iter::successors(Some(launcher), child).take(3).collect();
+    assert_eq!(own.len(), 3);
+    own.iter().map(|pid| megabytes(&format!("{pid}/smaps_rollup"), "Pss:")).sum()
 }
