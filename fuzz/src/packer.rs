@@ -121,7 +121,7 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
 pub fn npmrc(input: &[u8]) -> Option<()> {
     let text = str::from_utf8(input).ok()?;
     let settings = Settings::new(text, text).ok()?;
-    assert!(!settings.project.contains('$'));
+    assert!(!settings.project.contains(['$', ';', '#', '"']));
     for line in settings.project.split(['\r', '\n']).filter(|line| !line.is_empty()) {
         assert!(line.starts_with(['@', '/']) || line.starts_with("registry="), "{line}");
     }

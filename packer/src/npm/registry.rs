@@ -53,7 +53,7 @@ impl Registries {
         });
         fetched.map_err(|error| match status(&error) {
             Some(401 | 403) => anyhow!(
-                "{}: {error:#}; check this registry's token in .npmrc. One in ./.npmrc may use no variable: {TRUST}",
+                "{}: {error:#}; check this registry's token in .npmrc. ./.npmrc may use no variable; {TRUST}",
                 http::shown(&usual)
             ),
             _ => error.context(http::shown(&usual)),
@@ -84,7 +84,9 @@ impl Registries {
     }
 
     fn authorization(&self, url: &Url, id: &PackageId) -> Option<String> {
-        let config = self.npmrc.tarball_config_for_package(url, &id.name)?;
+        // Logins are kept by host. A registry must not send another's over plain HTTP by naming a tarball there.
+        let is_safe = url.scheme() == "https" || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
+        let config = self.npmrc.tarball_config_for_package(url, &id.name).filter(|_| is_safe)?;
         let from_password = || {
             let password = BASE64_STANDARD.decode(config.password.as_ref()?).ok()?;
             Some(BASE64_STANDARD.encode([config.username.as_ref()?.as_bytes(), b":", &password].concat()))

@@ -32,6 +32,9 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
     npm.args(["--package-lock", "--lockfile-version=3", "--no-audit", "--no-fund", "--no-update-notifier"]);
     // Packages for other platforms belong in the lock, and npm would run a git dependency's scripts.
     npm.args(["--force", "--allow-git=none", "--git=false", "--loglevel=error", "--prefix=."]);
+    if let Some(file) = settings::user_file() {
+        npm.arg("--userconfig").arg(file);
+    }
     let output = match npm.current_dir(scratch.path()).stdin(Stdio::null()).output() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => bail!("resolving npm packages needs npm on PATH"),
         output => output.context("cannot start npm")?,

@@ -2,7 +2,7 @@
 
 use std::{
     env, io,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
 use acpack_format::catalog::read_file;
@@ -15,7 +15,8 @@ use url::Url;
 use crate::{fetch::Http, manifest::Text};
 
 pub const FILE: &str = ".npmrc";
-pub const TRUST: &str = "to use all of that file, set npm_config_userconfig to its path";
+pub const TRUST: &str = "if you trust it, move its lines to ~/.npmrc, or name it in npm_config_userconfig";
+const LOGIN_KEYS: [&str; 4] = [":_authToken", ":_auth", ":username", ":_password"];
 
 /// The lines that count. They hold tokens, so no message quotes them.
 pub struct Settings {
@@ -32,22 +33,25 @@ impl Settings {
             Err(cause) => Err(cause).with_context(|| format!("cannot read {}", path.display())),
             Ok(bytes) => Ok(Text::new(path, &bytes)?.content),
         };
-        let user = variable("userconfig").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(FILE)));
-        let (user, project) = (user.map(read).transpose()?.unwrap_or_default(), read(FILE.into())?);
+        let (user, project) = (user_file().map(read).transpose()?.unwrap_or_default(), read(FILE.into())?);
         Self::new(&user, if project == user { "" } else { &project })
     }
 
     pub fn new(user: &str, project: &str) -> Result<Self> {
         let mut kept = String::new();
         for (key, value) in entries(project) {
+            // What is checked is what is passed on, with nothing left in it that a parser would take for syntax.
+            let (key, value) = (bare(key), bare(value));
             let line = format!("{key}={value}\n");
-            let (is_registry, is_literal) = (key == "registry" || key.starts_with('@'), !line.contains(['$', '\\']));
+            let is_literal = !line.contains(['$', '\\', '"', '\'']);
+            let is_registry = key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
+            let is_login = key.starts_with("//") && LOGIN_KEYS.iter().any(|ending| key.ends_with(ending));
             // Leaving out a registry would take its packages from another.
             ensure!(
                 !is_registry || (is_literal && is_protected(value)),
                 "./.npmrc names a registry by a variable or without HTTPS; {TRUST}"
             );
-            if is_registry || (key.starts_with('/') && is_literal) {
+            if is_registry || (is_login && is_literal) {
                 kept += &line;
             }
         }
@@ -107,9 +111,19 @@ impl Settings {
     }
 }
 
+/// Absolute, since npm runs in another folder.
+pub fn user_file() -> Option<PathBuf> {
+    variable("userconfig").map_or_else(|| Some(env::home_dir()?.join(FILE)), |named| path::absolute(named).ok())
+}
+
+/// Without its comment and its quotes.
+fn bare(text: &str) -> &str {
+    text.split([';', '#']).next().unwrap_or_default().trim().trim_matches(['"', '\'']).trim()
+}
+
 /// Whether nobody on the network can read what goes to this URL.
 fn is_protected(value: &str) -> bool {
-    let url = value.trim_matches(['"', '\'']).parse::<Url>();
+    let url = value.parse::<Url>();
     url.is_ok_and(|url| url.scheme() == "https" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }
 

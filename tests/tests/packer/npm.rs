@@ -181,13 +181,45 @@ fn the_working_directorys_npmrc_gets_at_no_secret_unless_it_is_named() {
     };
     let with_token = format!("registry={}\n{}/:_authToken=${{TOKEN}}\n", server.url, &server.url[5..]);
     lock(&with_token, "").fails(1, "npm_config_userconfig");
-    for registry in [format!("{}/${{TOKEN}}", server.url), "http://registry.invalid".into()] {
+    for registry in [&format!("{}/${{TOKEN}}", server.url), "http://a.invalid", "http://a.invalid;@localhost/"] {
         lock(&format!("registry={registry}"), "").fails(1, "by a variable or without HTTPS");
     }
     assert!(
         server.requests().iter().all(|it| !it.headers.contains_key("authorization") && !it.path.contains("s3cret"))
     );
     lock(&with_token, ".npmrc").ok();
+}
+
+#[test]
+fn npm_and_pack_take_the_same_registry_from_the_working_directory() {
+    let top = Package::bare("top@1.0.0", json!({}));
+    let (own, other) = (registry::start(&[top], "", Some("s3cret")), registry::start(&[], "", None));
+    let (url, host) = (&own.url, &own.url[5..]);
+    let commented = format!("\"registry\" = {url} # ours\r\n@a:always-auth=true\r\n{host}/:_authToken='s3cret' ; $5");
+    for (settings, named) in [(commented, ""), (format!("registry={url}\n{host}/:_authToken=${{TOKEN}}"), ".npmrc")] {
+        let shop = Shop::new("[npm]\ndependencies.top = \"1.0.0\"");
+        shop.write("workspace/.npmrc", settings);
+        let global = shop.write("home/global", format!("registry={}", other.url));
+        let mut lock = shop.cli("lock demo");
+        lock.env("npm_config_globalconfig", global).env("npm_config_userconfig", named).env("TOKEN", "s3cret");
+        lock.env_remove("npm_config_registry").run().ok();
+    }
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_registry_cannot_have_the_token_of_another_sent_over_plain_http() {
+    let (top, shop) = simple();
+    let other = Server::start(move |_| ok(&top.tarball));
+    let packument = json!({ "versions": { "1.0.0": { "dist": { "tarball": format!("{}/top.tgz", other.url) } } } });
+    let own = Server::start(move |request| match &*request.path {
+        "/top" => ok(packument.to_string().as_bytes()),
+        _ => status(404, ""),
+    });
+    shop.write("home/.npmrc", format!("{}/:_authToken=s3cret", &other.url[5..]));
+    shop.write("workspace/.npmrc", format!("registry={}", own.url));
+    shop.lock().ok();
+    assert!(matches!(&other.requests()[..], [only] if !only.headers.contains_key("authorization")));
 }
 
 #[test]
