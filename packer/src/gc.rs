@@ -86,7 +86,7 @@ fn pinned(catalog: &Catalog) -> Result<Vec<Digest>> {
 pub fn in_sessions(state: &Path) -> Result<Vec<Digest>> {
     let bound = session::folders(state)?.into_iter().filter_map(|folder| match Record::read(&folder) {
         // A stray file, or a session that has just been removed.
-        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotADirectory | io::ErrorKind::NotFound) => None,
+        Err(_) if !folder.is_dir() => None,
         record => {
             Some(record.map(|record| record.address).with_context(|| format!("mend or remove {}", folder.display())))
         }

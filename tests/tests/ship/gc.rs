@@ -59,6 +59,8 @@ fn a_pack_stays_for_as_long_as_a_session_is_bound_to_it() {
     world.shell(&address, "auto", &["--session", "kept"], "true").run().ok();
     world.write("state/sessions/kept/session.json", "{");
     world.pack().arg("gc").run().fails(1, "nothing was removed");
+    std::fs::remove_file(world.path("state/sessions/kept/session.json")).unwrap();
+    world.pack().arg("gc").run().fails(1, "nothing was removed");
     world.launcher().args(["sessions", "remove", "kept"]).run().ok();
     world.pack().arg("gc").run().ok();
     assert!(stored(&world).is_empty());
