@@ -42,10 +42,10 @@ impl Survey {
         let (roots, mut had) = (Roots::new(roots, workspace, home), Had::default());
         let finds = walk(&roots, Purpose::Survey);
         let repositories = finds.iter().filter(|(_, find)| matches!(find, Find::GitDirectory)).count() as u64;
-        trace(&roots, &finds, &mut had, STEPS + STEPS_A_REPOSITORY * repositories).map_err(|folder| {
+        trace(&roots, &finds, &mut had, STEPS + STEPS_A_REPOSITORY * repositories).map_err(|costliest| {
             Code::WorkspaceRefused.because(format_args!(
-                "git settings, hooks and links lead to too many files to audit, most of all in {}; trim or remove it",
-                folder.display()
+                "git settings, hooks and links lead to too many files to audit, most of all from {}; trim the settings and hooks there",
+                costliest.display()
             ))
         })?;
         let unseen = finds.into_iter().filter(|(_, find)| matches!(find, Find::Unseen)).map(|(path, _)| path).collect();
@@ -131,10 +131,14 @@ struct Audit<'a> {
 
 impl Audit<'_> {
     /// What is at `path` now. A file that is left unread is never let stand.
-    fn look_at(&mut self, path: &Path) -> Option<Item> {
+    fn look_at(&mut self, path: &Path, role: Role) -> Option<Item> {
         let status = fs::symlink_metadata(path).ok()?;
         if status.is_file() && status.len() > ORDINARY_BYTES && !self.survey.had.items.contains_key(path) {
-            self.new_bytes += status.len().min(MAX_FILE_BYTES);
+            // These go whatever they hold, so they use up nothing.
+            if matches!(role, Role::Hook | Role::Remote) || status.len() > MAX_FILE_BYTES {
+                return Some(Item::unread(&status));
+            }
+            self.new_bytes += status.len();
             if self.new_bytes > NEW_BYTES {
                 return Some(Item::unread(&status));
             }
@@ -195,7 +199,7 @@ impl Audit<'_> {
 
 impl Keeper for Audit<'_> {
     fn keep(&mut self, path: &Path, role: Role) {
-        let now = self.look_at(path);
+        let now = self.look_at(path, role);
         if now.as_ref() == self.survey.had.items.get(path) || self.aside.contains(path) {
             return;
         }

@@ -48,30 +48,32 @@ pub trait Keeper {
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf>;
 }
 
-/// Settings and links can multiply the work without end, so it stops after `steps`. Then it gives the find that
-/// took the most.
-pub fn trace<'a>(
-    roots: &Roots,
-    finds: &'a [(PathBuf, Find)],
-    keeper: &mut dyn Keeper,
-    steps: u64,
-) -> Result<(), &'a Path> {
+/// Settings and links can multiply the work without end, so it stops after `steps`. Then it gives the starting
+/// point that took the most.
+pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, steps: u64) -> Result<(), PathBuf> {
     let home = env::home_dir().unwrap_or_default();
     let (traced, shown, mut shared_hooks) = (HashMap::new(), HashSet::new(), HookPaths::new());
     let mut tracer = Tracer { roots, keeper, home, shared_hooks: HookPaths::new(), traced, shown, steps };
+    let (mut left, mut costliest) = (steps, (0, PathBuf::new()));
+    let mut charge = |tracer: &Tracer, start: PathBuf| {
+        let spent = mem::replace(&mut left, tracer.steps) - tracer.steps;
+        if spent > costliest.0 {
+            costliest = (spent, start);
+        }
+    };
     for file in config::global_files(&tracer.home).into_iter().chain(["/etc/gitconfig".into()]) {
         tracer.config(Path::new("/"), &file, &mut shared_hooks);
+        charge(&tracer, file);
     }
     tracer.shared_hooks = shared_hooks;
     // A repository above a root may keep its hooks or its included settings inside the root.
     for above in roots.folders().iter().flat_map(|root| root.ancestors().skip(1)) {
         if above.join(".git").exists() {
             tracer.work_tree(above);
+            charge(&tracer, above.join(".git"));
         }
     }
-    let mut costliest = (0, Path::new("/"));
     for (path, find) in finds {
-        let before = tracer.steps;
         match find {
             _ if tracer.steps == 0 => break,
             Find::WorkTree => tracer.work_tree(path),
@@ -79,7 +81,7 @@ pub fn trace<'a>(
             Find::Link => tracer.show(path, Role::Link),
             Find::Unseen | Find::Unlocked(_) => {}
         }
-        costliest = costliest.max((before - tracer.steps, path));
+        charge(&tracer, if matches!(find, Find::WorkTree) { path.join(".git") } else { path.clone() });
     }
     if tracer.steps > 0 { Ok(()) } else { Err(costliest.1) }
 }

@@ -77,12 +77,17 @@ fn judge_config(
     let had = before.and_then(Item::bytes).and_then(config::parse).unwrap_or_default();
     let had: Vec<&Setting> = had.iter().map(|(setting, _)| setting).collect();
     let users: HashSet<&Setting> = had.iter().copied().collect();
-    let (kept, cut): (Vec<_>, Vec<_>) =
-        settings.iter().partition(|(setting, _)| users.contains(setting) || harmless::setting(setting, folder, roots));
+    // Judging a work tree reads the disk, so only the one that git would use is judged.
+    let is_work_tree = |setting: &Setting| setting.key() == "core.worktree";
+    let last_work_tree = settings.iter().rfind(|(setting, _)| is_work_tree(setting)).map(|(_, span)| span);
+    let (kept, cut): (Vec<_>, Vec<_>) = settings.iter().partition(|(setting, span)| {
+        let is_overridden = is_work_tree(setting) && Some(span) != last_work_tree;
+        users.contains(setting) || (!is_overridden && harmless::setting(setting, folder, roots))
+    });
     let kept: HashSet<&Setting> = kept.into_iter().map(|(setting, _)| setting).collect();
     let cut_keys: HashSet<String> = cut.iter().map(|(setting, _)| setting.key()).collect();
     // Git itself drops `core.worktree` when a submodule is moved or deinitialised.
-    let guards = |setting: &Setting| !harmless::setting(setting, folder, roots) && setting.key() != "core.worktree";
+    let guards = |setting: &Setting| !is_work_tree(setting) && !harmless::setting(setting, folder, roots);
     let is_lost =
         |setting: &&Setting| !kept.contains(setting) && (cut_keys.contains(&setting.key()) || guards(setting));
     let lost: Vec<&Setting> = had.iter().copied().filter(|setting| restorable.is_some() && is_lost(setting)).collect();

@@ -72,3 +72,23 @@ for n in range(1000):
     let outcome = audited("", script).fails(0, "");
     assert_eq!(outcome.stderr.matches("configuration that cannot be read was added").count(), 996);
 }
+
+#[test]
+fn of_a_work_tree_that_is_named_over_and_over() {
+    let script = "mkdir x; truncate -s 8M x/.git; { echo '[core]'; yes worktree=../x | head -n 90000; } >>.git/config";
+    audited("", script).fails(0, "core.worktree");
+}
+
+#[test]
+fn large_hooks_cost_harmless_settings_nothing() {
+    let script = "cd .git; for n in 1 2 3; do truncate -s 7M hooks/$n; truncate -s 20M hooks/1$n; done
+                  cd ..; git init -q new; printf '#%05000d\\n' 0 >>new/.git/config";
+    assert!(!audited("", script).fails(0, "a hook was added").stderr.contains("configuration"));
+}
+
+#[test]
+fn a_refusal_names_the_repository_above_the_workspace_if_that_is_the_cause() {
+    let setup = "git init -q ..; { echo '[core]'; seq -f 'hooksPath = h%g' 20000; } >>../.git/config";
+    let refusal = audited(setup, "true").refused("/.git; trim the settings");
+    assert!(!refusal.stderr.contains("workspace/.git"), "{refusal:?}");
+}
