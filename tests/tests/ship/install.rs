@@ -72,7 +72,7 @@ fn the_release_archive_installs_into_a_prefix() {
 }
 
 #[test]
-#[ignore = "builds every dependency again; run by .ci/run"]
+#[ignore = "builds both programs again; run by .ci/run"]
 fn cargo_installs_both_from_a_git_url() {
     // A repository of the files as they are now. Its path is fixed, since cargo keeps a clone for each URL.
     let (world, source) = (World::new(), target_folder().join("images/source"));
@@ -89,6 +89,8 @@ fn cargo_installs_both_from_a_git_url() {
     let mut cargo = building(env!("CARGO"));
     cargo.args(["install", "--locked", "--debug", "--git", &format!("file://{}", source.display())]);
     cargo.args(["acpack-packer", "acpack-launcher", "--root"]).arg(world.path("prefix"));
+    // The dependencies that the tests' own build has compiled serve again.
+    cargo.env("CARGO_BUILD_BUILD_DIR", target_folder());
     cargo.arg("--target-dir").arg(target_folder().join("images/install")).current_dir(world.root()).run().ok();
     fs::remove_dir_all(&source).unwrap();
     works_installed(&world, &world.path("prefix/bin"));
