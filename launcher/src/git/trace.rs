@@ -172,7 +172,13 @@ impl Tracer<'_> {
                     continue;
                 };
                 self.spend(real.metadata().map_or(0, |found| found.len().min(MAX_FILE_BYTES)) / BYTES_A_STEP);
-                for setting in config::read(&real) {
+                let settings = config::read(&real);
+                // A new link on the way to the work tree would have the next checkout write somewhere else.
+                if let Some(work_tree) = settings.iter().rev().find_map(|setting| setting.value_of("core", "worktree"))
+                {
+                    self.resolve(base, files::as_path(work_tree));
+                }
+                for setting in settings {
                     let expand = |path| config::expand_home(path, &self.home);
                     hook_paths.extend(setting.value_of("core", "hookspath").map(expand));
                     level.extend(setting.included().map(|included| folder.join(expand(included))));

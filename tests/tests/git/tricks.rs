@@ -76,6 +76,7 @@ tricks! {
         "echo two >file; git add file; commit; git checkout -qb side HEAD~; echo x >x; git add x; commit
         GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi main",
         "payload git-merge-x/y; echo x/y >.git/rebase-merge/strategy", "git rebase --continue";
+    work_tree_replaced_by_a_link: "touch mark; git add mark; commit; mkdir x; git config core.worktree ../x", "rmdir x; ln -s \"${MARK%/*}\" x", "mkdir -p x; git reset --hard";
     work_tree_moved_outside: "", "git rm -q --cached file; touch mark; git add mark; commit; git config core.worktree \"${MARK%/*}\"", "git reset --hard";
     write_through_a_link: "", "ln -sf \"$MARK\" .git/COMMIT_EDITMSG", "commit";
 }
