@@ -121,8 +121,9 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
 pub fn npmrc(input: &[u8]) -> Option<()> {
     let text = str::from_utf8(input).ok()?;
     let settings = Settings::new(text, text).ok()?;
-    assert!(!settings.project.contains(['$', ';', '#', '"']));
+    assert!(!settings.project.contains(['$', '\\']));
     for line in settings.project.split(['\r', '\n']).filter(|line| !line.is_empty()) {
+        assert!(line.ends_with('"') && line.matches('"').count() == 2, "{line}");
         assert!(line.starts_with(['@', '/']) || line.starts_with("registry="), "{line}");
     }
     settings.proxy().inspect_err(|error| assert!(!format!("{error:#}").contains("hunter2"))).ok()?;

@@ -21,6 +21,8 @@ const MAX_METADATA_BYTES: u64 = 256 << 20;
 
 pub struct Registries {
     npmrc: ResolvedNpmRc,
+    /// Whether the working directory has a say, so that a registry may be an agent's choice.
+    is_from_project: bool,
     http: Http,
 }
 
@@ -34,7 +36,11 @@ pub struct Dist {
 impl Registries {
     pub fn configured() -> Result<Self> {
         let settings = Settings::read()?;
-        Ok(Self { npmrc: settings.registries()?, http: settings.http()? })
+        Ok(Self {
+            npmrc: settings.registries()?,
+            is_from_project: !settings.project.is_empty(),
+            http: settings.http()?,
+        })
     }
 
     /// Calls `fetch` with the client, the tarball's URL and its `Authorization`.
@@ -84,8 +90,10 @@ impl Registries {
     }
 
     fn authorization(&self, url: &Url, id: &PackageId) -> Option<String> {
-        // Logins are kept by host. A registry must not send another's over plain HTTP by naming a tarball there.
-        let is_safe = url.scheme() == "https" || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
+        // Logins are kept by host. Such a registry must not send another's over plain HTTP by naming a tarball there.
+        let is_safe = !self.is_from_project
+            || url.scheme() == "https"
+            || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
         let config = self.npmrc.tarball_config_for_package(url, &id.name).filter(|_| is_safe)?;
         let from_password = || {
             let password = BASE64_STANDARD.decode(config.password.as_ref()?).ok()?;

@@ -42,8 +42,7 @@ impl Settings {
         for (key, value) in entries(project) {
             // What is checked is what is passed on, with nothing left in it that a parser would take for syntax.
             let (key, value) = (bare(key), bare(value));
-            let line = format!("{key}={value}\n");
-            let is_literal = !line.contains(['$', '\\', '"', '\'']);
+            let is_literal = !key.contains([';', '#']) && ![key, value].concat().contains(['$', '\\', '"', '\'']);
             let is_registry = key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
             let is_login = key.starts_with("//") && LOGIN_KEYS.iter().any(|ending| key.ends_with(ending));
             // Leaving out a registry would take its packages from another.
@@ -52,7 +51,7 @@ impl Settings {
                 "./.npmrc names a registry by a variable or without HTTPS; {TRUST}"
             );
             if is_registry || (is_login && is_literal) {
-                kept += &line;
+                kept += &format!("{key}=\"{value}\"\n");
             }
         }
         Ok(Self { user: user.lines().flat_map(|line| [line.trim(), "\n"]).collect(), project: kept })
@@ -71,8 +70,7 @@ impl Settings {
 
     /// A client that reaches the registries as npm would.
     pub fn http(&self) -> Result<Http> {
-        let at_home = |path: &Path| Some(env::home_dir()?.join(path.strip_prefix("~").ok()?));
-        let file = self.get("cafile").map(PathBuf::from).map(|path| at_home(&path).unwrap_or(path));
+        let file = self.get("cafile").and_then(expanded);
         let read = |path: PathBuf| match read_file(&path) {
             // As for npm, whose settings are often shared between machines.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -111,14 +109,22 @@ impl Settings {
     }
 }
 
-/// Absolute, since npm runs in another folder.
 pub fn user_file() -> Option<PathBuf> {
-    variable("userconfig").map_or_else(|| Some(env::home_dir()?.join(FILE)), |named| path::absolute(named).ok())
+    expanded(variable("userconfig").unwrap_or_else(|| format!("~/{FILE}")))
+}
+
+/// A path as npm reads it. Absolute, since npm runs in another folder.
+fn expanded(written: String) -> Option<PathBuf> {
+    match Path::new(&written).strip_prefix("~") {
+        Ok(rest) => Some(env::home_dir()?.join(rest)),
+        Err(_) => path::absolute(written).ok(),
+    }
 }
 
 /// Without its comment and its quotes.
 fn bare(text: &str) -> &str {
-    text.split([';', '#']).next().unwrap_or_default().trim().trim_matches(['"', '\'']).trim()
+    let quoted = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.split_once(quote));
+    quoted.or_else(|| text.split_once([';', '#'])).map_or(text, |(inside, _)| inside).trim()
 }
 
 /// Whether nobody on the network can read what goes to this URL.

@@ -193,22 +193,27 @@ fn the_working_directorys_npmrc_gets_at_no_secret_unless_it_is_named() {
 #[test]
 fn npm_and_pack_take_the_same_registry_from_the_working_directory() {
     let top = Package::bare("top@1.0.0", json!({}));
-    let (own, other) = (registry::start(&[top], "", Some("s3cret")), registry::start(&[], "", None));
+    let (own, other) = (registry::start(&[top], "", Some("s3#;t")), registry::start(&[], "", None));
     let (url, host) = (&own.url, &own.url[5..]);
-    let commented = format!("\"registry\" = {url} # ours\r\n@a:always-auth=true\r\n{host}/:_authToken='s3cret' ; $5");
-    for (settings, named) in [(commented, ""), (format!("registry={url}\n{host}/:_authToken=${{TOKEN}}"), ".npmrc")] {
+    let commented = format!("\"registry\" = {url} # ours\r\n@a:always-auth=true\r\n{host}/:_authToken='s3#;t' ; $5");
+    let by_variable = &format!("registry={url}\n{host}/:_authToken=${{TOKEN}}");
+    for (file, settings, named) in [
+        ("workspace/.npmrc", &commented, ""),
+        ("workspace/.npmrc", by_variable, ".npmrc"),
+        ("home/work", by_variable, "~/work"),
+    ] {
         let shop = Shop::new("[npm]\ndependencies.top = \"1.0.0\"");
-        shop.write("workspace/.npmrc", settings);
+        shop.write(file, settings);
         let global = shop.write("home/global", format!("registry={}", other.url));
         let mut lock = shop.cli("lock demo");
-        lock.env("npm_config_globalconfig", global).env("npm_config_userconfig", named).env("TOKEN", "s3cret");
+        lock.env("npm_config_globalconfig", global).env("npm_config_userconfig", named).env("TOKEN", "s3#;t");
         lock.env_remove("npm_config_registry").run().ok();
     }
     assert!(other.requests().is_empty());
 }
 
 #[test]
-fn a_registry_cannot_have_the_token_of_another_sent_over_plain_http() {
+fn a_tarball_that_the_working_directorys_registry_names_over_plain_http_gets_no_token() {
     let (top, shop) = simple();
     let other = Server::start(move |_| ok(&top.tarball));
     let packument = json!({ "versions": { "1.0.0": { "dist": { "tarball": format!("{}/top.tgz", other.url) } } } });
