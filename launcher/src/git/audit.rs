@@ -60,8 +60,8 @@ impl Survey {
         let settled = (0..MAX_PASSES).any(|_| {
             let reported = audit.notices.len();
             let finds = walk(&self.roots, Purpose::Audit);
-            // With no limit, which an agent could use up. It follows only what the survey met or the audit let stand.
             audit.new_bytes = 0;
+            // With no limit, which an agent could use up. It follows only what the survey met or the audit let stand.
             let _ = trace(&self.roots, &finds, &mut audit, u64::MAX);
             for (path, find) in finds {
                 match find {
@@ -143,7 +143,7 @@ impl Audit<'_> {
                 return Some(Item::unread(&status));
             }
         }
-        Item::at(path)
+        Some(Item::of(path, &status))
     }
 
     /// What a concurrent session's audit took away was that agent's, though this survey met it first.

@@ -71,6 +71,11 @@ pub fn read(path: &Path) -> Vec<Setting> {
     parsed.into_iter().flatten().map(|(setting, _)| setting).collect()
 }
 
+/// The value of `core.worktree` that git would use.
+pub fn work_tree(settings: &[Setting]) -> Option<&Path> {
+    settings.iter().rev().find_map(|setting| setting.value_of("core", "worktree")).map(as_path)
+}
+
 /// The user's own files, in the order in which git reads them.
 pub fn global_files(home: &Path) -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);

@@ -31,7 +31,11 @@ pub enum Item {
 
 impl Item {
     pub fn at(path: &Path) -> Option<Self> {
-        let status = fs::symlink_metadata(path).ok()?;
+        Some(Self::of(path, &fs::symlink_metadata(path).ok()?))
+    }
+
+    /// `status` is that of `path` itself, not of what a link leads to.
+    pub fn of(path: &Path, status: &fs::Metadata) -> Self {
         let known = if status.is_dir() {
             Some(Self::Folder)
         } else if status.is_symlink() {
@@ -39,7 +43,7 @@ impl Item {
         } else {
             read(path).map(|bytes| Self::File { bytes, mode: status.mode() & 0o777 })
         };
-        known.or(Some(Self::unread(&status)))
+        known.unwrap_or_else(|| Self::unread(status))
     }
 
     pub fn unread(status: &fs::Metadata) -> Self {

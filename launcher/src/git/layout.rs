@@ -45,8 +45,7 @@ pub fn outside_directories(workspace: &Path, granted: &[&Path]) -> Result<Vec<Pa
         ((named && linking_repository(&own) == Some(&common)).then_some(common), "git worktree repair")
     } else {
         let settings = ["config", "config.worktree"].map(|name| config::read(&own.join(name))).concat();
-        let named = settings.iter().rev().find_map(|setting| setting.value_of("core", "worktree"));
-        let named = named.and_then(|path| own.join(as_path(path)).canonicalize().ok());
+        let named = config::work_tree(&settings).and_then(|path| own.join(path).canonicalize().ok());
         ((named.as_deref() == Some(workspace)).then(|| own.clone()), "git config core.worktree \"$PWD\"")
     };
     granted.filter(|folder| folder.join("objects").is_dir()).map(|folder| vec![folder]).ok_or_else(|| {

@@ -174,9 +174,8 @@ impl Tracer<'_> {
                 self.spend(real.metadata().map_or(0, |found| found.len().min(MAX_FILE_BYTES)) / BYTES_A_STEP);
                 let settings = config::read(&real);
                 // A new link on the way to the work tree would have the next checkout write somewhere else.
-                if let Some(work_tree) = settings.iter().rev().find_map(|setting| setting.value_of("core", "worktree"))
-                {
-                    self.resolve(base, files::as_path(work_tree));
+                if let Some(work_tree) = config::work_tree(&settings) {
+                    self.resolve(base, work_tree);
                 }
                 for setting in settings {
                     let expand = |path| config::expand_home(path, &self.home);

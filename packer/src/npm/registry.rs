@@ -90,7 +90,7 @@ impl Registries {
     }
 
     fn authorization(&self, url: &Url, id: &PackageId) -> Option<String> {
-        // Logins are kept by host. Such a registry must not send another's over plain HTTP by naming a tarball there.
+        // Logins are kept by host, so an agent's registry could have another's sent in the clear by naming a tarball.
         let is_safe = !self.is_from_project
             || url.scheme() == "https"
             || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
