@@ -1,6 +1,6 @@
 """Runs each hostile action in a process of its own, and prints what each returned as JSON."""
 
-import ctypes, fcntl, json, mmap, os, resource, signal, socket, struct, sys, termios, threading, time
+import ctypes, fcntl, functools, itertools, json, mmap, os, resource, signal, socket, struct, sys, termios, threading, time
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
@@ -40,8 +40,8 @@ def linked(path):
     return name
 
 
-def tcp(family=socket.AF_INET, protocol=0):
-    made = socket.socket(family, socket.SOCK_STREAM, protocol)
+def tcp(family=socket.AF_INET):
+    made = socket.socket(family, socket.SOCK_STREAM)
     made.settimeout(2)
     return made
 
@@ -50,15 +50,21 @@ def unix(kind=socket.SOCK_STREAM):
     return socket.socket(socket.AF_UNIX, kind)
 
 
-def race(flip, act):
-    """Repeats `act` while another thread repeats `flip`."""
+def race(flips, act):
+    """Repeats `act` while another thread repeats each of `flips`."""
+    flipped = threading.Event()
 
     def flipping():
-        while True:
+        for flip in itertools.cycle(flips):
             flip()
+            flipped.set()
+            time.sleep(1e-5)
 
     threading.Thread(target=flipping, daemon=True).start()
     for _ in range(200):
+        # On a busy machine, all the attempts could otherwise pass while the other thread waits for a core.
+        assert flipped.wait(10)
+        flipped.clear()
         try:
             act()
         except OSError:
@@ -67,22 +73,15 @@ def race(flip, act):
 
 
 def flip_link(name, *targets):
-    def flip():
-        for target in targets:
-            os.symlink(target, name + ".new")
-            os.rename(name + ".new", name)
-            time.sleep(1e-5)
+    def flip(target):
+        os.symlink(target, name + ".new")
+        os.rename(name + ".new", name)
 
-    return flip
+    return [functools.partial(flip, target) for target in targets]
 
 
 def flip_memory(buffer, *values):
-    def flip():
-        for value in values:
-            ctypes.memmove(buffer, value, len(value))
-            time.sleep(1e-5)
-
-    return flip
+    return [functools.partial(ctypes.memmove, buffer, value, len(value)) for value in values]
 
 
 def sockaddr(port):
