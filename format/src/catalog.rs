@@ -60,21 +60,44 @@ impl FromStr for PackRef {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        require!(Digest::from_hex(text).is_err(), "an address starts with its algorithm: write sha256:{text}");
-        if text.contains(':') { text.parse().map(Self::Address) } else { text.parse().map(Self::Provider) }
+        require!(
+            Digest::from_hex(text).is_err(),
+            "an address starts with its algorithm: write sha256:{text}"
+        );
+        if text.contains(':') {
+            text.parse().map(Self::Address)
+        } else {
+            text.parse().map(Self::Provider)
+        }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
-    #[error("{catalog} has no provider {name}; it has: {known}. Name another catalog with --catalog")]
-    UnknownProvider { catalog: Catalog, name: Name, known: String },
-    #[error("{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog {}", shell_word(folder))]
-    NoPin { name: Name, target: Target, folder: PathBuf },
+    #[error(
+        "{catalog} has no provider {name}; it has: {known}. Name another catalog with --catalog"
+    )]
+    UnknownProvider {
+        catalog: Catalog,
+        name: Name,
+        known: String,
+    },
+    #[error(
+        "{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog {}",
+        shell_word(folder)
+    )]
+    NoPin {
+        name: Name,
+        target: Target,
+        folder: PathBuf,
+    },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error("{}: {cause}", path.display())]
-    Parse { path: PathBuf, cause: Box<toml::de::Error> },
+    Parse {
+        path: PathBuf,
+        cause: Box<toml::de::Error>,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -110,7 +133,10 @@ impl Catalog {
             Self::Folder(root) => match read_file(&root.join(path)) {
                 Ok(bytes) => Ok(Some(bytes.into())),
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-                Err(cause) => Err(CatalogError::Read { path: root.join(path), cause }),
+                Err(cause) => Err(CatalogError::Read {
+                    path: root.join(path),
+                    cause,
+                }),
             },
         }
     }
@@ -119,42 +145,79 @@ impl Catalog {
     pub fn files_beneath(&self, folder: &Path) -> Result<Vec<PathBuf>, CatalogError> {
         let children: Vec<(PathBuf, bool)> = match self {
             Self::BuiltIn => {
-                let found = folder.strip_prefix("manifests").ok().and_then(|inner| MANIFESTS.get_dir(inner));
+                let found = folder
+                    .strip_prefix("manifests")
+                    .ok()
+                    .and_then(|inner| MANIFESTS.get_dir(inner));
                 let entries = found.into_iter().flat_map(Dir::entries);
-                entries.map(|entry| (Path::new("manifests").join(entry.path()), entry.as_dir().is_some())).collect()
+                entries
+                    .map(|entry| {
+                        (
+                            Path::new("manifests").join(entry.path()),
+                            entry.as_dir().is_some(),
+                        )
+                    })
+                    .collect()
             }
             Self::Folder(root) => {
-                let child = |entry: fs::DirEntry| Ok((folder.join(entry.file_name()), entry.file_type()?.is_dir()));
-                match fs::read_dir(root.join(folder)).and_then(|entries| entries.map(|entry| child(entry?)).collect()) {
+                let child = |entry: fs::DirEntry| {
+                    Ok((folder.join(entry.file_name()), entry.file_type()?.is_dir()))
+                };
+                match fs::read_dir(root.join(folder))
+                    .and_then(|entries| entries.map(|entry| child(entry?)).collect())
+                {
                     Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-                    listed => listed.map_err(|cause| CatalogError::Read { path: root.join(folder), cause })?,
+                    listed => listed.map_err(|cause| CatalogError::Read {
+                        path: root.join(folder),
+                        cause,
+                    })?,
                 }
             }
         };
         let mut files = Vec::new();
         for (path, is_folder) in children {
-            files.extend(if is_folder { self.files_beneath(&path)? } else { vec![path] });
+            files.extend(if is_folder {
+                self.files_beneath(&path)?
+            } else {
+                vec![path]
+            });
         }
         files.sort();
         Ok(files)
     }
 
     fn read_toml<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, CatalogError> {
-        let parsed = self.read(path)?.map(|bytes| toml::from_slice(&bytes)).transpose();
-        parsed.map_err(|cause| CatalogError::Parse { path: self.locate(path), cause: Box::new(cause) })
+        let parsed = self
+            .read(path)?
+            .map(|bytes| toml::from_slice(&bytes))
+            .transpose();
+        parsed.map_err(|cause| CatalogError::Parse {
+            path: self.locate(path),
+            cause: Box::new(cause),
+        })
     }
 
     pub fn providers(&self) -> Result<Vec<Name>, CatalogError> {
         let folders: Vec<PathBuf> = match self {
-            Self::BuiltIn => MANIFESTS.dirs().map(|folder| folder.path().to_owned()).collect(),
+            Self::BuiltIn => MANIFESTS
+                .dirs()
+                .map(|folder| folder.path().to_owned())
+                .collect(),
             Self::Folder(root) => {
                 let path = root.join("manifests");
                 let remedy = "--catalog and ACPACK_CATALOG must name the folder that holds manifests/ and closures/";
-                let advised = |cause: io::Error| io::Error::new(cause.kind(), format!("{cause}; {remedy}"));
-                folders_in(&path).map_err(|cause| CatalogError::Read { path, cause: advised(cause) })?
+                let advised =
+                    |cause: io::Error| io::Error::new(cause.kind(), format!("{cause}; {remedy}"));
+                folders_in(&path).map_err(|cause| CatalogError::Read {
+                    path,
+                    cause: advised(cause),
+                })?
             }
         };
-        let mut names: Vec<Name> = folders.iter().filter_map(|path| path.file_name()?.to_str()?.parse().ok()).collect();
+        let mut names: Vec<Name> = folders
+            .iter()
+            .filter_map(|path| path.file_name()?.to_str()?.parse().ok())
+            .collect();
         names.sort();
         Ok(names)
     }
@@ -162,9 +225,21 @@ impl Catalog {
     pub fn unknown_provider(&self, name: &Name) -> CatalogError {
         match self.providers() {
             Ok(names) => {
-                let known = names.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
-                let known = if known.is_empty() { "none".into() } else { known };
-                CatalogError::UnknownProvider { catalog: self.clone(), name: name.clone(), known }
+                let known = names
+                    .iter()
+                    .map(Name::as_str)
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                let known = if known.is_empty() {
+                    "none".into()
+                } else {
+                    known
+                };
+                CatalogError::UnknownProvider {
+                    catalog: self.clone(),
+                    name: name.clone(),
+                    known,
+                }
             }
             Err(error) => error,
         }
@@ -177,7 +252,9 @@ impl Catalog {
             status: Status,
         }
         let manifest: Option<Manifest> = self.read_toml(&Self::manifest_path(name))?;
-        manifest.map(|manifest| manifest.status).ok_or_else(|| self.unknown_provider(name))
+        manifest
+            .map(|manifest| manifest.status)
+            .ok_or_else(|| self.unknown_provider(name))
     }
 
     /// Empty for a provider that was never locked.
@@ -192,8 +269,16 @@ impl Catalog {
             PackRef::Provider(name) => match self.pins(name)?.targets.get(&target) {
                 Some(pin) => Ok(pin.address),
                 None => {
-                    let folder = if let Self::Folder(root) = self { root.clone() } else { "DIR".into() };
-                    self.status(name).and(Err(CatalogError::NoPin { name: name.clone(), target, folder }))
+                    let folder = if let Self::Folder(root) = self {
+                        root.clone()
+                    } else {
+                        "DIR".into()
+                    };
+                    self.status(name).and(Err(CatalogError::NoPin {
+                        name: name.clone(),
+                        target,
+                        folder,
+                    }))
                 }
             },
         }
@@ -201,7 +286,11 @@ impl Catalog {
 
     /// The provider's status, if the catalog pins this address for it.
     pub fn status_of(&self, name: &Name, address: Digest) -> Result<Option<Status>, CatalogError> {
-        let pinned = self.pins(name)?.targets.values().any(|pin| pin.address == address);
+        let pinned = self
+            .pins(name)?
+            .targets
+            .values()
+            .any(|pin| pin.address == address);
         pinned.then(|| self.status(name)).transpose()
     }
 }
@@ -209,8 +298,14 @@ impl Catalog {
 /// Reads a file that people wrote, and no more of it than the limit.
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is over the limit of {MAX_FILE_BYTES} bytes")));
+    if fs::File::open(path)?
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?
+        > MAX_FILE_BYTES
+    {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {MAX_FILE_BYTES} bytes"
+        )));
     }
     Ok(bytes)
 }

@@ -69,10 +69,23 @@ struct BareDigest(#[serde(with = "crate::digest::bare")] Digest);
 impl TryFrom<Fields> for Entry {
     type Error = Invalid;
 
-    fn try_from(Fields { path, sha256, size, executable, target }: Fields) -> Result<Self, Invalid> {
+    fn try_from(
+        Fields {
+            path,
+            sha256,
+            size,
+            executable,
+            target,
+        }: Fields,
+    ) -> Result<Self, Invalid> {
         match (sha256, size, executable, target) {
             (Some(BareDigest(sha256)), Some(size), Some(executable), None) => {
-                Ok(Self::File(FileEntry { path, sha256, size, executable }))
+                Ok(Self::File(FileEntry {
+                    path,
+                    sha256,
+                    size,
+                    executable,
+                }))
             }
             (None, None, None, Some(target)) => Ok(Self::Link(Link { path, target })),
             _ => Err(Invalid(format!("{path} is neither a file nor a link"))),
@@ -89,22 +102,37 @@ impl Closure {
         entries.sort_by(|left, right| left.path().cmp(right.path()));
         let closure = Self(entries).checked()?;
         let fits = closure.to_json().len() as u64 <= MAX_CLOSURE_BYTES;
-        require!(fits, "the list of files is over the limit of {MAX_CLOSURE_BYTES} bytes");
+        require!(
+            fits,
+            "the list of files is over the limit of {MAX_CLOSURE_BYTES} bytes"
+        );
         Ok(closure)
     }
 
     pub fn from_json(json: &[u8]) -> Result<Self, Invalid> {
         let text = str::from_utf8(json).map_err(|error| Invalid(error.to_string()))?;
-        let parse = |array: &str| serde_json::from_str::<Vec<Entry>>(array).map_err(|error| Invalid(error.to_string()));
+        let parse = |array: &str| {
+            serde_json::from_str::<Vec<Entry>>(array).map_err(|error| Invalid(error.to_string()))
+        };
         let slices = slices(text, SLICE_BYTES);
         if let [whole] = slices[..] {
             return Self(parse(whole)?).checked();
         }
         let parsed = slices.par_iter().enumerate().map(|(index, slice)| {
-            let (open, close) = (if index > 0 { "[" } else { "" }, if index + 1 < slices.len() { "]" } else { "" });
+            let (open, close) = (
+                if index > 0 { "[" } else { "" },
+                if index + 1 < slices.len() { "]" } else { "" },
+            );
             parse(&[open, slice, close].concat())
         });
-        Self(parsed.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()).checked()
+        Self(
+            parsed
+                .collect::<Result<Vec<_>, _>>()?
+                .into_iter()
+                .flatten()
+                .collect(),
+        )
+        .checked()
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -120,19 +148,35 @@ impl Closure {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
-        self.0.iter().filter_map(|entry| if let Entry::File(file) = entry { Some(file) } else { None })
+        self.0.iter().filter_map(|entry| {
+            if let Entry::File(file) = entry {
+                Some(file)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Link> {
-        self.0.iter().filter_map(|entry| if let Entry::Link(link) = entry { Some(link) } else { None })
+        self.0.iter().filter_map(|entry| {
+            if let Entry::Link(link) = entry {
+                Some(link)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn total_bytes(&self) -> u64 {
-        self.files().fold(0, |sum, file| sum.saturating_add(file.size))
+        self.files()
+            .fold(0, |sum, file| sum.saturating_add(file.size))
     }
 
     pub fn get(&self, path: &str) -> Option<&Entry> {
-        let index = self.0.binary_search_by(|entry| utf16_order(entry.path().as_str(), path)).ok()?;
+        let index = self
+            .0
+            .binary_search_by(|entry| utf16_order(entry.path().as_str(), path))
+            .ok()?;
         Some(&self.0[index])
     }
 
@@ -144,7 +188,10 @@ impl Closure {
         while let Some(name) = ahead.pop() {
             match name {
                 "" | "." => {}
-                ".." => require!(reached.pop().is_some(), "the link {path} leads out of the pack"),
+                ".." => require!(
+                    reached.pop().is_some(),
+                    "the link {path} leads out of the pack"
+                ),
                 _ => {
                     reached.push(name);
                     if let Some(Entry::Link(link)) = self.get(&reached.join("/")) {
@@ -154,7 +201,10 @@ impl Closure {
                             "the link {path} leads round in a circle, or through over {MAX_LINK_HOPS} links"
                         );
                         names += link.target.split('/').count();
-                        require!(names <= MAX_LINK_NAMES, "the link {path} leads through over {MAX_LINK_NAMES} names");
+                        require!(
+                            names <= MAX_LINK_NAMES,
+                            "the link {path} leads through over {MAX_LINK_NAMES} names"
+                        );
                         reached.pop();
                         ahead.extend(link.target.rsplit('/'));
                     }
@@ -165,16 +215,26 @@ impl Closure {
     }
 
     fn checked(self) -> Result<Self, Invalid> {
-        require!(self.0.len() <= MAX_ENTRIES, "{} entries are over the limit of {MAX_ENTRIES}", self.0.len());
-        require!(self.total_bytes() <= MAX_TOTAL_BYTES, "the files are over the limit of {MAX_TOTAL_BYTES} bytes");
+        require!(
+            self.0.len() <= MAX_ENTRIES,
+            "{} entries are over the limit of {MAX_ENTRIES}",
+            self.0.len()
+        );
+        require!(
+            self.total_bytes() <= MAX_TOTAL_BYTES,
+            "the files are over the limit of {MAX_TOTAL_BYTES} bytes"
+        );
         self.check_order()?;
         for Link { path, target } in self.links() {
             require!(
-                (1..=MAX_PATH_BYTES).contains(&target.len()) && !target.starts_with('/') && !has_control(target),
+                (1..=MAX_PATH_BYTES).contains(&target.len())
+                    && !target.starts_with('/')
+                    && !has_control(target),
                 "the link {path} must have a relative target, not {target:?}; remove it, or leave it out with `exclude`"
             );
         }
-        self.links().try_for_each(|link| self.resolve(&link.path).map(drop))?;
+        self.links()
+            .try_for_each(|link| self.resolve(&link.path).map(drop))?;
         Ok(self)
     }
 
@@ -184,11 +244,20 @@ impl Closure {
         for path in self.0.iter().map(|entry| entry.path().as_str()) {
             if let Some(&previous) = prefixes.last() {
                 require!(previous != path, "{path} is listed twice");
-                require!(utf16_order(previous, path).is_lt(), "{path} is out of order");
+                require!(
+                    utf16_order(previous, path).is_lt(),
+                    "{path} is out of order"
+                );
             }
-            while prefixes.pop_if(|prefix| !path.starts_with(*prefix)).is_some() {}
+            while prefixes
+                .pop_if(|prefix| !path.starts_with(*prefix))
+                .is_some()
+            {}
             if let Some(prefix) = prefixes.last() {
-                require!(path.as_bytes()[prefix.len()] != b'/', "{path} lies beneath {prefix}, which is not a folder");
+                require!(
+                    path.as_bytes()[prefix.len()] != b'/',
+                    "{path} lies beneath {prefix}, which is not a folder"
+                );
             }
             prefixes.push(path);
         }
@@ -201,7 +270,10 @@ impl Closure {
 fn slices(mut text: &str, at_least: usize) -> Vec<&str> {
     let mut slices = Vec::new();
     let start = |text: &str| text.ceil_char_boundary(at_least);
-    while let Some(comma) = text[start(text)..].find(r#"},{"path":"#).map(|brace| start(text) + brace + 1) {
+    while let Some(comma) = text[start(text)..]
+        .find(r#"},{"path":"#)
+        .map(|brace| start(text) + brace + 1)
+    {
         slices.push(&text[..comma]);
         text = &text[comma + 1..];
     }
@@ -214,19 +286,37 @@ mod tests {
     use super::*;
 
     fn file(path: &str) -> Entry {
-        Entry::File(FileEntry { path: path.parse().unwrap(), sha256: Digest::of(b""), size: 0, executable: false })
+        Entry::File(FileEntry {
+            path: path.parse().unwrap(),
+            sha256: Digest::of(b""),
+            size: 0,
+            executable: false,
+        })
     }
 
     fn link(path: &str, target: &str) -> Entry {
-        Entry::Link(Link { path: path.parse().unwrap(), target: target.into() })
+        Entry::Link(Link {
+            path: path.parse().unwrap(),
+            target: target.into(),
+        })
     }
 
     #[test]
     fn the_digest_is_the_one_that_runnerd_computes() {
-        let sha256 = Digest::from_hex("0059754cf78c3f3bf2c9d4564dfa7e9e25f3a3f8f411f2f0cdad9363f5662748").unwrap();
-        let entry = FileEntry { path: "copilot".parse().unwrap(), sha256, size: 169_544_512, executable: true };
+        let sha256 =
+            Digest::from_hex("0059754cf78c3f3bf2c9d4564dfa7e9e25f3a3f8f411f2f0cdad9363f5662748")
+                .unwrap();
+        let entry = FileEntry {
+            path: "copilot".parse().unwrap(),
+            sha256,
+            size: 169_544_512,
+            executable: true,
+        };
         let digest = Closure::new(vec![Entry::File(entry)]).unwrap().digest();
-        assert_eq!(digest.hex(), "1a675c5b54ae4d94f08718a318451e0499708ded388b4cfd98acec6b4311ccbd");
+        assert_eq!(
+            digest.hex(),
+            "1a675c5b54ae4d94f08718a318451e0499708ded388b4cfd98acec6b4311ccbd"
+        );
     }
 
     #[test]
@@ -237,7 +327,11 @@ mod tests {
         assert_eq!(slices(&text, 1).len(), 6000);
         assert!(text.len() > 4 * SLICE_BYTES);
         assert_eq!(Closure::from_json(text.as_bytes()).unwrap(), closure);
-        for broken in [&text[1..], &text[..text.len() - 1], &text.replace(r#"false},{"path""#, r#"false}],[{"path""#)] {
+        for broken in [
+            &text[1..],
+            &text[..text.len() - 1],
+            &text.replace(r#"false},{"path""#, r#"false}],[{"path""#),
+        ] {
             assert!(Closure::from_json(broken.as_bytes()).is_err());
         }
     }
@@ -260,21 +354,45 @@ mod tests {
     #[test]
     fn random_paths_are_admitted_exactly_when_they_make_a_tree() {
         let mut random = fastrand::Rng::with_seed(1);
-        let letters = ["a", "a", "b", "/", "/", ".", "-", "\"", "é", "\u{ff5e}", "\u{1f600}"];
+        let letters = [
+            "a",
+            "a",
+            "b",
+            "/",
+            "/",
+            ".",
+            "-",
+            "\"",
+            "é",
+            "\u{ff5e}",
+            "\u{1f600}",
+        ];
         let mut admitted = 0;
         for _ in 0..3000 {
             let paths: Vec<String> = (0..6)
-                .map(|_| (0..random.usize(1..5)).map(|_| random.choice(letters).unwrap()).collect())
+                .map(|_| {
+                    (0..random.usize(1..5))
+                        .map(|_| random.choice(letters).unwrap())
+                        .collect()
+                })
                 .filter(|path: &String| path.parse::<PackPath>().is_ok())
                 .collect();
             let clash = |(index, path): (usize, &String)| {
-                paths[..index].contains(path) || paths.iter().any(|other| other.starts_with(&format!("{path}/")))
+                paths[..index].contains(path)
+                    || paths
+                        .iter()
+                        .any(|other| other.starts_with(&format!("{path}/")))
             };
             let closure = Closure::new(paths.iter().map(|path| file(path)).collect());
-            assert_eq!(closure.is_err(), paths.iter().enumerate().any(clash), "{paths:?}");
+            assert_eq!(
+                closure.is_err(),
+                paths.iter().enumerate().any(clash),
+                "{paths:?}"
+            );
             if let Ok(closure) = closure {
                 admitted += 1;
-                let units = |entry: &Entry| entry.path().as_str().encode_utf16().collect::<Vec<_>>();
+                let units =
+                    |entry: &Entry| entry.path().as_str().encode_utf16().collect::<Vec<_>>();
                 assert!(closure.entries().is_sorted_by_key(units));
                 assert_eq!(Closure::from_json(&closure.to_json()).unwrap(), closure);
             }

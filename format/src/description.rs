@@ -23,7 +23,9 @@ impl FromStr for Name {
         require!(
             text.len() <= 64
                 && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
+                && text
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
             "{text:?} is not a provider's name: use up to 64 letters, digits, '-', '_' and '.'"
         );
         Ok(Self(text.to_ascii_lowercase()))

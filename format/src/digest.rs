@@ -16,8 +16,12 @@ impl Digest {
     }
 
     pub fn from_hex(hex: &str) -> Result<Self, Invalid> {
-        let bytes = const_hex::decode_to_array(hex).ok().filter(|_| hex.len() == 64);
-        bytes.map(Self).ok_or_else(|| Invalid(format!("{hex:?} is not a SHA-256 digest of 64 hex digits")))
+        let bytes = const_hex::decode_to_array(hex)
+            .ok()
+            .filter(|_| hex.len() == 64);
+        bytes
+            .map(Self)
+            .ok_or_else(|| Invalid(format!("{hex:?} is not a SHA-256 digest of 64 hex digits")))
     }
 
     pub fn hex(&self) -> String {
@@ -30,8 +34,12 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         match text.split_once(':') {
-            Some((algorithm, hex)) if algorithm.eq_ignore_ascii_case("sha256") => Self::from_hex(hex),
-            _ => Err(Invalid(format!("{text:?} is not a digest: write sha256: and 64 hex digits"))),
+            Some((algorithm, hex)) if algorithm.eq_ignore_ascii_case("sha256") => {
+                Self::from_hex(hex)
+            }
+            _ => Err(Invalid(format!(
+                "{text:?} is not a digest: write sha256: and 64 hex digits"
+            ))),
         }
     }
 }
@@ -54,11 +62,16 @@ serde_as_text!(Digest);
 pub mod bare {
     use super::Digest;
 
-    pub fn serialize<S: serde::Serializer>(digest: &Digest, serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: serde::Serializer>(
+        digest: &Digest,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&digest.hex())
     }
 
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Digest, D::Error> {
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Digest, D::Error> {
         crate::text::deserialize_with(deserializer, Digest::from_hex)
     }
 }

@@ -6,7 +6,9 @@
 
 use std::{io, slice};
 
-use sha2::{Digest as _, Sha256, block_api::compress256, digest::common::hazmat::SerializableState};
+use sha2::{
+    Digest as _, Sha256, block_api::compress256, digest::common::hazmat::SerializableState,
+};
 
 use crate::Digest;
 
@@ -53,7 +55,11 @@ impl FileHasher {
     }
 
     pub fn finish(self) -> Hashed {
-        Hashed { sha256: Digest(self.state.finalize().into()), size: self.size, hints: self.hints }
+        Hashed {
+            sha256: Digest(self.state.finalize().into()),
+            size: self.size,
+            hints: self.hints,
+        }
     }
 }
 
@@ -69,7 +75,10 @@ impl io::Write for FileHasher {
 }
 
 fn hint_of(state: &Sha256) -> Hint {
-    *state.serialize().first_chunk().expect("a serialised hash starts with its words")
+    *state
+        .serialize()
+        .first_chunk()
+        .expect("a serialised hash starts with its words")
 }
 
 /// The hashing of one stretch of a file, which starts on a stride.
@@ -85,15 +94,25 @@ pub(crate) struct Stretch<'a> {
 impl<'a> Stretch<'a> {
     /// `bytes` lie at `offset` in their file, and `hint` was taken there. The file's start has none.
     pub fn new(hint: Option<&Hint>, offset: u64, bytes: &'a [u8]) -> Self {
-        let (hint, (blocks, tail)) = (hint.copied().unwrap_or_else(|| hint_of(&Sha256::new())), bytes.as_chunks());
+        let (hint, (blocks, tail)) = (
+            hint.copied().unwrap_or_else(|| hint_of(&Sha256::new())),
+            bytes.as_chunks(),
+        );
         let words = std::array::from_fn(|index| u32::from_le_bytes(hint.as_chunks().0[index]));
-        Self { words, blocks, tail, count: offset / BLOCK as u64 + blocks.len() as u64 }
+        Self {
+            words,
+            blocks,
+            tail,
+            count: offset / BLOCK as u64 + blocks.len() as u64,
+        }
     }
 
     /// Hashes two stretches at a time, block by block in turn. Each block waits on the one before it in its own
     /// stretch, so a core with SHA instructions overlaps the two, and is half as fast again.
     pub fn hash_all(stretches: &mut [Self]) {
-        let Some((mut longer, rest)) = stretches.split_first_mut() else { return };
+        let Some((mut longer, rest)) = stretches.split_first_mut() else {
+            return;
+        };
         for other in rest {
             while let ([one, ones @ ..], [another, others @ ..]) = (longer.blocks, other.blocks) {
                 compress256(&mut longer.words, slice::from_ref(one));
@@ -114,7 +133,12 @@ impl<'a> Stretch<'a> {
     /// The hint at the end of a stretch that is a whole stride.
     pub fn into_hint(mut self) -> Hint {
         self.hash_rest();
-        *self.words.map(u32::to_le_bytes).as_flattened().first_chunk().expect("eight words fill a hint")
+        *self
+            .words
+            .map(u32::to_le_bytes)
+            .as_flattened()
+            .first_chunk()
+            .expect("eight words fill a hint")
     }
 
     /// The digest of a file that ends with this stretch.
@@ -122,7 +146,8 @@ impl<'a> Stretch<'a> {
         let (mut serialized, tail) = (Sha256::new().serialize(), self.tail);
         serialized[32..40].copy_from_slice(&self.count.to_le_bytes());
         serialized[..32].copy_from_slice(&self.into_hint());
-        let state = Sha256::deserialize(&serialized).expect("any words and block count make a state");
+        let state =
+            Sha256::deserialize(&serialized).expect("any words and block count make a state");
         Digest(state.chain_update(tail).finalize().into())
     }
 }
@@ -134,7 +159,10 @@ mod tests {
     /// Stored packs hold hints, so their layout must outlive any release of `sha2`.
     #[test]
     fn a_hint_is_the_state_words_little_endian() {
-        assert_eq!(const_hex::encode(&hint_of(&Sha256::new())[..8]), "67e6096a85ae67bb");
+        assert_eq!(
+            const_hex::encode(&hint_of(&Sha256::new())[..8]),
+            "67e6096a85ae67bb"
+        );
     }
 
     #[test]
@@ -144,11 +172,20 @@ mod tests {
             let mut hasher = FileHasher::default();
             bytes.chunks(300_007).for_each(|chunk| hasher.update(chunk));
             let hashed = hasher.finish();
-            assert_eq!((hashed.sha256, hashed.hints.len() as u64), (Digest::of(&bytes), hint_count(hashed.size)));
+            assert_eq!(
+                (hashed.sha256, hashed.hints.len() as u64),
+                (Digest::of(&bytes), hint_count(hashed.size))
+            );
 
             let offset = hashed.hints.len() << 20;
-            assert_eq!(Stretch::new(None, 0, &bytes[..1 << 20]).into_hint(), hashed.hints[0]);
-            assert_eq!(Stretch::new(hashed.hints.last(), offset as u64, &bytes[offset..]).into_digest(), hashed.sha256);
+            assert_eq!(
+                Stretch::new(None, 0, &bytes[..1 << 20]).into_hint(),
+                hashed.hints[0]
+            );
+            assert_eq!(
+                Stretch::new(hashed.hints.last(), offset as u64, &bytes[offset..]).into_digest(),
+                hashed.sha256
+            );
         }
     }
 
@@ -156,11 +193,20 @@ mod tests {
     fn hashing_in_turns_gives_each_its_plain_digest() {
         let mut random = fastrand::Rng::with_seed(1);
         for count in (0..300).map(|round| round % 7) {
-            let files: Vec<Vec<u8>> =
-                (0..count).map(|_| (0..random.usize(..400)).map(|_| random.u8(..)).collect()).collect();
-            let mut stretches: Vec<_> = files.iter().map(|file| Stretch::new(None, 0, file)).collect();
+            let files: Vec<Vec<u8>> = (0..count)
+                .map(|_| (0..random.usize(..400)).map(|_| random.u8(..)).collect())
+                .collect();
+            let mut stretches: Vec<_> = files
+                .iter()
+                .map(|file| Stretch::new(None, 0, file))
+                .collect();
             Stretch::hash_all(&mut stretches);
-            assert!(stretches.into_iter().map(Stretch::into_digest).eq(files.iter().map(|file| Digest::of(file))));
+            assert!(
+                stretches
+                    .into_iter()
+                    .map(Stretch::into_digest)
+                    .eq(files.iter().map(|file| Digest::of(file)))
+            );
         }
     }
 }

@@ -17,12 +17,16 @@ pub struct HostPattern {
 impl HostPattern {
     /// `host` is in the form that [`normal_host`] gives.
     pub fn matches(&self, host: &str, port: u16) -> bool {
-        self.matches_host(host) && self.port.map_or(matches!(port, 443 | 80), |own| own == port)
+        self.matches_host(host)
+            && self
+                .port
+                .map_or(matches!(port, 443 | 80), |own| own == port)
     }
 
     pub fn matches_host(&self, host: &str) -> bool {
         if self.wildcard {
-            host.strip_suffix(&self.host).is_some_and(|labels| labels.ends_with('.'))
+            host.strip_suffix(&self.host)
+                .is_some_and(|labels| labels.ends_with('.'))
         } else {
             host == self.host
         }
@@ -33,18 +37,26 @@ impl HostPattern {
 ///
 /// A name that a resolver could take for an address, such as `0x7f.1`, is refused.
 pub fn normal_host(text: &str) -> Result<String, Invalid> {
-    let unbracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let unbracketed = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'))
+        .unwrap_or(text);
     if let Ok(address) = unbracketed.parse::<IpAddr>() {
         return Ok(address.to_canonical().to_string());
     }
     let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
     let is_label = |label: &str| {
         (1..=63).contains(&label.len())
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            && label
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
-    let is_number = |label: &str| label.starts_with("0x") || label.bytes().all(|byte| byte.is_ascii_digit());
+    let is_number =
+        |label: &str| label.starts_with("0x") || label.bytes().all(|byte| byte.is_ascii_digit());
     require!(
-        name.len() <= 253 && name.split('.').all(is_label) && !name.rsplit('.').next().is_some_and(is_number),
+        name.len() <= 253
+            && name.split('.').all(is_label)
+            && !name.rsplit('.').next().is_some_and(is_number),
         "{text:?} is not a host: write a name such as example.com or *.example.com, or an address"
     );
     Ok(name)
@@ -55,7 +67,10 @@ impl FromStr for HostPattern {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let text = text.trim();
-        require!(!text.contains('/'), "{text:?} is not a host: write HOST or HOST:PORT, with no scheme or path");
+        require!(
+            !text.contains('/'),
+            "{text:?} is not a host: write HOST or HOST:PORT, with no scheme or path"
+        );
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if host.ends_with(']') || !host.contains(':') => {
                 let port = port.parse().ok().filter(|&port: &u16| port != 0);
@@ -66,8 +81,15 @@ impl FromStr for HostPattern {
         };
         let beneath = host.strip_prefix("*.");
         let host = normal_host(beneath.unwrap_or(host))?;
-        require!(beneath.is_none() || host.parse::<IpAddr>().is_err(), "{text:?}: an address takes no wildcard");
-        Ok(Self { host, wildcard: beneath.is_some(), port })
+        require!(
+            beneath.is_none() || host.parse::<IpAddr>().is_err(),
+            "{text:?}: an address takes no wildcard"
+        );
+        Ok(Self {
+            host,
+            wildcard: beneath.is_some(),
+            port,
+        })
     }
 }
 
@@ -78,7 +100,8 @@ impl fmt::Display for HostPattern {
             host if host.contains(':') => write!(formatter, "[{host}]")?,
             host => formatter.write_str(host)?,
         }
-        self.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        self.port
+            .map_or(Ok(()), |port| write!(formatter, ":{port}"))
     }
 }
 
@@ -96,19 +119,32 @@ impl FromStr for Scope {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let text = text.trim();
-        require!(!text.contains("://"), "{text:?} must be HOST or HOST/PATH, with no scheme");
+        require!(
+            !text.contains("://"),
+            "{text:?} must be HOST or HOST/PATH, with no scheme"
+        );
         let (host, path) = text.split_at(text.find('/').unwrap_or(text.len()));
         require!(
-            path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@".contains(&byte)) && !path.contains("/."),
+            path.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@".contains(&byte))
+                && !path.contains("/."),
             "{text:?} must have a plain path, with no query, escape or dot segment"
         );
-        Ok(Self { host: host.parse()?, path: (path.len() > 1).then(|| path.to_owned()) })
+        Ok(Self {
+            host: host.parse()?,
+            path: (path.len() > 1).then(|| path.to_owned()),
+        })
     }
 }
 
 impl fmt::Display for Scope {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}{}", self.host, self.path.as_deref().unwrap_or_default())
+        write!(
+            formatter,
+            "{}{}",
+            self.host,
+            self.path.as_deref().unwrap_or_default()
+        )
     }
 }
 

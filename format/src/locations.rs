@@ -26,24 +26,41 @@ impl Locations {
     }
 
     pub fn catalog(&self) -> Catalog {
-        self.catalog.clone().map_or(Catalog::BuiltIn, Catalog::Folder)
+        self.catalog
+            .clone()
+            .map_or(Catalog::BuiltIn, Catalog::Folder)
     }
 
     /// The command that puts a provider's pack in this store, for messages.
     pub fn build_command(&self, name: &Name) -> String {
         let options = [("catalog", &self.catalog), ("store", &self.store)].into_iter();
-        let options = options.filter_map(|(flag, path)| Some(format!(" --{flag} {}", shell_word(path.as_ref()?))));
-        format!("pack build --candidate-providers={name}{}", String::from_iter(options))
+        let options = options
+            .filter_map(|(flag, path)| Some(format!(" --{flag} {}", shell_word(path.as_ref()?))));
+        format!(
+            "pack build --candidate-providers={name}{}",
+            String::from_iter(options)
+        )
     }
 
     pub fn state(&self) -> Result<PathBuf, Invalid> {
-        self.state.clone().map_or_else(|| xdg("XDG_STATE_HOME", ".local/state"), Ok)
+        self.state
+            .clone()
+            .map_or_else(|| xdg("XDG_STATE_HOME", ".local/state"), Ok)
     }
 }
 
 /// acpack's folder under an XDG base directory.
 pub fn xdg(variable: &str, under_home: &str) -> Result<PathBuf, Invalid> {
-    let base = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = base.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(under_home)));
-    base.map(|base| base.join("acpack")).ok_or_else(|| Invalid(format!("there is no home folder: set {variable}")))
+    let base = env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    let base = base.or_else(|| {
+        Some(
+            env::home_dir()
+                .filter(|home| home.is_absolute())?
+                .join(under_home),
+        )
+    });
+    base.map(|base| base.join("acpack"))
+        .ok_or_else(|| Invalid(format!("there is no home folder: set {variable}")))
 }

@@ -29,15 +29,28 @@ impl FromStr for PackPath {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        require!(text.len() <= MAX_PATH_BYTES, "a path of {} bytes is over the limit of {MAX_PATH_BYTES}", text.len());
-        require!(!has_control(text), "the path {text:?} has a control character");
+        require!(
+            text.len() <= MAX_PATH_BYTES,
+            "a path of {} bytes is over the limit of {MAX_PATH_BYTES}",
+            text.len()
+        );
+        require!(
+            !has_control(text),
+            "the path {text:?} has a control character"
+        );
         for (depth, name) in text.as_bytes().split(|&byte| byte == b'/').enumerate() {
             require!(
                 !matches!(name, b"" | b"." | b".."),
                 "the path {text:?} must be relative, with no empty, \".\" or \"..\" part"
             );
-            require!(name.len() <= MAX_NAME_BYTES, "the path {text:?} has a name over {MAX_NAME_BYTES} bytes");
-            require!(depth < MAX_DEPTH, "the path {text:?} is over {MAX_DEPTH} names deep");
+            require!(
+                name.len() <= MAX_NAME_BYTES,
+                "the path {text:?} has a name over {MAX_NAME_BYTES} bytes"
+            );
+            require!(
+                depth < MAX_DEPTH,
+                "the path {text:?} is over {MAX_DEPTH} names deep"
+            );
         }
         Ok(Self(text.into()))
     }
@@ -45,11 +58,16 @@ impl FromStr for PackPath {
 
 /// Without an early exit, so that it vectorises: admission checks every path of the closure.
 pub(crate) fn has_control(text: &str) -> bool {
-    text.bytes().fold(false, |found, byte| found | byte.is_ascii_control())
+    text.bytes()
+        .fold(false, |found, byte| found | byte.is_ascii_control())
 }
 
 pub(crate) fn utf16_order(left: &str, right: &str) -> Ordering {
-    if left.is_ascii() || right.is_ascii() { left.cmp(right) } else { left.encode_utf16().cmp(right.encode_utf16()) }
+    if left.is_ascii() || right.is_ascii() {
+        left.cmp(right)
+    } else {
+        left.encode_utf16().cmp(right.encode_utf16())
+    }
 }
 
 impl Ord for PackPath {

@@ -121,7 +121,9 @@ impl FromStr for Variable {
         // The text is not repeated: a mistyped name is often a secret's value.
         require!(
             text.starts_with(|first: char| !first.is_ascii_digit())
-                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'),
+                && text
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'),
             "a variable's name has only letters, digits and '_', and does not start with a digit"
         );
         Ok(Self(text.to_owned()))

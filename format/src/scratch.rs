@@ -37,10 +37,17 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn create(parent: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(parent)?;
         loop {
             let mut builder = tempfile::Builder::new();
-            let path = builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?.keep();
+            let path = builder
+                .prefix(PREFIX)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent)?
+                .keep();
             // A sweep may take the folder before it is locked. Then it is the sweep's to remove.
             if let Some(lock) = claim(&path)? {
                 return Ok(Self { path, lock });
@@ -76,7 +83,9 @@ pub fn claim(path: &Path) -> io::Result<Option<File>> {
     match folder.try_lock() {
         Ok(()) => {
             let held = folder.metadata()?.ino();
-            Ok(fs::symlink_metadata(path).is_ok_and(|named| named.ino() == held).then_some(folder))
+            Ok(fs::symlink_metadata(path)
+                .is_ok_and(|named| named.ino() == held)
+                .then_some(folder))
         }
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         Err(fs::TryLockError::Error(error)) => Err(error),
@@ -86,7 +95,10 @@ pub fn claim(path: &Path) -> io::Result<Option<File>> {
 /// Removes the abandoned scratch folders in `parent`. One that resists is left for the next sweep.
 pub fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(PREFIX.as_bytes())
             && let Ok(Some(_lock)) = claim(&entry.path())
         {
             let _ = remove_tree(&entry.path());
@@ -94,7 +106,9 @@ pub fn sweep(parent: &Path) {
     }
 }
 
-const FOLDER: OFlag = OFlag::O_DIRECTORY.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
+const FOLDER: OFlag = OFlag::O_DIRECTORY
+    .union(OFlag::O_NOFOLLOW)
+    .union(OFlag::O_CLOEXEC);
 
 /// Removes whatever is at `path`, on all cores, whatever its modes and depth. It follows no link.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
@@ -102,14 +116,24 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     Ok(remove(AT_FDCWD, &path, None, 0)?)
 }
 
-fn remove(parent: BorrowedFd, name: &CStr, top: Option<BorrowedFd>, depth: usize) -> nix::Result<()> {
+fn remove(
+    parent: BorrowedFd,
+    name: &CStr,
+    top: Option<BorrowedFd>,
+    depth: usize,
+) -> nix::Result<()> {
     match remove_existing(parent, name, top, depth) {
         Err(Errno::ENOENT) => Ok(()),
         removed => removed,
     }
 }
 
-fn remove_existing(parent: BorrowedFd, name: &CStr, top: Option<BorrowedFd>, depth: usize) -> nix::Result<()> {
+fn remove_existing(
+    parent: BorrowedFd,
+    name: &CStr,
+    top: Option<BorrowedFd>,
+    depth: usize,
+) -> nix::Result<()> {
     match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
         Err(Errno::EISDIR | Errno::EPERM | Errno::EACCES) => {}
         unlinked => return unlinked,
@@ -125,11 +149,15 @@ fn remove_existing(parent: BorrowedFd, name: &CStr, top: Option<BorrowedFd>, dep
     }
     loop {
         let entries: Vec<_> = folder.iter().collect::<nix::Result<_>>()?;
-        let names = entries.iter().filter(|entry| ![c".", c".."].contains(&entry.file_name()));
+        let names = entries
+            .iter()
+            .filter(|entry| ![c".", c".."].contains(&entry.file_name()));
         let (folders, files): (Vec<_>, Vec<_>) =
             names.partition(|entry| entry.file_type() == Some(nix::dir::Type::Directory));
         let here = folder.as_fd();
-        let remove_child = |entry: &&nix::dir::Entry| remove(here, entry.file_name(), top.or(Some(here)), depth + 1);
+        let remove_child = |entry: &&nix::dir::Entry| {
+            remove(here, entry.file_name(), top.or(Some(here)), depth + 1)
+        };
         files.iter().try_for_each(remove_child)?;
         match folders.as_slice() {
             // Starts no thread, which a small tree does not repay and a process that will fork cannot have.
@@ -169,10 +197,16 @@ mod tests {
     fn a_sweep_takes_only_abandoned_scratch_folders() {
         let parent = tempfile::tempdir().unwrap();
         let live = Scratch::create(parent.path()).unwrap();
-        let (abandoned, foreign) = (parent.path().join("acpack.tmp.dead"), parent.path().join("acpack-notes"));
+        let (abandoned, foreign) = (
+            parent.path().join("acpack.tmp.dead"),
+            parent.path().join("acpack-notes"),
+        );
         fs::create_dir_all(abandoned.join("snapshot")).unwrap();
         fs::create_dir(&foreign).unwrap();
         sweep(parent.path());
-        assert_eq!((live.path().exists(), abandoned.exists(), foreign.exists()), (true, false, true));
+        assert_eq!(
+            (live.path().exists(), abandoned.exists(), foreign.exists()),
+            (true, false, true)
+        );
     }
 }

@@ -31,9 +31,17 @@ impl Record {
 
 impl fmt::Display for Record {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let access = if self.read_only { "read-only" } else { "writable" };
+        let access = if self.read_only {
+            "read-only"
+        } else {
+            "writable"
+        };
         let workspace = printable(&self.workspace.to_string_lossy());
-        write!(formatter, "{} {} in the {access} workspace {workspace}", self.provider, self.address)
+        write!(
+            formatter,
+            "{} {} in the {access} workspace {workspace}",
+            self.provider, self.address
+        )
     }
 }
 

@@ -51,10 +51,14 @@ impl Store {
         let packs = self.root.join(PACKS);
         let entries: Vec<_> = match fs::read_dir(&packs) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-            entries => entries.and_then(Iterator::collect).map_err(reading(&packs))?,
+            entries => entries
+                .and_then(Iterator::collect)
+                .map_err(reading(&packs))?,
         };
-        let mut addresses: Vec<_> =
-            entries.iter().filter_map(|entry| Digest::from_hex(entry.file_name().to_str()?).ok()).collect();
+        let mut addresses: Vec<_> = entries
+            .iter()
+            .filter_map(|entry| Digest::from_hex(entry.file_name().to_str()?).ok())
+            .collect();
         addresses.sort();
         Ok(addresses)
     }
@@ -62,7 +66,10 @@ impl Store {
     pub fn open(&self, address: Digest) -> Result<StoredPack, PackError> {
         StoredPack::open(&self.folder(address), address).map_err(|error| match error {
             PackError::Read { cause, .. } if cause.kind() == io::ErrorKind::NotFound => {
-                PackError::Missing { store: self.root.clone(), address }
+                PackError::Missing {
+                    store: self.root.clone(),
+                    address,
+                }
             }
             other => other,
         })
@@ -72,7 +79,9 @@ impl Store {
     pub fn scratch(&self) -> Result<Scratch, PackError> {
         let (packs, staging) = (self.root.join(PACKS), self.root.join(STAGING));
         if !packs.is_dir() {
-            fs::create_dir_all(&packs).and_then(|()| seal(&packs, FOLDER_MODE)).map_err(writing(&packs))?;
+            fs::create_dir_all(&packs)
+                .and_then(|()| seal(&packs, FOLDER_MODE))
+                .map_err(writing(&packs))?;
             sync(&self.root).map_err(writing(&self.root))?;
         }
         self.sweep();
@@ -88,7 +97,11 @@ impl Store {
         let scratch = self.scratch()?;
         let folder = scratch.path().join("pack");
         fs::create_dir(&folder).map_err(writing(&folder))?;
-        Ok(Staged { store: self, folder, _scratch: scratch })
+        Ok(Staged {
+            store: self,
+            folder,
+            _scratch: scratch,
+        })
     }
 
     /// Takes a pack out in one step. A launch that has opened it is not disturbed.
@@ -110,9 +123,15 @@ pub struct Staged<'a> {
 
 impl Staged<'_> {
     /// Creates one of the [`stored::PARTS`] and has `fill` write it.
-    pub fn write_part(&self, part: &str, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), PackError> {
+    pub fn write_part(
+        &self,
+        part: &str,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), PackError> {
         let path = self.folder.join(part);
-        File::create_new(&path).and_then(|mut file| fill(&mut file)).map_err(writing(&path))
+        File::create_new(&path)
+            .and_then(|mut file| fill(&mut file))
+            .map_err(writing(&path))
     }
 
     /// Writes every part but the contents. `hints` are those of each file, in closure order.
@@ -123,7 +142,9 @@ impl Staged<'_> {
         closure: &Closure,
         hints: &[Hint],
     ) -> Result<(), PackError> {
-        self.write_part(stored::DESCRIPTION, |file| file.write_all(&description.to_json()))?;
+        self.write_part(stored::DESCRIPTION, |file| {
+            file.write_all(&description.to_json())
+        })?;
         self.write_part(stored::PROFILE, |file| file.write_all(&profile.to_json()))?;
         self.write_part(stored::CLOSURE, |file| file.write_all(&closure.to_json()))?;
         self.write_part(stored::HINTS, |file| file.write_all(hints.as_flattened()))
@@ -132,13 +153,18 @@ impl Staged<'_> {
     /// Verifies and syncs the pack, then names it. A damaged pack at that address is replaced.
     pub fn publish(self, address: Digest) -> Result<StoredPack, PackError> {
         let seal_all = || {
-            stored::PARTS.iter().try_for_each(|part| seal(&self.folder.join(part), PART_MODE))?;
+            stored::PARTS
+                .iter()
+                .try_for_each(|part| seal(&self.folder.join(part), PART_MODE))?;
             seal(&self.folder, FOLDER_MODE)
         };
         let staged = StoredPack::open(&self.folder, address)?;
         let (verified, sealed) = std::thread::scope(|scope| {
             let sealing = scope.spawn(seal_all);
-            (staged.verify(), sealing.join().expect("sealing does not panic"))
+            (
+                staged.verify(),
+                sealing.join().expect("sealing does not panic"),
+            )
         });
         verified?;
         sealed.map_err(writing(&self.folder))?;
@@ -148,7 +174,13 @@ impl Staged<'_> {
             self.store.remove(address)?;
             // Another writer may publish the same pack in between, which serves as well.
             fs::rename(&self.folder, &destination)
-                .or_else(|cause| if self.store_holds(address) { Ok(()) } else { Err(cause) })
+                .or_else(|cause| {
+                    if self.store_holds(address) {
+                        Ok(())
+                    } else {
+                        Err(cause)
+                    }
+                })
                 .map_err(writing(&destination))?;
         }
         let packs = self.store.root.join(PACKS);
@@ -158,7 +190,10 @@ impl Staged<'_> {
     }
 
     fn store_holds(&self, address: Digest) -> bool {
-        self.store.open(address).and_then(|pack| pack.verify()).is_ok()
+        self.store
+            .open(address)
+            .and_then(|pack| pack.verify())
+            .is_ok()
     }
 }
 

@@ -62,10 +62,13 @@ impl StoredPack {
         for entry in fs::read_dir(folder).map_err(reading(folder))? {
             let name = entry.map_err(reading(folder))?.file_name();
             if !PARTS.iter().any(|part| name == *part) {
-                return Err(PackError::Damaged(format!("{name:?} does not belong in it")));
+                return Err(PackError::Damaged(format!(
+                    "{name:?} does not belong in it"
+                )));
             }
         }
-        let description: Description = read_json(folder, DESCRIPTION, MAX_DESCRIPTION_BYTES, address)?;
+        let description: Description =
+            read_json(folder, DESCRIPTION, MAX_DESCRIPTION_BYTES, address)?;
         Ok(Self {
             address,
             profile: read_json(folder, PROFILE, MAX_PROFILE_BYTES, description.profile)?,
@@ -109,8 +112,17 @@ impl StoredPack {
         let hints = read_part(&self.hints, &self.folder, HINTS, hint_bytes)?;
         check_size(HINTS, hints.len() as u64, hint_bytes)?;
         let path = self.folder.join(CONTENTS);
-        check_size(CONTENTS, self.contents.metadata().map_err(reading(&path))?.len(), closure.total_bytes())?;
-        Ok(Verification { closure, hints, contents: &self.contents, path })
+        check_size(
+            CONTENTS,
+            self.contents.metadata().map_err(reading(&path))?.len(),
+            closure.total_bytes(),
+        )?;
+        Ok(Verification {
+            closure,
+            hints,
+            contents: &self.contents,
+            path,
+        })
     }
 }
 
@@ -130,7 +142,11 @@ impl Verification<'_> {
     }
 
     fn pass(self, folder: Option<BorrowedFd>) -> Result<Closure, PackError> {
-        let source = verify::Source { contents: self.contents, path: &self.path, hints: self.hints.as_chunks().0 };
+        let source = verify::Source {
+            contents: self.contents,
+            path: &self.path,
+            hints: self.hints.as_chunks().0,
+        };
         verify::pass(&self.closure, &source, folder)?;
         if let Some(folder) = folder {
             // Links come last, so that nothing is ever written through one.
@@ -142,20 +158,32 @@ impl Verification<'_> {
 }
 
 pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> PackError {
-    move |cause| PackError::Read { path: path.to_owned(), cause }
+    move |cause| PackError::Read {
+        path: path.to_owned(),
+        cause,
+    }
 }
 
 pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> PackError {
-    move |cause| PackError::Write { path: path.to_owned(), cause }
+    move |cause| PackError::Write {
+        path: path.to_owned(),
+        cause,
+    }
 }
 
 fn open_part(folder: &Path, part: &str) -> Result<File, PackError> {
     let path = folder.join(part);
     // Not blocking and not following, since the store may hold a FIFO or a link to a device.
-    match File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW).bits()).open(&path) {
+    match File::options()
+        .read(true)
+        .custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW).bits())
+        .open(&path)
+    {
         Ok(file) if file.metadata().map_err(reading(&path))?.is_file() => Ok(file),
         Ok(_) => Err(PackError::Damaged(format!("{part} is not a file"))),
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(PackError::Damaged(format!("{part} is missing"))),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            Err(PackError::Damaged(format!("{part} is missing")))
+        }
         Err(cause) => Err(PackError::Read { path, cause }),
     }
 }
@@ -164,12 +192,20 @@ fn read_part(mut file: &File, folder: &Path, part: &str, limit: u64) -> Result<V
     let path = folder.join(part);
     let size = file.metadata().map_err(reading(&path))?.len();
     let length = usize::try_from(size).ok().filter(|_| size <= limit);
-    let mut bytes = vec![0; length.ok_or_else(|| PackError::Damaged(format!("{part} is over {limit} bytes")))?];
-    io::Seek::rewind(&mut file).and_then(|()| file.read_exact(&mut bytes)).map_err(reading(&path))?;
+    let mut bytes =
+        vec![0; length.ok_or_else(|| PackError::Damaged(format!("{part} is over {limit} bytes")))?];
+    io::Seek::rewind(&mut file)
+        .and_then(|()| file.read_exact(&mut bytes))
+        .map_err(reading(&path))?;
     Ok(bytes)
 }
 
-fn read_json<T: DeserializeOwned>(folder: &Path, part: &str, limit: u64, digest: Digest) -> Result<T, PackError> {
+fn read_json<T: DeserializeOwned>(
+    folder: &Path,
+    part: &str,
+    limit: u64,
+    digest: Digest,
+) -> Result<T, PackError> {
     let json = read_part(&open_part(folder, part)?, folder, part, limit)?;
     check_digest(&json, part, digest)?;
     serde_json::from_slice(&json).map_err(|cause| PackError::Damaged(format!("{part}: {cause}")))
@@ -178,7 +214,9 @@ fn read_json<T: DeserializeOwned>(folder: &Path, part: &str, limit: u64, digest:
 fn check_digest(bytes: &[u8], part: &str, expected: Digest) -> Result<(), PackError> {
     match Digest::of(bytes) {
         found if found == expected => Ok(()),
-        found => Err(PackError::Damaged(format!("{part} is {found}, not {expected}"))),
+        found => Err(PackError::Damaged(format!(
+            "{part} is {found}, not {expected}"
+        ))),
     }
 }
 
@@ -186,6 +224,8 @@ fn check_size(part: &str, found: u64, expected: u64) -> Result<(), PackError> {
     if found == expected {
         Ok(())
     } else {
-        Err(PackError::Damaged(format!("{part} has {found} bytes, not {expected}")))
+        Err(PackError::Damaged(format!(
+            "{part} has {found} bytes, not {expected}"
+        )))
     }
 }

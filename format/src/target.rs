@@ -19,18 +19,28 @@ impl Target {
             ("macos", "aarch64") => Ok(Self::DarwinArm64),
             ("macos", "x86_64") => Ok(Self::DarwinX64),
             ("linux", "x86_64") => Ok(Self::LinuxX64),
-            (os, cpu) => Err(Invalid(format!("no pack runs on {os} for {cpu}: name a --target"))),
+            (os, cpu) => Err(Invalid(format!(
+                "no pack runs on {os} for {cpu}: name a --target"
+            ))),
         }
     }
 
     /// The operating system, as npm names it.
     pub fn os(self) -> &'static str {
-        if self == Self::LinuxX64 { "linux" } else { "darwin" }
+        if self == Self::LinuxX64 {
+            "linux"
+        } else {
+            "darwin"
+        }
     }
 
     /// The processor, as npm names it.
     pub fn cpu(self) -> &'static str {
-        if self == Self::DarwinArm64 { "arm64" } else { "x64" }
+        if self == Self::DarwinArm64 {
+            "arm64"
+        } else {
+            "x64"
+        }
     }
 }
 
@@ -38,8 +48,14 @@ impl FromStr for Target {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let found = Self::ALL.into_iter().find(|target| target.to_string().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| Invalid(format!("{text:?} is not a target: use darwin-arm64, darwin-x64 or linux-x64")))
+        let found = Self::ALL
+            .into_iter()
+            .find(|target| target.to_string().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| {
+            Invalid(format!(
+                "{text:?} is not a target: use darwin-arm64, darwin-x64 or linux-x64"
+            ))
+        })
     }
 }
 

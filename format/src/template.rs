@@ -44,7 +44,9 @@ fn substitute(text: &str, folders: Folders) -> Result<OsString, Invalid> {
             Some(("WORKSPACE", after)) => (folders.workspace, after),
             _ => {
                 let known = "${ACPACK_ROOT}, ${HOME}, ${TMPDIR} or ${WORKSPACE}";
-                return Err(Invalid(format!("{text:?} names an unknown folder: use {known}, or $${{ for a plain ${{")));
+                return Err(Invalid(format!(
+                    "{text:?} names an unknown folder: use {known}, or $${{ for a plain ${{"
+                )));
             }
         };
         expanded.push(folder);
@@ -60,7 +62,15 @@ impl FromStr for Template {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         require!(!text.contains('\0'), "{text:?} has a NUL character");
         let nowhere = Path::new("");
-        substitute(text, Folders { root: nowhere, home: nowhere, tmp: nowhere, workspace: nowhere })?;
+        substitute(
+            text,
+            Folders {
+                root: nowhere,
+                home: nowhere,
+                tmp: nowhere,
+                workspace: nowhere,
+            },
+        )?;
         Ok(Self(text.to_owned()))
     }
 }

@@ -30,41 +30,66 @@ pub(crate) struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     pub fn new(root: BorrowedFd<'a>) -> Self {
-        Self { root, open: Vec::new() }
+        Self {
+            root,
+            open: Vec::new(),
+        }
     }
 
     /// Writes all of a small file, or a part of a large one whose other parts other workers write.
-    pub fn write(&mut self, file: &'a FileEntry, offset: u64, bytes: &[u8]) -> Result<(), PackError> {
+    pub fn write(
+        &mut self,
+        file: &'a FileEntry,
+        offset: u64,
+        bytes: &[u8],
+    ) -> Result<(), PackError> {
         let (folder, name) = file.path.split();
         let mut flags = OPEN | OFlag::O_WRONLY | OFlag::O_CREAT;
         flags.set(OFlag::O_EXCL, bytes.len() as u64 == file.size);
         let mode = if file.executable { EXECUTABLE } else { PLAIN };
-        let opened = self.enter(folder).and_then(|folder| Ok(openat(folder, name, flags, mode)?));
-        opened.and_then(|opened| File::from(opened).write_all_at(bytes, offset)).map_err(writing(file.path.as_ref()))
+        let opened = self
+            .enter(folder)
+            .and_then(|folder| Ok(openat(folder, name, flags, mode)?));
+        opened
+            .and_then(|opened| File::from(opened).write_all_at(bytes, offset))
+            .map_err(writing(file.path.as_ref()))
     }
 
     pub fn link(&mut self, link: &'a Link) -> Result<(), PackError> {
         let (folder, name) = link.path.split();
-        let linked = self.enter(folder).and_then(|folder| Ok(symlinkat(link.target.as_str(), folder, name)?));
+        let linked = self
+            .enter(folder)
+            .and_then(|folder| Ok(symlinkat(link.target.as_str(), folder, name)?));
         linked.map_err(writing(link.path.as_ref()))
     }
 
     fn enter(&mut self, folder: &'a str) -> io::Result<BorrowedFd<'_>> {
         let names = folder.split_terminator('/');
-        let shared = names.clone().zip(&self.open).take_while(|(name, (open, _))| name == open).count();
+        let shared = names
+            .clone()
+            .zip(&self.open)
+            .take_while(|(name, (open, _))| name == open)
+            .count();
         self.open.truncate(shared);
         for name in names.skip(shared) {
             match mkdirat(self.current(), name, EXECUTABLE) {
                 Ok(()) | Err(Errno::EEXIST) => {}
                 Err(error) => return Err(error.into()),
             }
-            let child = openat(self.current(), name, OPEN | OFlag::O_DIRECTORY, Mode::empty())?;
+            let child = openat(
+                self.current(),
+                name,
+                OPEN | OFlag::O_DIRECTORY,
+                Mode::empty(),
+            )?;
             self.open.push((name, child));
         }
         Ok(self.current())
     }
 
     fn current(&self) -> BorrowedFd<'_> {
-        self.open.last().map_or(self.root, |(_, folder)| folder.as_fd())
+        self.open
+            .last()
+            .map_or(self.root, |(_, folder)| folder.as_fd())
     }
 }

@@ -49,7 +49,11 @@ impl Piece<'_> {
     }
 
     fn stretch<'b>(&self, bytes: &'b [u8]) -> Stretch<'b> {
-        Stretch::new(self.index.checked_sub(1).map(|before| &self.hints[before]), self.offset(), bytes)
+        Stretch::new(
+            self.index.checked_sub(1).map(|before| &self.hints[before]),
+            self.offset(),
+            bytes,
+        )
     }
 
     fn matches(&self, stretch: Stretch) -> bool {
@@ -63,7 +67,11 @@ impl Piece<'_> {
 /// A worker's own buffer, and its view of the copy.
 type Worker<'a> = (Vec<u8>, Option<Tree<'a>>);
 
-pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>) -> Result<(), PackError> {
+pub(crate) fn pass(
+    closure: &Closure,
+    source: &Source,
+    copy: Option<BorrowedFd>,
+) -> Result<(), PackError> {
     let pieces = pieces(closure, source.hints);
     let worker = || (Vec::new(), copy.map(Tree::new));
     match runs(&pieces).as_slice() {
@@ -71,7 +79,9 @@ pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>)
         [only] => check_run(source, &mut worker(), only),
         runs => {
             // Any run can be stolen, so the cores finish together. Each thread still keeps one buffer.
-            let workers: Vec<_> = (0..rayon::current_num_threads()).map(|_| Mutex::new(worker())).collect();
+            let workers: Vec<_> = (0..rayon::current_num_threads())
+                .map(|_| Mutex::new(worker()))
+                .collect();
             runs.par_iter().with_max_len(1).try_for_each(|run| {
                 let own = &workers[rayon::current_thread_index().unwrap_or_default()];
                 check_run(source, &mut own.lock().expect("no holder panics"), run)
@@ -80,23 +90,41 @@ pub(crate) fn pass(closure: &Closure, source: &Source, copy: Option<BorrowedFd>)
     }
 }
 
-fn check_run<'a>(source: &Source, (buffer, tree): &mut Worker<'a>, run: &[Piece<'a>]) -> Result<(), PackError> {
+fn check_run<'a>(
+    source: &Source,
+    (buffer, tree): &mut Worker<'a>,
+    run: &[Piece<'a>],
+) -> Result<(), PackError> {
     let buffer = room_in(buffer, run[0].position, length_of(run));
-    source.contents.read_exact_at(buffer, run[0].position).map_err(|cause| match cause.kind() {
-        io::ErrorKind::UnexpectedEof => PackError::Damaged("its contents shrank while they were read".into()),
-        _ => reading(source.path)(cause),
-    })?;
-    let bytes_of = |pieces: &[Piece]| &buffer[small(pieces[0].position - run[0].position)..][..length_of(pieces)];
-    let mut stretches: Vec<_> = run.chunks(1).map(|piece| piece[0].stretch(bytes_of(piece))).collect();
+    source
+        .contents
+        .read_exact_at(buffer, run[0].position)
+        .map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                PackError::Damaged("its contents shrank while they were read".into())
+            }
+            _ => reading(source.path)(cause),
+        })?;
+    let bytes_of = |pieces: &[Piece]| {
+        &buffer[small(pieces[0].position - run[0].position)..][..length_of(pieces)]
+    };
+    let mut stretches: Vec<_> = run
+        .chunks(1)
+        .map(|piece| piece[0].stretch(bytes_of(piece)))
+        .collect();
     Stretch::hash_all(&mut stretches);
     for (piece, stretch) in run.iter().zip(stretches) {
         if !piece.matches(stretch) {
-            return Err(PackError::Damaged(format!("{} does not match its digest", piece.file.path)));
+            return Err(PackError::Damaged(format!(
+                "{} does not match its digest",
+                piece.file.path
+            )));
         }
     }
     let Some(tree) = tree else { return Ok(()) };
     let mut of_each_file = run.chunk_by(|_, next| next.index > 0);
-    of_each_file.try_for_each(|pieces| tree.write(pieces[0].file, pieces[0].offset(), bytes_of(pieces)))
+    of_each_file
+        .try_for_each(|pieces| tree.write(pieces[0].file, pieces[0].offset(), bytes_of(pieces)))
 }
 
 /// `length` bytes of `buffer` that start half a page from `position`, on a cache line. AMD's Zen 3 copies at a third of
@@ -121,10 +149,18 @@ fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>>
     let mut pieces = Vec::with_capacity(closure.entries().len() + all_hints.len());
     let mut position = 0;
     for file in closure.files() {
-        let hints = all_hints.split_off(..small(hint_count(file.size))).expect("the hints were counted");
+        let hints = all_hints
+            .split_off(..small(hint_count(file.size)))
+            .expect("the hints were counted");
         for index in 0..=hints.len() {
             let length = STRIDE.min(file.size - index as u64 * STRIDE);
-            pieces.push(Piece { file, hints, index, position, length: small(length) });
+            pieces.push(Piece {
+                file,
+                hints,
+                index,
+                position,
+                length: small(length),
+            });
             position += length;
         }
     }
@@ -135,7 +171,8 @@ fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>>
 fn runs<'a>(mut pieces: &'a [Piece<'a>]) -> Vec<&'a [Piece<'a>]> {
     let mut runs = Vec::new();
     while let Some(first) = pieces.first() {
-        let fits = |piece: &&Piece| piece.position + piece.length as u64 - first.position <= RUN_BYTES;
+        let fits =
+            |piece: &&Piece| piece.position + piece.length as u64 - first.position <= RUN_BYTES;
         runs.extend(pieces.split_off(..pieces.iter().take(RUN_FILES).take_while(fits).count()));
     }
     runs

@@ -10,7 +10,8 @@ use serde_json::json;
 use url::Url;
 
 static PROFILE: LazyLock<Profile> = LazyLock::new(|| {
-    let key = json!({ "header": "authorization", "hosts": ["a.test/internal/"], "prefixes": ["sk-"] });
+    let key =
+        json!({ "header": "authorization", "hosts": ["a.test/internal/"], "prefixes": ["sk-"] });
     serde_json::from_value(json!({ "command": "agent", "credentials": { "KEY": key } })).unwrap()
 });
 
@@ -23,22 +24,41 @@ fn key() -> Variable {
 /// However the stream is cut, it keeps its length, gains nothing but stars, and shows no more of the value than the
 /// public prefix and seven characters.
 pub fn mask(input: &[u8]) -> Option<()> {
-    let [value, sizes, stream] = Vec::from_iter(input.splitn(3, |&byte| byte == b'\n'))[..] else { return None };
+    let [value, sizes, stream] = Vec::from_iter(input.splitn(3, |&byte| byte == b'\n'))[..] else {
+        return None;
+    };
     // A shorter one may be taken for a word, and a star cannot be told from what hides it.
-    let value =
-        str::from_utf8(value).ok().map(str::trim).filter(|it| (16..200).contains(&it.len()) && !it.contains('*'))?;
+    let value = str::from_utf8(value)
+        .ok()
+        .map(str::trim)
+        .filter(|it| (16..200).contains(&it.len()) && !it.contains('*'))?;
     let mut mask = Mask::new(vec![Arc::new(Bound::new(&PROFILE, &key(), value).ok()?)]);
     let text = Vec::from_iter(stream.split(|&byte| byte == 0).take(8)).join(value.as_bytes());
     let (mut rest, mut seen) = (&text[..], Vec::new());
-    for size in sizes.iter().cycle().take(text.len()).map(|&size| usize::from(size)).chain([text.len()]) {
+    for size in sizes
+        .iter()
+        .cycle()
+        .take(text.len())
+        .map(|&size| usize::from(size))
+        .chain([text.len()])
+    {
         seen.extend(mask.piece(rest.split_off(..size.min(rest.len()))?.to_vec().into()));
     }
     seen.extend(mask.finish());
     assert_eq!(seen.len(), text.len());
-    assert!(seen.iter().zip(&text).all(|(seen, sent)| seen == sent || *seen == b'*'));
+    assert!(
+        seen.iter()
+            .zip(&text)
+            .all(|(seen, sent)| seen == sent || *seen == b'*')
+    );
     let telling = &value.as_bytes()[..if value.starts_with("sk-") { 11 } else { 8 }];
-    let places = text.windows(value.len()).enumerate().filter(|(_, window)| *window == value.as_bytes());
-    places.map(|(at, _)| assert!(!seen[at..].starts_with(telling), "{}", seen.escape_ascii())).reduce(|(), ()| ())
+    let places = text
+        .windows(value.len())
+        .enumerate()
+        .filter(|(_, window)| *window == value.as_bytes());
+    places
+        .map(|(at, _)| assert!(!seen[at..].starts_with(telling), "{}", seen.escape_ascii()))
+        .reduce(|(), ()| ())
 }
 
 /// Each line as a request's URL. A browser's parser finds the same host in it, and finds its path within the
@@ -49,22 +69,43 @@ pub fn requests(input: &[u8]) -> Option<()> {
     let check = |line: &str| {
         let target = Target::of_server(line)?;
         if let Ok(other) = Url::parse(line) {
-            assert_eq!(normal_host(other.host_str().unwrap()).as_ref(), Ok(&target.host), "{line}");
+            assert_eq!(
+                normal_host(other.host_str().unwrap()).as_ref(),
+                Ok(&target.host),
+                "{line}"
+            );
             assert_eq!(other.port_or_known_default(), Some(target.port), "{line}");
         }
         let url: Uri = line.parse().unwrap();
         let (read, tls) = Target::of_url(&url)?;
         assert_eq!(read, target);
-        assert_eq!(Target::of_url(&target.origin(tls).parse().unwrap()), Some((read, tls)));
+        assert_eq!(
+            Target::of_url(&target.origin(tls).parse().unwrap()),
+            Some((read, tls))
+        );
         assert!(target.is_in(&target.allowed_by().to_string().parse().unwrap()));
-        if rules.admit_credential(&key(), &target, tls, url.path()).is_ok() {
-            assert!(target.host == "a.test" && Url::parse(line).ok()?.path().starts_with("/internal/"), "{line}");
+        if rules
+            .admit_credential(&key(), &target, tls, url.path())
+            .is_ok()
+        {
+            assert!(
+                target.host == "a.test" && Url::parse(line).ok()?.path().starts_with("/internal/"),
+                "{line}"
+            );
         }
         let sent = Url::parse(&endpoint.join(url.path())?).unwrap();
-        assert!(sent.as_str().starts_with("https://gateway.test/team/"), "{line}");
+        assert!(
+            sent.as_str().starts_with("https://gateway.test/team/"),
+            "{line}"
+        );
         Some(())
     };
-    str::from_utf8(input).ok()?.lines().take(16).filter_map(check).reduce(|(), ()| ())
+    str::from_utf8(input)
+        .ok()?
+        .lines()
+        .take(16)
+        .filter_map(check)
+        .reduce(|(), ()| ())
 }
 
 /// The agent's copy of a PEM file has nothing in it but certificates, and no damage hides one that follows.
@@ -72,9 +113,20 @@ pub fn certificates(input: &[u8]) -> Option<()> {
     const WHOLE: &[u8] = b"-----BEGIN CERTIFICATE-----\r\nAAAA\r\n-----END CERTIFICATE-----\n";
     let copy = certificates_only(input);
     let text = String::from_utf8_lossy(&copy);
-    let is_ours =
-        |line: &str| ["-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"].iter().any(|it| line.starts_with(it));
-    assert!(text.lines().filter(|line| line.starts_with('-')).all(is_ours), "{text}");
-    assert_eq!(certificates_only(&[input, b"\n", WHOLE].concat()), [&copy, WHOLE].concat());
+    let is_ours = |line: &str| {
+        ["-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    assert!(
+        text.lines()
+            .filter(|line| line.starts_with('-'))
+            .all(is_ours),
+        "{text}"
+    );
+    assert_eq!(
+        certificates_only(&[input, b"\n", WHOLE].concat()),
+        [&copy, WHOLE].concat()
+    );
     copy.first().map(drop)
 }

@@ -23,22 +23,48 @@ use super::round_trip;
 /// A closure has one encoding, is a tree, and has no link that leads out.
 pub fn closure(input: &[u8]) -> Option<()> {
     let closure = Closure::from_json(input).ok()?;
-    assert_eq!(Closure::from_json(&closure.to_json()).as_ref(), Ok(&closure));
-    assert_eq!(Closure::new(closure.entries().iter().rev().cloned().collect()).as_ref(), Ok(&closure));
-    let paths: BTreeSet<&Path> = closure.entries().iter().map(|entry| entry.path().as_ref()).collect();
+    assert_eq!(
+        Closure::from_json(&closure.to_json()).as_ref(),
+        Ok(&closure)
+    );
+    assert_eq!(
+        Closure::new(closure.entries().iter().rev().cloned().collect()).as_ref(),
+        Ok(&closure)
+    );
+    let paths: BTreeSet<&Path> = closure
+        .entries()
+        .iter()
+        .map(|entry| entry.path().as_ref())
+        .collect();
     assert_eq!(paths.len(), closure.entries().len());
-    assert!(paths.iter().flat_map(|path| path.ancestors().skip(1)).all(|folder| !paths.contains(folder)));
-    assert!(closure.entries().iter().all(|entry| closure.get(entry.path().as_str()) == Some(entry)));
+    assert!(
+        paths
+            .iter()
+            .flat_map(|path| path.ancestors().skip(1))
+            .all(|folder| !paths.contains(folder))
+    );
+    assert!(
+        closure
+            .entries()
+            .iter()
+            .all(|entry| closure.get(entry.path().as_str()) == Some(entry))
+    );
     for link in closure.links() {
         let reached = closure.resolve(&link.path).unwrap();
         assert!(stays_beneath(&reached));
-        assert!(closure.links().all(|link| !Path::new(&reached).starts_with(&link.path)));
+        assert!(
+            closure
+                .links()
+                .all(|link| !Path::new(&reached).starts_with(&link.path))
+        );
     }
     Some(())
 }
 
 pub(super) fn stays_beneath(path: &str) -> bool {
-    Path::new(path).components().all(|name| matches!(name, Component::Normal(_)))
+    Path::new(path)
+        .components()
+        .all(|name| matches!(name, Component::Normal(_)))
 }
 
 /// Each line as a path, an archive member's name, a provider's name, an npm package and a template.
@@ -46,23 +72,44 @@ pub fn paths(input: &[u8]) -> Option<()> {
     let mut paths = Vec::new();
     for line in str::from_utf8(input).ok()?.split('\n') {
         if let Some(path) = round_trip::<PackPath>(line) {
-            let names: Vec<_> = Path::new(line).iter().map(|name| name.to_str().unwrap()).collect();
+            let names: Vec<_> = Path::new(line)
+                .iter()
+                .map(|name| name.to_str().unwrap())
+                .collect();
             assert!(stays_beneath(line) && names.join("/") == line);
             assert_eq!(clean_path(line, 0).unwrap().as_ref(), Some(&path));
             paths.push(path);
         }
-        assert!((0..3).filter_map(|strip| clean_path(line, strip).ok()?).all(|path| stays_beneath(path.as_str())));
-        assert!(round_trip::<Name>(line).is_none_or(|name| stays_beneath(name.as_str()) && !line.contains('/')));
-        assert!(round_trip::<PackageId>(line).is_none_or(|id| stays_beneath(&id.name) && !id.version.contains('/')));
+        assert!(
+            (0..3)
+                .filter_map(|strip| clean_path(line, strip).ok()?)
+                .all(|path| stays_beneath(path.as_str()))
+        );
+        assert!(
+            round_trip::<Name>(line)
+                .is_none_or(|name| stays_beneath(name.as_str()) && !line.contains('/'))
+        );
+        assert!(
+            round_trip::<PackageId>(line)
+                .is_none_or(|id| stays_beneath(&id.name) && !id.version.contains('/'))
+        );
         assert!(package_folder(line).is_none_or(|folder| line.starts_with(&format!("{folder}/"))));
         assert!(!printable(line).contains(char::is_control));
         if let Some(template) = round_trip::<Template>(line) {
             // A folder's own name is never expanded in its turn.
             let expand = |name| {
                 let folder = Path::new(name);
-                template.expand(Folders { root: folder, home: folder, tmp: folder, workspace: folder })
+                template.expand(Folders {
+                    root: folder,
+                    home: folder,
+                    tmp: folder,
+                    workspace: folder,
+                })
             };
-            assert_eq!(expand("\0").to_str().unwrap().replace('\0', "${HOME}"), expand("${HOME}").to_str().unwrap());
+            assert_eq!(
+                expand("\0").to_str().unwrap().replace('\0', "${HOME}"),
+                expand("${HOME}").to_str().unwrap()
+            );
         }
     }
     paths.sort();
@@ -72,24 +119,51 @@ pub fn paths(input: &[u8]) -> Option<()> {
 
 /// Each line as a host, a pattern, a scope, an endpoint, an image's reference and a digest.
 pub fn hosts(input: &[u8]) -> Option<()> {
-    let lines = || str::from_utf8(input).into_iter().flat_map(str::lines).take(16);
+    let lines = || {
+        str::from_utf8(input)
+            .into_iter()
+            .flat_map(str::lines)
+            .take(16)
+    };
     let hosts: Vec<_> = lines().filter_map(|line| normal_host(line).ok()).collect();
-    assert!(hosts.iter().all(|host| normal_host(&host.to_uppercase()).as_ref() == Ok(host)));
+    assert!(
+        hosts
+            .iter()
+            .all(|host| normal_host(&host.to_uppercase()).as_ref() == Ok(host))
+    );
     for line in lines() {
         round_trip::<Scope>(line);
         round_trip::<Endpoint>(line);
         round_trip::<Digest>(line);
         round_trip::<Integrity>(line);
-        assert!(round_trip::<Reference>(line).is_none_or(|reference| stays_beneath(&reference.repository)));
-        let Some(pattern) = round_trip::<HostPattern>(line) else { continue };
+        assert!(
+            round_trip::<Reference>(line)
+                .is_none_or(|reference| stays_beneath(&reference.repository))
+        );
+        let Some(pattern) = round_trip::<HostPattern>(line) else {
+            continue;
+        };
         let own: Vec<_> = pattern.host.split('.').collect();
         for host in &hosts {
             let labels: Vec<_> = host.split('.').collect();
-            let is_beneath = labels.len() > own.len() && labels.ends_with(&own) && host.parse::<IpAddr>().is_err();
-            let covered = if pattern.wildcard { is_beneath } else { labels == own };
+            let is_beneath = labels.len() > own.len()
+                && labels.ends_with(&own)
+                && host.parse::<IpAddr>().is_err();
+            let covered = if pattern.wildcard {
+                is_beneath
+            } else {
+                labels == own
+            };
             for port in [22, 80, 443, 8443] {
-                let open = pattern.port.map_or(vec![80, 443], |own| vec![own]).contains(&port);
-                assert_eq!(pattern.matches(host, port), covered && open, "{pattern} and {host}:{port}");
+                let open = pattern
+                    .port
+                    .map_or(vec![80, 443], |own| vec![own])
+                    .contains(&port);
+                assert_eq!(
+                    pattern.matches(host, port),
+                    covered && open,
+                    "{pattern} and {host}:{port}"
+                );
             }
         }
     }

@@ -16,18 +16,25 @@ pub fn scanner(input: &[u8]) -> Option<()> {
     leading_members(text);
     let scanned = scan(text);
     if !matches!(scanned, Err(Unreadable::TooComplex)) {
-        assert_eq!(scanned.is_ok(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
+        assert_eq!(
+            scanned.is_ok(),
+            serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+        );
     }
     let spelled = scanned.ok()?.respelled.unwrap_or(text.into());
     assert!(!spelled.contains(LINE_ENDS) && scan(&spelled).unwrap().respelled.is_none());
-    assert_eq!(serde_json::from_str::<Value>(text).ok()?, serde_json::from_str::<Value>(&spelled).unwrap());
+    assert_eq!(
+        serde_json::from_str::<Value>(text).ok()?,
+        serde_json::from_str::<Value>(&spelled).unwrap()
+    );
     Some(())
 }
 
 /// A conversation, in which lines that start with `>` are the client's. The client gets no call that is forbidden,
 /// no answer that it did not ask for, and nothing for a session that it never had.
 pub fn gate(input: &[u8]) -> Option<()> {
-    let mut connection = Connection::new(["x/*", "fs/*", "terminal/create"].map(String::from).into());
+    let mut connection =
+        Connection::new(["x/*", "fs/*", "terminal/create"].map(String::from).into());
     let (mut frames, mut client, mut passed) = (Frames::new(input, 400), Client::default(), None);
     while let Some(frame) = frames.next_frame() {
         let (frame, from_client) = match frame {
@@ -35,13 +42,19 @@ pub fn gate(input: &[u8]) -> Option<()> {
             frame => (frame, false),
         };
         let spare = &mut String::new();
-        let Ok(message) = Message::read(&frame, spare) else { continue };
+        let Ok(message) = Message::read(&frame, spare) else {
+            continue;
+        };
         if from_client {
             if let Ok((line, _)) = connection.client_sent(&message) {
                 client.sent(&serde_json::from_str(&line).ok()?);
             }
         } else if let Ok(delivery) = connection.agent_sent(&message) {
-            for line in delivery.line.split_terminator('\n').chain(delivery.early.split_terminator('\n')) {
+            for line in delivery
+                .line
+                .split_terminator('\n')
+                .chain(delivery.early.split_terminator('\n'))
+            {
                 assert!(!line.contains(LINE_ENDS));
                 // A number out of range is JSON, but no `Value`.
                 client.received(&serde_json::from_str(line).ok()?);
@@ -60,22 +73,47 @@ struct Client {
 
 impl Client {
     fn sent(&mut self, message: &Value) {
-        let Some(method) = message["method"].as_str() else { return };
-        assert!(message.get("id").is_none_or(|id| self.pending.insert(id.to_string())), "{message}");
+        let Some(method) = message["method"].as_str() else {
+            return;
+        };
+        assert!(
+            message
+                .get("id")
+                .is_none_or(|id| self.pending.insert(id.to_string())),
+            "{message}"
+        );
         if ["session/load", "session/resume"].contains(&method) {
-            self.sessions.insert(message["params"]["sessionId"].to_string());
+            self.sessions
+                .insert(message["params"]["sessionId"].to_string());
         }
     }
 
     fn received(&mut self, message: &Value) {
         let Some(method) = message["method"].as_str() else {
-            assert!(self.pending.remove(&message["id"].to_string()), "forged: {message}");
-            self.sessions.insert(message["result"]["sessionId"].to_string());
+            assert!(
+                self.pending.remove(&message["id"].to_string()),
+                "forged: {message}"
+            );
+            self.sessions
+                .insert(message["result"]["sessionId"].to_string());
             return;
         };
-        let allowed = ["x/", "session/update", "session/request_permission", "elicitation/", "auth/", "$/"];
-        assert!(allowed.iter().any(|start| method.starts_with(start)), "{message}");
+        let allowed = [
+            "x/",
+            "session/update",
+            "session/request_permission",
+            "elicitation/",
+            "auth/",
+            "$/",
+        ];
+        assert!(
+            allowed.iter().any(|start| method.starts_with(start)),
+            "{message}"
+        );
         let session = &message["params"]["sessionId"];
-        assert!(session.is_null() || self.sessions.contains(&session.to_string()), "{message}");
+        assert!(
+            session.is_null() || self.sessions.contains(&session.to_string()),
+            "{message}"
+        );
     }
 }

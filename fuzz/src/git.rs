@@ -15,10 +15,20 @@ pub fn git_config(input: &[u8]) -> Option<()> {
     assert!(places.windows(2).all(|pair| pair[0].end <= pair[1].start));
     let mut written = Vec::new();
     for (setting, place) in settings.iter().zip(places) {
-        assert!(input[place].to_ascii_lowercase().starts_with(setting.name.as_bytes()));
+        assert!(
+            input[place]
+                .to_ascii_lowercase()
+                .starts_with(setting.name.as_bytes())
+        );
         setting.write(&mut written);
     }
-    assert!(config::parse(&written).unwrap().into_iter().map(|(setting, _)| setting).eq(settings));
+    assert!(
+        config::parse(&written)
+            .unwrap()
+            .into_iter()
+            .map(|(setting, _)| setting)
+            .eq(settings)
+    );
     Some(())
 }
 
@@ -26,18 +36,36 @@ pub fn git_config(input: &[u8]) -> Option<()> {
 /// harmless ones, and needs no second correction.
 pub fn git_audit(input: &[u8]) -> Option<()> {
     let (before, now) = input.split_at(input.iter().position(|&byte| byte == 0x0c)?);
-    let [before, now] = [before, &now[1..]].map(|text| Item::File { bytes: text.into(), mode: 0o644 });
-    let (folder, roots) = (Path::new("/absent/.git"), Roots::new(&[], "/absent".as_ref(), "/absent/home".as_ref()));
+    let [before, now] = [before, &now[1..]].map(|text| Item::File {
+        bytes: text.into(),
+        mode: 0o644,
+    });
+    let (folder, roots) = (
+        Path::new("/absent/.git"),
+        Roots::new(&[], "/absent".as_ref(), "/absent/home".as_ref()),
+    );
     let correct = |now: &Item| {
-        let change = Change { before: Some(&before), restorable: Some(&before), now: Some(now) };
-        judge(Role::Config, folder, change, &roots).map(|correction| correction.replacement.unwrap())
+        let change = Change {
+            before: Some(&before),
+            restorable: Some(&before),
+            now: Some(now),
+        };
+        judge(Role::Config, folder, change, &roots)
+            .map(|correction| correction.replacement.unwrap())
     };
     let left = correct(&now).unwrap_or(now);
     assert_eq!(correct(&left), None);
-    let settings = |item: &Item| Some(Vec::from_iter(config::parse(item.bytes()?)?.into_iter().map(|(it, _)| it)));
+    let settings = |item: &Item| {
+        Some(Vec::from_iter(
+            config::parse(item.bytes()?)?.into_iter().map(|(it, _)| it),
+        ))
+    };
     let users = settings(&before)?;
     for setting in settings(&left).unwrap() {
-        assert!(users.contains(&setting) || harmless::setting(&setting, folder, &roots), "{setting:?}");
+        assert!(
+            users.contains(&setting) || harmless::setting(&setting, folder, &roots),
+            "{setting:?}"
+        );
     }
     Some(())
 }
@@ -49,7 +77,9 @@ pub fn git_patterns(input: &[u8]) -> Option<()> {
             (0..=text.len()).any(|length| fits(&text[..length]) && backtrack(rest, &text[length..]))
         };
         match (pattern, text) {
-            ([b'*', b'*', b'/', rest @ ..], _) => skips(rest, |part| part.last().is_none_or(|&last| last == b'/')),
+            ([b'*', b'*', b'/', rest @ ..], _) => {
+                skips(rest, |part| part.last().is_none_or(|&last| last == b'/'))
+            }
             ([b'*', b'*', rest @ ..], _) => skips(rest, |_| true),
             ([b'*', rest @ ..], _) => skips(rest, |part| !part.contains(&b'/')),
             ([b'?', rest @ ..], [byte, text @ ..]) => *byte != b'/' && backtrack(rest, text),

@@ -13,12 +13,21 @@ use super::{format::stays_beneath, round_trip};
 pub fn credentials(input: &[u8]) -> Option<()> {
     const SECRET: &str = "hunter2";
     let key = json!({ "header": "authorization", "hosts": ["a.test"], "prefixes": ["sk-"] });
-    let profile = serde_json::from_value(json!({ "command": "agent", "credentials": { "KEY": key } })).unwrap();
+    let profile =
+        serde_json::from_value(json!({ "command": "agent", "credentials": { "KEY": key } }))
+            .unwrap();
     let mut object = tempfile::tempfile().unwrap();
-    object.write_all(input).and_then(|()| object.rewind()).unwrap();
+    object
+        .write_all(input)
+        .and_then(|()| object.rewind())
+        .unwrap();
     let bound = bind(&profile, &[], Some(object), true);
-    let bound = bound.inspect_err(|refusal| assert!(!refusal.message.contains(SECRET), "{refusal:?}")).ok()?;
-    assert!(matches!(&bound[..], [one] if one.name.as_str() == "KEY" && !one.placeholder.contains(SECRET)));
+    let bound = bound
+        .inspect_err(|refusal| assert!(!refusal.message.contains(SECRET), "{refusal:?}"))
+        .ok()?;
+    assert!(
+        matches!(&bound[..], [one] if one.name.as_str() == "KEY" && !one.placeholder.contains(SECRET))
+    );
     Some(())
 }
 
@@ -29,7 +38,10 @@ pub fn session(input: &[u8]) -> Option<()> {
         assert!(stays_beneath(home.to_str().unwrap()) && home.iter().count() == 3);
     }
     let record: Record = serde_json::from_str(record).ok()?;
-    assert_eq!(serde_json::from_value::<Record>(json!(record)).unwrap(), record);
+    assert_eq!(
+        serde_json::from_value::<Record>(json!(record)).unwrap(),
+        record
+    );
     assert!(!record.to_string().contains(char::is_control));
     Some(())
 }

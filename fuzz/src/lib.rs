@@ -54,6 +54,10 @@ targets! {
 fn round_trip<T: FromStr + Display>(text: &str) -> Option<T> {
     let value: T = text.parse().ok()?;
     let spelled = value.to_string();
-    assert_eq!(spelled.parse::<T>().ok().map(|again| again.to_string()), Some(spelled), "from {text:?}");
+    assert_eq!(
+        spelled.parse::<T>().ok().map(|again| again.to_string()),
+        Some(spelled),
+        "from {text:?}"
+    );
     Some(value)
 }

@@ -34,17 +34,30 @@ pub fn catalog(input: &[u8]) -> Option<()> {
     let text = Text::new("file".into(), input).ok()?;
     if let Ok(lockfile) = text.json::<Lockfile>() {
         let npm = toml::from_str("dependencies.a = '1.0.0'").unwrap();
-        let installs = Target::ALL.into_iter().filter_map(|target| lockfile.installs(&npm, target).ok()).flatten();
-        return installs.map(|install| assert!(stays_beneath(install.folder.as_str()))).reduce(|(), ()| ());
+        let installs = Target::ALL
+            .into_iter()
+            .filter_map(|target| lockfile.installs(&npm, target).ok())
+            .flatten();
+        return installs
+            .map(|install| assert!(stays_beneath(install.folder.as_str())))
+            .reduce(|(), ()| ());
     }
     if let Ok(manifest) = Manifest::parse(&text) {
         for profile in Target::ALL.map(|target| manifest.profile(target)) {
-            assert_eq!(serde_json::from_slice::<Profile>(&profile.to_json()).unwrap().digest(), profile.digest());
+            assert_eq!(
+                serde_json::from_slice::<Profile>(&profile.to_json())
+                    .unwrap()
+                    .digest(),
+                profile.digest()
+            );
         }
         return Some(());
     }
     let pins: Pins = text.toml().ok()?;
-    assert_eq!(toml::from_str::<Pins>(&toml::to_string(&pins).unwrap()).unwrap(), pins);
+    assert_eq!(
+        toml::from_str::<Pins>(&toml::to_string(&pins).unwrap()).unwrap(),
+        pins
+    );
     pins.targets.first_key_value().map(drop)
 }
 
@@ -52,12 +65,23 @@ pub fn catalog(input: &[u8]) -> Option<()> {
 pub fn import(input: &[u8]) -> Option<()> {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::new(folder.path().into());
-    let pack = transfer::read(input, &store).and_then(transfer::Received::publish).ok();
-    assert_eq!(store.addresses().unwrap(), Vec::from_iter(pack.as_ref().map(|pack| pack.address)));
-    assert_eq!(fs::read_dir(folder.path().join("tmp")).map_or(0, Iterator::count), 0);
+    let pack = transfer::read(input, &store)
+        .and_then(transfer::Received::publish)
+        .ok();
+    assert_eq!(
+        store.addresses().unwrap(),
+        Vec::from_iter(pack.as_ref().map(|pack| pack.address))
+    );
+    assert_eq!(
+        fs::read_dir(folder.path().join("tmp")).map_or(0, Iterator::count),
+        0
+    );
     let (pack, mut exported) = (pack?, Vec::new());
     transfer::write_tar(&pack, &mut exported).unwrap();
-    assert_eq!(transfer::read(&exported[..], &store).unwrap().address, pack.address);
+    assert_eq!(
+        transfer::read(&exported[..], &store).unwrap().address,
+        pack.address
+    );
     Some(())
 }
 
@@ -73,27 +97,62 @@ pub fn unpack(input: &[u8]) -> Option<()> {
             io::copy(&mut content.take(1 << 20), &mut io::sink())?;
         }
         // Passing over a large member is slow, and shows nothing new.
-        Ok(if stated > 1 << 20 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if stated > 1 << 20 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     });
     read.ok()
 }
 
 /// What an `agent.json` says reaches the agent letter for letter, and adds nothing else to its manifest.
 pub fn agent_json(input: &[u8]) -> Option<()> {
-    let Agent { version, distribution } = Text::new("agent.json".into(), input).ok()?.json().ok()?;
-    let binaries = distribution.binary.values().map(|binary| (&binary.options, Some(&*binary.cmd)));
-    for (options, command) in binaries.chain(distribution.npx.iter().map(|npx| (&npx.options, None))) {
+    let Agent {
+        version,
+        distribution,
+    } = Text::new("agent.json".into(), input).ok()?.json().ok()?;
+    let binaries = distribution
+        .binary
+        .values()
+        .map(|binary| (&binary.options, Some(&*binary.cmd)));
+    for (options, command) in
+        binaries.chain(distribution.npx.iter().map(|npx| (&npx.options, None)))
+    {
         let wanted = options.wanted(command, &Wanted::default());
-        let start = Start { command: wanted.path().ok()?, args: wanted.args, env: wanted.env };
-        let draft = Draft { version: version.clone(), start, ..Draft::default() };
-        let manifest = Manifest::parse(&Text::new("draft".into(), draft.to_toml().as_bytes()).unwrap()).ok()?;
+        let start = Start {
+            command: wanted.path().ok()?,
+            args: wanted.args,
+            env: wanted.env,
+        };
+        let draft = Draft {
+            version: version.clone(),
+            start,
+            ..Draft::default()
+        };
+        let manifest =
+            Manifest::parse(&Text::new("draft".into(), draft.to_toml().as_bytes()).unwrap())
+                .ok()?;
         let (profile, folder) = (manifest.profile(Target::LinuxX64), Path::new("/folder"));
-        let folders = Folders { root: folder, home: folder, tmp: folder, workspace: folder };
+        let folders = Folders {
+            root: folder,
+            home: folder,
+            tmp: folder,
+            workspace: folder,
+        };
         let expand = |template: &Template| template.expand(folders).into_string().unwrap();
-        assert_eq!(Vec::from_iter(profile.args.iter().map(expand)), options.args.clone().unwrap_or_default());
-        let variables = profile.env.iter().map(|(name, value)| (name.clone(), expand(value)));
+        assert_eq!(
+            Vec::from_iter(profile.args.iter().map(expand)),
+            options.args.clone().unwrap_or_default()
+        );
+        let variables = profile
+            .env
+            .iter()
+            .map(|(name, value)| (name.clone(), expand(value)));
         assert!(variables.eq(options.env.clone().unwrap_or_default()));
-        assert!(profile.hosts.is_empty() && profile.credentials.is_empty() && manifest.npm.is_none());
+        assert!(
+            profile.hosts.is_empty() && profile.credentials.is_empty() && manifest.npm.is_none()
+        );
     }
     Some(())
 }
@@ -106,13 +165,24 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
     let config = Config::parse(text).inspect_err(quiet).ok()?;
     // Any other member could name a helper, which would be run.
     let json = serde_json::from_str::<Value>(text).ok()?;
-    let auths = json.as_object().filter(|members| members.len() == 1)?.get("auths")?.as_object()?;
-    let mut own = auths.iter().filter(|(key, _)| key.to_lowercase().contains("a.test")).map(|(_, stored)| stored);
+    let auths = json
+        .as_object()
+        .filter(|members| members.len() == 1)?
+        .get("auths")?
+        .as_object()?;
+    let mut own = auths
+        .iter()
+        .filter(|(key, _)| key.to_lowercase().contains("a.test"))
+        .map(|(_, stored)| stored);
     match config.login("a.test").inspect_err(quiet).ok()? {
         Login::Anonymous => return None,
         Login::Basic(header) => assert!(own.next().is_some() && !header.contains(char::is_control)),
-        Login::Bearer(token) => assert!(own.any(|stored| stored.is_array() || stored["registrytoken"] == token)),
-        Login::Identity(token) => assert!(own.any(|stored| stored.is_array() || stored["identitytoken"] == token)),
+        Login::Bearer(token) => {
+            assert!(own.any(|stored| stored.is_array() || stored["registrytoken"] == token))
+        }
+        Login::Identity(token) => {
+            assert!(own.any(|stored| stored.is_array() || stored["identitytoken"] == token))
+        }
     }
     Some(())
 }
@@ -122,19 +192,38 @@ pub fn npmrc(input: &[u8]) -> Option<()> {
     let text = str::from_utf8(input).ok()?;
     let settings = Settings::new(text, text).ok()?;
     assert!(!settings.project.contains(['$', '\\']));
-    for line in settings.project.split(['\r', '\n']).filter(|line| !line.is_empty()) {
-        assert!(line.ends_with('"') && line.matches('"').count() == 2, "{line}");
-        assert!(line.starts_with(['@', '/']) || line.starts_with("registry="), "{line}");
+    for line in settings
+        .project
+        .split(['\r', '\n'])
+        .filter(|line| !line.is_empty())
+    {
+        assert!(
+            line.ends_with('"') && line.matches('"').count() == 2,
+            "{line}"
+        );
+        assert!(
+            line.starts_with(['@', '/']) || line.starts_with("registry="),
+            "{line}"
+        );
     }
-    settings.proxy().inspect_err(|error| assert!(!format!("{error:#}").contains("hunter2"))).ok()?;
+    settings
+        .proxy()
+        .inspect_err(|error| assert!(!format!("{error:#}").contains("hunter2")))
+        .ok()?;
     settings.registries().ok().map(drop)
 }
 
 /// A file can start on a target only as a script or as that target's own kind of executable.
 pub fn executables(head: &[u8]) -> Option<()> {
-    for target in Target::ALL.into_iter().filter(|&target| check_startable(head, target).is_ok()) {
-        let kinds: &[&[u8]] =
-            if target == Target::LinuxX64 { &[b"#!", b"\x7fELF"] } else { &[b"#!", b"\xcf\xfa", b"\xca\xfe"] };
+    for target in Target::ALL
+        .into_iter()
+        .filter(|&target| check_startable(head, target).is_ok())
+    {
+        let kinds: &[&[u8]] = if target == Target::LinuxX64 {
+            &[b"#!", b"\x7fELF"]
+        } else {
+            &[b"#!", b"\xcf\xfa", b"\xca\xfe"]
+        };
         assert!(kinds.iter().any(|magic| head.starts_with(magic)));
     }
     native_targets(head)?.first().map(drop)

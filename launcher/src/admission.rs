@@ -14,12 +14,23 @@ pub struct Pinned {
 
 /// Takes the pin from the catalog or the caller, and opens what the store has under it.
 pub fn resolve(locations: &Locations, pack: &PackRef) -> Result<Pinned, Refusal> {
-    let (catalog, host) = (locations.catalog(), Target::host().or_refuse(Code::TargetMismatch, "run here")?);
+    let (catalog, host) = (
+        locations.catalog(),
+        Target::host().or_refuse(Code::TargetMismatch, "run here")?,
+    );
     let address = catalog.resolve(pack, host)?;
-    let pack = match (locations.store().or_refuse(Code::PackMissing, "find the store")?.open(address), pack) {
+    let pack = match (
+        locations
+            .store()
+            .or_refuse(Code::PackMissing, "find the store")?
+            .open(address),
+        pack,
+    ) {
         (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
             let command = locations.build_command(name);
-            return Err(Code::PackMissing.because(format_args!("{error}; pull or import it, or run: {command}")));
+            return Err(Code::PackMissing.because(format_args!(
+                "{error}; pull or import it, or run: {command}"
+            )));
         }
         (opened, _) => opened?,
     };
@@ -43,5 +54,9 @@ pub struct Admitted {
 /// Copies the pack into the snapshot, verifying every byte, and gives up the one handle that can write there.
 pub fn admit(pack: Verification, snapshot: OwnedFd) -> Result<Admitted, Refusal> {
     let closure = pack.copy_into(snapshot.as_fd())?;
-    Ok(Admitted { files: closure.entries().len(), bytes: closure.total_bytes(), _only_made_here: () })
+    Ok(Admitted {
+        files: closure.entries().len(),
+        bytes: closure.total_bytes(),
+        _only_made_here: (),
+    })
 }

@@ -10,7 +10,9 @@ use crate::{egress::Endpoint, session::SessionId};
 /// Verifies a pack, snapshots it, and runs its agent confined.
 #[derive(Debug, Parser)]
 #[command(name = "launcher", version)]
-#[command(after_help = "Exits with the agent's status (128 + signal if killed), 125 on a refusal, 2 on wrong usage.")]
+#[command(
+    after_help = "Exits with the agent's status (128 + signal if killed), 125 on a refusal, 2 on wrong usage."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

@@ -36,13 +36,29 @@ pub struct Bound {
 impl Bound {
     pub fn new(profile: &Profile, name: &Variable, value: &str) -> Result<Self, Refusal> {
         let secret = Secret::new(name.as_str(), value)?;
-        let prefixes = profile.credentials[name].prefixes.iter().map(String::as_str);
-        let fits = |prefix: &&str| secret.expose().strip_prefix(prefix).is_some_and(|rest| !rest.is_empty());
-        let prefix = prefixes.filter(fits).max_by_key(|prefix| prefix.len()).unwrap_or_default();
+        let prefixes = profile.credentials[name]
+            .prefixes
+            .iter()
+            .map(String::as_str);
+        let fits = |prefix: &&str| {
+            secret
+                .expose()
+                .strip_prefix(prefix)
+                .is_some_and(|rest| !rest.is_empty())
+        };
+        let prefix = prefixes
+            .filter(fits)
+            .max_by_key(|prefix| prefix.len())
+            .unwrap_or_default();
         let mut random = [0; 20];
         getrandom::getrandom(&mut random).or_refuse(Code::Internal, "get random bytes")?;
         let placeholder = format!("{prefix}acpack{}", const_hex::encode(random));
-        Ok(Self { name: name.clone(), placeholder, secret, public_bytes: prefix.len() })
+        Ok(Self {
+            name: name.clone(),
+            placeholder,
+            secret,
+            public_bytes: prefix.len(),
+        })
     }
 
     pub(crate) fn secret(&self) -> &Secret {
@@ -67,33 +83,48 @@ pub fn bind(
     for name in from_environment {
         let name = declared(profile, name, "--bind")?;
         let Some(value) = env::var_os(name.as_str()) else {
-            let cause = format!("--bind {name}: the launcher's environment has no {name}; export it first");
+            let cause =
+                format!("--bind {name}: the launcher's environment has no {name}; export it first");
             return Err(Code::CredentialMissing.because(cause));
         };
         bound.insert(name, Bound::new(profile, name, &value.to_string_lossy())?);
     }
-    for (name, value) in from_descriptor.map(read_object).transpose()?.unwrap_or_default() {
+    for (name, value) in from_descriptor
+        .map(read_object)
+        .transpose()?
+        .unwrap_or_default()
+    {
         let name = declared(profile, &name, "--credentials-fd")?;
         let Value::String(value) = value else {
-            return Err(Code::CredentialInvalid.because(format_args!("--credentials-fd: {name} must be a string")));
+            return Err(Code::CredentialInvalid
+                .because(format_args!("--credentials-fd: {name} must be a string")));
         };
-        if bound.insert(name, Bound::new(profile, name, &value)?).is_some() {
+        if bound
+            .insert(name, Bound::new(profile, name, &value)?)
+            .is_some()
+        {
             let cause = format!("{name} is given by both --bind and --credentials-fd; keep one");
             return Err(Code::CredentialInvalid.because(cause));
         }
     }
     match profile.credentials.keys().next() {
-        Some(first) if required && bound.is_empty() => Err(Code::CredentialMissing.because(format_args!(
-            "this agent needs {}; export it and pass --bind {first}, or use --credentials-fd",
-            declared_names(profile)
-        ))),
+        Some(first) if required && bound.is_empty() => {
+            Err(Code::CredentialMissing.because(format_args!(
+                "this agent needs {}; export it and pass --bind {first}, or use --credentials-fd",
+                declared_names(profile)
+            )))
+        }
         _ => Ok(bound.into_values().collect()),
     }
 }
 
 fn declared<'a>(profile: &'a Profile, text: &str, flag: &str) -> Result<&'a Variable, Refusal> {
     let text = text.trim();
-    if let Some(name) = profile.credentials.keys().find(|name| name.as_str() == text) {
+    if let Some(name) = profile
+        .credentials
+        .keys()
+        .find(|name| name.as_str() == text)
+    {
         return Ok(name);
     }
     let cause = if text.contains('=') {
@@ -101,30 +132,47 @@ fn declared<'a>(profile: &'a Profile, text: &str, flag: &str) -> Result<&'a Vari
     } else if is_surely_a_name(text) {
         format!("names {text}, which the profile does not declare")
     } else {
-        "names something that the profile does not declare (not shown, since it may be a value)".to_owned()
+        "names something that the profile does not declare (not shown, since it may be a value)"
+            .to_owned()
     };
-    let (names, edited) = (declared_names(profile), "An edit to its manifest counts after pack lock and pack build");
-    Err(Code::CredentialUndeclared.because(format_args!("{flag} {cause}; this agent takes {names}. {edited}")))
+    let (names, edited) = (
+        declared_names(profile),
+        "An edit to its manifest counts after pack lock and pack build",
+    );
+    Err(Code::CredentialUndeclared.because(format_args!(
+        "{flag} {cause}; this agent takes {names}. {edited}"
+    )))
 }
 
 /// `--bind $TOKEN` is an easy slip, and many tokens are valid variable names.
 fn is_surely_a_name(text: &str) -> bool {
-    let is_word = |word: &str| (1..=12).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let is_word = |word: &str| {
+        (1..=12).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase())
+    };
     text.len() <= 64 && text.split('_').all(is_word)
 }
 
 fn declared_names(profile: &Profile) -> String {
     let names: Vec<_> = profile.credentials.keys().map(Variable::as_str).collect();
-    if names.is_empty() { "no credential".to_owned() } else { names.join(" or ") }
+    if names.is_empty() {
+        "no credential".to_owned()
+    } else {
+        names.join(" or ")
+    }
 }
 
 /// Stops at the closing brace, since the caller may leave its end of a pipe open.
 fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
-    let unreadable =
-        |cause: io::Error| Code::DescriptorInvalid.because(format!("cannot read --credentials-fd: {cause}"));
+    let unreadable = |cause: io::Error| {
+        Code::DescriptorInvalid.because(format!("cannot read --credentials-fd: {cause}"))
+    };
     let mut reader = BufReader::new(Timed(Patient(descriptor)).take(MAX_OBJECT_BYTES));
     let byte_order_mark = "\u{feff}".as_bytes();
-    if reader.fill_buf().map_err(unreadable)?.starts_with(byte_order_mark) {
+    if reader
+        .fill_buf()
+        .map_err(unreadable)?
+        .starts_with(byte_order_mark)
+    {
         reader.consume(byte_order_mark.len());
     }
     // The parser's own messages quote what it found.
@@ -132,7 +180,9 @@ fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
         let fault = match error.classify() {
             Category::Io => return unreadable(error.into()),
             Category::Eof => "it ends early or is over 1 MiB".to_owned(),
-            Category::Syntax | Category::Data => format!("see line {}, column {}", error.line(), error.column()),
+            Category::Syntax | Category::Data => {
+                format!("see line {}, column {}", error.line(), error.column())
+            }
         };
         let form = r#"a JSON object such as {"NAME": "value"}"#;
         Code::CredentialInvalid.because(format_args!("--credentials-fd must carry {form}: {fault}"))
@@ -146,7 +196,9 @@ impl Read for Timed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.0.stays_silent_for(MAX_SILENCE) {
             let seconds = MAX_SILENCE.as_secs();
-            return Err(io::Error::other(format!("nothing came for {seconds} s; write the whole object")));
+            return Err(io::Error::other(format!(
+                "nothing came for {seconds} s; write the whole object"
+            )));
         }
         self.0.read(buffer)
     }
@@ -160,7 +212,10 @@ mod tests {
 
     fn profile() -> Profile {
         let key = serde_json::json!({"header": "authorization", "hosts": ["a.test"], "prefixes": ["sk-", "sk-or-"]});
-        serde_json::from_value(serde_json::json!({"command": "agent", "credentials": {"MODEL_KEY": key}})).unwrap()
+        serde_json::from_value(
+            serde_json::json!({"command": "agent", "credentials": {"MODEL_KEY": key}}),
+        )
+        .unwrap()
     }
 
     fn from_open_pipe(text: &str) -> Result<Vec<Bound>, Refusal> {
@@ -171,18 +226,29 @@ mod tests {
 
     #[test]
     fn placeholders_are_new_each_time_and_keep_the_longest_prefix() {
-        let [first, second] =
-            ["{\"MODEL_KEY\":\"sk-or-hunter2\"}", "\u{feff} {\r\n\"MODEL_KEY\": \"sk-or-hunter2\\n\"}"]
-                .map(|text| from_open_pipe(text).unwrap().remove(0));
-        assert_eq!((first.secret.expose(), second.secret.expose()), ("sk-or-hunter2", "sk-or-hunter2"));
+        let [first, second] = [
+            "{\"MODEL_KEY\":\"sk-or-hunter2\"}",
+            "\u{feff} {\r\n\"MODEL_KEY\": \"sk-or-hunter2\\n\"}",
+        ]
+        .map(|text| from_open_pipe(text).unwrap().remove(0));
+        assert_eq!(
+            (first.secret.expose(), second.secret.expose()),
+            ("sk-or-hunter2", "sk-or-hunter2")
+        );
         assert!(first.placeholder.starts_with("sk-or-") && !first.placeholder.contains("hunter2"));
         assert_ne!(first.placeholder, second.placeholder);
     }
 
     #[test]
     fn no_refusal_repeats_a_value() {
-        let objects = [r#""hunter2""#, "hunter2", r#"{"hunter2":"x"}"#, r#"{"MODEL_KEY":["hunter2"]}"#];
-        let by_flag = ["MODEL_KEY=hunter2", "ghp_hunter2"].map(|name| bind(&profile(), &[name.into()], None, true));
+        let objects = [
+            r#""hunter2""#,
+            "hunter2",
+            r#"{"hunter2":"x"}"#,
+            r#"{"MODEL_KEY":["hunter2"]}"#,
+        ];
+        let by_flag = ["MODEL_KEY=hunter2", "ghp_hunter2"]
+            .map(|name| bind(&profile(), &[name.into()], None, true));
         for result in objects.map(from_open_pipe).into_iter().chain(by_flag) {
             let message = result.err().unwrap().message;
             assert!(!message.contains("hunter2"), "{message}");
@@ -191,7 +257,10 @@ mod tests {
 
     #[test]
     fn only_run_needs_a_credential() {
-        assert_eq!(bind(&profile(), &[], None, true).err().unwrap().code, Code::CredentialMissing);
+        assert_eq!(
+            bind(&profile(), &[], None, true).err().unwrap().code,
+            Code::CredentialMissing
+        );
         assert!(bind(&profile(), &[], None, false).unwrap().is_empty());
     }
 }

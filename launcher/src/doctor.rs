@@ -40,15 +40,26 @@ struct Enforcement {
 }
 
 pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
-    let (modes, mut refusal) = platform::modes(Isolation::Auto).map_or_else(|no| (vec![], Some(no)), |all| (all, None));
-    let modes: Vec<_> =
-        modes.into_iter().map(|mode| Trial { mode, refusal: try_mode(locations, mode).err() }).collect();
-    let auto = modes.iter().find(|trial| trial.refusal.is_none()).map(|trial| trial.mode);
+    let (modes, mut refusal) =
+        platform::modes(Isolation::Auto).map_or_else(|no| (vec![], Some(no)), |all| (all, None));
+    let modes: Vec<_> = modes
+        .into_iter()
+        .map(|mode| Trial {
+            mode,
+            refusal: try_mode(locations, mode).err(),
+        })
+        .collect();
+    let auto = modes
+        .iter()
+        .find(|trial| trial.refusal.is_none())
+        .map(|trial| trial.mode);
     if let (None, Some(last)) = (auto, modes.last()) {
         refusal.clone_from(&last.refusal);
     }
-    let enforcement =
-        |guarantee: Guarantee| Enforcement { guarantee, enforced_by: auto.and_then(|mode| guarantee.mechanism(mode)) };
+    let enforcement = |guarantee: Guarantee| Enforcement {
+        guarantee,
+        enforced_by: auto.and_then(|mode| guarantee.mechanism(mode)),
+    };
     let report = Report {
         auto,
         modes,
@@ -61,11 +72,19 @@ pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
 }
 
 fn try_mode(locations: &Locations, mode: Mode) -> Result<(), Refusal> {
-    let profile: Profile = serde_json::from_str(r#"{"command":"none"}"#).or_refuse(Code::Internal, "make a profile")?;
+    let profile: Profile = serde_json::from_str(r#"{"command":"none"}"#)
+        .or_refuse(Code::Internal, "make a profile")?;
     let (layout, scratch) = Layout::create(locations)?;
     let policy = policy::plan(&Request::trial(locations, layout, &profile)?, mode)?;
     let policies = [policy];
-    Enclosure::begin(&policies, Wiring::Pipes, &[scratch.as_fd()], &Events::new(None))?.ready(&policies).map(drop)
+    Enclosure::begin(
+        &policies,
+        Wiring::Pipes,
+        &[scratch.as_fd()],
+        &Events::new(None),
+    )?
+    .ready(&policies)
+    .map(drop)
 }
 
 impl fmt::Display for Report {
@@ -83,12 +102,22 @@ impl fmt::Display for Report {
             writeln!(formatter, "  no mode that confines works here")?;
         }
         writeln!(formatter, "\nGuarantees")?;
-        for Enforcement { guarantee, enforced_by } in &self.guarantees {
-            writeln!(formatter, "  {guarantee:9} {}", enforced_by.unwrap_or("NOT ENFORCED"))?;
+        for Enforcement {
+            guarantee,
+            enforced_by,
+        } in &self.guarantees
+        {
+            writeln!(
+                formatter,
+                "  {guarantee:9} {}",
+                enforced_by.unwrap_or("NOT ENFORCED")
+            )?;
         }
         if !self.outside_guarantees.is_empty() {
             writeln!(formatter, "\nOutside the guarantees")?;
         }
-        self.outside_guarantees.iter().try_for_each(|caveat| writeln!(formatter, "  {caveat}"))
+        self.outside_guarantees
+            .iter()
+            .try_for_each(|caveat| writeln!(formatter, "  {caveat}"))
     }
 }

@@ -18,15 +18,30 @@ use crate::{
     refusal::{Code, OrRefuse, Refusal},
 };
 
-pub fn furnish(layout: &Layout, profile: &Profile, user_home: &Path, workspace: &Path) -> Result<(), Refusal> {
+pub fn furnish(
+    layout: &Layout,
+    profile: &Profile,
+    user_home: &Path,
+    workspace: &Path,
+) -> Result<(), Refusal> {
     let furnish = || {
         for (_, folder) in XDG_FOLDERS {
             make_folders(&layout.home, folder.as_ref())?;
         }
-        write(&layout.home, ".gitconfig".as_ref(), &git::identity_config(user_home, workspace))?;
-        profile.home.iter().try_for_each(|(path, text)| write(&layout.home, path.as_ref(), text))
+        write(
+            &layout.home,
+            ".gitconfig".as_ref(),
+            &git::identity_config(user_home, workspace),
+        )?;
+        profile
+            .home
+            .iter()
+            .try_for_each(|(path, text)| write(&layout.home, path.as_ref(), text))
     };
-    furnish().or_refuse(Code::ScratchUnusable, format_args!("write the private home {}", layout.home.display()))
+    furnish().or_refuse(
+        Code::ScratchUnusable,
+        format_args!("write the private home {}", layout.home.display()),
+    )
 }
 
 fn write(home: &Path, relative: &Path, text: &str) -> io::Result<()> {

@@ -36,10 +36,14 @@ pub fn main() -> ExitCode {
     let Cli { command, locations } = Cli::parse();
     let done = match command {
         Command::Run(options) => return launch::main(&options, &locations, Purpose::Acp).into(),
-        Command::Exec { launch, command } => return launch::main(&launch, &locations, Purpose::Exec(&command)).into(),
+        Command::Exec { launch, command } => {
+            return launch::main(&launch, &locations, Purpose::Exec(&command)).into();
+        }
         Command::Doctor { json } => doctor::examine(&locations, json),
         Command::Sessions(Sessions::List { json }) => session::list(&locations, json),
-        Command::Sessions(Sessions::Remove { ids }) => ids.iter().try_for_each(|id| session::remove(&locations, id)),
+        Command::Sessions(Sessions::Remove { ids }) => ids
+            .iter()
+            .try_for_each(|id| session::remove(&locations, id)),
     };
     done.map_or_else(
         |refusal| {
@@ -52,6 +56,11 @@ pub fn main() -> ExitCode {
 
 /// Prints a command's report as text or JSON.
 fn print(report: &(impl serde::Serialize + std::fmt::Display), json: bool) -> Result<(), Refusal> {
-    let text = if json { format!("{:#}\n", serde_json::json!(report)) } else { report.to_string() };
-    std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()).or_refuse(Code::Internal, "print the report")
+    let text = if json {
+        format!("{:#}\n", serde_json::json!(report))
+    } else {
+        report.to_string()
+    };
+    std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())
+        .or_refuse(Code::Internal, "print the report")
 }

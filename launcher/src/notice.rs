@@ -24,14 +24,22 @@ pub enum Area {
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Notice {
     /// `reason` says why, and which flag would allow it if one would.
-    Denial { area: Area, subject: String, reason: String },
+    Denial {
+        area: Area,
+        subject: String,
+        reason: String,
+    },
     /// An allowed host could not be reached or verified.
     UpstreamFailure { host: String, reason: String },
 }
 
 impl Notice {
     pub fn denial(area: Area, subject: impl ToString, reason: impl ToString) -> Self {
-        Self::Denial { area, subject: subject.to_string(), reason: reason.to_string() }
+        Self::Denial {
+            area,
+            subject: subject.to_string(),
+            reason: reason.to_string(),
+        }
     }
 }
 

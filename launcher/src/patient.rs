@@ -29,13 +29,17 @@ impl<T: AsFd> Patient<T> {
 
 impl<T: AsFd> Read for Patient<T> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        when_ready(self.0.as_fd(), PollFlags::IN, || rustix::io::read(&self.0, &mut *buffer))
+        when_ready(self.0.as_fd(), PollFlags::IN, || {
+            rustix::io::read(&self.0, &mut *buffer)
+        })
     }
 }
 
 impl<T: AsFd> Write for Patient<T> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        when_ready(self.0.as_fd(), PollFlags::OUT, || rustix::io::write(&self.0, bytes))
+        when_ready(self.0.as_fd(), PollFlags::OUT, || {
+            rustix::io::write(&self.0, bytes)
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -50,7 +54,9 @@ pub fn when_ready(
 ) -> io::Result<usize> {
     loop {
         match transfer() {
-            Err(Errno::AGAIN | Errno::INTR) => drop(poll(&mut [PollFd::new(&descriptor, readiness)], None)),
+            Err(Errno::AGAIN | Errno::INTR) => {
+                drop(poll(&mut [PollFd::new(&descriptor, readiness)], None))
+            }
             done => return Ok(done?),
         }
     }

@@ -53,7 +53,10 @@ pub struct Refusal {
 
 impl Code {
     pub fn because(self, message: impl fmt::Display) -> Refusal {
-        Refusal { code: self, message: message.to_string() }
+        Refusal {
+            code: self,
+            message: message.to_string(),
+        }
     }
 }
 
@@ -71,8 +74,12 @@ impl<T, E: fmt::Display> OrRefuse<T> for Result<T, E> {
 impl From<CatalogError> for Refusal {
     fn from(error: CatalogError) -> Self {
         match error {
-            CatalogError::UnknownProvider { .. } | CatalogError::NoPin { .. } => Code::PackUnknown.because(error),
-            CatalogError::Read { .. } | CatalogError::Parse { .. } => Code::CatalogInvalid.because(error),
+            CatalogError::UnknownProvider { .. } | CatalogError::NoPin { .. } => {
+                Code::PackUnknown.because(error)
+            }
+            CatalogError::Read { .. } | CatalogError::Parse { .. } => {
+                Code::CatalogInvalid.because(error)
+            }
         }
     }
 }
@@ -80,12 +87,19 @@ impl From<CatalogError> for Refusal {
 impl From<PackError> for Refusal {
     fn from(error: PackError) -> Self {
         let (code, remedy) = match error {
-            PackError::Missing { .. } => (Code::PackMissing, "get it with pack build, pack pull or pack import"),
-            PackError::Damaged(_) => (Code::PackDamaged, "replace it with pack build, pack pull or pack import"),
+            PackError::Missing { .. } => (
+                Code::PackMissing,
+                "get it with pack build, pack pull or pack import",
+            ),
+            PackError::Damaged(_) => (
+                Code::PackDamaged,
+                "replace it with pack build, pack pull or pack import",
+            ),
             PackError::Read { .. } => (Code::PackDamaged, "check the store with pack verify"),
-            PackError::Write { .. } => {
-                (Code::ScratchUnusable, "make room for the snapshot, or name another folder with --state")
-            }
+            PackError::Write { .. } => (
+                Code::ScratchUnusable,
+                "make room for the snapshot, or name another folder with --state",
+            ),
         };
         code.because(format_args!("{error}; {remedy}"))
     }

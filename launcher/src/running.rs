@@ -50,10 +50,19 @@ pub struct Running {
 
 impl Running {
     /// Starts to listen for signals and for the owner's end, and has the guardian survey the workspace.
-    pub fn watch(enclosure: Enclosure, owner: Option<File>, events: &Arc<Events>) -> Result<Self, Refusal> {
+    pub fn watch(
+        enclosure: Enclosure,
+        owner: Option<File>,
+        events: &Arc<Events>,
+    ) -> Result<Self, Refusal> {
         enclosure.begin_survey()?;
         let (tell, happenings) = mpsc::channel();
-        let running = Self { enclosure, events: events.clone(), tell, happenings };
+        let running = Self {
+            enclosure,
+            events: events.clone(),
+            tell,
+            happenings,
+        };
         running.spawn(|tell| {
             while let Ok(signal) = enclosure::handled_signals().wait() {
                 let _ = tell.send(Happening::Signal(signal));
@@ -74,7 +83,10 @@ impl Running {
 
     fn spawn(&self, work: impl FnOnce(Sender<Happening>) + Send + 'static) -> Result<(), Refusal> {
         let tell = self.tell.clone();
-        thread::Builder::new().spawn(move || work(tell)).map(drop).or_refuse(Code::Internal, "start a thread")
+        thread::Builder::new()
+            .spawn(move || work(tell))
+            .map(drop)
+            .or_refuse(Code::Internal, "start a thread")
     }
 
     /// Starts the agent, and returns once its whole tree is dead and cleaned up. `acp` puts the gate on its stdio.
@@ -87,11 +99,17 @@ impl Running {
         stdio: Ends,
         acp: Option<&Profile>,
     ) -> Result<Exit, Refusal> {
-        if let Some((cause, signal)) = self.happenings.try_iter().find_map(|happening| happening.stop()) {
+        if let Some((cause, signal)) = self
+            .happenings
+            .try_iter()
+            .find_map(|happening| happening.stop())
+        {
             return Ok(Exit::new(128 + signal as u8, cause, 0));
         }
         let file_grants = FileGrants::of(policy);
-        let (relay, gated) = stdio.relay(acp.is_some()).or_refuse(Code::Internal, "relay the agent's stdio")?;
+        let (relay, gated) = stdio
+            .relay(acp.is_some())
+            .or_refuse(Code::Internal, "relay the agent's stdio")?;
         let supervisor = self.enclosure.start(admitted, invocation)?;
         let await_guardian = self.enclosure.guardians_end();
         self.spawn(move |tell| {
@@ -103,7 +121,11 @@ impl Running {
             let (tell, supervisor) = (self.tell.clone(), supervisor.clone());
             let settings = Settings {
                 workspace: policy.workspace.clone(),
-                granted: policy.grants.iter().map(|grant| grant.path.clone()).collect(),
+                granted: policy
+                    .grants
+                    .iter()
+                    .map(|grant| grant.path.clone())
+                    .collect(),
                 profile: profile.clone(),
                 sentinel_folder: policy.layout.sentinels.clone(),
                 notify: self.events.notifier(),
@@ -116,14 +138,21 @@ impl Running {
         let exit = self.await_end(&supervisor, &relay, file_grants);
         self.enclosure.finish(&self.events);
         if let Some(gate) = gate {
-            gate.finish(&Code::AgentExited.because(format_args!("the agent ended with status {}", exit.status)));
+            gate.finish(
+                &Code::AgentExited
+                    .because(format_args!("the agent ended with status {}", exit.status)),
+            );
         }
         self.drain(relay, acp.is_none() && exit.cause == Cause::Exited)?;
         Ok(exit)
     }
 
     /// Acts on the supervisor's reports. Gives its answers to orders to open a loopback address.
-    fn carry_reports(&self, supervisor: Arc<Supervisor>, proxy: Proxy) -> Result<Mutex<Receiver<bool>>, Refusal> {
+    fn carry_reports(
+        &self,
+        supervisor: Arc<Supervisor>,
+        proxy: Proxy,
+    ) -> Result<Mutex<Receiver<bool>>, Refusal> {
         let (answer, opened) = mpsc::channel();
         let notify = self.events.notifier();
         self.spawn(move |tell| {
@@ -135,7 +164,9 @@ impl Running {
                     Some((Report::ProxyCaller | Report::LoopbackCaller(_), None)) => {}
                     Some((Report::Opened(done), _)) => drop(answer.send(done)),
                     Some((Report::Notice(notice), _)) => notify(notice),
-                    Some((Report::Ended { status, leftover }, _)) => break Some((status, leftover)),
+                    Some((Report::Ended { status, leftover }, _)) => {
+                        break Some((status, leftover));
+                    }
                     None => break None,
                 }
             };
@@ -144,17 +175,27 @@ impl Running {
         Ok(Mutex::new(opened))
     }
 
-    fn await_end(&self, supervisor: &Supervisor, relay: &stdio::Relay, mut file_grants: FileGrants) -> Exit {
+    fn await_end(
+        &self,
+        supervisor: &Supervisor,
+        relay: &stdio::Relay,
+        mut file_grants: FileGrants,
+    ) -> Exit {
         let mut cause = None;
         // The next, harder step, and when to take it.
         let mut escalation: Option<(Instant, Signal)> = None;
         loop {
             let until = escalation.map(|(at, _)| at.saturating_duration_since(Instant::now()));
-            let signal = match self.happenings.recv_timeout(until.unwrap_or(file_grants.interval())) {
+            let signal = match self
+                .happenings
+                .recv_timeout(until.unwrap_or(file_grants.interval()))
+            {
                 Ok(Happening::Ended(Some((status, leftover)))) => {
                     return Exit::new(status, cause.unwrap_or(Cause::Exited), leftover);
                 }
-                Ok(Happening::Ended(None)) => return Exit::killed(cause.unwrap_or(Cause::SupervisorLost)),
+                Ok(Happening::Ended(None)) => {
+                    return Exit::killed(cause.unwrap_or(Cause::SupervisorLost));
+                }
                 Ok(Happening::Signal(Signal::SIGWINCH)) => {
                     relay.resize();
                     continue;
@@ -169,16 +210,23 @@ impl Running {
                     Signal::SIGKILL
                 }
                 Ok(other) => {
-                    let Some((why, signal)) = other.stop() else { continue };
+                    let Some((why, signal)) = other.stop() else {
+                        continue;
+                    };
                     cause.get_or_insert(why);
                     signal
                 }
                 Err(_) => match escalation {
                     // The guardian does the killing, so that a stuck supervisor cannot delay it.
-                    Some((_, Signal::SIGKILL)) => return Exit::killed(cause.unwrap_or(Cause::Signal)),
+                    Some((_, Signal::SIGKILL)) => {
+                        return Exit::killed(cause.unwrap_or(Cause::Signal));
+                    }
                     Some((_, signal)) => signal,
                     None => {
-                        file_grants.replaced().into_iter().for_each(|notice| self.events.notice(notice));
+                        file_grants
+                            .replaced()
+                            .into_iter()
+                            .for_each(|notice| self.events.notice(notice));
                         continue;
                     }
                 },
@@ -199,7 +247,9 @@ impl Running {
         })?;
         let limit = if patient { Duration::MAX } else { EXIT_GRACE };
         while let Ok(happening) = self.happenings.recv_timeout(limit) {
-            if matches!(happening, Happening::OutputDrained) || (patient && happening.stop().is_some()) {
+            if matches!(happening, Happening::OutputDrained)
+                || (patient && happening.stop().is_some())
+            {
                 break;
             }
         }
@@ -230,7 +280,11 @@ fn reach(
         Ok(address) if address.is_loopback() => vec![address],
         _ if host == "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
         _ => {
-            proxy.allow_named(HostPattern { host: host.into(), wildcard: false, port: Some(port) });
+            proxy.allow_named(HostPattern {
+                host: host.into(),
+                wildcard: false,
+                port: Some(port),
+            });
             return Ok(());
         }
     };
@@ -242,5 +296,8 @@ fn reach(
     if addresses.iter().filter(open).count() > 0 {
         return Ok(());
     }
-    Err(Code::EndpointRefused.because(format_args!("{host}:{port} {}", crate::platform::UNOPENABLE)))
+    Err(Code::EndpointRefused.because(format_args!(
+        "{host}:{port} {}",
+        crate::platform::UNOPENABLE
+    )))
 }

@@ -12,11 +12,18 @@ impl Secret {
     pub fn new(name: &str, value: &str) -> Result<Self, Refusal> {
         let value = value.trim();
         if value.is_empty() {
-            return Err(Code::CredentialMissing.because(format_args!("{name} is empty; give it a value")));
+            return Err(
+                Code::CredentialMissing.because(format_args!("{name} is empty; give it a value"))
+            );
         }
-        if value.len() > MAX_SECRET_BYTES || !value.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-            let rule = format!("it must be one line of at most {MAX_SECRET_BYTES} printable ASCII characters");
-            return Err(Code::CredentialInvalid.because(format_args!("{name} cannot go into a header: {rule}")));
+        if value.len() > MAX_SECRET_BYTES
+            || !value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        {
+            let rule = format!(
+                "it must be one line of at most {MAX_SECRET_BYTES} printable ASCII characters"
+            );
+            return Err(Code::CredentialInvalid
+                .because(format_args!("{name} cannot go into a header: {rule}")));
         }
         Ok(Self(value.into()))
     }

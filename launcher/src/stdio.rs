@@ -31,8 +31,15 @@ pub enum Wiring {
 
 impl Wiring {
     pub fn like_own() -> Self {
-        let identity = |stream| fstat(stream).ok().map(|status| (status.st_dev, status.st_ino));
-        if [stdin(), stdout(), stderr()].iter().all(IsTerminal::is_terminal) {
+        let identity = |stream| {
+            fstat(stream)
+                .ok()
+                .map(|status| (status.st_dev, status.st_ino))
+        };
+        if [stdin(), stdout(), stderr()]
+            .iter()
+            .all(IsTerminal::is_terminal)
+        {
             Self::Terminal
         } else if identity(stdout()) == identity(stderr()) {
             Self::JoinedPipes
@@ -50,7 +57,10 @@ impl Wiring {
         if self == Self::Terminal {
             let nix::pty::OpenptyResult { master, slave } = nix::pty::openpty(None, None)?;
             fcntl_setfd(&master, FdFlags::CLOEXEC)?;
-            return Ok(([slave.try_clone()?, slave.try_clone()?, slave.try_clone()?], vec![master]));
+            return Ok((
+                [slave.try_clone()?, slave.try_clone()?, slave.try_clone()?],
+                vec![master],
+            ));
         }
         let ((input, to_input), (from_output, output)) = (io::pipe()?, io::pipe()?);
         let mut ends = vec![to_input.into(), from_output.into()];
@@ -80,8 +90,14 @@ impl Ends {
     pub fn relay(self, gated: bool) -> io::Result<(Relay, Option<(PipeWriter, PipeReader)>)> {
         let (mut relay, mut ends) = (Relay::default(), self.0.into_iter());
         let input = ends.next().ok_or(io::ErrorKind::NotFound)?;
-        let output = ends.next().map_or_else(|| relay.attach_terminal(&input), Ok)?;
-        relay.output_pumps.extend(ends.next().map(|errors| spawn_pump(errors, stderr())).transpose()?);
+        let output = ends
+            .next()
+            .map_or_else(|| relay.attach_terminal(&input), Ok)?;
+        relay.output_pumps.extend(
+            ends.next()
+                .map(|errors| spawn_pump(errors, stderr()))
+                .transpose()?,
+        );
         if gated {
             return Ok((relay, Some((input.into(), output.into()))));
         }
@@ -122,7 +138,10 @@ impl Drop for Relay {
     }
 }
 
-fn spawn_pump(from: impl AsFd + Send + 'static, to: impl AsFd + Send + 'static) -> io::Result<JoinHandle<()>> {
+fn spawn_pump(
+    from: impl AsFd + Send + 'static,
+    to: impl AsFd + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
     thread::Builder::new().spawn(move || pump(from, Patient(to)))
 }
 
@@ -130,9 +149,9 @@ fn spawn_pump(from: impl AsFd + Send + 'static, to: impl AsFd + Send + 'static) 
 pub fn pump(from: impl AsFd, mut to: impl Write) {
     let mut buffer = Vec::with_capacity(64 << 10);
     let from = from.as_fd();
-    while let Ok(1..) =
-        when_ready(from, PollFlags::IN, || rustix::io::read(from, rustix::buffer::spare_capacity(&mut buffer)))
-        && to.write_all(&buffer).is_ok()
+    while let Ok(1..) = when_ready(from, PollFlags::IN, || {
+        rustix::io::read(from, rustix::buffer::spare_capacity(&mut buffer))
+    }) && to.write_all(&buffer).is_ok()
     {
         buffer.clear();
     }

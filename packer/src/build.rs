@@ -22,20 +22,43 @@ pub struct Built {
     pub reused: bool,
 }
 
-pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetcher) -> Result<Built> {
-    let Provider { catalog, name, manifest, .. } = provider;
+pub fn build(
+    provider: &Provider,
+    target: Target,
+    store: &Store,
+    fetcher: &Fetcher,
+) -> Result<Built> {
+    let Provider {
+        catalog,
+        name,
+        manifest,
+        ..
+    } = provider;
     provider.require_target(target)?;
     let address = catalog.resolve(&PackRef::Provider(name.clone()), target)?;
     let pin = &catalog.pins(name)?.targets[&target];
     let description = provider.describe(target, pin.closure);
     if description.address() != address {
-        let changed = if description.profile == pin.profile { "version or name" } else { "profile" };
-        bail!("the lock is stale: the {changed} is not the pinned one; run: {}", provider.lock_command());
+        let changed = if description.profile == pin.profile {
+            "version or name"
+        } else {
+            "profile"
+        };
+        bail!(
+            "the lock is stale: the {changed} is not the pinned one; run: {}",
+            provider.lock_command()
+        );
     }
     // A build that finds its pack stored makes no working folder, and so would not sweep.
     store.sweep();
     fetcher.cache.sweep();
-    let verified = |pack: StoredPack| Ok(Built { closure: pack.verify()?, pack, reused: true });
+    let verified = |pack: StoredPack| {
+        Ok(Built {
+            closure: pack.verify()?,
+            pack,
+            reused: true,
+        })
+    };
     let stored = match store.open(address).and_then(verified) {
         Ok(built) if is_as_locked(provider, target)? => return Ok(built),
         stored => stored.ok(),
@@ -44,8 +67,11 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
     let assembly = assemble(provider, target, Purpose::Build, fetcher)?;
     let found = assembly.closure.digest();
     if found != pin.closure {
-        let locked = summary::read(provider.maker())?.remove(&target).filter(|locked| !locked.parts.is_empty());
-        let differences = locked.map(|locked| summary::differences(&locked.parts, &summary::parts(&assembly.closure)));
+        let locked = summary::read(provider.maker())?
+            .remove(&target)
+            .filter(|locked| !locked.parts.is_empty());
+        let differences = locked
+            .map(|locked| summary::differences(&locked.parts, &summary::parts(&assembly.closure)));
         bail!(
             "the files do not match the pin: their closure is {found}, not {}{}\n\
              Nothing was published. If the change is meant, run: {}",
@@ -58,26 +84,50 @@ pub fn build(provider: &Provider, target: Target, store: &Store, fetcher: &Fetch
         return Ok(built);
     }
     let pack = publish(&assembly, &description, &manifest.profile(target), store)?;
-    Ok(Built { pack, closure: assembly.closure, reused: false })
+    Ok(Built {
+        pack,
+        closure: assembly.closure,
+        reused: false,
+    })
 }
 
 /// Whether the inputs are surely those that were locked. A local source may have changed, unless it is gone.
 fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
     let maker = provider.maker();
-    let mut local = maker.manifest.sources(target).filter_map(|source| source.path.as_ref());
+    let mut local = maker
+        .manifest
+        .sources(target)
+        .filter_map(|source| source.path.as_ref());
     Ok(summary::is_current(provider, target)?
         && !local.any(|path| maker.local_path(path).is_ok_and(|path| path.exists())))
 }
 
-fn publish(assembly: &Assembly, description: &Description, profile: &Profile, store: &Store) -> Result<StoredPack> {
-    let Assembly { closure, tree, spool } = assembly;
-    let hints: Vec<_> = tree.blobs().flat_map(|blob| blob.hashed.hints.iter().copied()).collect();
-    let windows: Vec<_> = tree.blobs().map(|blob| spool.window(blob)).collect::<Result<_>>()?;
+fn publish(
+    assembly: &Assembly,
+    description: &Description,
+    profile: &Profile,
+    store: &Store,
+) -> Result<StoredPack> {
+    let Assembly {
+        closure,
+        tree,
+        spool,
+    } = assembly;
+    let hints: Vec<_> = tree
+        .blobs()
+        .flat_map(|blob| blob.hashed.hints.iter().copied())
+        .collect();
+    let windows: Vec<_> = tree
+        .blobs()
+        .map(|blob| spool.window(blob))
+        .collect::<Result<_>>()?;
     let staged = store.stage()?;
     staged.write_metadata(description, profile, closure, &hints)?;
     staged.write_part(stored::CONTENTS, |file| {
         let mut contents = BufWriter::with_capacity(WRITE_BYTES, file);
-        windows.into_iter().try_for_each(|mut window| io::copy(&mut window, &mut contents).map(drop))?;
+        windows
+            .into_iter()
+            .try_for_each(|mut window| io::copy(&mut window, &mut contents).map(drop))?;
         contents.flush()
     })?;
     Ok(staged.publish(description.address())?)

@@ -32,14 +32,24 @@ impl Diff {
     pub fn between(from: (&StoredPack, &Closure), to: (&StoredPack, &Closure)) -> Result<Self> {
         let packages = |(pack, closure)| -> Result<BTreeMap<String, String>> {
             let found = inventory::packages(pack, closure)?.into_iter();
-            Ok(found.map(|(folder, package)| (folder, format!("{}@{}", package.name, package.version))).collect())
+            Ok(found
+                .map(|(folder, package)| (folder, format!("{}@{}", package.name, package.version)))
+                .collect())
         };
         let files = |closure: &Closure| {
-            closure.entries().iter().map(|entry| (entry.path().to_string(), entry.clone())).collect()
+            closure
+                .entries()
+                .iter()
+                .map(|entry| (entry.path().to_string(), entry.clone()))
+                .collect()
         };
         let mut profile = changes(settings(&from.0.profile), settings(&to.0.profile));
         // A list's element was keyed by its own value as well.
-        profile.iter_mut().for_each(|change| change.name.truncate(change.name.find('\0').unwrap_or(usize::MAX)));
+        profile.iter_mut().for_each(|change| {
+            change
+                .name
+                .truncate(change.name.find('\0').unwrap_or(usize::MAX))
+        });
         Ok(Self {
             profile,
             packages: changes(packages(from)?, packages(to)?),
@@ -48,9 +58,16 @@ impl Diff {
     }
 }
 
-fn changes<T: PartialEq>(mut from: BTreeMap<String, T>, mut to: BTreeMap<String, T>) -> Vec<Change<T>> {
+fn changes<T: PartialEq>(
+    mut from: BTreeMap<String, T>,
+    mut to: BTreeMap<String, T>,
+) -> Vec<Change<T>> {
     let names: BTreeSet<String> = from.keys().chain(to.keys()).cloned().collect();
-    let compared = names.into_iter().map(|name| Change { from: from.remove(&name), to: to.remove(&name), name });
+    let compared = names.into_iter().map(|name| Change {
+        from: from.remove(&name),
+        to: to.remove(&name),
+        name,
+    });
     compared.filter(|change| change.from != change.to).collect()
 }
 
@@ -60,11 +77,21 @@ fn settings(profile: &Profile) -> BTreeMap<String, String> {
     while let Some((name, value)) = ahead.pop() {
         match value {
             Value::Object(fields) => {
-                let dotted = |key| if name.is_empty() { key } else { format!("{name}.{key}") };
+                let dotted = |key| {
+                    if name.is_empty() {
+                        key
+                    } else {
+                        format!("{name}.{key}")
+                    }
+                };
                 ahead.extend(fields.into_iter().map(|(key, value)| (dotted(key), value)));
             }
             Value::Array(elements) if !ORDERED.contains(&name.as_str()) => {
-                settings.extend(elements.iter().map(|element| (format!("{name}\0{element}"), element.to_string())));
+                settings.extend(
+                    elements
+                        .iter()
+                        .map(|element| (format!("{name}\0{element}"), element.to_string())),
+                );
             }
             other => drop(settings.insert(name, other.to_string())),
         }

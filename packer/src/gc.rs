@@ -52,7 +52,9 @@ impl Garbage {
         let needed = [pinned(catalog)?, pinned(&Catalog::BuiltIn)?, keep.to_vec()].concat();
         addresses.retain(|address| !needed.contains(address));
         for name in catalog.providers()? {
-            for download in downloads(catalog, &name).with_context(|| format!("cannot tell what {name} needs"))? {
+            for download in downloads(catalog, &name)
+                .with_context(|| format!("cannot tell what {name} needs"))?
+            {
                 paths.remove(&cache.path(&download.integrity));
             }
         }
@@ -61,15 +63,24 @@ impl Garbage {
             description: store.open(address).ok().map(|pack| pack.description),
             bytes: size(&store.folder(address)),
         });
-        let downloads = paths.into_iter().map(|path| Stale { bytes: size(&path), path });
-        Ok(Self { packs: packs.collect(), downloads: downloads.collect() })
+        let downloads = paths.into_iter().map(|path| Stale {
+            bytes: size(&path),
+            path,
+        });
+        Ok(Self {
+            packs: packs.collect(),
+            downloads: downloads.collect(),
+        })
     }
 
     /// Removes it, and what dead processes left half-written.
     pub fn remove(&self, store: &Store, cache: &Cache) -> Result<()> {
-        self.packs.iter().try_for_each(|pack| store.remove(pack.address))?;
+        self.packs
+            .iter()
+            .try_for_each(|pack| store.remove(pack.address))?;
         for Stale { path, .. } in &self.downloads {
-            scratch::remove_tree(path).with_context(|| format!("cannot remove {}", path.display()))?;
+            scratch::remove_tree(path)
+                .with_context(|| format!("cannot remove {}", path.display()))?;
         }
         store.sweep();
         cache.sweep();
@@ -78,19 +89,32 @@ impl Garbage {
 }
 
 fn pinned(catalog: &Catalog) -> Result<Vec<Digest>> {
-    let pins = catalog.providers()?.iter().map(|name| catalog.pins(name)).collect::<Result<Vec<_>, _>>()?;
-    Ok(pins.iter().flat_map(|pins| pins.targets.values()).map(|pin| pin.address).collect())
+    let pins = catalog
+        .providers()?
+        .iter()
+        .map(|name| catalog.pins(name))
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(pins
+        .iter()
+        .flat_map(|pins| pins.targets.values())
+        .map(|pin| pin.address)
+        .collect())
 }
 
 /// The packs that kept sessions are bound to. After an upgrade, no catalog may be able to build them again.
 pub fn in_sessions(state: &Path) -> Result<Vec<Digest>> {
-    let bound = session::folders(state)?.into_iter().filter_map(|folder| match Record::read(&folder) {
-        // A stray file, or a session that has just been removed.
-        Err(_) if !folder.is_dir() => None,
-        record => {
-            Some(record.map(|record| record.address).with_context(|| format!("mend or remove {}", folder.display())))
-        }
-    });
+    let bound =
+        session::folders(state)?
+            .into_iter()
+            .filter_map(|folder| match Record::read(&folder) {
+                // A stray file, or a session that has just been removed.
+                Err(_) if !folder.is_dir() => None,
+                record => Some(
+                    record
+                        .map(|record| record.address)
+                        .with_context(|| format!("mend or remove {}", folder.display())),
+                ),
+            });
     bound.collect()
 }
 
@@ -100,11 +124,21 @@ fn downloads(catalog: &Catalog, name: &Name) -> Result<Vec<Download>> {
         return Ok(Vec::new());
     }
     let provider = Provider::load(catalog, name)?;
-    let (manifest, lockfile, mut downloads) = (&provider.manifest, provider.npm_lock()?, Vec::new());
+    let (manifest, lockfile, mut downloads) =
+        (&provider.manifest, provider.npm_lock()?, Vec::new());
     for &target in &manifest.targets {
-        downloads.extend(manifest.sources(target).filter_map(|source| source.download()));
+        downloads.extend(
+            manifest
+                .sources(target)
+                .filter_map(|source| source.download()),
+        );
         if let Some((lockfile, npm)) = lockfile.as_ref().zip(manifest.npm.as_ref()) {
-            downloads.extend(lockfile.installs(npm, target)?.into_iter().filter_map(|install| install.download));
+            downloads.extend(
+                lockfile
+                    .installs(npm, target)?
+                    .into_iter()
+                    .filter_map(|install| install.download),
+            );
         }
     }
     Ok(downloads)
@@ -113,17 +147,30 @@ fn downloads(catalog: &Catalog, name: &Name) -> Result<Vec<Download>> {
 /// The cache's own entries. `ACPACK_CACHE` may name a folder that has other files in `downloads`.
 fn entries(folder: &Path) -> Result<BTreeSet<PathBuf>> {
     let is_entry = |name: &str| {
-        let hex = name.strip_prefix("sha256-").or(name.strip_prefix("sha512-"));
+        let hex = name
+            .strip_prefix("sha256-")
+            .or(name.strip_prefix("sha512-"));
         hex.is_some_and(|hex| [64, 128].contains(&hex.len()) && const_hex::check_raw(hex))
     };
     let listed: Vec<_> = match fs::read_dir(folder).and_then(Iterator::collect) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
         listed => listed.with_context(|| format!("cannot read {}", folder.display()))?,
     };
-    Ok(listed.iter().filter(|entry| entry.file_name().to_str().is_some_and(is_entry)).map(fs::DirEntry::path).collect())
+    Ok(listed
+        .iter()
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_entry))
+        .map(fs::DirEntry::path)
+        .collect())
 }
 
 fn size(path: &Path) -> u64 {
-    let found = WalkDir::new(path).follow_root_links(false).into_iter().flatten().flat_map(|entry| entry.metadata());
-    found.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
+    let found = WalkDir::new(path)
+        .follow_root_links(false)
+        .into_iter()
+        .flatten()
+        .flat_map(|entry| entry.metadata());
+    found
+        .filter(fs::Metadata::is_file)
+        .map(|file| file.len())
+        .sum()
 }

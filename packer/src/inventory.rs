@@ -27,9 +27,13 @@ pub fn packages(pack: &StoredPack, closure: &Closure) -> Result<BTreeMap<String,
             && file.size <= MAX_PACKAGE_JSON_BYTES
         {
             let mut bytes = vec![0; usize::try_from(file.size)?];
-            let whole =
-                pack.contents().read_exact_at(&mut bytes, position).is_ok() && Digest::of(&bytes) == file.sha256;
-            ensure!(whole, "the pack is damaged: {} does not match its digest", file.path);
+            let whole = pack.contents().read_exact_at(&mut bytes, position).is_ok()
+                && Digest::of(&bytes) == file.sha256;
+            ensure!(
+                whole,
+                "the pack is damaged: {} does not match its digest",
+                file.path
+            );
             packages.extend(describe(&bytes).map(|package| (folder.to_owned(), package)));
         }
         position += file.size;
@@ -38,8 +42,15 @@ pub fn packages(pack: &StoredPack, closure: &Closure) -> Result<BTreeMap<String,
 }
 
 fn describe(json: &[u8]) -> Option<Package> {
-    let fields: Value = serde_json::from_str(str::from_utf8(json).ok()?.trim_start_matches('\u{feff}')).ok()?;
+    let fields: Value =
+        serde_json::from_str(str::from_utf8(json).ok()?.trim_start_matches('\u{feff}')).ok()?;
     let text = |pointer: &str| Some(fields.pointer(pointer)?.as_str()?.to_owned());
-    let license = ["/license", "/license/type", "/licenses/0/type"].into_iter().find_map(text);
-    Some(Package { name: text("/name")?, version: text("/version")?, license })
+    let license = ["/license", "/license/type", "/licenses/0/type"]
+        .into_iter()
+        .find_map(text);
+    Some(Package {
+        name: text("/name")?,
+        version: text("/version")?,
+        license,
+    })
 }

@@ -29,10 +29,13 @@ impl Provider {
         let mut provider = Self::load_alone(catalog, name)?;
         if let Some(other) = &provider.manifest.files_of {
             let mistake = |message: String| provider.text.mistake_in("files_of", message);
-            let base = Self::load_alone(catalog, other).map_err(|error| mistake(format!("{error:#}")))?;
+            let base =
+                Self::load_alone(catalog, other).map_err(|error| mistake(format!("{error:#}")))?;
             ensure!(
                 base.manifest.files_of.is_none(),
-                mistake(format!("{other} has no files of its own; name a provider that has"))
+                mistake(format!(
+                    "{other} has no files of its own; name a provider that has"
+                ))
             );
             let version = &base.manifest.version;
             ensure!(
@@ -51,7 +54,8 @@ impl Provider {
     }
 
     fn load_alone(catalog: &Catalog, name: &Name) -> Result<Self> {
-        let text = read_text(catalog, &Catalog::manifest_path(name))?.ok_or_else(|| catalog.unknown_provider(name))?;
+        let text = read_text(catalog, &Catalog::manifest_path(name))?
+            .ok_or_else(|| catalog.unknown_provider(name))?;
         Self::from_text(catalog, name, text)
     }
 
@@ -72,13 +76,26 @@ impl Provider {
     }
 
     pub fn describe(&self, target: Target, closure: Digest) -> Description {
-        let (version, profile) = (self.manifest.version.clone(), self.manifest.profile(target).digest());
-        Description { provider: self.name.clone(), version, target, closure, profile }
+        let (version, profile) = (
+            self.manifest.version.clone(),
+            self.manifest.profile(target).digest(),
+        );
+        Description {
+            provider: self.name.clone(),
+            version,
+            target,
+            closure,
+            profile,
+        }
     }
 
     pub fn require_target(&self, target: Target) -> Result<()> {
         let listed = self.manifest.targets.contains(&target);
-        ensure!(listed, self.text.mistake_in("targets", format!("{target} is not among its targets")));
+        ensure!(
+            listed,
+            self.text
+                .mistake_in("targets", format!("{target} is not among its targets"))
+        );
         Ok(())
     }
 
@@ -86,7 +103,9 @@ impl Provider {
     pub fn lock_command(&self) -> String {
         match &self.catalog {
             Catalog::BuiltIn => format!("pack lock {} --catalog DIR", self.name),
-            Catalog::Folder(root) => format!("pack lock {} --catalog {}", self.name, shell_word(root)),
+            Catalog::Folder(root) => {
+                format!("pack lock {} --catalog {}", self.name, shell_word(root))
+            }
         }
     }
 
@@ -106,7 +125,11 @@ impl Provider {
         };
         // While a provider is being added, its folder is not there to climb out of.
         let from_root = path.strip_prefix("../..").map(Path::to_owned);
-        Ok(root.join(from_root.unwrap_or_else(|_| Catalog::manifest_path(&self.name).with_file_name("").join(path))))
+        Ok(root.join(from_root.unwrap_or_else(|_| {
+            Catalog::manifest_path(&self.name)
+                .with_file_name("")
+                .join(path)
+        })))
     }
 
     /// The npm lock, unless there is none that was resolved from the manifest's present dependencies.
@@ -114,15 +137,26 @@ impl Provider {
         if let Some(text) = &self.resolved {
             return Ok(Some(serde_json::from_str(text)?));
         }
-        let (Some(npm), Some(resolved_from)) = (&self.manifest.npm, self.lock_text(PACKAGE_JSON)?) else {
+        let (Some(npm), Some(resolved_from)) = (&self.manifest.npm, self.lock_text(PACKAGE_JSON)?)
+        else {
             return Ok(None);
         };
-        let mend = |error| anyhow!("{error}\nRestore the file, or remove it and run: {}", self.lock_command());
+        let mend = |error| {
+            anyhow!(
+                "{error}\nRestore the file, or remove it and run: {}",
+                self.lock_command()
+            )
+        };
         if resolved_from.json::<serde_json::Value>().map_err(mend)? != package_json(npm) {
             return Ok(None);
         }
-        let lockfile = self.lock_text(PACKAGE_LOCK)?.map(|text| text.json::<Lockfile>()).transpose();
-        Ok(lockfile.map_err(mend)?.filter(|lockfile| lockfile.is_for(npm)))
+        let lockfile = self
+            .lock_text(PACKAGE_LOCK)?
+            .map(|text| text.json::<Lockfile>())
+            .transpose();
+        Ok(lockfile
+            .map_err(mend)?
+            .filter(|lockfile| lockfile.is_for(npm)))
     }
 
     /// The npm lock, if the manifest has npm packages.
@@ -140,17 +174,34 @@ impl Provider {
     pub fn owned_files(&self) -> Result<Vec<(PackPath, Vec<u8>)>> {
         let folder = Catalog::manifest_path(&self.name).with_file_name("files");
         let read = |path: &PathBuf| -> Result<_> {
-            let inner = path.strip_prefix(&folder)?.to_str().context("its name is not UTF-8")?.parse()?;
+            let inner = path
+                .strip_prefix(&folder)?
+                .to_str()
+                .context("its name is not UTF-8")?
+                .parse()?;
             let bytes = self.catalog.read(path)?.context("it leads nowhere")?;
-            let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-            Ok((inner, text.map_or_else(|| bytes.to_vec(), |text| text.replace("\r\n", "\n").into_bytes())))
+            let text = str::from_utf8(&bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'));
+            Ok((
+                inner,
+                text.map_or_else(
+                    || bytes.to_vec(),
+                    |text| text.replace("\r\n", "\n").into_bytes(),
+                ),
+            ))
         };
         let paths = self.catalog.files_beneath(&folder)?;
         let owned = paths.iter().filter(|path| !path.ends_with(".DS_Store"));
-        owned.map(|path| read(path).with_context(|| self.catalog.locate(path).display().to_string())).collect()
+        owned
+            .map(|path| read(path).with_context(|| self.catalog.locate(path).display().to_string()))
+            .collect()
     }
 }
 
 fn read_text(catalog: &Catalog, path: &Path) -> Result<Option<Text>> {
-    catalog.read(path)?.map(|bytes| Text::new(catalog.locate(path), &bytes)).transpose()
+    catalog
+        .read(path)?
+        .map(|bytes| Text::new(catalog.locate(path), &bytes))
+        .transpose()
 }

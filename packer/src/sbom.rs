@@ -14,22 +14,39 @@ use crate::{
 };
 
 pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Result<Value> {
-    let Description { provider, version, target, .. } = &pack.description;
+    let Description {
+        provider,
+        version,
+        target,
+        ..
+    } = &pack.description;
     let mut components = Vec::new();
     // Only a manifest knows the sources, and only one that pins this very pack describes it.
     if catalog.status_of(provider, pack.address)?.is_some() {
         let provider = Provider::load(catalog, provider)?;
-        components.extend(provider.maker().manifest.sources(*target).map(|each| source(each, version)));
+        components.extend(
+            provider
+                .maker()
+                .manifest
+                .sources(*target)
+                .map(|each| source(each, version)),
+        );
     }
     let packages = inventory::packages(pack, closure)?;
     components.extend(packages.iter().map(|(folder, each)| package(folder, each)));
-    let in_package =
-        |file: &FileEntry| package_folder(file.path.as_str()).is_some_and(|folder| packages.contains_key(folder));
+    let in_package = |file: &FileEntry| {
+        package_folder(file.path.as_str()).is_some_and(|folder| packages.contains_key(folder))
+    };
     components.extend(closure.files().filter(|each| !in_package(each)).map(file));
 
-    let parts: Vec<&Value> = components.iter().map(|component| &component["bom-ref"]).collect();
-    let property = |name: &str, value: String| json!({ "name": format!("acpack:{name}"), "value": value });
-    let tool = json!({ "type": "application", "name": "acpack", "version": env!("CARGO_PKG_VERSION") });
+    let parts: Vec<&Value> = components
+        .iter()
+        .map(|component| &component["bom-ref"])
+        .collect();
+    let property =
+        |name: &str, value: String| json!({ "name": format!("acpack:{name}"), "value": value });
+    let tool =
+        json!({ "type": "application", "name": "acpack", "version": env!("CARGO_PKG_VERSION") });
     Ok(json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -55,7 +72,10 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
 }
 
 fn source(source: &Source, pack_version: &str) -> Value {
-    let version = source.version.as_ref().or(source.npm.as_ref().map(|id| &id.version));
+    let version = source
+        .version
+        .as_ref()
+        .or(source.npm.as_ref().map(|id| &id.version));
     let mut component = json!({
         "type": "application",
         "bom-ref": format!("source:{}", source.name),
@@ -75,7 +95,14 @@ fn source(source: &Source, pack_version: &str) -> Value {
     component
 }
 
-fn package(folder: &str, Package { name, version, license }: &Package) -> Value {
+fn package(
+    folder: &str,
+    Package {
+        name,
+        version,
+        license,
+    }: &Package,
+) -> Value {
     json!({
         "type": "library",
         "bom-ref": format!("package:{folder}"),
@@ -99,5 +126,9 @@ fn file(FileEntry { path, sha256, .. }: &FileEntry) -> Value {
 
 fn purl(name: &str, version: &str) -> String {
     let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
-    format!("pkg:npm/{}@{}", name.split('/').map(encoded).collect::<Vec<_>>().join("/"), encoded(version))
+    format!(
+        "pkg:npm/{}@{}",
+        name.split('/').map(encoded).collect::<Vec<_>>().join("/"),
+        encoded(version)
+    )
 }

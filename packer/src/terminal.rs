@@ -19,7 +19,11 @@ pub fn line(text: impl Display) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        serde_json::to_string_pretty(value)?
+    )?)
 }
 
 /// Tells the user something beside the result. It may have several lines.
@@ -31,7 +35,11 @@ pub fn note(text: impl Display) {
 
 /// The first few items, each on an indented line of its own.
 pub fn listed(items: &[String]) -> String {
-    let shown: String = items.iter().take(MAX_LISTED).map(|item| format!("\n  {item}")).collect();
+    let shown: String = items
+        .iter()
+        .take(MAX_LISTED)
+        .map(|item| format!("\n  {item}"))
+        .collect();
     match items.len().saturating_sub(MAX_LISTED) {
         0 => shown,
         more => format!("{shown}\n  and {more} more"),
@@ -42,5 +50,6 @@ pub fn listed(items: &[String]) -> String {
 pub fn progress(what: &str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {prefix} {msg} {bytes} ({bytes_per_sec})");
     let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-    bar.with_prefix(what.to_owned()).with_finish(ProgressFinish::AndClear)
+    bar.with_prefix(what.to_owned())
+        .with_finish(ProgressFinish::AndClear)
 }

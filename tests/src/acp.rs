@@ -26,12 +26,21 @@ impl Wire {
     pub fn new(input: impl Read + Send + 'static, output: impl Write + Send + 'static) -> Self {
         let (sender, lines) = mpsc::sync_channel(0);
         let mut read = BufReader::new(input).split(b'\n').map_while(Result::ok);
-        thread::spawn(move || read.try_for_each(|line| sender.send(String::from_utf8(line).unwrap())));
-        Self { output: Some(Box::new(output)), lines }
+        thread::spawn(move || {
+            read.try_for_each(|line| sender.send(String::from_utf8(line).unwrap()))
+        });
+        Self {
+            output: Some(Box::new(output)),
+            lines,
+        }
     }
 
     pub fn send_line(&mut self, line: impl AsRef<[u8]>) {
-        self.output.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        self.output
+            .as_mut()
+            .unwrap()
+            .write_all(&[line.as_ref(), b"\n"].concat())
+            .unwrap();
     }
 
     /// Adds `jsonrpc`.
@@ -74,17 +83,28 @@ pub struct Client {
 impl Client {
     pub fn start(launcher: &mut Command) -> Self {
         let stderr = NamedTempFile::new().unwrap();
-        launcher.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap());
+        launcher
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(stderr.reopen().unwrap());
         let mut child = launcher.spawn().unwrap();
         let wire = Wire::new(child.stdout.take().unwrap(), child.stdin.take().unwrap());
-        Self { wire, child, heard: Vec::new(), allows: |_| true, stderr, calls: 0 }
+        Self {
+            wire,
+            child,
+            heard: Vec::new(),
+            allows: |_| true,
+            stderr,
+            calls: 0,
+        }
     }
 
     /// Sends a request and gives its whole response, answering permission requests meanwhile.
     #[track_caller]
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
-        self.wire.send(json!({ "id": self.calls, "method": method, "params": params }));
+        self.wire
+            .send(json!({ "id": self.calls, "method": method, "params": params }));
         loop {
             let message = self.wire.receive();
             match message["method"].as_str() {
@@ -100,30 +120,49 @@ impl Client {
     }
 
     fn decide(&mut self, request: &Value) {
-        let kind = if (self.allows)(&request["params"]["toolCall"]) { "allow_once" } else { "reject_once" };
-        let option = request["params"]["options"].as_array().unwrap().iter().find(|option| option["kind"] == kind);
+        let kind = if (self.allows)(&request["params"]["toolCall"]) {
+            "allow_once"
+        } else {
+            "reject_once"
+        };
+        let option = request["params"]["options"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|option| option["kind"] == kind);
         let outcome = json!({ "outcome": "selected", "optionId": option.expect(kind)["optionId"] });
-        self.wire.send(json!({ "id": request["id"], "result": { "outcome": outcome } }));
+        self.wire
+            .send(json!({ "id": request["id"], "result": { "outcome": outcome } }));
     }
 
     /// The result of a request that must succeed.
     #[track_caller]
     pub fn result(&mut self, method: &str, params: Value) -> Value {
         let response = self.call(method, params);
-        response.get("result").unwrap_or_else(|| panic!("{method}: {response}")).clone()
+        response
+            .get("result")
+            .unwrap_or_else(|| panic!("{method}: {response}"))
+            .clone()
     }
 
     /// Offers what an editor offers.
     #[track_caller]
     pub fn initialize(&mut self) -> Value {
-        let capabilities = json!({ "fs": { "readTextFile": true, "writeTextFile": true }, "terminal": true });
-        self.result("initialize", json!({ "protocolVersion": 1, "clientCapabilities": capabilities }))
+        let capabilities =
+            json!({ "fs": { "readTextFile": true, "writeTextFile": true }, "terminal": true });
+        self.result(
+            "initialize",
+            json!({ "protocolVersion": 1, "clientCapabilities": capabilities }),
+        )
     }
 
     /// Gives the session's id.
     #[track_caller]
     pub fn new_session(&mut self, cwd: &Path, mcp_servers: &[Value]) -> String {
-        let result = self.result("session/new", json!({ "cwd": cwd, "mcpServers": mcp_servers }));
+        let result = self.result(
+            "session/new",
+            json!({ "cwd": cwd, "mcpServers": mcp_servers }),
+        );
         result["sessionId"].as_str().unwrap().to_owned()
     }
 
@@ -131,22 +170,35 @@ impl Client {
     #[track_caller]
     pub fn prompt(&mut self, session: &str, text: &str) -> String {
         let (before, prompt) = (self.heard.len(), json!([{ "type": "text", "text": text }]));
-        let result = self.result("session/prompt", json!({ "sessionId": session, "prompt": prompt }));
+        let result = self.result(
+            "session/prompt",
+            json!({ "sessionId": session, "prompt": prompt }),
+        );
         assert_eq!(result["stopReason"], "end_turn");
-        let updates = self.heard[before..].iter().map(|message| &message["params"]["update"]);
+        let updates = self.heard[before..]
+            .iter()
+            .map(|message| &message["params"]["update"]);
         let said = updates.filter(|update| update["sessionUpdate"] == "agent_message_chunk");
-        said.filter_map(|update| update["content"]["text"].as_str()).collect()
+        said.filter_map(|update| update["content"]["text"].as_str())
+            .collect()
     }
 
     /// The `toolCall` of each permission request so far.
     pub fn asked(&self) -> Vec<&Value> {
-        let requests = self.heard.iter().filter(|message| message["method"] == "session/request_permission");
-        requests.map(|request| &request["params"]["toolCall"]).collect()
+        let requests = self
+            .heard
+            .iter()
+            .filter(|message| message["method"] == "session/request_permission");
+        requests
+            .map(|request| &request["params"]["toolCall"])
+            .collect()
     }
 
     pub fn stderr(&self) -> String {
         let (mut file, mut bytes) = (self.stderr.as_file(), Vec::new());
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
@@ -159,7 +211,9 @@ impl Client {
 
     #[track_caller]
     pub fn wait(&mut self) -> Option<i32> {
-        eventually(PATIENCE, "the launcher has exited", || self.child.try_wait().unwrap().is_some());
+        eventually(PATIENCE, "the launcher has exited", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap().code()
     }
 }

@@ -15,27 +15,37 @@ pub fn repository() -> &'static Path {
 
 /// The folder of `pack` and `launcher`: `ACPACK_TEST_BIN_DIR`, or else a build that matches this test's own.
 pub fn folder() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| env::var_os(BIN_DIR).map_or_else(build, PathBuf::from));
+    static FOLDER: LazyLock<PathBuf> =
+        LazyLock::new(|| env::var_os(BIN_DIR).map_or_else(build, PathBuf::from));
     &FOLDER
 }
 
 fn build() -> PathBuf {
     let mut cargo = building(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--workspace", "--bins"]).current_dir(repository());
+    cargo
+        .args(["build", "--quiet", "--workspace", "--bins"])
+        .current_dir(repository());
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
-    assert!(cargo.status().unwrap().success(), "the binaries do not build");
+    assert!(
+        cargo.status().unwrap().success(),
+        "the binaries do not build"
+    );
     let own = env::current_exe().unwrap();
-    own.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().to_owned()
+    own.ancestors()
+        .skip(1)
+        .find(|folder| !folder.ends_with("deps"))
+        .unwrap()
+        .to_owned()
 }
 
 /// A program that calls cargo, without the variables of the cargo that runs this test.
 pub fn building(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     // Build scripts that watch these would see them change between the outer cargo and this one.
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    for (name, _) in env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         command.env_remove(name);
     }

@@ -24,7 +24,10 @@ const NOBODY: u32 = 65534;
 
 /// Whether this process can become another user, rather than only appear as one in a user namespace.
 pub fn is_real_root() -> bool {
-    nix::unistd::geteuid().is_root() && fs::read_to_string("/proc/self/uid_map").unwrap().contains("4294967295")
+    nix::unistd::geteuid().is_root()
+        && fs::read_to_string("/proc/self/uid_map")
+            .unwrap()
+            .contains("4294967295")
 }
 
 impl User {
@@ -51,7 +54,9 @@ impl User {
         }
         let id = if self == Self::Root { "0" } else { "1000" };
         let mut unshare = world.command("unshare");
-        unshare.args(["--map-user", id, "--map-group", id]).arg(program.as_ref());
+        unshare
+            .args(["--map-user", id, "--map-group", id])
+            .arg(program.as_ref());
         unshare
     }
 
@@ -60,7 +65,14 @@ impl User {
         let copy = world.path("launcher");
         if !copy.exists() {
             // By another process: a descriptor open for writing here could leak into a sibling test's child.
-            assert!(Command::new("cp").arg(binaries::folder().join("launcher")).arg(&copy).status().unwrap().success());
+            assert!(
+                Command::new("cp")
+                    .arg(binaries::folder().join("launcher"))
+                    .arg(&copy)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
         self.command(world, copy)
     }
@@ -70,15 +82,21 @@ impl World {
     /// The launcher with a shell's redirections, such as `3>../events`. Paths start at the workspace.
     pub fn launcher_with(&self, redirections: &str) -> Command {
         let mut shell = self.command("sh");
-        shell.args(["-c", &format!("exec \"$0\" \"$@\" {redirections}")]).arg(binaries::folder().join("launcher"));
+        shell
+            .args(["-c", &format!("exec \"$0\" \"$@\" {redirections}")])
+            .arg(binaries::folder().join("launcher"));
         shell
     }
 
     /// The whole lines so far of the world's file `events`.
     pub fn events(&self) -> Vec<Value> {
         let text = fs::read_to_string(self.path("events")).unwrap_or_default();
-        let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        lines.map(|line| serde_json::from_str(line).unwrap()).collect()
+        let lines = text
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'));
+        lines
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// What launches have left in the state folder.
@@ -88,11 +106,14 @@ impl World {
 
     /// The live processes whose home is in this world: launchers, their children and agents alike.
     pub fn processes(&self) -> Vec<i32> {
-        let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let pids = fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let mentions = |pid: &i32, file: &str| {
             let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
             String::from_utf8_lossy(&bytes).contains(self.root().to_str().unwrap())
         };
-        pids.filter(|pid| mentions(pid, "environ") || mentions(pid, "cmdline")).collect()
+        pids.filter(|pid| mentions(pid, "environ") || mentions(pid, "cmdline"))
+            .collect()
     }
 }

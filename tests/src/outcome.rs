@@ -31,7 +31,10 @@ impl Outcome {
     /// Asserts this exit status, and that stderr has `text`.
     #[track_caller]
     pub fn fails(self, code: i32, text: &str) -> Self {
-        assert!(self.code == Some(code) && self.stderr.contains(text), "expected {code} and {text:?}: {self:#?}");
+        assert!(
+            self.code == Some(code) && self.stderr.contains(text),
+            "expected {code} and {text:?}: {self:#?}"
+        );
         self
     }
 
@@ -52,16 +55,34 @@ pub trait Run {
 
 impl Run for Command {
     fn run_with_input(&mut self, input: impl AsRef<[u8]>) -> Outcome {
-        let command = format!("{:?} {:?}", self.get_program(), self.get_args().collect::<Vec<_>>());
-        let spawned = self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.unwrap_or_else(|cause| panic!("this test cannot run here: {command}: {cause}"));
+        let command = format!(
+            "{:?} {:?}",
+            self.get_program(),
+            self.get_args().collect::<Vec<_>>()
+        );
+        let spawned = self
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let mut child =
+            spawned.unwrap_or_else(|cause| panic!("this test cannot run here: {command}: {cause}"));
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
-        let Output { status, stdout, stderr } = thread::scope(|scope| {
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input));
             child.wait_with_output().unwrap()
         });
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Outcome { command, code: status.code(), stdout: text(stdout), stderr: text(stderr) }
+        Outcome {
+            command,
+            code: status.code(),
+            stdout: text(stdout),
+            stderr: text(stderr),
+        }
     }
 }
 
@@ -70,7 +91,10 @@ impl Run for Command {
 pub fn eventually(limit: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < limit, "after {limit:?}, still not so: {what}");
+        assert!(
+            started.elapsed() < limit,
+            "after {limit:?}, still not so: {what}"
+        );
         thread::sleep(Duration::from_millis(5));
     }
 }

@@ -44,8 +44,15 @@ impl Stage {
             mkfifo(&path, Mode::S_IRWXU).unwrap();
             File::options().read(true).write(true).open(path).unwrap()
         });
-        let client = Client::start(&mut launcher(&world, &world.install_script(PUPPET, profile)));
-        let mut stage = Self { client, agent: Wire::new(heard, to_say), world };
+        let client = Client::start(&mut launcher(
+            &world,
+            &world.install_script(PUPPET, profile),
+        ));
+        let mut stage = Self {
+            client,
+            agent: Wire::new(heard, to_say),
+            world,
+        };
         stage.assert_quiet();
         stage
     }
@@ -59,13 +66,19 @@ impl Stage {
 
     pub fn open(&mut self, session: &str) {
         let params = json!({ "cwd": self.world.workspace(), "mcpServers": [] });
-        let (_, response) = self.exchange("session/new", params, json!({ "result": { "sessionId": session } }));
+        let (_, response) = self.exchange(
+            "session/new",
+            params,
+            json!({ "result": { "sessionId": session } }),
+        );
         assert_eq!(response["result"]["sessionId"], session);
     }
 
     /// Gives the params that the agent got, and the response that the client got for the agent's `answer`.
     pub fn exchange(&mut self, method: &str, params: Value, mut answer: Value) -> (Value, Value) {
-        self.client.wire.send(json!({ "id": "exchange", "method": method, "params": params }));
+        self.client
+            .wire
+            .send(json!({ "id": "exchange", "method": method, "params": params }));
         let request = self.agent.receive();
         answer["id"] = request["id"].clone();
         self.agent.send(answer);
@@ -83,7 +96,9 @@ impl Stage {
     /// Shows that nothing more has reached either side, and that the connection still works.
     #[track_caller]
     pub fn assert_quiet(&mut self) {
-        self.client.wire.send(json!({ "id": "ping", "method": "_ping" }));
+        self.client
+            .wire
+            .send(json!({ "id": "ping", "method": "_ping" }));
         assert_eq!(self.agent.receive()["method"], "_ping");
         self.agent.send(json!({ "id": "ping", "result": "pong" }));
         assert_eq!(self.client.wire.receive()["result"], "pong");
@@ -101,5 +116,8 @@ pub fn prompt(session: &str) -> Value {
 
 #[track_caller]
 pub fn assert_error(response: &Value, id: Value, code: i32) {
-    assert!(response["id"] == id && response["error"]["code"] == code, "expected {code} for {id}: {response}");
+    assert!(
+        response["id"] == id && response["error"]["code"] == code,
+        "expected {code} for {id}: {response}"
+    );
 }

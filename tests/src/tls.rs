@@ -9,6 +9,8 @@ pub fn self_signed(name: &str) -> (Arc<ServerConfig>, String) {
     let made = rcgen::generate_simple_self_signed([name.into()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
     #[allow(deprecated, reason = "ring is the only provider that is built")]
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key);
+    let config = ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], key);
     (Arc::new(config.unwrap()), made.cert.pem())
 }

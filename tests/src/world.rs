@@ -9,7 +9,8 @@ use std::{
 };
 
 use acpack_format::{
-    Closure, Description, Entry, FileEntry, Profile, Store, Target, hash::FileHasher, scratch::remove_tree, stored,
+    Closure, Description, Entry, FileEntry, Profile, Store, Target, hash::FileHasher,
+    scratch::remove_tree, stored,
 };
 use serde_json::{Value, json};
 
@@ -34,7 +35,13 @@ impl Default for World {
 
 impl World {
     pub fn new() -> Self {
-        let root = tempfile::Builder::new().prefix("world-").tempdir().unwrap().keep().canonicalize().unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("world-")
+            .tempdir()
+            .unwrap()
+            .keep()
+            .canonicalize()
+            .unwrap();
         for folder in ["home", "workspace"] {
             fs::create_dir(root.join(folder)).unwrap();
         }
@@ -65,15 +72,23 @@ impl World {
     }
 
     pub fn read(&self, relative: &str) -> String {
-        fs::read_to_string(self.path(relative)).unwrap_or_else(|cause| panic!("{relative}: {cause}"))
+        fs::read_to_string(self.path(relative))
+            .unwrap_or_else(|cause| panic!("{relative}: {cause}"))
     }
 
     /// Any program, started in the workspace with this world's environment and nothing else.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(self.workspace()).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin");
-        command.env("HOME", self.path("home")).env("XDG_CACHE_HOME", self.path("cache"));
-        command.env("ACPACK_STORE", self.path("store")).env("ACPACK_STATE", self.path("state"));
+        command
+            .current_dir(self.workspace())
+            .env_clear()
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin");
+        command
+            .env("HOME", self.path("home"))
+            .env("XDG_CACHE_HOME", self.path("cache"));
+        command
+            .env("ACPACK_STORE", self.path("store"))
+            .env("ACPACK_STATE", self.path("state"));
         command
     }
 
@@ -88,7 +103,10 @@ impl World {
     /// `launcher exec PACK --isolation MODE OPTIONS -- sh -c SCRIPT`.
     pub fn shell(&self, pack: &str, mode: &str, options: &[&str], script: &str) -> Command {
         let mut launcher = self.launcher();
-        launcher.args(["exec", pack, "--isolation", mode]).args(options).args(["--", "sh", "-c", script]);
+        launcher
+            .args(["exec", pack, "--isolation", mode])
+            .args(options)
+            .args(["--", "sh", "-c", script]);
         launcher
     }
 
@@ -104,7 +122,12 @@ impl World {
             let hashed = hasher.finish();
             hints.extend(hashed.hints);
             let (path, executable) = (path.parse().unwrap(), bytes.starts_with(b"#!"));
-            entries.push(Entry::File(FileEntry { path, sha256: hashed.sha256, size: hashed.size, executable }));
+            entries.push(Entry::File(FileEntry {
+                path,
+                sha256: hashed.sha256,
+                size: hashed.size,
+                executable,
+            }));
         }
         let closure = Closure::new(entries).unwrap();
         let description = Description {
@@ -116,11 +139,21 @@ impl World {
         };
         let store = Store::new(self.path("store"));
         let staged = store.stage().unwrap();
-        staged.write_metadata(&description, &profile, &closure, &hints).unwrap();
         staged
-            .write_part(stored::CONTENTS, |file| files.iter().try_for_each(|(_, bytes)| file.write_all(bytes)))
+            .write_metadata(&description, &profile, &closure, &hints)
             .unwrap();
-        staged.publish(description.address()).unwrap().address.to_string()
+        staged
+            .write_part(stored::CONTENTS, |file| {
+                files
+                    .iter()
+                    .try_for_each(|(_, bytes)| file.write_all(bytes))
+            })
+            .unwrap();
+        staged
+            .publish(description.address())
+            .unwrap()
+            .address
+            .to_string()
     }
 
     /// Stores a pack whose agent is `script`. `profile` adds to the least profile.
@@ -149,7 +182,11 @@ pub fn real_store(provider: &str) -> PathBuf {
     let lock = fs::File::create(binaries::folder().join("test-store.lock")).unwrap();
     lock.lock().unwrap();
     let mut pack = Command::new(binaries::folder().join("pack"));
-    pack.args(["build", &format!("--candidate-providers={provider}")]).env("ACPACK_STORE", &store);
-    pack.env_remove("ACPACK_CATALOG").current_dir(env::temp_dir()).run().ok();
+    pack.args(["build", &format!("--candidate-providers={provider}")])
+        .env("ACPACK_STORE", &store);
+    pack.env_remove("ACPACK_CATALOG")
+        .current_dir(env::temp_dir())
+        .run()
+        .ok();
     store
 }

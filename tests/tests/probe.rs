@@ -25,12 +25,28 @@ fn a_sound_agent_passes_and_gets_no_prompt() {
     let script = format!("touch \"$READY/s\"; {OPEN}; cat >&2");
     for mode in MODES {
         let report = probe(&script, with_sentinel(), &["--json", "--isolation", mode]).json();
-        assert_eq!((&report["passed"], &report["receipt"]["mode"]), (&json!(true), &json!(mode)));
-        assert_eq!((&report["sentinel"]["outcome"], &report["end_of_input"]), (&json!("ok"), &json!("exits")));
-        assert_eq!((&report["exit"]["leftover_processes"], &report["stderr"]), (&json!(0), &json!("")));
+        assert_eq!(
+            (&report["passed"], &report["receipt"]["mode"]),
+            (&json!(true), &json!(mode))
+        );
+        assert_eq!(
+            (&report["sentinel"]["outcome"], &report["end_of_input"]),
+            (&json!("ok"), &json!("exits"))
+        );
+        assert_eq!(
+            (&report["exit"]["leftover_processes"], &report["stderr"]),
+            (&json!(0), &json!(""))
+        );
     }
     let text = probe(&script, with_sentinel(), &[]).ok();
-    for expected in ["1 files", "Landlock ABI", "client", r"toy\u{1b} 3", "loadSession, mcp.http\n", "probe passed"] {
+    for expected in [
+        "1 files",
+        "Landlock ABI",
+        "client",
+        r"toy\u{1b} 3",
+        "loadSession, mcp.http\n",
+        "probe passed",
+    ] {
         assert!(text.contains(expected), "{expected}: {text}");
     }
 }
@@ -48,26 +64,48 @@ fn it_tells_of_an_agent_that_stays_and_of_what_one_leaves() {
 #[test]
 #[cfg_attr(target_os = "macos", ignore = "it needs a network namespace")]
 fn the_agent_has_a_dummy_key_and_no_network() {
-    let credential = json!({ "header": "authorization", "hosts": ["model.test"], "prefixes": ["sk-"] });
+    let credential =
+        json!({ "header": "authorization", "hosts": ["model.test"], "prefixes": ["sk-"] });
     let script = format!("echo \"key $KEY\" >&2; curl -s https://model.test/; {OPEN}; cat");
     acpack_tests::own_network(|| {
-        let report = probe(&script, json!({ "credentials": { "KEY": credential } }), &["--json"]).json();
-        assert!(report["stderr"].as_str().unwrap().contains("key sk-"), "{report:#}");
-        assert!(report["denials"][0]["subject"].as_str().unwrap().contains("model.test"), "{report:#}");
+        let report = probe(
+            &script,
+            json!({ "credentials": { "KEY": credential } }),
+            &["--json"],
+        )
+        .json();
+        assert!(
+            report["stderr"].as_str().unwrap().contains("key sk-"),
+            "{report:#}"
+        );
+        assert!(
+            report["denials"][0]["subject"]
+                .as_str()
+                .unwrap()
+                .contains("model.test"),
+            "{report:#}"
+        );
     });
 }
 
 #[test]
 fn failures_name_the_step_and_the_cause() {
-    probe("echo no such module >&2; exit 4", json!({}), &[]).fails(1, "agent-exited").fails(1, "no such module");
+    probe("echo no such module >&2; exit 4", json!({}), &[])
+        .fails(1, "agent-exited")
+        .fails(1, "no such module");
     probe(&format!("{OPEN}; cat"), with_sentinel(), &[]).fails(1, "sentinel-missing");
-    let outcome = probe("cat", json!({}), &["--timeout=2", "--json"]).fails(1, "no answer within 2s");
-    assert_eq!(serde_json::from_str::<Value>(&outcome.stdout).unwrap()["passed"], false);
+    let outcome =
+        probe("cat", json!({}), &["--timeout=2", "--json"]).fails(1, "no answer within 2s");
+    assert_eq!(
+        serde_json::from_str::<Value>(&outcome.stdout).unwrap()["passed"],
+        false
+    );
 }
 
 #[test]
 fn asking_for_authentication_passes_only_where_the_profile_says_so() {
-    let script = r#"echo '{"jsonrpc":"2.0","id":2,"error":{"code":-32000,"message":"log in"}}'; cat"#;
+    let script =
+        r#"echo '{"jsonrpc":"2.0","id":2,"error":{"code":-32000,"message":"log in"}}'; cat"#;
     probe(script, json!({}), &[]).fails(1, "session/new failed");
     let report = probe(script, json!({ "probe_may_need_auth": true }), &["--json"]).json();
     assert_eq!(report["session"]["outcome"], "needs-authentication");

@@ -8,7 +8,8 @@ use std::{
 };
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
 };
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 
@@ -29,7 +30,13 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = new_key()?;
         let certificate = params.self_signed(&key)?.pem();
-        Ok((Self { issuer: Issuer::new(params, key), servers: Mutex::default() }, certificate))
+        Ok((
+            Self {
+                issuer: Issuer::new(params, key),
+                servers: Mutex::default(),
+            },
+            certificate,
+        ))
     }
 
     /// The TLS settings with which the proxy answers as `host`.
@@ -46,14 +53,17 @@ impl Authority {
         let key = new_key()?;
         let chain = vec![params.signed_by(&key, &self.issuer)?.into()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-        let builder =
-            ServerConfig::builder_with_provider(super::trust::cryptography()).with_safe_default_protocol_versions()?;
+        let builder = ServerConfig::builder_with_provider(super::trust::cryptography())
+            .with_safe_default_protocol_versions()?;
         let mut server = builder.with_no_client_auth().with_single_cert(chain, key)?;
         server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         if servers.len() == MAX_REMEMBERED_HOSTS {
             servers.clear();
         }
-        Ok(servers.entry(host.to_owned()).or_insert(Arc::new(server)).clone())
+        Ok(servers
+            .entry(host.to_owned())
+            .or_insert(Arc::new(server))
+            .clone())
     }
 }
 
@@ -64,7 +74,9 @@ fn new_key() -> Result<KeyPair, rcgen::Error> {
 
 fn params(common_name: &str, hosts: Vec<String>) -> Result<CertificateParams, rcgen::Error> {
     let mut params = CertificateParams::new(hosts)?;
-    params.distinguished_name.push(DnType::CommonName, common_name);
+    params
+        .distinguished_name
+        .push(DnType::CommonName, common_name);
     // Some verifiers refuse a certificate that lasts much over a year.
     params.not_before = (SystemTime::now() - DAY).into();
     params.not_after = params.not_before + 365 * DAY;

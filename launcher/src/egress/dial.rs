@@ -68,11 +68,21 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn new(rules: SharedRules, roots: Roots) -> Self {
-        Self { rules, roots, tls: OnceLock::new(), operator: Operator::from_environment() }
+        Self {
+            rules,
+            roots,
+            tls: OnceLock::new(),
+            operator: Operator::from_environment(),
+        }
     }
 
     /// The operator's proxy, if the way to `target` leads through it.
-    pub fn proxy_for(&self, target: &Target, chooser: Chooser, plain: bool) -> Result<Option<Intercept>, Failure> {
+    pub fn proxy_for(
+        &self,
+        target: &Target,
+        chooser: Chooser,
+        plain: bool,
+    ) -> Result<Option<Intercept>, Failure> {
         // A plain endpoint gets real credentials, which no third party should see.
         if chooser == Chooser::Caller && (plain || is_loopback(&target.host)) {
             return Ok(None);
@@ -80,24 +90,46 @@ impl Dialer {
         self.operator.proxy_for(target, !plain)
     }
 
-    pub async fn dial(&self, target: &Target, chooser: Chooser, carrying: Carrying) -> Result<Dialed, Failure> {
-        let late = || Failure::Upstream(format!("no connection within {} s", CONNECT_LIMIT.as_secs()));
-        timeout(CONNECT_LIMIT, self.connect(target, chooser, carrying)).await.map_err(|_| late())?
+    pub async fn dial(
+        &self,
+        target: &Target,
+        chooser: Chooser,
+        carrying: Carrying,
+    ) -> Result<Dialed, Failure> {
+        let late = || {
+            Failure::Upstream(format!(
+                "no connection within {} s",
+                CONNECT_LIMIT.as_secs()
+            ))
+        };
+        timeout(CONNECT_LIMIT, self.connect(target, chooser, carrying))
+            .await
+            .map_err(|_| late())?
     }
 
-    async fn connect(&self, target: &Target, chooser: Chooser, carrying: Carrying) -> Result<Dialed, Failure> {
+    async fn connect(
+        &self,
+        target: &Target,
+        chooser: Chooser,
+        carrying: Carrying,
+    ) -> Result<Dialed, Failure> {
         let plain = carrying == Carrying::Http;
         let proxy = self.proxy_for(target, chooser, plain)?;
         let addresses = match proxy {
             // The proxy resolves the name for itself. What is known of it here is checked all the same.
-            Some(_) => {
-                timeout(LOOKUP_LIMIT_BEHIND_A_PROXY, resolve(target)).await.into_iter().flatten().flatten().collect()
-            }
+            Some(_) => timeout(LOOKUP_LIMIT_BEHIND_A_PROXY, resolve(target))
+                .await
+                .into_iter()
+                .flatten()
+                .flatten()
+                .collect(),
             None => resolve(target).await?,
         };
         if chooser == Chooser::Agent {
             let rules = self.rules.now();
-            addresses.iter().try_for_each(|address| rules.admit_address(target, address.ip()))?;
+            addresses
+                .iter()
+                .try_for_each(|address| rules.admit_address(target, address.ip()))?;
         }
         let stream: Stream = match &proxy {
             Some(proxy) if plain => self.reach_proxy(proxy).await?,
@@ -105,42 +137,79 @@ impl Dialer {
             None => Box::new(first_to_answer(addresses).await?),
         };
         let Carrying::Https { http2 } = carrying else {
-            return Ok(Dialed { stream, http2: false, at_proxy: proxy.is_some() && plain });
+            return Ok(Dialed {
+                stream,
+                http2: false,
+                at_proxy: proxy.is_some() && plain,
+            });
         };
         let stream = self.secure(stream, &target.host, http2).await?;
         let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        Ok(Dialed { stream: Box::new(stream), http2, at_proxy: false })
+        Ok(Dialed {
+            stream: Box::new(stream),
+            http2,
+            at_proxy: false,
+        })
     }
 
     async fn reach_proxy(&self, proxy: &Intercept) -> Result<Stream, Failure> {
-        let blame = |cause: &str| Failure::Upstream(format!("the operator's proxy {}: {cause}", proxy.uri()));
-        let (target, tls) = Target::of_url(proxy.uri()).ok_or_else(|| blame("use an http or https proxy"))?;
+        let blame = |cause: &str| {
+            Failure::Upstream(format!("the operator's proxy {}: {cause}", proxy.uri()))
+        };
+        let (target, tls) =
+            Target::of_url(proxy.uri()).ok_or_else(|| blame("use an http or https proxy"))?;
         let reach = async {
             let stream: Stream = Box::new(first_to_answer(resolve(&target).await?).await?);
-            Ok(if tls { Box::new(self.secure(stream, &target.host, false).await?) } else { stream })
+            Ok(if tls {
+                Box::new(self.secure(stream, &target.host, false).await?)
+            } else {
+                stream
+            })
         };
-        reach.await.map_err(|failure: Failure| blame(&failure.to_string()))
+        reach
+            .await
+            .map_err(|failure: Failure| blame(&failure.to_string()))
     }
 
-    async fn secure(&self, stream: Stream, host: &str, http2: bool) -> Result<TlsStream<BufReader<Stream>>, Failure> {
+    async fn secure(
+        &self,
+        stream: Stream,
+        host: &str,
+        http2: bool,
+    ) -> Result<TlsStream<BufReader<Stream>>, Failure> {
         let verifying = || {
-            let builder =
-                ClientConfig::builder_with_provider(super::trust::cryptography()).with_safe_default_protocol_versions();
+            let builder = ClientConfig::builder_with_provider(super::trust::cryptography())
+                .with_safe_default_protocol_versions();
             builder
                 .expect("ring speaks the default versions")
                 .with_root_certificates(self.roots.parse())
                 .with_no_client_auth()
         };
         let mut config = self.tls.get_or_init(verifying).clone();
-        config.alpn_protocols = http2.then(|| b"h2".into()).into_iter().chain([b"http/1.1".into()]).collect();
-        let name = ServerName::try_from(host.to_owned()).map_err(|cause| Failure::upstream("TLS failed", &cause))?;
+        config.alpn_protocols = http2
+            .then(|| b"h2".into())
+            .into_iter()
+            .chain([b"http/1.1".into()])
+            .collect();
+        let name = ServerName::try_from(host.to_owned())
+            .map_err(|cause| Failure::upstream("TLS failed", &cause))?;
         // rustls would read 4 KiB with each system call.
         let stream = BufReader::with_capacity(64 << 10, stream);
-        TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|cause| {
-            let unverified = matches!(tls_error(&cause), Some(rustls::Error::InvalidCertificate(_)));
-            let remedy = if unverified { "; if its CA is your own, name that in SSL_CERT_FILE" } else { "" };
-            Failure::Upstream(format!("TLS failed: {cause}{remedy}"))
-        })
+        TlsConnector::from(Arc::new(config))
+            .connect(name, stream)
+            .await
+            .map_err(|cause| {
+                let unverified = matches!(
+                    tls_error(&cause),
+                    Some(rustls::Error::InvalidCertificate(_))
+                );
+                let remedy = if unverified {
+                    "; if its CA is your own, name that in SSL_CERT_FILE"
+                } else {
+                    ""
+                };
+                Failure::Upstream(format!("TLS failed: {cause}{remedy}"))
+            })
     }
 }
 
@@ -149,7 +218,10 @@ pub fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
 }
 
 fn is_loopback(host: &str) -> bool {
-    host.parse().map_or(host.rsplit('.').next() == Some("localhost"), |address: std::net::IpAddr| address.is_loopback())
+    host.parse().map_or(
+        host.rsplit('.').next() == Some("localhost"),
+        |address: std::net::IpAddr| address.is_loopback(),
+    )
 }
 
 async fn resolve(target: &Target) -> Result<Vec<SocketAddr>, Failure> {

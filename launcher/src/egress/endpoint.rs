@@ -27,8 +27,19 @@ impl Endpoint {
 
 /// Whether some server would find a `..` segment in it.
 fn may_climb(path: &str) -> bool {
-    let escapes = [("%25", "%"), ("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("\\", "/")];
-    escapes.iter().fold(path.to_ascii_lowercase(), |path, (escape, plain)| path.replace(escape, plain)).contains("/..")
+    let escapes = [
+        ("%25", "%"),
+        ("%2e", "."),
+        ("%2f", "/"),
+        ("%5c", "/"),
+        ("\\", "/"),
+    ];
+    escapes
+        .iter()
+        .fold(path.to_ascii_lowercase(), |path, (escape, plain)| {
+            path.replace(escape, plain)
+        })
+        .contains("/..")
 }
 
 impl FromStr for Endpoint {
@@ -37,13 +48,22 @@ impl FromStr for Endpoint {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let form = || {
             let example = "api.example.com=https://gateway.example.com/v1";
-            Invalid(format!("write HOST=URL, as in {example}: http or https, with no user name, query or fragment"))
+            Invalid(format!(
+                "write HOST=URL, as in {example}: http or https, with no user name, query or fragment"
+            ))
         };
-        let (host, url) = text.split_once('=').filter(|(_, url)| !url.contains(['?', '#'])).ok_or_else(form)?;
+        let (host, url) = text
+            .split_once('=')
+            .filter(|(_, url)| !url.contains(['?', '#']))
+            .ok_or_else(form)?;
         let url: Uri = url.trim().parse().map_err(|_| form())?;
         let (target, tls) = Target::of_url(&url).ok_or_else(form)?;
         let path = url.path().trim_end_matches('/');
-        Ok(Self { host: host.parse()?, url: target.origin(tls) + path, has_path: !path.is_empty() })
+        Ok(Self {
+            host: host.parse()?,
+            url: target.origin(tls) + path,
+            has_path: !path.is_empty(),
+        })
     }
 }
 
@@ -60,16 +80,31 @@ mod tests {
     #[test]
     fn a_request_stays_beneath_the_path_of_the_url() {
         let endpoint: Endpoint = "A.test = HTTPS://Gateway.test:443/team/".parse().unwrap();
-        assert_eq!(endpoint.join("/v1/@a%2fb").unwrap(), "https://gateway.test/team/v1/@a%2fb");
-        for path in ["/../other", "/%2E%2e/other", "/a/..%2f..", "/a\\..\\..", "/..;/other", "/%252e%252e/"] {
+        assert_eq!(
+            endpoint.join("/v1/@a%2fb").unwrap(),
+            "https://gateway.test/team/v1/@a%2fb"
+        );
+        for path in [
+            "/../other",
+            "/%2E%2e/other",
+            "/a/..%2f..",
+            "/a\\..\\..",
+            "/..;/other",
+            "/%252e%252e/",
+        ] {
             assert_eq!(endpoint.join(path), None, "{path}");
         }
     }
 
     #[test]
     fn only_plain_web_urls_are_taken() {
-        for text in ["a.test", "a.test=b.test", "a.test=ftp://b.test", "a.test=http://u:p@b.test", "a.test=http://b/?k"]
-        {
+        for text in [
+            "a.test",
+            "a.test=b.test",
+            "a.test=ftp://b.test",
+            "a.test=http://u:p@b.test",
+            "a.test=http://b/?k",
+        ] {
             assert!(text.parse::<Endpoint>().is_err(), "{text}");
         }
     }

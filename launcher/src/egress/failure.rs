@@ -29,14 +29,19 @@ impl Failure {
     pub fn upstream(step: impl Display, error: &(dyn Error + 'static)) -> Self {
         let causes = || iter::successors(Some(error), |&error| error.source());
         let own = causes().find_map(|cause| cause.downcast_ref::<Self>());
-        own.cloned().unwrap_or_else(|| Self::Upstream(format!("{step}: {}", causes().last().unwrap_or(error))))
+        own.cloned().unwrap_or_else(|| {
+            Self::Upstream(format!("{step}: {}", causes().last().unwrap_or(error)))
+        })
     }
 
     pub fn notice(&self, subject: &str) -> Notice {
         match self {
             Self::Malformed(_) | Self::Busy(..) => Notice::denial(Area::Network, subject, self),
             Self::Denied(area, reason) => Notice::denial(*area, subject, reason),
-            Self::Upstream(reason) => Notice::UpstreamFailure { host: subject.to_owned(), reason: reason.clone() },
+            Self::Upstream(reason) => Notice::UpstreamFailure {
+                host: subject.to_owned(),
+                reason: reason.clone(),
+            },
         }
     }
 
@@ -49,9 +54,15 @@ impl Failure {
         };
         let mut answer = Response::new(Either::Left(Full::from(format!("acpack: {self}\n"))));
         *answer.status_mut() = status;
-        answer.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("text/plain"));
+        answer.headers_mut().insert(
+            header::CONTENT_TYPE,
+            header::HeaderValue::from_static("text/plain"),
+        );
         // Of a refused CONNECT, most clients show the status line at best.
-        let phrase = format!("{} (acpack: {self})", status.canonical_reason().unwrap_or_default());
+        let phrase = format!(
+            "{} (acpack: {self})",
+            status.canonical_reason().unwrap_or_default()
+        );
         if let Ok(phrase) = ReasonPhrase::try_from(phrase) {
             answer.extensions_mut().insert(phrase);
         }

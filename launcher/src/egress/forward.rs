@@ -15,8 +15,8 @@ use hyper_util::rt::TokioIo;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    MAX_REQUESTS, Rules, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools, relayed::Relayed,
-    target::Target, tunnel,
+    MAX_REQUESTS, Rules, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools,
+    relayed::Relayed, target::Target, tunnel,
 };
 use crate::{credentials::Bound, notice::Area};
 
@@ -30,8 +30,13 @@ pub async fn request(
     target: &Target,
     tls: bool,
 ) -> Result<Answer, Failure> {
-    let place = shared.requests.clone().try_acquire_owned().map_err(|_| Failure::Busy(MAX_REQUESTS, "requests"))?;
-    let websocket = headers::lists(request.headers(), header::UPGRADE, "websocket").then(|| upgrade::on(&mut request));
+    let place = shared
+        .requests
+        .clone()
+        .try_acquire_owned()
+        .map_err(|_| Failure::Busy(MAX_REQUESTS, "requests"))?;
+    let websocket = headers::lists(request.headers(), header::UPGRADE, "websocket")
+        .then(|| upgrade::on(&mut request));
     let (mut head, body) = request.into_parts();
     let rules = shared.rules.now();
     check_destination(&head, target)?;
@@ -41,16 +46,25 @@ pub async fn request(
     let chooser = address(shared, &rules, &mut head, target, tls)?;
 
     // Only HTTP/1.1 can be upgraded.
-    let client = shared.pools.get_or_init(|| Pools::new(&shared.dialer)).client(chooser, websocket.is_none());
+    let client = shared
+        .pools
+        .get_or_init(|| Pools::new(&shared.dialer))
+        .client(chooser, websocket.is_none());
     let response = client.request(Request::from_parts(head, body)).await;
-    let mut response = response.map_err(|cause| match Failure::upstream("the request failed", &cause) {
-        // Not by its URL, since the agent reads this too.
-        Failure::Upstream(reason) if chooser == Chooser::Caller => {
-            Failure::Upstream(format!("its --endpoint: {reason}"))
-        }
-        failure => failure,
-    })?;
-    if !credentials.is_empty() && headers::is_compressed(response.headers()) && !response.body().is_end_stream() {
+    let mut response =
+        response.map_err(
+            |cause| match Failure::upstream("the request failed", &cause) {
+                // Not by its URL, since the agent reads this too.
+                Failure::Upstream(reason) if chooser == Chooser::Caller => {
+                    Failure::Upstream(format!("its --endpoint: {reason}"))
+                }
+                failure => failure,
+            },
+        )?;
+    if !credentials.is_empty()
+        && headers::is_compressed(response.headers())
+        && !response.body().is_end_stream()
+    {
         let cause = "the host compressed its answer though asked not to, so it cannot be checked for the credential";
         return Err(Failure::Upstream(cause.into()));
     }
@@ -59,8 +73,14 @@ pub async fn request(
     let place = Arc::new(place);
     let switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     if switched {
-        let agent = websocket.ok_or_else(|| Failure::Upstream("the host switched protocols unasked".into()))?;
-        tokio::spawn(join_upgraded(agent, upgrade::on(&mut response), mask.clone(), place.clone()));
+        let agent = websocket
+            .ok_or_else(|| Failure::Upstream("the host switched protocols unasked".into()))?;
+        tokio::spawn(join_upgraded(
+            agent,
+            upgrade::on(&mut response),
+            mask.clone(),
+            place.clone(),
+        ));
     }
     let (mut head, body) = response.into_parts();
     headers::cross_hop(&mut head.headers, switched);
@@ -75,14 +95,27 @@ pub async fn request(
 /// A request that names another host than its connection does is an attempt at fronting, or a mistake.
 fn check_destination(head: &Parts, target: &Target) -> Result<(), Failure> {
     if head.method == Method::CONNECT || !head.uri.path().starts_with('/') {
-        return Err(Failure::Malformed("a request needs a path that starts with /"));
+        return Err(Failure::Malformed(
+            "a request needs a path that starts with /",
+        ));
     }
-    let hosts = head.headers.get_all(header::HOST).iter().map(|host| Authority::try_from(host.as_bytes()).ok());
+    let hosts = head
+        .headers
+        .get_all(header::HOST)
+        .iter()
+        .map(|host| Authority::try_from(host.as_bytes()).ok());
     let mut named = hosts.chain(head.uri.authority().cloned().map(Some));
-    if named.all(|named| named.and_then(|named| Target::parse(&named, target.port)).as_ref() == Some(target)) {
+    if named.all(|named| {
+        named
+            .and_then(|named| Target::parse(&named, target.port))
+            .as_ref()
+            == Some(target)
+    }) {
         return Ok(());
     }
-    Err(Failure::denied("the request names another host than its connection; connect to that host itself"))
+    Err(Failure::denied(
+        "the request names another host than its connection; connect to that host itself",
+    ))
 }
 
 /// Swaps placeholders for real values where the rules allow. Gives every credential that this host may know.
@@ -95,11 +128,19 @@ fn broker(
 ) -> Result<Vec<Arc<Bound>>, Failure> {
     let mut known = Vec::new();
     for credential in bound {
-        let Some(name) = rules.header(&credential.name, target) else { continue };
+        let Some(name) = rules.header(&credential.name, target) else {
+            continue;
+        };
         known.push(credential.clone());
-        let Ok(header::Entry::Occupied(mut fields)) = head.headers.try_entry(name) else { continue };
+        let Ok(header::Entry::Occupied(mut fields)) = head.headers.try_entry(name) else {
+            continue;
+        };
         for field in fields.iter_mut() {
-            let Some(text) = field.to_str().ok().filter(|text| text.contains(&credential.placeholder)) else {
+            let Some(text) = field
+                .to_str()
+                .ok()
+                .filter(|text| text.contains(&credential.placeholder))
+            else {
                 continue;
             };
             rules.admit_credential(&credential.name, target, tls, head.uri.path())?;
@@ -110,8 +151,14 @@ fn broker(
         }
     }
     if !known.is_empty() {
-        if ["TRACE", "TRACK"].iter().any(|echo| head.method.as_str().eq_ignore_ascii_case(echo)) {
-            return Err(Failure::Denied(Area::Credential, "TRACE would echo a credential; no flag allows it".into()));
+        if ["TRACE", "TRACK"]
+            .iter()
+            .any(|echo| head.method.as_str().eq_ignore_ascii_case(echo))
+        {
+            return Err(Failure::Denied(
+                Area::Credential,
+                "TRACE would echo a credential; no flag allows it".into(),
+            ));
         }
         headers::guard(&mut head.headers);
     }
@@ -119,16 +166,29 @@ fn broker(
 }
 
 /// Gives the request its URL, from the target or its endpoint. The client derives `Host` from that.
-fn address(shared: &Shared, rules: &Rules, head: &mut Parts, target: &Target, tls: bool) -> Result<Chooser, Failure> {
+fn address(
+    shared: &Shared,
+    rules: &Rules,
+    head: &mut Parts,
+    target: &Target,
+    tls: bool,
+) -> Result<Chooser, Failure> {
     let (path, headers) = (head.uri.path(), &mut head.headers);
     let (mut url, chooser) = if let Some(endpoint) = rules.endpoint(target) {
-        let host = HeaderValue::try_from(target.allowed_by().to_string()).expect("a host is printable ASCII");
+        let host = HeaderValue::try_from(target.allowed_by().to_string())
+            .expect("a host is printable ASCII");
         headers.insert("x-forwarded-host", host);
-        let climbs = || Failure::denied("the path leads out of the --endpoint URL's own; write it without ..");
+        let climbs = || {
+            Failure::denied("the path leads out of the --endpoint URL's own; write it without ..")
+        };
         (endpoint.join(path).ok_or_else(climbs)?, Chooser::Caller)
     } else {
         if !tls && let Some(proxy) = shared.dialer.proxy_for(target, Chooser::Agent, true)? {
-            headers.extend(proxy.basic_auth().map(|login| (header::PROXY_AUTHORIZATION, login.clone())));
+            headers.extend(
+                proxy
+                    .basic_auth()
+                    .map(|login| (header::PROXY_AUTHORIZATION, login.clone())),
+            );
         }
         (target.origin(tls) + path, Chooser::Agent)
     };
@@ -139,7 +199,12 @@ fn address(shared: &Shared, rules: &Rules, head: &mut Parts, target: &Target, tl
     Ok(chooser)
 }
 
-async fn join_upgraded(agent: OnUpgrade, host: OnUpgrade, mask: Mask, _place: Arc<OwnedSemaphorePermit>) {
+async fn join_upgraded(
+    agent: OnUpgrade,
+    host: OnUpgrade,
+    mask: Mask,
+    _place: Arc<OwnedSemaphorePermit>,
+) {
     if let Ok((agent, host)) = tokio::try_join!(agent, host) {
         tunnel::join_masked(TokioIo::new(agent), TokioIo::new(host), mask).await;
     }

@@ -45,8 +45,15 @@ pub async fn serve(shared: Arc<Shared>, agent: TcpStream) {
         async move { Ok::<_, Infallible>(answer(&shared, request, &grant).await) }
     });
     // An error here is the agent hanging up, or bytes that are not HTTP and have had their 400.
-    let _ = http1_server().serve_connection(TokioIo::new(agent), service).with_upgrades().await;
-    if let Ok(Granted { target, agent, host }) = granted.try_recv()
+    let _ = http1_server()
+        .serve_connection(TokioIo::new(agent), service)
+        .with_upgrades()
+        .await;
+    if let Ok(Granted {
+        target,
+        agent,
+        host,
+    }) = granted.try_recv()
         && let Ok(agent) = agent.await
     {
         let outcome = match host {
@@ -57,14 +64,20 @@ pub async fn serve(shared: Arc<Shared>, agent: TcpStream) {
     }
 }
 
-async fn answer(shared: &Arc<Shared>, request: Request<Incoming>, grant: &mpsc::Sender<Granted>) -> Answer {
+async fn answer(
+    shared: &Arc<Shared>,
+    request: Request<Incoming>,
+    grant: &mpsc::Sender<Granted>,
+) -> Answer {
     let is_connect = request.method() == Method::CONNECT;
     let destination = match request.uri().authority() {
         Some(authority) if is_connect => Target::parse(authority, 443).map(|target| (target, true)),
         _ => Target::of_url(request.uri()),
     };
     let Some((target, tls)) = destination else {
-        let failure = Failure::Malformed("this is a proxy: send CONNECT HOST:PORT or a whole URL, with a plain host");
+        let failure = Failure::Malformed(
+            "this is a proxy: send CONNECT HOST:PORT or a whole URL, with a plain host",
+        );
         return refuse(shared, "the proxy", &failure);
     };
     let admitted = shared.rules.now().admit(&target);
@@ -91,17 +104,37 @@ async fn connect(
     let host = if target.port == 80 || shared.rules.now().reads_requests(target) {
         None
     } else {
-        Some(shared.dialer.dial(target, Chooser::Agent, Carrying::Tunnel).await?.stream)
+        Some(
+            shared
+                .dialer
+                .dial(target, Chooser::Agent, Carrying::Tunnel)
+                .await?
+                .stream,
+        )
     };
-    let granted = Granted { target: target.clone(), agent: upgrade::on(request), host };
-    grant.try_send(granted).map_err(|_| Failure::Malformed("a connection takes one CONNECT"))?;
+    let granted = Granted {
+        target: target.clone(),
+        agent: upgrade::on(request),
+        host,
+    };
+    grant
+        .try_send(granted)
+        .map_err(|_| Failure::Malformed("a connection takes one CONNECT"))?;
     Ok(Response::new(Either::Left(Full::default())))
 }
 
 /// Answers as `target`, with or without TLS as the agent begins.
-async fn read_requests(shared: &Arc<Shared>, agent: impl Duplex + 'static, target: &Target) -> Result<(), Failure> {
+async fn read_requests(
+    shared: &Arc<Shared>,
+    agent: impl Duplex + 'static,
+    target: &Target,
+) -> Result<(), Failure> {
     let mut agent = BufReader::with_capacity(1024, agent);
-    if !agent.fill_buf().await.is_ok_and(|opening| opening.first() == Some(&TLS_HANDSHAKE)) {
+    if !agent
+        .fill_buf()
+        .await
+        .is_ok_and(|opening| opening.first() == Some(&TLS_HANDSHAKE))
+    {
         serve_as(shared, Box::new(agent), target, Carrying::Http).await;
         return Ok(());
     }
@@ -110,7 +143,12 @@ async fn read_requests(shared: &Arc<Shared>, agent: impl Duplex + 'static, targe
     };
     tunnel::check_server_name(hello.client_hello().server_name(), target)?;
     let server = shared.authority.server(&target.host);
-    match hello.into_stream(server.map_err(|cause| Failure::upstream("cannot make a certificate", &*cause))?).await {
+    match hello
+        .into_stream(
+            server.map_err(|cause| Failure::upstream("cannot make a certificate", &*cause))?,
+        )
+        .await
+    {
         Ok(agent) => {
             let http2 = agent.get_ref().1.alpn_protocol() == Some(b"h2");
             serve_as(shared, Box::new(agent), target, Carrying::Https { http2 }).await;
@@ -128,18 +166,26 @@ async fn serve_as(shared: &Arc<Shared>, agent: Stream, target: &Target, carrying
     let service = service_fn(move |request| {
         let (shared, target) = (shared.clone(), target.clone());
         async move {
-            let outcome = forward::request(&shared, request, &target, carrying != Carrying::Http).await;
-            Ok::<_, Infallible>(outcome.unwrap_or_else(|failure| refuse(&shared, &target, &failure)))
+            let outcome =
+                forward::request(&shared, request, &target, carrying != Carrying::Http).await;
+            Ok::<_, Infallible>(
+                outcome.unwrap_or_else(|failure| refuse(&shared, &target, &failure)),
+            )
         }
     });
     let _ = if carrying == (Carrying::Https { http2: true }) {
         // The library flushes each frame by itself. Through a pipe, those that are ready go out together.
         let (served, piped) = duplex(tunnel::BUFFER_BYTES);
         let mut server = http2::Builder::new(TokioExecutor::new());
-        let serving = server.max_header_list_size(MAX_HEADER_BYTES).serve_connection(TokioIo::new(served), service);
+        let serving = server
+            .max_header_list_size(MAX_HEADER_BYTES)
+            .serve_connection(TokioIo::new(served), service);
         tokio::join!(serving, tunnel::join(agent, piped)).0
     } else {
-        http1_server().serve_connection(TokioIo::new(agent), service).with_upgrades().await
+        http1_server()
+            .serve_connection(TokioIo::new(agent), service)
+            .with_upgrades()
+            .await
     };
 }
 

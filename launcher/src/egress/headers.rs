@@ -45,7 +45,12 @@ pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
 }
 
 fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    headers.get_all(name).into_iter().flat_map(HeaderValue::to_str).flat_map(|value| value.split(',')).map(str::trim)
+    headers
+        .get_all(name)
+        .into_iter()
+        .flat_map(HeaderValue::to_str)
+        .flat_map(|value| value.split(','))
+        .map(str::trim)
 }
 
 /// Removes what concerned the last connection. Each message is framed anew, so none can hide another.
@@ -54,7 +59,9 @@ pub fn cross_hop(headers: &mut HeaderMap, websocket: bool) {
     if headers.contains_key(header::TRANSFER_ENCODING) {
         headers.remove(header::CONTENT_LENGTH);
     }
-    let nominated: Vec<String> = tokens(headers, header::CONNECTION).map(str::to_owned).collect();
+    let nominated: Vec<String> = tokens(headers, header::CONNECTION)
+        .map(str::to_owned)
+        .collect();
     for name in nominated.iter().map(String::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);
     }
@@ -69,7 +76,11 @@ pub fn cross_hop(headers: &mut HeaderMap, websocket: bool) {
 
 /// HTTP/2 may split the cookies over several fields. HTTP/1.1 may not.
 pub fn join_cookies(headers: &mut HeaderMap) {
-    let cookies: Vec<&[u8]> = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    let cookies: Vec<&[u8]> = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .map(HeaderValue::as_bytes)
+        .collect();
     if cookies.len() > 1
         && let Ok(joined) = HeaderValue::from_bytes(&cookies.join(&b"; "[..]))
     {
@@ -83,7 +94,11 @@ pub fn guard(headers: &mut HeaderMap) {
         headers.remove(name);
     }
     // gRPC and Connect compress inside the body, and ask for that in headers of their own.
-    let offers: Vec<_> = headers.keys().filter(|name| name.as_str().ends_with("-accept-encoding")).cloned().collect();
+    let offers: Vec<_> = headers
+        .keys()
+        .filter(|name| name.as_str().ends_with("-accept-encoding"))
+        .cloned()
+        .collect();
     for name in offers.into_iter().chain([header::ACCEPT_ENCODING]) {
         headers.insert(name, HeaderValue::from_static("identity"));
     }
@@ -95,5 +110,9 @@ pub fn guard(headers: &mut HeaderMap) {
 pub fn is_compressed(headers: &HeaderMap) -> bool {
     let compressions = ["gzip", "x-gzip", "deflate", "compress", "br", "zstd"];
     let codings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING];
-    codings.into_iter().any(|name| compressions.iter().any(|coding| lists(headers, name.clone(), coding)))
+    codings.into_iter().any(|name| {
+        compressions
+            .iter()
+            .any(|coding| lists(headers, name.clone(), coding))
+    })
 }

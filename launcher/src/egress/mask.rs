@@ -25,20 +25,29 @@ pub struct Mask {
 impl Mask {
     pub fn new(mut credentials: Vec<Arc<Bound>>) -> Self {
         credentials.retain(|credential| !could_be_prose(value(credential)));
-        Self { credentials, tail: Vec::new(), passed: 0 }
+        Self {
+            credentials,
+            tail: Vec::new(),
+            passed: 0,
+        }
     }
 
     pub fn headers(&self, headers: &mut HeaderMap) {
         for field in headers.values_mut() {
             if let Some(masked) = self.overwritten(field.as_bytes()) {
-                *field = HeaderValue::from_bytes(&masked).expect("a star may stand anywhere in a header");
+                *field = HeaderValue::from_bytes(&masked)
+                    .expect("a star may stand anywhere in a header");
             }
         }
     }
 
     /// Takes the next piece of a stream, and gives what may be passed on now.
     pub fn piece(&mut self, piece: Bytes) -> Bytes {
-        let text = if self.tail.is_empty() { piece } else { [&self.tail[..], &piece].concat().into() };
+        let text = if self.tail.is_empty() {
+            piece
+        } else {
+            [&self.tail[..], &piece].concat().into()
+        };
         let text = self.overwritten(&text).map_or(text, Bytes::from);
         let (mut begun, mut held) = (0, 0);
         for credential in &self.credentials {
@@ -80,13 +89,16 @@ fn value(credential: &Bound) -> &[u8] {
 
 /// A gateway that needs no key is given one such as `none` or `anything`. Masking that would damage the model's text.
 fn could_be_prose(value: &[u8]) -> bool {
-    value.len() < TELLING_BYTES || (value.len() < 2 * TELLING_BYTES && value.iter().all(u8::is_ascii_alphabetic))
+    value.len() < TELLING_BYTES
+        || (value.len() < 2 * TELLING_BYTES && value.iter().all(u8::is_ascii_alphabetic))
 }
 
 /// The length of the longest end of `text` that `value` starts with.
 fn overlap(text: &[u8], value: &[u8]) -> usize {
     let end = &text[text.len().saturating_sub(value.len() - 1)..];
-    memchr_iter(value[0], end).find(|&start| value.starts_with(&end[start..])).map_or(0, |start| end.len() - start)
+    memchr_iter(value[0], end)
+        .find(|&start| value.starts_with(&end[start..]))
+        .map_or(0, |start| end.len() - start)
 }
 
 /// The length of the longest end of `text` that opens as the value does, and is one word too short to be all of it.
@@ -95,8 +107,11 @@ fn overlap(text: &[u8], value: &[u8]) -> usize {
 /// an agent that has a host echo its guesses would learn the rest from which of them are held.
 fn suspect_end(text: &[u8], credential: &Bound) -> usize {
     let value = value(credential);
-    let Some(opening) = value.get(..credential.public_bytes() + TELLING_BYTES) else { return 0 };
-    let ends_word = |byte: &u8| (*byte == b'"' || !byte.is_ascii_graphic()) && !value.contains(byte);
+    let Some(opening) = value.get(..credential.public_bytes() + TELLING_BYTES) else {
+        return 0;
+    };
+    let ends_word =
+        |byte: &u8| (*byte == b'"' || !byte.is_ascii_graphic()) && !value.contains(byte);
     let end = &text[text.len().saturating_sub(value.len() - 1)..];
     let word = end.rsplit(ends_word).next().unwrap_or_default();
     memmem::find(word, opening).map_or(0, |start| word.len() - start)
@@ -110,8 +125,13 @@ mod tests {
 
     fn mask(value: &str) -> Mask {
         let key = serde_json::json!({"header": "x-key", "hosts": ["a.test"], "prefixes": ["sk-"]});
-        let profile = serde_json::from_value(serde_json::json!({"command": "a", "credentials": {"KEY": key}})).unwrap();
-        Mask::new(vec![Arc::new(Bound::new(&profile, &"KEY".parse().unwrap(), value).unwrap())])
+        let profile = serde_json::from_value(
+            serde_json::json!({"command": "a", "credentials": {"KEY": key}}),
+        )
+        .unwrap();
+        Mask::new(vec![Arc::new(
+            Bound::new(&profile, &"KEY".parse().unwrap(), value).unwrap(),
+        )])
     }
 
     #[test]
@@ -127,7 +147,11 @@ mod tests {
             seen.extend(mask.finish());
             let seen = String::from_utf8(seen).unwrap();
             assert_eq!(seen.len(), text.len());
-            assert!(seen.bytes().zip(text.bytes().zip(hidden.bytes())).all(|(byte, (a, b))| byte == a || byte == b));
+            assert!(
+                seen.bytes()
+                    .zip(text.bytes().zip(hidden.bytes()))
+                    .all(|(byte, (a, b))| byte == a || byte == b)
+            );
             assert_eq!(seen.matches(&KEY[..3 + TELLING_BYTES]).count(), 1, "{seen}");
             assert!(!seen.contains('j'), "{seen}");
         }
@@ -135,7 +159,12 @@ mod tests {
 
     #[test]
     fn an_echoed_guess_fares_the_same_right_or_wrong() {
-        for guess in ["sk-svcacct-9", "sk-svcacct-0", "sk-svcacct-9f3a", "sk-svcacct-9f30"] {
+        for guess in [
+            "sk-svcacct-9",
+            "sk-svcacct-0",
+            "sk-svcacct-9f3a",
+            "sk-svcacct-9f30",
+        ] {
             let mut mask = mask("sk-svcacct-9f3a07c1e5b2d846");
             assert_eq!(mask.piece(guess.into()), "");
             assert_eq!(mask.clone().finish(), "*".repeat(guess.len()));
@@ -146,6 +175,9 @@ mod tests {
     #[test]
     fn a_chance_likeness_is_neither_delayed_nor_changed() {
         assert_eq!(mask(KEY).piece("task-s".into()), "task-s");
-        assert_eq!(mask("anything").piece("ask anything".into()), "ask anything");
+        assert_eq!(
+            mask("anything").piece("ask anything".into()),
+            "ask anything"
+        );
     }
 }

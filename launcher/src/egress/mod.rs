@@ -32,7 +32,10 @@ use std::{
 use acpack_format::host::HostPattern;
 use tokio::{net::TcpStream, runtime, sync::Semaphore};
 
-use self::{authority::Authority, dial::Dialer, failure::Failure, pool::Pools, rules::SharedRules, trust::Roots};
+use self::{
+    authority::Authority, dial::Dialer, failure::Failure, pool::Pools, rules::SharedRules,
+    trust::Roots,
+};
 pub use self::{endpoint::Endpoint, rules::Rules, trust::environment};
 use crate::{
     credentials::Bound,
@@ -64,10 +67,18 @@ struct Shared {
 
 impl Proxy {
     /// Makes this launch's certificate authority, and writes the files that [`environment`] names.
-    pub fn start(rules: Rules, credentials: Vec<Bound>, trust_folder: &Path, notify: Notify) -> Result<Self, Refusal> {
-        let (authority, certificate) = Authority::new().or_refuse(Code::Internal, "make a certificate authority")?;
+    pub fn start(
+        rules: Rules,
+        credentials: Vec<Bound>,
+        trust_folder: &Path,
+        notify: Notify,
+    ) -> Result<Self, Refusal> {
+        let (authority, certificate) =
+            Authority::new().or_refuse(Code::Internal, "make a certificate authority")?;
         let roots = Roots::read()?;
-        roots.publish(&certificate, trust_folder).or_refuse(Code::ScratchUnusable, "write the CA certificates")?;
+        roots
+            .publish(&certificate, trust_folder)
+            .or_refuse(Code::ScratchUnusable, "write the CA certificates")?;
         let rules = SharedRules::new(rules);
         Ok(Self(Arc::new(Shared {
             dialer: Arc::new(Dialer::new(rules.clone(), roots)),
@@ -104,8 +115,12 @@ impl Proxy {
         self.0.rules.allow_named(host);
     }
 
-    fn spawn<Work>(&self, agent: net::TcpStream, subject: String, work: impl FnOnce(TcpStream) -> Work + Send + 'static)
-    where
+    fn spawn<Work>(
+        &self,
+        agent: net::TcpStream,
+        subject: String,
+        work: impl FnOnce(TcpStream) -> Work + Send + 'static,
+    ) where
         Work: Future<Output = Result<(), Failure>> + Send,
     {
         let notify = self.0.notify.clone();
@@ -114,7 +129,9 @@ impl Proxy {
         };
         let runtime = match self.0.runtime.get_or_init(start_runtime) {
             Ok(runtime) => runtime,
-            Err(cause) => return notify(Failure::upstream("the proxy cannot start", cause).notice(&subject)),
+            Err(cause) => {
+                return notify(Failure::upstream("the proxy cannot start", cause).notice(&subject));
+            }
         };
         runtime.spawn(async move {
             // A socket that cannot be set up is one that the agent has already closed.
@@ -135,10 +152,14 @@ impl Shared {
 }
 
 fn start_runtime() -> io::Result<runtime::Handle> {
-    let runtime =
-        runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_RESOLVER_THREADS).build()?;
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MAX_RESOLVER_THREADS)
+        .build()?;
     let handle = runtime.handle().clone();
-    thread::Builder::new().name("egress".into()).spawn(move || runtime.block_on(future::pending::<()>()))?;
+    thread::Builder::new()
+        .name("egress".into())
+        .spawn(move || runtime.block_on(future::pending::<()>()))?;
     Ok(handle)
 }
 

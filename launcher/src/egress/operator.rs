@@ -18,30 +18,57 @@ pub struct Operator(Result<Matcher, Failure>);
 impl Operator {
     pub fn from_environment() -> Self {
         let setting = |name: &str| {
-            let values = [name.to_owned(), name.to_lowercase()].into_iter().flat_map(env::var);
-            values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty()).unwrap_or_default()
+            let values = [name.to_owned(), name.to_lowercase()]
+                .into_iter()
+                .flat_map(env::var);
+            values
+                .map(|value| value.trim().to_owned())
+                .find(|value| !value.is_empty())
+                .unwrap_or_default()
         };
-        let matcher = Matcher::builder().all(setting("ALL_PROXY")).no(setting("NO_PROXY"));
-        let matcher = matcher.https(setting("HTTPS_PROXY")).http(setting("HTTP_PROXY")).build_strict();
-        Self(matcher.map_err(|cause| Failure::upstream("correct the launcher's proxy variables", &cause)))
+        let matcher = Matcher::builder()
+            .all(setting("ALL_PROXY"))
+            .no(setting("NO_PROXY"));
+        let matcher = matcher
+            .https(setting("HTTPS_PROXY"))
+            .http(setting("HTTP_PROXY"))
+            .build_strict();
+        Self(
+            matcher.map_err(|cause| {
+                Failure::upstream("correct the launcher's proxy variables", &cause)
+            }),
+        )
     }
 
     pub fn proxy_for(&self, target: &Target, tls: bool) -> Result<Option<Intercept>, Failure> {
         let matcher = self.0.as_ref().map_err(Failure::clone)?;
-        Ok(target.origin(tls).parse().ok().and_then(|url: Uri| matcher.intercept(&url)))
+        Ok(target
+            .origin(tls)
+            .parse()
+            .ok()
+            .and_then(|url: Uri| matcher.intercept(&url)))
     }
 }
 
-pub async fn ask_for_tunnel(stream: Stream, proxy: &Intercept, target: &Target) -> Result<Stream, Failure> {
+pub async fn ask_for_tunnel(
+    stream: Stream,
+    proxy: &Intercept,
+    target: &Target,
+) -> Result<Stream, Failure> {
     let step = format!("the operator's proxy {}", proxy.uri());
     let broken = |cause: hyper::Error| Failure::upstream(&step, &cause);
     let mut request = Request::connect(target.to_string()).header(header::HOST, target.to_string());
     if let Some(login) = proxy.basic_auth() {
         request = request.header(header::PROXY_AUTHORIZATION, login);
     }
-    let request = request.body(Empty::<Bytes>::new()).map_err(|cause| Failure::upstream(&step, &cause))?;
-    let (mut sender, connection) =
-        http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await.map_err(broken)?;
+    let request = request
+        .body(Empty::<Bytes>::new())
+        .map_err(|cause| Failure::upstream(&step, &cause))?;
+    let (mut sender, connection) = http1::Builder::new()
+        .title_case_headers(true)
+        .handshake(TokioIo::new(stream))
+        .await
+        .map_err(broken)?;
     tokio::spawn(connection.with_upgrades());
     let response = sender.send_request(request).await.map_err(broken)?;
     if !response.status().is_success() {
@@ -50,5 +77,7 @@ pub async fn ask_for_tunnel(stream: Stream, proxy: &Intercept, target: &Target) 
             response.status()
         )));
     }
-    Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(broken)?)))
+    Ok(Box::new(TokioIo::new(
+        hyper::upgrade::on(response).await.map_err(broken)?,
+    )))
 }

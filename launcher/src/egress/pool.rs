@@ -34,15 +34,23 @@ pub struct Pools([Client<Connector, Incoming>; 4]);
 
 impl Pools {
     pub fn new(dialer: &Arc<Dialer>) -> Self {
-        let kinds =
-            [(Chooser::Agent, false), (Chooser::Agent, true), (Chooser::Caller, false), (Chooser::Caller, true)];
+        let kinds = [
+            (Chooser::Agent, false),
+            (Chooser::Agent, true),
+            (Chooser::Caller, false),
+            (Chooser::Caller, true),
+        ];
         Self(kinds.map(|(chooser, http2)| {
             Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
                 .pool_idle_timeout(IDLE_LIMIT)
                 .pool_max_idle_per_host(MAX_IDLE_FOR_EACH_HOST)
                 .http2_max_header_list_size(MAX_HEADER_BYTES)
-                .build(Connector { dialer: dialer.clone(), chooser, http2 })
+                .build(Connector {
+                    dialer: dialer.clone(),
+                    chooser,
+                    http2,
+                })
         }))
     }
 
@@ -68,11 +76,23 @@ impl tower_service::Service<Uri> for Connector {
     }
 
     fn call(&mut self, url: Uri) -> Self::Future {
-        let Self { dialer, chooser, http2 } = self.clone();
+        let Self {
+            dialer,
+            chooser,
+            http2,
+        } = self.clone();
         Box::pin(async move {
-            let (target, tls) = Target::of_url(&url).ok_or(Failure::Malformed("the URL has no usable host"))?;
-            let carrying = if tls { Carrying::Https { http2 } } else { Carrying::Http };
-            dialer.dial(&target, chooser, carrying).await.map(TokioIo::new)
+            let (target, tls) =
+                Target::of_url(&url).ok_or(Failure::Malformed("the URL has no usable host"))?;
+            let carrying = if tls {
+                Carrying::Https { http2 }
+            } else {
+                Carrying::Http
+            };
+            dialer
+                .dial(&target, chooser, carrying)
+                .await
+                .map(TokioIo::new)
         })
     }
 }
@@ -80,18 +100,30 @@ impl tower_service::Service<Uri> for Connector {
 impl Connection for Dialed {
     fn connected(&self) -> Connected {
         let connected = Connected::new().proxy(self.at_proxy);
-        if self.http2 { connected.negotiated_h2() } else { connected }
+        if self.http2 {
+            connected.negotiated_h2()
+        } else {
+            connected
+        }
     }
 }
 
 impl AsyncRead for Dialed {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
 
 impl AsyncWrite for Dialed {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 

@@ -33,7 +33,14 @@ impl Relayed {
         target: Target,
         place: Arc<OwnedSemaphorePermit>,
     ) -> Self {
-        Self { body, mask, last: None, shared, target, _place: place }
+        Self {
+            body,
+            mask,
+            last: None,
+            shared,
+            target,
+            _place: place,
+        }
     }
 }
 
@@ -41,24 +48,36 @@ impl Body for Relayed {
     type Data = Bytes;
     type Error = hyper::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         let this = self.get_mut();
         loop {
             if let Some(trailers) = &mut this.last {
-                return Poll::Ready(trailers.take().map(|trailers| Ok(Frame::trailers(trailers))));
+                return Poll::Ready(
+                    trailers
+                        .take()
+                        .map(|trailers| Ok(Frame::trailers(trailers))),
+                );
             }
             let piece = match ready!(Pin::new(&mut this.body).poll_frame(context)).transpose() {
                 Ok(frame) => match frame.map(Frame::into_data) {
                     Some(Ok(piece)) => this.mask.piece(piece),
                     end => {
                         let mut trailers = end.and_then(|frame| frame.err()?.into_trailers().ok());
-                        trailers.iter_mut().for_each(|trailers| this.mask.headers(trailers));
+                        trailers
+                            .iter_mut()
+                            .for_each(|trailers| this.mask.headers(trailers));
                         this.last = Some(trailers);
                         this.mask.finish()
                     }
                 },
                 Err(cause) => {
-                    this.shared.report(&this.target, &Failure::upstream("the answer broke off", &cause));
+                    this.shared.report(
+                        &this.target,
+                        &Failure::upstream("the answer broke off", &cause),
+                    );
                     return Poll::Ready(Some(Err(cause)));
                 }
             };
@@ -69,10 +88,17 @@ impl Body for Relayed {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.last.as_ref().map_or(self.body.is_end_stream() && self.mask.holds_nothing(), Option::is_none)
+        self.last.as_ref().map_or(
+            self.body.is_end_stream() && self.mask.holds_nothing(),
+            Option::is_none,
+        )
     }
 
     fn size_hint(&self) -> SizeHint {
-        if self.mask.holds_nothing() { self.body.size_hint() } else { SizeHint::default() }
+        if self.mask.holds_nothing() {
+            self.body.size_hint()
+        } else {
+            SizeHint::default()
+        }
     }
 }

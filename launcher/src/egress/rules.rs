@@ -46,7 +46,10 @@ pub struct Rules {
 impl Rules {
     /// Allows nothing.
     pub fn offline() -> Self {
-        Self { offline: true, ..Self::default() }
+        Self {
+            offline: true,
+            ..Self::default()
+        }
     }
 
     pub fn plan(
@@ -58,14 +61,28 @@ impl Rules {
         let mut credentials = profile.credentials.clone();
         credentials.retain(|name, _| bound.contains(name));
         for (name, Credential { header, .. }) in &credentials {
-            if !header.parse::<HeaderName>().is_ok_and(|header| headers::can_carry_a_credential(&header)) {
-                let cause = format!("the header {header:?} cannot carry {name}; correct the profile");
+            if !header
+                .parse::<HeaderName>()
+                .is_ok_and(|header| headers::can_carry_a_credential(&header))
+            {
+                let cause =
+                    format!("the header {header:?} cannot carry {name}; correct the profile");
                 return Err(Code::CredentialInvalid.because(cause));
             }
         }
-        let declared = profile.hosts.iter().chain(hosts_of(&profile.credentials)).chain(allow_hosts).collect();
+        let declared = profile
+            .hosts
+            .iter()
+            .chain(hosts_of(&profile.credentials))
+            .chain(allow_hosts)
+            .collect();
         Ok(Self {
-            hosts: profile.hosts.iter().chain(hosts_of(&credentials)).cloned().collect(),
+            hosts: profile
+                .hosts
+                .iter()
+                .chain(hosts_of(&credentials))
+                .cloned()
+                .collect(),
             named: allow_hosts.iter().cloned().collect(),
             endpoints: order_endpoints(endpoints, &declared)?,
             credentials,
@@ -77,11 +94,19 @@ impl Rules {
         if self.offline {
             return Err(Failure::denied("--offline allows no host"));
         }
-        if self.hosts.iter().chain(&self.named).any(|host| target.is_in(host)) || self.endpoint(target).is_some() {
+        if self
+            .hosts
+            .iter()
+            .chain(&self.named)
+            .any(|host| target.is_in(host))
+            || self.endpoint(target).is_some()
+        {
             return Ok(());
         }
         let host = target.allowed_by();
-        Err(Failure::denied(format_args!("{host} is not an allowed host; --allow-host {host} would allow it")))
+        Err(Failure::denied(format_args!(
+            "{host} is not an allowed host; --allow-host {host} would allow it"
+        )))
     }
 
     /// Judges an address that an admitted target resolved to.
@@ -89,10 +114,17 @@ impl Rules {
         let host = target.allowed_by();
         match classify(address) {
             Class::Public => Ok(()),
-            Class::Private if self.named.iter().any(|named| !named.wildcard && target.is_in(named)) => Ok(()),
-            Class::Private => {
-                Err(Failure::denied(format_args!("{host} has a private address; --allow-host {host} would allow it")))
+            Class::Private
+                if self
+                    .named
+                    .iter()
+                    .any(|named| !named.wildcard && target.is_in(named)) =>
+            {
+                Ok(())
             }
+            Class::Private => Err(Failure::denied(format_args!(
+                "{host} has a private address; --allow-host {host} would allow it"
+            ))),
             Class::Local => Err(Failure::denied(format_args!(
                 "{host} has a loopback, link-local or reserved address; only --endpoint HOST=URL can lead to one"
             ))),
@@ -100,27 +132,49 @@ impl Rules {
     }
 
     pub(super) fn endpoint(&self, target: &Target) -> Option<&Endpoint> {
-        self.endpoints.iter().find(|endpoint| target.is_in(&endpoint.host))
+        self.endpoints
+            .iter()
+            .find(|endpoint| target.is_in(&endpoint.host))
     }
 
     /// Whether the proxy has to read the requests to this target.
     pub(super) fn reads_requests(&self, target: &Target) -> bool {
-        self.endpoint(target).is_some() || hosts_of(&self.credentials).any(|host| target.is_in(host))
+        self.endpoint(target).is_some()
+            || hosts_of(&self.credentials).any(|host| target.is_in(host))
     }
 
     /// The header that carries the credential `name`, if `target` is one of its hosts.
     pub(super) fn header(&self, name: &Variable, target: &Target) -> Option<&str> {
         let credential = self.credentials.get(name)?;
-        credential.hosts.iter().any(|scope| target.is_in(&scope.host)).then_some(&credential.header)
+        credential
+            .hosts
+            .iter()
+            .any(|scope| target.is_in(&scope.host))
+            .then_some(&credential.header)
     }
 
     /// Decides whether the real value of `name` may go into a request.
-    pub fn admit_credential(&self, name: &Variable, target: &Target, tls: bool, path: &str) -> Result<(), Failure> {
-        let scopes = self.credentials.get(name).map_or(&[][..], |credential| &credential.hosts);
+    pub fn admit_credential(
+        &self,
+        name: &Variable,
+        target: &Target,
+        tls: bool,
+        path: &str,
+    ) -> Result<(), Failure> {
+        let scopes = self
+            .credentials
+            .get(name)
+            .map_or(&[][..], |credential| &credential.hosts);
         let reason = if !scopes.iter().any(|scope| covers(scope, target, path)) {
-            format!("{name} goes only to {}, by a plain path; no flag widens that, only the profile", list(scopes))
+            format!(
+                "{name} goes only to {}, by a plain path; no flag widens that, only the profile",
+                list(scopes)
+            )
         } else if !tls && self.endpoint(target).is_none() {
-            format!("{name} is never sent unencrypted; use https, or --endpoint {}=URL", target.allowed_by())
+            format!(
+                "{name} is never sent unencrypted; use https, or --endpoint {}=URL",
+                target.allowed_by()
+            )
         } else {
             return Ok(());
         };
@@ -129,16 +183,31 @@ impl Rules {
 }
 
 fn hosts_of(credentials: &BTreeMap<Variable, Credential>) -> impl Iterator<Item = &HostPattern> {
-    credentials.values().flat_map(|credential| &credential.hosts).map(|scope| &scope.host)
+    credentials
+        .values()
+        .flat_map(|credential| &credential.hosts)
+        .map(|scope| &scope.host)
 }
 
-fn order_endpoints(endpoints: &[Endpoint], declared: &BTreeSet<&HostPattern>) -> Result<Vec<Endpoint>, Refusal> {
+fn order_endpoints(
+    endpoints: &[Endpoint],
+    declared: &BTreeSet<&HostPattern>,
+) -> Result<Vec<Endpoint>, Refusal> {
     let mut ordered: Vec<Endpoint> = Vec::new();
     for endpoint @ Endpoint { host, .. } in endpoints {
         let fault = if !declared.iter().any(|declared| includes(declared, host)) {
-            let hosts = if declared.is_empty() { "none".to_owned() } else { list(declared) };
-            format!("{host} is not a declared host (there are: {hosts}); correct it, or add --allow-host {host}")
-        } else if ordered.iter().any(|earlier| earlier.host == *host && earlier != endpoint) {
+            let hosts = if declared.is_empty() {
+                "none".to_owned()
+            } else {
+                list(declared)
+            };
+            format!(
+                "{host} is not a declared host (there are: {hosts}); correct it, or add --allow-host {host}"
+            )
+        } else if ordered
+            .iter()
+            .any(|earlier| earlier.host == *host && earlier != endpoint)
+        {
             format!("{host} is given two URLs; keep one")
         } else {
             ordered.push(endpoint.clone());
@@ -147,7 +216,12 @@ fn order_endpoints(endpoints: &[Endpoint], declared: &BTreeSet<&HostPattern>) ->
         return Err(Code::EndpointRefused.because(format_args!("--endpoint: {fault}")));
     }
     ordered.sort_by_key(|Endpoint { host, .. }| {
-        (host.wildcard, std::cmp::Reverse(host.host.len()), host.port.is_none(), host.clone())
+        (
+            host.wildcard,
+            std::cmp::Reverse(host.host.len()),
+            host.port.is_none(),
+            host.clone(),
+        )
     });
     ordered.dedup();
     Ok(ordered)
@@ -155,22 +229,38 @@ fn order_endpoints(endpoints: &[Endpoint], declared: &BTreeSet<&HostPattern>) ->
 
 fn includes(outer: &HostPattern, inner: &HostPattern) -> bool {
     let port = inner.port.unwrap_or(443);
-    let name = if inner.wildcard { format!("*.{}", inner.host) } else { inner.host.clone() };
+    let name = if inner.wildcard {
+        format!("*.{}", inner.host)
+    } else {
+        inner.host.clone()
+    };
     outer.matches(&name, port)
 }
 
 fn covers(scope: &Scope, target: &Target, path: &str) -> bool {
-    let within = |own: &String| if own.ends_with('/') { path.starts_with(own) && is_plain(path) } else { path == own };
+    let within = |own: &String| {
+        if own.ends_with('/') {
+            path.starts_with(own) && is_plain(path)
+        } else {
+            path == own
+        }
+    };
     target.is_in(&scope.host) && scope.path.as_ref().is_none_or(within)
 }
 
 /// Servers disagree on escapes, backslashes, parameters and dot segments. A path without them has one meaning.
 fn is_plain(path: &str) -> bool {
-    path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@,=+".contains(&byte)) && !path.contains("/..")
+    path.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@,=+".contains(&byte))
+        && !path.contains("/..")
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// One line for each rule.
@@ -186,9 +276,15 @@ impl fmt::Display for Rules {
             writeln!(formatter, "host {host} (--allow-host)")?;
         }
         for (name, Credential { header, hosts, .. }) in &self.credentials {
-            writeln!(formatter, "credential {name} in the {header} header to {}", list(hosts))?;
+            writeln!(
+                formatter,
+                "credential {name} in the {header} header to {}",
+                list(hosts)
+            )?;
         }
-        self.endpoints.iter().try_for_each(|endpoint| writeln!(formatter, "endpoint {endpoint}"))
+        self.endpoints
+            .iter()
+            .try_for_each(|endpoint| writeln!(formatter, "endpoint {endpoint}"))
     }
 }
 
@@ -206,7 +302,9 @@ impl SharedRules {
     }
 
     pub fn allow_named(&self, host: HostPattern) {
-        Arc::make_mut(&mut self.0.lock().expect("no holder panics")).named.insert(host);
+        Arc::make_mut(&mut self.0.lock().expect("no holder panics"))
+            .named
+            .insert(host);
     }
 }
 
@@ -221,10 +319,19 @@ mod tests {
             "KEY": {"header": "Authorization", "hosts": ["api.test/user", "api.test/internal/", "*.model.test"]},
             "UNBOUND": {"header": "x-key", "hosts": ["other.test"]},
         });
-        let profile = json!({"command": "agent", "hosts": ["docs.test"], "credentials": credentials});
+        let profile =
+            json!({"command": "agent", "hosts": ["docs.test"], "credentials": credentials});
         let allow: Vec<_> = allow.iter().map(|host| host.parse().unwrap()).collect();
-        let endpoints: Vec<_> = endpoints.iter().map(|endpoint| endpoint.parse().unwrap()).collect();
-        Rules::plan(&serde_json::from_value(profile).unwrap(), &["KEY".parse().unwrap()], &allow, &endpoints)
+        let endpoints: Vec<_> = endpoints
+            .iter()
+            .map(|endpoint| endpoint.parse().unwrap())
+            .collect();
+        Rules::plan(
+            &serde_json::from_value(profile).unwrap(),
+            &["KEY".parse().unwrap()],
+            &allow,
+            &endpoints,
+        )
     }
 
     fn target(text: &str) -> Target {
@@ -234,11 +341,24 @@ mod tests {
     #[test]
     fn hosts_match_exactly_or_beneath_a_wildcard_with_their_ports() {
         let rules = plan(&["git.test:22"], &[]).unwrap();
-        for host in ["docs.test", "docs.test:80", "api.test", "a.b.model.test", "git.test:22"] {
+        for host in [
+            "docs.test",
+            "docs.test:80",
+            "api.test",
+            "a.b.model.test",
+            "git.test:22",
+        ] {
             assert_eq!(rules.admit(&target(host)), Ok(()), "{host}");
             assert!(Rules::offline().admit(&target(host)).is_err());
         }
-        for host in ["docs.test:22", "a.docs.test", "model.test", "amodel.test", "git.test", "other.test"] {
+        for host in [
+            "docs.test:22",
+            "a.docs.test",
+            "model.test",
+            "amodel.test",
+            "git.test",
+            "other.test",
+        ] {
             assert!(rules.admit(&target(host)).is_err(), "{host}");
         }
     }
@@ -246,7 +366,11 @@ mod tests {
     #[test]
     fn a_private_address_needs_its_exact_host_named_and_a_local_one_is_never_reached() {
         let rules = plan(&["exact.test", "*.wide.test"], &[]).unwrap();
-        let admits = |host, address: &str| rules.admit_address(&target(host), address.parse().unwrap()).is_ok();
+        let admits = |host, address: &str| {
+            rules
+                .admit_address(&target(host), address.parse().unwrap())
+                .is_ok()
+        };
         assert!(admits("docs.test", "203.0.113.1") && admits("exact.test", "10.0.0.1"));
         assert!(!admits("docs.test", "10.0.0.1") && !admits("a.wide.test", "10.0.0.1"));
         assert!(!admits("exact.test", "127.0.0.1") && !admits("exact.test", "169.254.169.254"));
@@ -255,7 +379,11 @@ mod tests {
     #[test]
     fn a_credential_stays_within_its_paths() {
         let (rules, name) = (plan(&[], &[]).unwrap(), "KEY".parse().unwrap());
-        let admits = |path| rules.admit_credential(&name, &target("api.test"), true, path).is_ok();
+        let admits = |path| {
+            rules
+                .admit_credential(&name, &target("api.test"), true, path)
+                .is_ok()
+        };
         assert!(admits("/user") && admits("/internal/v2/token"));
         let outside = "/ /user/ /user/repos /users /User /internal //internal/ /internal/../repos /internal/%2e%2e/repos \
             /internal/..;/repos /internal/a\\..\\..\\repos /internal/.%2e/repos";
@@ -264,13 +392,36 @@ mod tests {
 
     #[test]
     fn an_endpoint_needs_a_declared_host_and_the_most_specific_wins() {
-        let rules =
-            plan(&[], &["*.model.test=http://wide", "a.model.test=http://exact", "other.test=http://c"]).unwrap();
-        assert_eq!(rules.endpoint(&target("a.model.test")).unwrap().join("/").unwrap(), "http://exact/");
-        assert_eq!(rules.endpoint(&target("b.model.test")).unwrap().join("/").unwrap(), "http://wide/");
-        for refused in
-            [&["*.test=http://a"][..], &["docs.test:22=http://a"], &["api.test=http://a", "api.test=http://b"]]
-        {
+        let rules = plan(
+            &[],
+            &[
+                "*.model.test=http://wide",
+                "a.model.test=http://exact",
+                "other.test=http://c",
+            ],
+        )
+        .unwrap();
+        assert_eq!(
+            rules
+                .endpoint(&target("a.model.test"))
+                .unwrap()
+                .join("/")
+                .unwrap(),
+            "http://exact/"
+        );
+        assert_eq!(
+            rules
+                .endpoint(&target("b.model.test"))
+                .unwrap()
+                .join("/")
+                .unwrap(),
+            "http://wide/"
+        );
+        for refused in [
+            &["*.test=http://a"][..],
+            &["docs.test:22=http://a"],
+            &["api.test=http://a", "api.test=http://b"],
+        ] {
             assert_eq!(plan(&[], refused).unwrap_err().code, Code::EndpointRefused);
         }
     }

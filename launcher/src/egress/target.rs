@@ -17,9 +17,16 @@ impl Target {
     pub fn parse(authority: &Authority, default_port: u16) -> Option<Self> {
         let port = match authority.as_str().strip_prefix(authority.host())? {
             "" => default_port,
-            rest => rest.strip_prefix(':')?.parse().ok().filter(|&port| port != 0)?,
+            rest => rest
+                .strip_prefix(':')?
+                .parse()
+                .ok()
+                .filter(|&port| port != 0)?,
         };
-        Some(Self { host: normal_host(authority.host()).ok()?, port })
+        Some(Self {
+            host: normal_host(authority.host()).ok()?,
+            port,
+        })
     }
 
     /// Where an `http` or `https` URL leads, and whether by TLS.
@@ -35,8 +42,20 @@ impl Target {
     /// Where the URL of a server that the client named leads. The client is trusted, so it may hold a login.
     pub fn of_server(url: &str) -> Option<Self> {
         let url: Uri = url.parse().ok()?;
-        let authority = url.authority()?.as_str().rsplit('@').next()?.trim_end_matches(':');
-        Some(Self::of_url(&format!("{}://{authority}", url.scheme_str()?).parse().ok()?)?.0)
+        let authority = url
+            .authority()?
+            .as_str()
+            .rsplit('@')
+            .next()?
+            .trim_end_matches(':');
+        Some(
+            Self::of_url(
+                &format!("{}://{authority}", url.scheme_str()?)
+                    .parse()
+                    .ok()?,
+            )?
+            .0,
+        )
     }
 
     /// The URL of this target's root, without the final `/`.
@@ -55,7 +74,11 @@ impl Target {
     }
 
     fn pattern(&self, port: Option<u16>) -> HostPattern {
-        HostPattern { host: self.host.clone(), wildcard: false, port }
+        HostPattern {
+            host: self.host.clone(),
+            wildcard: false,
+            port,
+        }
     }
 }
 
@@ -75,12 +98,19 @@ mod tests {
 
     #[test]
     fn an_authority_has_one_reading_or_none() {
-        let read = |text: &str| Target::parse(&text.parse().ok()?, 443).map(|target| target.to_string());
+        let read =
+            |text: &str| Target::parse(&text.parse().ok()?, 443).map(|target| target.to_string());
         assert_eq!(read("API.Test.").as_deref(), Some("api.test:443"));
         assert_eq!(read("[::ffff:10.0.0.1]:80").as_deref(), Some("10.0.0.1:80"));
-        for odd in
-            ["a.test@b.test", "a.test@a.test", "a.test:1@a.test", "a.test:", "a.test:65979", "0x7f.1", "2130706433"]
-        {
+        for odd in [
+            "a.test@b.test",
+            "a.test@a.test",
+            "a.test:1@a.test",
+            "a.test:",
+            "a.test:65979",
+            "0x7f.1",
+            "2130706433",
+        ] {
             assert_eq!(read(odd), None, "{odd}");
         }
     }

@@ -39,7 +39,9 @@ const BUNDLE_VARIABLES: [&str; 7] = [
 pub fn environment(proxy: SocketAddr, trust_folder: &Path) -> Vec<(&'static str, OsString)> {
     let mut variables = Vec::new();
     variables.extend(PROXY_VARIABLES.map(|name| (name, format!("http://{proxy}").into())));
-    variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1,0.0.0.0".into())));
+    variables.extend(
+        ["NO_PROXY", "no_proxy"].map(|name| (name, "localhost,127.0.0.1,::1,0.0.0.0".into())),
+    );
     variables.push(("NODE_USE_ENV_PROXY", "1".into()));
     variables.push(("NODE_EXTRA_CA_CERTS", trust_folder.join(EXTRA).into()));
     variables.extend(BUNDLE_VARIABLES.map(|name| (name, trust_folder.join(BUNDLE).into())));
@@ -56,17 +58,29 @@ pub struct Roots {
 
 impl Roots {
     pub fn read() -> Result<Self, Refusal> {
-        let system = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok()).unwrap_or_default();
+        let system = SYSTEM_BUNDLES
+            .iter()
+            .find_map(|path| fs::read(path).ok())
+            .unwrap_or_default();
         let added = match env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
             Some(path) => fs::read(&path).map_err(|cause| {
-                Code::StartFailed
-                    .because(format_args!("cannot read SSL_CERT_FILE {path:?}: {cause}; correct or unset it"))
+                Code::StartFailed.because(format_args!(
+                    "cannot read SSL_CERT_FILE {path:?}: {cause}; correct or unset it"
+                ))
             })?,
             None => Vec::new(),
         };
         let added_are_the_systems = added == system;
-        let added = if added_are_the_systems { Vec::new() } else { certificates_only(&added) };
-        Ok(Self { system, added, added_are_the_systems })
+        let added = if added_are_the_systems {
+            Vec::new()
+        } else {
+            certificates_only(&added)
+        };
+        Ok(Self {
+            system,
+            added,
+            added_are_the_systems,
+        })
     }
 
     /// Writes the files that [`environment`] names.
@@ -78,7 +92,14 @@ impl Roots {
                 .try_for_each(|part| io::Write::write_all(&mut file, part))
         };
         write(BUNDLE, &self.system)?;
-        write(EXTRA, if self.added_are_the_systems { &self.system } else { &[] })
+        write(
+            EXTRA,
+            if self.added_are_the_systems {
+                &self.system
+            } else {
+                &[]
+            },
+        )
     }
 
     pub fn parse(&self) -> RootCertStore {
@@ -91,7 +112,10 @@ impl Roots {
 }
 
 pub fn cryptography() -> Arc<CryptoProvider> {
-    #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that links for macOS without Apple's frameworks"
+    )]
     rustls::crypto::ring::default_provider().into()
 }
 

@@ -22,11 +22,18 @@ pub async fn join(agent: impl Duplex, host: impl Duplex) {
 pub async fn join_masked(agent: impl Duplex, host: impl Duplex, mask: Mask) {
     let ((from_agent, to_agent), (from_host, to_host)) = (split(agent), split(host));
     // Either side learns of a break by its own connection closing.
-    let _ = tokio::try_join!(copy(from_agent, to_host, None), copy(from_host, to_agent, Some(mask)));
+    let _ = tokio::try_join!(
+        copy(from_agent, to_host, None),
+        copy(from_host, to_agent, Some(mask))
+    );
 }
 
 /// As [`join`], but a TLS handshake must name `target`: one address often serves many hosts, chosen by that name.
-pub async fn join_checked(agent: impl Duplex, host: impl Duplex, target: &Target) -> Result<(), Failure> {
+pub async fn join_checked(
+    agent: impl Duplex,
+    host: impl Duplex,
+    target: &Target,
+) -> Result<(), Failure> {
     let ((mut from_agent, to_agent), (from_host, mut to_host)) = (split(agent), split(host));
     let outward = async {
         let opening = read_opening(&mut from_agent, target).await?;
@@ -41,19 +48,34 @@ pub async fn join_checked(agent: impl Duplex, host: impl Duplex, target: &Target
     }
 }
 
-async fn read_opening(agent: &mut (impl AsyncRead + Unpin), target: &Target) -> io::Result<Vec<u8>> {
-    let not_tls = || io::Error::other(Failure::denied("this tunnel must open with a well-formed TLS handshake"));
-    let (mut opening, mut acceptor, mut parsed) = (Vec::with_capacity(4096), Acceptor::default(), 0);
-    if agent.read_buf(&mut opening).await? == 0 || (opening[0] != TLS_HANDSHAKE && target.port != 443) {
+async fn read_opening(
+    agent: &mut (impl AsyncRead + Unpin),
+    target: &Target,
+) -> io::Result<Vec<u8>> {
+    let not_tls = || {
+        io::Error::other(Failure::denied(
+            "this tunnel must open with a well-formed TLS handshake",
+        ))
+    };
+    let (mut opening, mut acceptor, mut parsed) =
+        (Vec::with_capacity(4096), Acceptor::default(), 0);
+    if agent.read_buf(&mut opening).await? == 0
+        || (opening[0] != TLS_HANDSHAKE && target.port != 443)
+    {
         return Ok(opening);
     }
     loop {
-        parsed += acceptor.read_tls(&mut &opening[parsed..]).map_err(|_| not_tls())?;
+        parsed += acceptor
+            .read_tls(&mut &opening[parsed..])
+            .map_err(|_| not_tls())?;
         if let Some(accepted) = acceptor.accept().map_err(|_| not_tls())? {
-            check_server_name(accepted.client_hello().server_name(), target).map_err(io::Error::other)?;
+            check_server_name(accepted.client_hello().server_name(), target)
+                .map_err(io::Error::other)?;
             return Ok(opening);
         }
-        if parsed == opening.len() && (parsed > MAX_HELLO_BYTES || agent.read_buf(&mut opening).await? == 0) {
+        if parsed == opening.len()
+            && (parsed > MAX_HELLO_BYTES || agent.read_buf(&mut opening).await? == 0)
+        {
             return Err(not_tls());
         }
     }
@@ -61,9 +83,11 @@ async fn read_opening(agent: &mut (impl AsyncRead + Unpin), target: &Target) -> 
 
 pub fn check_server_name(name: Option<&str>, target: &Target) -> Result<(), Failure> {
     match name {
-        Some(name) if !normal_host(name).is_ok_and(|name| name == target.host) => Err(Failure::denied(format_args!(
-            "the TLS handshake names another host, {name}; connect to that host itself"
-        ))),
+        Some(name) if !normal_host(name).is_ok_and(|name| name == target.host) => {
+            Err(Failure::denied(format_args!(
+                "the TLS handshake names another host, {name}; connect to that host itself"
+            )))
+        }
         _ => Ok(()),
     }
 }
@@ -77,10 +101,12 @@ async fn copy(
     let mut buffer = BytesMut::with_capacity(BUFFER_BYTES);
     while from.read_buf(&mut buffer).await? > 0 {
         let piece = buffer.split().freeze();
-        to.write_all(&mask.iter_mut().fold(piece, |piece, mask| mask.piece(piece))).await?;
+        to.write_all(&mask.iter_mut().fold(piece, |piece, mask| mask.piece(piece)))
+            .await?;
         to.flush().await?;
         buffer.reserve(BUFFER_BYTES);
     }
-    to.write_all(&mask.as_mut().map(Mask::finish).unwrap_or_default()).await?;
+    to.write_all(&mask.as_mut().map(Mask::finish).unwrap_or_default())
+        .await?;
     to.shutdown().await
 }

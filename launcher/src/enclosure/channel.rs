@@ -15,8 +15,8 @@ use rustix::{
     event::{PollFd, PollFlags, poll},
     io::retry_on_intr,
     net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-        recvmsg, sendmsg,
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+        SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
     },
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -33,7 +33,10 @@ pub struct Channel {
 
 impl Channel {
     pub fn pair() -> io::Result<(Self, Self)> {
-        let end = |stream| Self { stream, sending: Mutex::new(()) };
+        let end = |stream| Self {
+            stream,
+            sending: Mutex::new(()),
+        };
         UnixStream::pair().map(|(one, other)| (end(one), end(other)))
     }
 
@@ -42,9 +45,18 @@ impl Channel {
         let frame = [&json.len().to_ne_bytes(), json.as_slice()].concat();
         let mut space = [MaybeUninit::uninit(); ANCILLARY_BYTES];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
-        assert!(descriptors.is_empty() || ancillary.push(SendAncillaryMessage::ScmRights(descriptors)));
+        assert!(
+            descriptors.is_empty() || ancillary.push(SendAncillaryMessage::ScmRights(descriptors))
+        );
         let _turn = self.sending.lock();
-        let sent = retry_on_intr(|| sendmsg(self, &[IoSlice::new(&frame)], &mut ancillary, SendFlags::empty()))?;
+        let sent = retry_on_intr(|| {
+            sendmsg(
+                self,
+                &[IoSlice::new(&frame)],
+                &mut ancillary,
+                SendFlags::empty(),
+            )
+        })?;
         (&self.stream).write_all(&frame[sent..])
     }
 
@@ -52,9 +64,21 @@ impl Channel {
         let mut length = [0; size_of::<usize>()];
         let mut space = [MaybeUninit::uninit(); ANCILLARY_BYTES];
         let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-        let got =
-            retry_on_intr(|| recvmsg(self, &mut [IoSliceMut::new(&mut length)], &mut ancillary, RecvFlags::empty()))?;
-        let rights = |message| if let RecvAncillaryMessage::ScmRights(rights) = message { Some(rights) } else { None };
+        let got = retry_on_intr(|| {
+            recvmsg(
+                self,
+                &mut [IoSliceMut::new(&mut length)],
+                &mut ancillary,
+                RecvFlags::empty(),
+            )
+        })?;
+        let rights = |message| {
+            if let RecvAncillaryMessage::ScmRights(rights) = message {
+                Some(rights)
+            } else {
+                None
+            }
+        };
         let descriptors = ancillary.drain().filter_map(rights).flatten().collect();
         (&self.stream).read_exact(&mut length[got.bytes..])?;
         let mut json = vec![0; usize::from_ne_bytes(length)];
@@ -75,7 +99,8 @@ impl Channel {
     /// Receives what [`Self::tell`] sent.
     pub fn outcome<T: DeserializeOwned>(&self, from: &str) -> Result<(T, Vec<OwnedFd>), Refusal> {
         let received = self.receive::<Result<T, Refusal>>();
-        let (outcome, descriptors) = received.or_refuse(Code::Internal, format_args!("hear from {from}"))?;
+        let (outcome, descriptors) =
+            received.or_refuse(Code::Internal, format_args!("hear from {from}"))?;
         Ok((outcome?, descriptors))
     }
 

@@ -23,18 +23,32 @@ use crate::{
     stdio::Wiring,
 };
 
-pub fn main(policies: &[Policy], wiring: Wiring, launcher: &Channel, supervisors_line: &Channel, events: &Events) {
+pub fn main(
+    policies: &[Policy],
+    wiring: Wiring,
+    launcher: &Channel,
+    supervisors_line: &Channel,
+    events: &Events,
+) {
     let enclosed = detach().or_refuse(Code::Internal, "detach the guardian");
     let enclosed = enclosed.and_then(|()| enclose(policies, wiring, supervisors_line));
     // Only the supervisor may hold this end, or the launcher would not notice its death.
     let _ = release(supervisors_line);
     match enclosed {
-        Ok((ready, descriptors)) => launcher.tell(Ok(ready), &descriptors.iter().map(AsFd::as_fd).collect::<Vec<_>>()),
+        Ok((ready, descriptors)) => launcher.tell(
+            Ok(ready),
+            &descriptors.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+        ),
         Err(refusal) => launcher.tell::<()>(Err(refusal), &[]),
     }
 
     // The policies differ only by mode.
-    let Policy { audited, layout, workspace, .. } = &policies[0];
+    let Policy {
+        audited,
+        layout,
+        workspace,
+        ..
+    } = &policies[0];
     let survey = launcher.receive::<()>().is_ok().then(|| {
         let survey = Survey::take(audited, workspace, &layout.home);
         launcher.tell(survey.as_ref().map(drop).map_err(Refusal::clone), &[]);
@@ -50,11 +64,18 @@ pub fn main(policies: &[Policy], wiring: Wiring, launcher: &Channel, supervisors
 
     platform::end_descendants(layout);
     let (findings, _) = rayon::join(
-        || survey.and_then(Result::ok).map(Survey::audit).unwrap_or_default(),
+        || {
+            survey
+                .and_then(Result::ok)
+                .map(Survey::audit)
+                .unwrap_or_default()
+        },
         || scratch::remove_tree(&layout.scratch),
     );
     if launcher.send(&findings, &[]).is_err() {
-        findings.into_iter().for_each(|notice| events.notice(notice));
+        findings
+            .into_iter()
+            .for_each(|notice| events.notice(notice));
         events.exit(&Exit::killed(Cause::LauncherLost));
     }
 }
@@ -81,7 +102,8 @@ fn enclose(
 ) -> Result<((usize, SocketAddr), Vec<OwnedFd>), Refusal> {
     let mut obstacles = Vec::new();
     for (index, policy) in policies.iter().enumerate() {
-        let (supervisor, guardian) = Channel::pair().or_refuse(Code::Internal, "start the supervisor")?;
+        let (supervisor, guardian) =
+            Channel::pair().or_refuse(Code::Internal, "start the supervisor")?;
         let keep = [guardian.as_fd(), line.as_fd()];
         let forked = platform::fork_supervisor(policy.mode, &keep, |placed| {
             supervisor::main(placed, policy, wiring, &guardian, line)
@@ -89,7 +111,9 @@ fn enclose(
         drop(guardian);
         match forked.and_then(|()| supervisor.outcome("the supervisor")) {
             Ok((proxy, descriptors)) => return Ok(((index, proxy), descriptors)),
-            Err(refusal) if index + 1 < policies.len() || refusal.code == Code::IsolationUnavailable => {
+            Err(refusal)
+                if index + 1 < policies.len() || refusal.code == Code::IsolationUnavailable =>
+            {
                 obstacles.push(format!("{}: {}", policy.mode, refusal.message));
                 platform::end_descendants(&policy.layout);
             }

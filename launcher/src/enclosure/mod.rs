@@ -70,7 +70,15 @@ pub enum Report {
 
 /// The signals that the launcher passes on. Its children keep them blocked, so only SIGKILL ends those.
 pub fn handled_signals() -> SigSet {
-    [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGWINCH].into_iter().collect()
+    [
+        Signal::SIGTERM,
+        Signal::SIGINT,
+        Signal::SIGHUP,
+        Signal::SIGQUIT,
+        Signal::SIGWINCH,
+    ]
+    .into_iter()
+    .collect()
 }
 
 /// A sandbox that is fully set up, with a confined process waiting in it.
@@ -92,32 +100,53 @@ pub struct Enclosure {
 
 impl Enclosure {
     /// Starts the set-up. The caller must not have started a thread. The guardian keeps the `held` locks until it is done.
-    pub fn begin(policies: &[Policy], wiring: Wiring, held: &[BorrowedFd], events: &Events) -> Result<Self, Refusal> {
+    pub fn begin(
+        policies: &[Policy],
+        wiring: Wiring,
+        held: &[BorrowedFd],
+        events: &Events,
+    ) -> Result<Self, Refusal> {
         let fork_guardian = || -> std::io::Result<Self> {
             // Ignoring SIGCHLD would hide how children end, and free their ids early.
             sys::heed([Signal::SIGCHLD])?;
             handled_signals().thread_block()?;
-            let ((guardian, to_launcher), (supervisor, from_supervisor)) = (Channel::pair()?, Channel::pair()?);
+            let ((guardian, to_launcher), (supervisor, from_supervisor)) =
+                (Channel::pair()?, Channel::pair()?);
             let mut keep = vec![to_launcher.as_fd(), from_supervisor.as_fd()];
             keep.extend(held.iter().copied().chain(events.descriptor()));
-            let guardian_pid =
-                sys::fork(&keep, || guardian::main(policies, wiring, &to_launcher, &from_supervisor, events))?;
-            Ok(Self { guardian: Arc::new(guardian), guardian_pid, supervisor: Arc::new(Supervisor(supervisor)) })
+            let guardian_pid = sys::fork(&keep, || {
+                guardian::main(policies, wiring, &to_launcher, &from_supervisor, events)
+            })?;
+            Ok(Self {
+                guardian: Arc::new(guardian),
+                guardian_pid,
+                supervisor: Arc::new(Supervisor(supervisor)),
+            })
         };
         fork_guardian().or_refuse(Code::Internal, "start the guardian")
     }
 
     /// Waits for the set-up, which was begun with these policies.
     pub fn ready<'a>(&self, policies: &'a [Policy]) -> Result<Ready<'a>, Refusal> {
-        let ((chosen, proxy_address), descriptors): ((usize, _), _) = self.guardian.outcome("the guardian")?;
+        let ((chosen, proxy_address), descriptors): ((usize, _), _) =
+            self.guardian.outcome("the guardian")?;
         let mut descriptors = descriptors.into_iter();
-        let snapshot = descriptors.next().ok_or_else(|| Code::Internal.because("too many files are open"))?;
-        Ok(Ready { policy: &policies[chosen], snapshot, stdio: Ends(descriptors.collect()), proxy_address })
+        let snapshot = descriptors
+            .next()
+            .ok_or_else(|| Code::Internal.because("too many files are open"))?;
+        Ok(Ready {
+            policy: &policies[chosen],
+            snapshot,
+            stdio: Ends(descriptors.collect()),
+            proxy_address,
+        })
     }
 
     /// Has the guardian note the state of git, which it audits against at the end.
     pub fn begin_survey(&self) -> Result<(), Refusal> {
-        self.guardian.send(&(), &[]).or_refuse(Code::Internal, "reach the guardian")
+        self.guardian
+            .send(&(), &[])
+            .or_refuse(Code::Internal, "reach the guardian")
     }
 
     pub fn await_survey(&self) -> Result<(), Refusal> {
@@ -126,8 +155,14 @@ impl Enclosure {
 
     /// Executes the invocation in the sandbox. Taking [`Admitted`] is what keeps unverified bytes from running.
     pub fn start(&self, _: Admitted, invocation: &Invocation) -> Result<Arc<Supervisor>, Refusal> {
-        self.supervisor.0.send(invocation, &[]).or_refuse(Code::Internal, "reach the supervisor")?;
-        self.supervisor.0.outcome("the supervisor").map(|((), _)| self.supervisor.clone())
+        self.supervisor
+            .0
+            .send(invocation, &[])
+            .or_refuse(Code::Internal, "reach the supervisor")?;
+        self.supervisor
+            .0
+            .outcome("the supervisor")
+            .map(|((), _)| self.supervisor.clone())
     }
 
     /// Gives a function that returns when the guardian has finished or died.
@@ -138,8 +173,17 @@ impl Enclosure {
 
     /// Ends the tree, and reports the audit's findings once the guardian has cleaned up.
     pub fn finish(&mut self, events: &Events) {
-        let lost = || vec![Notice::denial(Area::Git, "nothing", "the guardian was killed, so git was not audited")];
-        self.end().unwrap_or_else(lost).into_iter().for_each(|notice| events.notice(notice));
+        let lost = || {
+            vec![Notice::denial(
+                Area::Git,
+                "nothing",
+                "the guardian was killed, so git was not audited",
+            )]
+        };
+        self.end()
+            .unwrap_or_else(lost)
+            .into_iter()
+            .for_each(|notice| events.notice(notice));
     }
 
     fn end(&self) -> Option<Vec<Notice>> {

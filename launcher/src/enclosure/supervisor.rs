@@ -37,19 +37,36 @@ struct Prepared {
 }
 
 /// `placed` is how putting this process into the mode's namespaces went.
-pub fn main(placed: Result<(), Refusal>, policy: &Policy, wiring: Wiring, guardian: &Channel, launcher: &Channel) {
+pub fn main(
+    placed: Result<(), Refusal>,
+    policy: &Policy,
+    wiring: Wiring,
+    guardian: &Channel,
+    launcher: &Channel,
+) {
     let prepared = match placed.and_then(|()| prepare(policy, wiring)) {
         Ok((prepared, handed_over)) => {
-            guardian.tell(Ok(prepared.proxy_address), &handed_over.iter().map(AsFd::as_fd).collect::<Vec<_>>());
+            guardian.tell(
+                Ok(prepared.proxy_address),
+                &handed_over.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+            );
             prepared
         }
         Err(refusal) => return guardian.tell::<()>(Err(refusal), &[]),
     };
-    let Prepared { agent, to_agent, proxy, proxy_address, calls } = prepared;
+    let Prepared {
+        agent,
+        to_agent,
+        proxy,
+        proxy_address,
+        calls,
+    } = prepared;
     let notify = |notice| drop(launcher.send(&Report::Notice(notice), &[]));
     let mediator = Mediator::new(policy, calls, proxy_address, &notify);
 
-    let Ok((invocation, _)) = launcher.receive::<Invocation>() else { return };
+    let Ok((invocation, _)) = launcher.receive::<Invocation>() else {
+        return;
+    };
     let _ = to_agent.send(&invocation, &[]);
     // A successful exec closes the channel, and a failed one says why.
     if let Ok((refusal, _)) = to_agent.receive() {
@@ -58,10 +75,17 @@ pub fn main(placed: Result<(), Refusal>, policy: &Policy, wiring: Wiring, guardi
     launcher.tell(Ok(()), &[]);
 
     let (taken, await_taken) = mpsc::channel();
-    let line = Line { launcher, await_taken: Mutex::new(await_taken) };
+    let line = Line {
+        launcher,
+        await_taken: Mutex::new(await_taken),
+    };
     thread::scope(|scope| {
         scope.spawn(|| mediator.serve(scope));
-        scope.spawn(|| line.pass_callers(&proxy, &Report::ProxyCaller, |caller| mediator.is_agents(caller)));
+        scope.spawn(|| {
+            line.pass_callers(&proxy, &Report::ProxyCaller, |caller| {
+                mediator.is_agents(caller)
+            })
+        });
         scope.spawn(|| obey(&line, &taken, agent, &mediator, scope));
         let status = await_exit(agent);
         let leftover = platform::end_descendants(&policy.layout);
@@ -77,21 +101,43 @@ fn prepare(policy: &Policy, wiring: Wiring) -> Result<(Prepared, Vec<OwnedFd>), 
     // The guardian's stdin is /dev/null. A process that acts for the agent should hold nothing of the caller's.
     dup2_stderr(stdin()).or_refuse(Code::Internal, "let go of stderr")?;
     let snapshot = platform::enclose(policy)?;
-    let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|proxy| Ok((proxy.local_addr()?, proxy)));
-    let (proxy_address, proxy) = listen().or_refuse(Code::IsolationUnavailable, "listen on loopback")?;
-    let (stdio, launchers_ends) = wiring.connect().or_refuse(Code::Internal, "make the agent's stdio")?;
+    let listen = || {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .and_then(|proxy| Ok((proxy.local_addr()?, proxy)))
+    };
+    let (proxy_address, proxy) =
+        listen().or_refuse(Code::IsolationUnavailable, "listen on loopback")?;
+    let (stdio, launchers_ends) = wiring
+        .connect()
+        .or_refuse(Code::Internal, "make the agent's stdio")?;
     let sandbox = Sandbox::new(policy, &stdio, proxy_address)?;
 
-    let (to_agent, to_supervisor) = Channel::pair().or_refuse(Code::Internal, "start the agent's process")?;
-    let keep: Vec<_> =
-        stdio.iter().map(AsFd::as_fd).chain([to_supervisor.as_fd()]).chain(sandbox.descriptor()).collect();
-    let agent = sys::fork(&keep, || agent::main(policy, &sandbox, wiring, &stdio, &to_supervisor));
+    let (to_agent, to_supervisor) =
+        Channel::pair().or_refuse(Code::Internal, "start the agent's process")?;
+    let keep: Vec<_> = stdio
+        .iter()
+        .map(AsFd::as_fd)
+        .chain([to_supervisor.as_fd()])
+        .chain(sandbox.descriptor())
+        .collect();
+    let agent = sys::fork(&keep, || {
+        agent::main(policy, &sandbox, wiring, &stdio, &to_supervisor)
+    });
     let agent = agent.or_refuse(Code::Internal, "start the agent's process")?;
     drop(to_supervisor);
     let ((), mut calls) = to_agent.outcome("the agent's process")?;
     sandbox.confirm(agent)?;
-    let prepared = Prepared { agent, to_agent, proxy, proxy_address, calls: calls.pop() };
-    Ok((prepared, [snapshot].into_iter().chain(launchers_ends).collect()))
+    let prepared = Prepared {
+        agent,
+        to_agent,
+        proxy,
+        proxy_address,
+        calls: calls.pop(),
+    };
+    Ok((
+        prepared,
+        [snapshot].into_iter().chain(launchers_ends).collect(),
+    ))
 }
 
 struct Line<'a> {
@@ -101,7 +147,12 @@ struct Line<'a> {
 
 impl Line<'_> {
     /// Hands the launcher each connection that `admits`.
-    fn pass_callers(&self, listener: &TcpListener, report: &Report, admits: impl Fn(SocketAddr) -> bool) {
+    fn pass_callers(
+        &self,
+        listener: &TcpListener,
+        report: &Report,
+        admits: impl Fn(SocketAddr) -> bool,
+    ) {
         loop {
             match listener.accept() {
                 Ok((caller, address)) if admits(address) => {
@@ -134,7 +185,9 @@ fn obey<'scope>(
             Order::Open(address) => {
                 let opened: io::Result<()> = mediator.open(address).map(|stand_in| {
                     if let Some(listener) = stand_in {
-                        scope.spawn(move || line.pass_callers(&listener, &Report::LoopbackCaller(address), |_| true));
+                        scope.spawn(move || {
+                            line.pass_callers(&listener, &Report::LoopbackCaller(address), |_| true)
+                        });
                     }
                 });
                 let _ = line.launcher.send(&Report::Opened(opened.is_ok()), &[]);
@@ -150,8 +203,12 @@ fn await_exit(agent: Pid) -> u8 {
         if let Ok(Some((pid, ended))) = wait(WaitOptions::empty())
             && pid == agent
         {
-            let status = ended.exit_status().or(ended.terminating_signal().map(|signal| 128 + signal));
-            return status.and_then(|status| status.try_into().ok()).unwrap_or(u8::MAX);
+            let status = ended
+                .exit_status()
+                .or(ended.terminating_signal().map(|signal| 128 + signal));
+            return status
+                .and_then(|status| status.try_into().ok())
+                .unwrap_or(u8::MAX);
         }
     }
 }

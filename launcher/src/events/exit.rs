@@ -30,7 +30,12 @@ pub struct Exit {
 
 impl Exit {
     pub fn new(status: u8, cause: Cause, leftover_processes: usize) -> Self {
-        Self { status, cause, leftover_processes, refusal: None }
+        Self {
+            status,
+            cause,
+            leftover_processes,
+            refusal: None,
+        }
     }
 
     pub fn killed(cause: Cause) -> Self {
@@ -38,6 +43,9 @@ impl Exit {
     }
 
     pub fn refused(refusal: Refusal) -> Self {
-        Self { refusal: Some(refusal), ..Self::new(EXIT_REFUSED, Cause::Refused, 0) }
+        Self {
+            refusal: Some(refusal),
+            ..Self::new(EXIT_REFUSED, Cause::Refused, 0)
+        }
     }
 }

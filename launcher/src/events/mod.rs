@@ -42,8 +42,16 @@ pub struct Events {
 
 impl Events {
     pub fn new(descriptor: Option<File>) -> Self {
-        let (supervisor, people) = (descriptor.map(Queue::new), Queue::new(rustix::stdio::stderr()));
-        Self { supervisor, people, shown: Mutex::new(Some(HashSet::new())), dropped: AtomicUsize::new(0) }
+        let (supervisor, people) = (
+            descriptor.map(Queue::new),
+            Queue::new(rustix::stdio::stderr()),
+        );
+        Self {
+            supervisor,
+            people,
+            shown: Mutex::new(Some(HashSet::new())),
+            dropped: AtomicUsize::new(0),
+        }
     }
 
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
@@ -61,13 +69,25 @@ impl Events {
 
     pub fn notice(&self, mut notice: Notice) {
         // The audit's findings are bounded by the workspace, and the user must hear of each.
-        let vital = matches!(notice, Notice::Denial { area: Area::Git, .. });
+        let vital = matches!(
+            notice,
+            Notice::Denial {
+                area: Area::Git,
+                ..
+            }
+        );
         let (verb, subject, reason) = match &mut notice {
-            Notice::Denial { subject, reason, .. } => (if vital { "set aside" } else { "denied" }, subject, reason),
+            Notice::Denial {
+                subject, reason, ..
+            } => (if vital { "set aside" } else { "denied" }, subject, reason),
             Notice::UpstreamFailure { host, reason } => ("cannot reach", host, reason),
         };
         for text in [&mut *subject, &mut *reason] {
-            text.truncate(text.char_indices().nth(MAX_NOTICE_CHARS).map_or(text.len(), |(end, _)| end));
+            text.truncate(
+                text.char_indices()
+                    .nth(MAX_NOTICE_CHARS)
+                    .map_or(text.len(), |(end, _)| end),
+            );
         }
         let line = for_people(&format_args!("{verb} {subject}: {reason}"));
         let mut shown = self.shown.lock().expect("no holder panics");
@@ -75,7 +95,12 @@ impl Events {
         if vital || (shown.len() < MAX_WAITING && shown.insert(line.clone())) {
             self.people.send(line);
         }
-        if vital || self.supervisor.as_ref().is_none_or(|queue| queue.waiting() < MAX_WAITING) {
+        if vital
+            || self
+                .supervisor
+                .as_ref()
+                .is_none_or(|queue| queue.waiting() < MAX_WAITING)
+        {
             self.send(|| json!(notice));
         } else {
             self.dropped.fetch_add(1, Ordering::Relaxed);

@@ -29,8 +29,15 @@ struct Shared<T> {
 
 impl<T: AsFd + Send + Sync + 'static> Queue<T> {
     pub fn new(destination: T) -> Self {
-        let shared = Arc::new(Shared { destination, waiting: Mutex::new(0), written: Condvar::new() });
-        Self { shared, sender: OnceLock::new() }
+        let shared = Arc::new(Shared {
+            destination,
+            waiting: Mutex::new(0),
+            written: Condvar::new(),
+        });
+        Self {
+            shared,
+            sender: OnceLock::new(),
+        }
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
@@ -60,6 +67,10 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
 
     pub fn flush(&self) {
         let waiting = self.shared.waiting.lock().expect("no holder panics");
-        drop(self.shared.written.wait_timeout_while(waiting, FLUSH_LIMIT, |waiting| *waiting > 0));
+        drop(
+            self.shared
+                .written
+                .wait_timeout_while(waiting, FLUSH_LIMIT, |waiting| *waiting > 0),
+        );
     }
 }

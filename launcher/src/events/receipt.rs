@@ -23,12 +23,16 @@ pub struct Phases {
 
 impl Phases {
     pub fn start() -> Self {
-        Self { since: Instant::now(), milliseconds: BTreeMap::new() }
+        Self {
+            since: Instant::now(),
+            milliseconds: BTreeMap::new(),
+        }
     }
 
     pub fn finish(&mut self, phase: &'static str) {
         let taken = std::mem::replace(&mut self.since, Instant::now()).elapsed();
-        self.milliseconds.insert(phase, (taken.as_secs_f64() * 1e5).round() / 100.0);
+        self.milliseconds
+            .insert(phase, (taken.as_secs_f64() * 1e5).round() / 100.0);
     }
 }
 
@@ -66,8 +70,11 @@ impl<'a> Receipt<'a> {
         phases_ms: Phases,
     ) -> Self {
         // Only `run` has a client.
-        let relevant = Guarantee::ALL.into_iter().filter(|&it| it != Guarantee::Client || purpose == Purpose::Acp);
-        let (enforced, not_enforced) = relevant.partition(|guarantee| guarantee.mechanism(policy.mode).is_some());
+        let relevant = Guarantee::ALL
+            .into_iter()
+            .filter(|&it| it != Guarantee::Client || purpose == Purpose::Acp);
+        let (enforced, not_enforced) =
+            relevant.partition(|guarantee| guarantee.mechanism(policy.mode).is_some());
         Self {
             provider: &pack.description.provider,
             version: &pack.description.version,

@@ -26,11 +26,18 @@ pub struct Conditions<'a> {
 
 impl<'a> Conditions<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, failed: BTreeSet::new() }
+        Self {
+            settings,
+            failed: BTreeSet::new(),
+        }
     }
 
     /// Gives the line to pass instead, if the message must change.
-    pub fn meet(&mut self, condition: Condition, message: &Message) -> Result<Option<String>, Fault> {
+    pub fn meet(
+        &mut self,
+        condition: Condition,
+        message: &Message,
+    ) -> Result<Option<String>, Fault> {
         match condition {
             Condition::None => Ok(None),
             Condition::Opening => self.open(message),
@@ -48,15 +55,24 @@ impl<'a> Conditions<'a> {
         let additional = self.additional_folders(message)?;
         let mut servers = Vec::new();
         for server in message.body.list("mcpServers")? {
-            if server.get("type")?.as_str().is_some_and(|kind| kind == "http" || kind == "sse") {
+            if server
+                .get("type")?
+                .as_str()
+                .is_some_and(|kind| kind == "http" || kind == "sse")
+            {
                 servers.push(Target::of_server(&server.string("url")?).ok_or_else(|| {
-                    Fault::invalid_params("an MCP server's url must be http:// or https://, with a host")
+                    Fault::invalid_params(
+                        "an MCP server's url must be http:// or https://, with a host",
+                    )
                 })?);
             }
         }
-        servers.iter().try_for_each(|Target { host, port }| (self.settings.reach)(host, *port))?;
+        servers
+            .iter()
+            .try_for_each(|Target { host, port }| (self.settings.reach)(host, *port))?;
         // The links that lead to a folder need not exist inside the sandbox.
-        let cwd = (!named.starts_with(&self.settings.workspace)).then(|| json!(cwd.to_string_lossy()).to_string());
+        let cwd = (!named.starts_with(&self.settings.workspace))
+            .then(|| json!(cwd.to_string_lossy()).to_string());
         let changes = [("cwd", cwd.as_deref()), (ADDITIONAL, additional.as_deref())];
         let changes = Vec::from_iter(changes.into_iter().filter(|(_, text)| text.is_some()));
         Ok((!changes.is_empty()).then(|| message.with(&changes)))
@@ -66,8 +82,9 @@ impl<'a> Conditions<'a> {
     fn additional_folders(&self, message: &Message) -> Result<Option<String>, Fault> {
         let (mut folders, mut is_linked) = (Vec::new(), false);
         for named in message.body.list(ADDITIONAL)? {
-            let named =
-                named.as_str().ok_or_else(|| Fault::invalid_params(format_args!("{ADDITIONAL} must list paths")))?;
+            let named = named.as_str().ok_or_else(|| {
+                Fault::invalid_params(format_args!("{ADDITIONAL} must list paths"))
+            })?;
             let real = real_folder(Path::new(&*named), &self.settings.granted).ok_or_else(|| {
                 Code::WorkspaceRefused.because(format_args!(
                     "the additional directory {named:.4096} is not the absolute path of a folder that the agent can read; \
@@ -81,7 +98,9 @@ impl<'a> Conditions<'a> {
     }
 
     fn usable_folder(&self, cwd: &Path) -> Result<PathBuf, Refusal> {
-        let Settings { workspace, profile, .. } = self.settings;
+        let Settings {
+            workspace, profile, ..
+        } = self.settings;
         let real = real_folder(cwd, slice::from_ref(workspace)).ok_or_else(|| {
             Code::WorkspaceRefused.because(format_args!(
                 "the session's cwd {:.4096} is not the absolute path of a folder in the workspace {}; \
@@ -99,7 +118,9 @@ impl<'a> Conditions<'a> {
 
     /// Later messages of the client wait too, which keeps a cancellation behind its prompt.
     fn await_sentinel(&mut self, session: String) -> Result<(), Refusal> {
-        let Some(sentinel) = &self.settings.profile.sentinel else { return Ok(()) };
+        let Some(sentinel) = &self.settings.profile.sentinel else {
+            return Ok(());
+        };
         let deadline = Instant::now() + Duration::from_secs(sentinel.timeout_seconds.into());
         let file = self.settings.sentinel_folder.join(&session);
         // The agent chose the id, so it may be a path to some file that exists anyway.
@@ -124,6 +145,12 @@ impl<'a> Conditions<'a> {
 
 /// Where `named` leads, if it is absolute and that is a folder within one of `roots`.
 fn real_folder(named: &Path, roots: &[PathBuf]) -> Option<PathBuf> {
-    let real = named.canonicalize().ok().filter(|real| named.is_absolute() && real.is_dir())?;
-    roots.iter().any(|root| real.starts_with(root)).then_some(real)
+    let real = named
+        .canonicalize()
+        .ok()
+        .filter(|real| named.is_absolute() && real.is_dir())?;
+    roots
+        .iter()
+        .any(|root| real.starts_with(root))
+        .then_some(real)
 }

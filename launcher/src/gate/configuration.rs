@@ -36,14 +36,20 @@ pub fn check_configuration(refuse: &[RefusedConfig], workspace: &Path) -> Result
 
 fn objection(path: &Path, keys: &[String]) -> Option<String> {
     match path.symlink_metadata() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => None,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            None
+        }
         Err(error) => Some(format!("cannot be checked ({error})")),
         Ok(_) if keys.is_empty() => Some("exists".into()),
         Ok(_) => match top_level_keys(path) {
-            Ok(present) => keys.iter().find(|key| present.contains_key(*key)).map(|key| format!("sets {key:?}")),
-            Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
-                Some(format!("is over {} MiB, too large to check", MAX_SETTINGS_BYTES >> 20))
-            }
+            Ok(present) => keys
+                .iter()
+                .find(|key| present.contains_key(*key))
+                .map(|key| format!("sets {key:?}")),
+            Err(cause) if cause.kind() == ErrorKind::FileTooLarge => Some(format!(
+                "is over {} MiB, too large to check",
+                MAX_SETTINGS_BYTES >> 20
+            )),
             // The cause is left out: a parser's message can quote the file, which a link may have put anywhere.
             Err(_) => Some("cannot be read as a JSON object".into()),
         },
@@ -55,11 +61,18 @@ fn top_level_keys(path: &Path) -> io::Result<BTreeMap<String, IgnoredAny>> {
     if !path.metadata()?.is_file() {
         return Err(ErrorKind::InvalidInput.into());
     }
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)?;
     let text = io::read_to_string(file.take(MAX_SETTINGS_BYTES + 1))?;
     if text.len() as u64 > MAX_SETTINGS_BYTES {
         return Err(ErrorKind::FileTooLarge.into());
     }
     let text = text.trim_start_matches('\u{feff}').trim();
-    Ok(if text.is_empty() { BTreeMap::new() } else { serde_json::from_str(text)? })
+    Ok(if text.is_empty() {
+        BTreeMap::new()
+    } else {
+        serde_json::from_str(text)?
+    })
 }

@@ -89,11 +89,17 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(extensions: Vec<String>) -> Self {
-        Self { extensions, ..Self::default() }
+        Self {
+            extensions,
+            ..Self::default()
+        }
     }
 
     /// Gives the line for the agent. If the condition fails, call [`Self::abandon_client_request`].
-    pub fn client_sent<'a>(&mut self, message: &Message<'a>) -> Result<(Cow<'a, str>, Condition), Fault> {
+    pub fn client_sent<'a>(
+        &mut self,
+        message: &Message<'a>,
+    ) -> Result<(Cow<'a, str>, Condition), Fault> {
         let mut line = Cow::Borrowed(message.line);
         if let Kind::Response(id) = &message.kind {
             let options = self.agent_requests.get(id).ok_or_else(unasked)?;
@@ -130,23 +136,46 @@ impl Connection {
             "session/new" | "session/fork" | "session/load" | "session/resume"
                 if self.sessions.len() + self.awaited_sessions() >= MAX_SESSIONS =>
             {
-                return Err(Fault::invalid_request(format_args!("{MAX_SESSIONS} sessions are open; close some")));
+                return Err(Fault::invalid_request(format_args!(
+                    "{MAX_SESSIONS} sessions are open; close some"
+                )));
             }
-            "session/new" | "session/fork" => (Awaited::NewSession { cwd: folder(call)? }, Condition::Opening),
+            "session/new" | "session/fork" => (
+                Awaited::NewSession { cwd: folder(call)? },
+                Condition::Opening,
+            ),
             "session/load" | "session/resume" => {
                 let session = session()?;
-                (Awaited::Reopening { former_cwd: self.sessions.get(&session).cloned(), session }, Condition::Opening)
+                (
+                    Awaited::Reopening {
+                        former_cwd: self.sessions.get(&session).cloned(),
+                        session,
+                    },
+                    Condition::Opening,
+                )
             }
             "session/prompt" | READY => {
                 let session = session()?;
-                (Awaited::Other, Condition::Prompt { cwd: self.owned(&session)?.clone(), session })
+                (
+                    Awaited::Other,
+                    Condition::Prompt {
+                        cwd: self.owned(&session)?.clone(),
+                        session,
+                    },
+                )
             }
             "session/close" => {
                 self.owned(&session()?)?;
-                (Awaited::Closing { session: session()? }, Condition::None)
+                (
+                    Awaited::Closing {
+                        session: session()?,
+                    },
+                    Condition::None,
+                )
             }
             method => {
-                let is_for_open_session = method.starts_with("session/") && !ON_STORED_SESSIONS.contains(&method);
+                let is_for_open_session =
+                    method.starts_with("session/") && !ON_STORED_SESSIONS.contains(&method);
                 if is_for_open_session && call.body.find("sessionId")?.is_some() {
                     self.owned(&session()?)?;
                 }
@@ -157,13 +186,19 @@ impl Connection {
 
     pub fn agent_sent<'a>(&mut self, message: &Message<'a>) -> Result<Delivery<'a>, Fault> {
         if message.has_extra_members() {
-            return Err(Fault::invalid_request("the message has members that JSON-RPC does not define"));
+            return Err(Fault::invalid_request(
+                "the message has members that JSON-RPC does not define",
+            ));
         }
         if let Kind::Response(id) = &message.kind {
             return self.agent_answered(id, message);
         }
         let options = methods::check(message, &self.extensions)?;
-        let delivery = |line: &'a str| Delivery { early: String::new(), dropped: 0, line: line.into() };
+        let delivery = |line: &'a str| Delivery {
+            early: String::new(),
+            dropped: 0,
+            line: line.into(),
+        };
         if !message.body.get("sessionId")?.is_null() {
             let session = name(&message.body, "sessionId")?;
             if !self.sessions.contains_key(&*session) && self.hold(&session, message) {
@@ -174,9 +209,13 @@ impl Connection {
         match &message.kind {
             // JavaScript would round the number, and answer some other request.
             Kind::Request(Id::Integer(id)) if id.unsigned_abs() > MAX_SAFE_INTEGER => {
-                return Err(Fault::invalid_request("id is too large for every client to read exactly"));
+                return Err(Fault::invalid_request(
+                    "id is too large for every client to read exactly",
+                ));
             }
-            Kind::Request(Id::Null) => return Err(Fault::invalid_request("a request's id cannot be null")),
+            Kind::Request(Id::Null) => {
+                return Err(Fault::invalid_request("a request's id cannot be null"));
+            }
             Kind::Request(id) => register(&mut self.agent_requests, id, options)?,
             _ => {}
         }
@@ -189,13 +228,17 @@ impl Connection {
         let holds = fits && message.kind == Kind::Notification && self.awaited_sessions() > 0;
         if holds {
             self.early_bytes += message.line.len();
-            self.early.push((session.to_owned(), message.line.to_owned()));
+            self.early
+                .push((session.to_owned(), message.line.to_owned()));
         }
         holds
     }
 
     fn awaited_sessions(&self) -> usize {
-        self.client_requests.values().filter(|awaited| matches!(awaited, Awaited::NewSession { .. })).count()
+        self.client_requests
+            .values()
+            .filter(|awaited| matches!(awaited, Awaited::NewSession { .. }))
+            .count()
     }
 
     fn agent_answered<'a>(&mut self, id: &Id, answer: &Message<'a>) -> Result<Delivery<'a>, Fault> {
@@ -206,20 +249,33 @@ impl Connection {
                 self.abandon_client_request(id);
             }
             Awaited::Handshake => changed = handshake::accept(answer)?,
-            Awaited::NewSession { cwd } => match self.sessions.entry(name(&answer.body, "sessionId")?.into_owned()) {
+            Awaited::NewSession { cwd } => match self
+                .sessions
+                .entry(name(&answer.body, "sessionId")?.into_owned())
+            {
                 Entry::Vacant(entry) => drop(entry.insert(cwd.clone())),
-                Entry::Occupied(_) => return Err(Fault::invalid_params("the new session has the id of an open one")),
+                Entry::Occupied(_) => {
+                    return Err(Fault::invalid_params(
+                        "the new session has the id of an open one",
+                    ));
+                }
             },
             Awaited::Closing { session } => drop(self.sessions.remove(session)),
             Awaited::Reopening { .. } | Awaited::Other => {}
         }
         self.client_requests.remove(id);
         let (early, dropped) = self.release();
-        Ok(Delivery { early, dropped, line: changed.map_or(answer.line.into(), Cow::Owned) })
+        Ok(Delivery {
+            early,
+            dropped,
+            line: changed.map_or(answer.line.into(), Cow::Owned),
+        })
     }
 
     fn release(&mut self) -> (String, usize) {
-        let ready = self.early.extract_if(.., |(session, _)| self.sessions.contains_key(session));
+        let ready = self
+            .early
+            .extract_if(.., |(session, _)| self.sessions.contains_key(session));
         let early: String = ready.map(|(_, line)| line).collect();
         self.early_bytes -= early.len();
         if self.early.is_empty() || self.awaited_sessions() > 0 {
@@ -231,16 +287,23 @@ impl Connection {
 
     fn owned(&self, session: &str) -> Result<&PathBuf, Fault> {
         self.sessions.get(session).ok_or_else(|| {
-            Fault::invalid_params(format_args!("session {session:?} is not open on this connection; create or load it"))
+            Fault::invalid_params(format_args!(
+                "session {session:?} is not open on this connection; create or load it"
+            ))
         })
     }
 
     /// Forgets a request of the client that gets an error. Tells whether it was still unanswered.
     pub fn abandon_client_request(&mut self, id: &Id) -> bool {
         let awaited = self.client_requests.remove(id);
-        if let Some(Awaited::Reopening { session, former_cwd }) = &awaited {
+        if let Some(Awaited::Reopening {
+            session,
+            former_cwd,
+        }) = &awaited
+        {
             self.sessions.remove(session);
-            self.sessions.extend(former_cwd.clone().map(|cwd| (session.clone(), cwd)));
+            self.sessions
+                .extend(former_cwd.clone().map(|cwd| (session.clone(), cwd)));
         }
         awaited.is_some()
     }
@@ -252,7 +315,10 @@ impl Connection {
 
     /// Has all later requests of the client fail, and gives the answers to those that wait.
     pub fn end(&mut self, fault: Fault) -> String {
-        let answers = mem::take(&mut self.client_requests).keys().map(|id| fault.answer(id)).collect();
+        let answers = mem::take(&mut self.client_requests)
+            .keys()
+            .map(|id| fault.answer(id))
+            .collect();
         self.ended = Some(fault);
         answers
     }
@@ -260,10 +326,14 @@ impl Connection {
 
 fn register<T>(pending: &mut BTreeMap<Id, T>, id: &Id, value: T) -> Result<(), Fault> {
     if pending.contains_key(id) {
-        return Err(Fault::invalid_request("an unanswered request has this id already"));
+        return Err(Fault::invalid_request(
+            "an unanswered request has this id already",
+        ));
     }
     if pending.len() >= MAX_PENDING {
-        return Err(Fault::invalid_request(format_args!("{MAX_PENDING} requests are unanswered; wait for some")));
+        return Err(Fault::invalid_request(format_args!(
+            "{MAX_PENDING} requests are unanswered; wait for some"
+        )));
     }
     pending.insert(id.clone(), value);
     Ok(())

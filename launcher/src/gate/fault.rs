@@ -19,7 +19,11 @@ pub struct Fault {
 
 impl Fault {
     fn new(number: i32, message: impl Display) -> Self {
-        Self { number, message: message.to_string(), code: None }
+        Self {
+            number,
+            message: message.to_string(),
+            code: None,
+        }
     }
 
     pub fn invalid_request(message: impl Display) -> Self {
@@ -40,7 +44,8 @@ impl Fault {
 
     /// The line that answers the request `id`.
     pub fn answer(&self, id: &Id) -> String {
-        let mut error = json!({ "code": self.number, "message": format!("acpack: {}", self.message) });
+        let mut error =
+            json!({ "code": self.number, "message": format!("acpack: {}", self.message) });
         if let Some(code) = self.code {
             error["data"] = json!({ "code": code });
         }
@@ -63,6 +68,9 @@ impl From<Refusal> for Fault {
             Code::WorkspaceRefused => Self::invalid_params(&refusal),
             _ => Self::internal(&refusal),
         };
-        Self { code: Some(refusal.code), ..fault }
+        Self {
+            code: Some(refusal.code),
+            ..fault
+        }
     }
 }

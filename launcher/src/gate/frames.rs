@@ -27,13 +27,22 @@ pub struct Frames<R> {
 
 impl<R: Read> Frames<R> {
     pub fn new(source: R, limit: usize) -> Self {
-        Self { source, limit, buffer: Vec::new(), start: 0, searched: 0, end: 0, skipping: false }
+        Self {
+            source,
+            limit,
+            buffer: Vec::new(),
+            start: 0,
+            searched: 0,
+            end: 0,
+            skipping: false,
+        }
     }
 
     /// Gives `None` at the end of the stream, or when it fails.
     pub fn next_frame(&mut self) -> Option<Frame<'_>> {
         loop {
-            let feed = memchr::memchr(b'\n', &self.buffer[self.searched..self.end]).map(|at| self.searched + at);
+            let feed = memchr::memchr(b'\n', &self.buffer[self.searched..self.end])
+                .map(|at| self.searched + at);
             let oversized = feed.unwrap_or(self.end) - self.start > self.limit;
             self.searched = feed.map_or(self.end, |at| at + 1);
             if self.skipping {
@@ -44,7 +53,11 @@ impl<R: Read> Frames<R> {
             } else if oversized || feed.is_some() {
                 let line = &self.buffer[self.start..self.searched];
                 (self.start, self.skipping) = (self.searched, feed.is_none());
-                return Some(if oversized { Frame::Oversized(line) } else { Frame::Line(line) });
+                return Some(if oversized {
+                    Frame::Oversized(line)
+                } else {
+                    Frame::Line(line)
+                });
             }
             self.fill()?;
         }
@@ -71,7 +84,8 @@ impl<R: Read> Frames<R> {
     fn compact(&mut self) {
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.searched, self.end, self.start) = (self.searched - self.start, self.end - self.start, 0);
+            (self.searched, self.end, self.start) =
+                (self.searched - self.start, self.end - self.start, 0);
         }
     }
 

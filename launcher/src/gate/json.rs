@@ -24,7 +24,10 @@ pub struct Member<'a> {
 }
 
 impl<'a> Json<'a> {
-    pub const NULL: Self = Self { text: "null", members: None };
+    pub const NULL: Self = Self {
+        text: "null",
+        members: None,
+    };
 
     pub fn is_null(&self) -> bool {
         self.text == "null"
@@ -51,7 +54,11 @@ impl<'a> Json<'a> {
     pub fn members(&self) -> Cow<'_, [Member<'a>]> {
         match &self.members {
             Some(members) => Cow::Borrowed(members),
-            None if self.is_object() => scan(self.text).ok().and_then(|it| it.json.members).unwrap_or_default().into(),
+            None if self.is_object() => scan(self.text)
+                .ok()
+                .and_then(|it| it.json.members)
+                .unwrap_or_default()
+                .into(),
             None => Cow::Borrowed(&[]),
         }
     }
@@ -59,7 +66,11 @@ impl<'a> Json<'a> {
     /// The member `name`. A key that only some readers would take for `name` is a fault.
     pub fn find(&self, name: &str) -> Result<Option<Self>, Fault> {
         let mut found = None;
-        for Member { key, value } in self.members().iter().filter(|member| resembles(&unquote(member.key), name)) {
+        for Member { key, value } in self
+            .members()
+            .iter()
+            .filter(|member| resembles(&unquote(member.key), name))
+        {
             if key[1..key.len() - 1] != *name || found.replace(value.clone()).is_some() {
                 return Err(Fault::invalid_request(format_args!(
                     "the key {name:?} is repeated or spelled another way"
@@ -75,25 +86,41 @@ impl<'a> Json<'a> {
     }
 
     pub fn string(&self, name: &str) -> Result<Cow<'a, str>, Fault> {
-        self.get(name)?.as_str().ok_or_else(|| Fault::invalid_params(format_args!("{name} must be a string")))
+        self.get(name)?
+            .as_str()
+            .ok_or_else(|| Fault::invalid_params(format_args!("{name} must be a string")))
     }
 
     /// The items of the member `name`, which may be left out.
     pub fn list(&self, name: &str) -> Result<Vec<Self>, Fault> {
         let text = self.get(name)?.text;
-        let items = (text.len() <= MAX_LIST_BYTES).then(|| serde_json::from_str::<Option<Vec<&RawValue>>>(text));
+        let items = (text.len() <= MAX_LIST_BYTES)
+            .then(|| serde_json::from_str::<Option<Vec<&RawValue>>>(text));
         let items = items.and_then(Result::ok).ok_or_else(|| {
-            Fault::invalid_params(format_args!("{name} must be an array of at most {MAX_LIST_BYTES} bytes"))
+            Fault::invalid_params(format_args!(
+                "{name} must be an array of at most {MAX_LIST_BYTES} bytes"
+            ))
         })?;
-        Ok(items.into_iter().flatten().map(|item| Self { text: item.get(), members: None }).collect())
+        Ok(items
+            .into_iter()
+            .flatten()
+            .map(|item| Self {
+                text: item.get(),
+                members: None,
+            })
+            .collect())
     }
 
     /// This object's text with members set to other JSON text, or removed. The rest stay as written.
     pub fn with(&self, changes: &[(&str, Option<&str>)]) -> String {
         let members = self.members();
-        let kept = members.iter().filter(|member| !changes.iter().any(|(name, _)| unquote(member.key) == *name));
+        let kept = members
+            .iter()
+            .filter(|member| !changes.iter().any(|(name, _)| unquote(member.key) == *name));
         let kept = kept.map(|Member { key, value }| format!("{key}:{}", value.text));
-        let set = changes.iter().filter_map(|(name, text)| text.map(|text| format!("\"{name}\":{text}")));
+        let set = changes
+            .iter()
+            .filter_map(|(name, text)| text.map(|text| format!("\"{name}\":{text}")));
         format!("{{{}}}", kept.chain(set).collect::<Vec<_>>().join(","))
     }
 }
@@ -101,7 +128,11 @@ impl<'a> Json<'a> {
 /// The value of a string. One with half a surrogate pair stays as written: it is respelled before it is judged.
 pub fn unquote(quoted: &str) -> Cow<'_, str> {
     let written = Cow::Borrowed(&quoted[1..quoted.len() - 1]);
-    if written.contains('\\') { serde_json::from_str(quoted).map_or(written, Cow::Owned) } else { written }
+    if written.contains('\\') {
+        serde_json::from_str(quoted).map_or(written, Cow::Owned)
+    } else {
+        written
+    }
 }
 
 fn resembles(key: &str, name: &str) -> bool {
@@ -110,7 +141,10 @@ fn resembles(key: &str, name: &str) -> bool {
 
 /// A name as the laxest readers see it: C's stop at NUL; Go's ignore `_`, `-` and case, Unicode's included.
 pub fn folded(name: &str) -> impl Iterator<Item = char> {
-    let letters = name.chars().take_while(|&letter| letter != '\0').filter(|letter| !matches!(letter, '_' | '-'));
+    let letters = name
+        .chars()
+        .take_while(|&letter| letter != '\0')
+        .filter(|letter| !matches!(letter, '_' | '-'));
     letters.map(|letter| match letter {
         '\u{130}' | '\u{131}' => 'i',
         '\u{17f}' => 's',

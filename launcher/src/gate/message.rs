@@ -61,71 +61,157 @@ impl<'a> Message<'a> {
         let bytes = match *frame {
             Frame::Line(bytes) => bytes,
             Frame::Oversized(bytes) => {
-                let limit = format!("the message is larger than {} MiB; send less at a time", MAX_FRAME_BYTES >> 20);
-                return Err(Rejected { kind: salvage(bytes), fault: Fault::invalid_request(limit), stray: false });
+                let limit = format!(
+                    "the message is larger than {} MiB; send less at a time",
+                    MAX_FRAME_BYTES >> 20
+                );
+                return Err(Rejected {
+                    kind: salvage(bytes),
+                    fault: Fault::invalid_request(limit),
+                    stray: false,
+                });
             }
         };
-        let (line, Scanned { json, repeats_key, .. }) = agreed_spelling(bytes, spare).map_err(|cause| {
+        let (
+            line,
+            Scanned {
+                json, repeats_key, ..
+            },
+        ) = agreed_spelling(bytes, spare).map_err(|cause| {
             let kind = salvage(bytes);
             // Programs log objects too, in their own language's notation.
-            let is_protocol = kind != Kind::Unknown || memchr::memmem::find(bytes, br#""jsonrpc""#).is_some();
+            let is_protocol =
+                kind != Kind::Unknown || memchr::memmem::find(bytes, br#""jsonrpc""#).is_some();
             let stray = !(bytes.trim_ascii_start().starts_with(b"{") && is_protocol);
             // JSON-RPC answers a parse error with a null id; a broken response still ends the request that waits for it.
             let is_nameless = cause == Unreadable::Malformed && !matches!(kind, Kind::Response(_));
-            Rejected { kind: if is_nameless { Kind::Unknown } else { kind }, fault: cause.into(), stray }
+            Rejected {
+                kind: if is_nameless { Kind::Unknown } else { kind },
+                fault: cause.into(),
+                stray,
+            }
         })?;
         let kind = kind_of(&json);
-        let stray = !json.is_array() && kind == Kind::Unknown && matches!(json.find("jsonrpc"), Ok(None));
-        Self::check(line, json, kind.clone(), repeats_key).map_err(|fault| Rejected { kind, fault, stray })
+        let stray =
+            !json.is_array() && kind == Kind::Unknown && matches!(json.find("jsonrpc"), Ok(None));
+        Self::check(line, json, kind.clone(), repeats_key).map_err(|fault| Rejected {
+            kind,
+            fault,
+            stray,
+        })
     }
 
-    fn check(line: &'a str, envelope: Json<'a>, kind: Kind, repeats_key: bool) -> Result<Self, Fault> {
-        let require = |condition: bool, rule: &str| condition.then_some(()).ok_or_else(|| Fault::invalid_request(rule));
-        require(!envelope.is_array(), "batches are not supported; send one message a line")?;
-        require(!repeats_key, "an object in the message has the same key twice")?;
-        require(envelope.get("jsonrpc")?.as_str().is_some_and(|it| it == "2.0"), r#"jsonrpc must be "2.0""#)?;
-        if envelope.find("id")?.is_some_and(|id| read_id(&id).is_none()) {
-            let rule = format!("id must be a plain integer, or a string of at most {MAX_NAME_BYTES} bytes");
+    fn check(
+        line: &'a str,
+        envelope: Json<'a>,
+        kind: Kind,
+        repeats_key: bool,
+    ) -> Result<Self, Fault> {
+        let require = |condition: bool, rule: &str| {
+            condition
+                .then_some(())
+                .ok_or_else(|| Fault::invalid_request(rule))
+        };
+        require(
+            !envelope.is_array(),
+            "batches are not supported; send one message a line",
+        )?;
+        require(
+            !repeats_key,
+            "an object in the message has the same key twice",
+        )?;
+        require(
+            envelope
+                .get("jsonrpc")?
+                .as_str()
+                .is_some_and(|it| it == "2.0"),
+            r#"jsonrpc must be "2.0""#,
+        )?;
+        if envelope
+            .find("id")?
+            .is_some_and(|id| read_id(&id).is_none())
+        {
+            let rule = format!(
+                "id must be a plain integer, or a string of at most {MAX_NAME_BYTES} bytes"
+            );
             return Err(Fault::invalid_request(rule));
         }
-        let [method, params, result, error] = ["method", "params", "result", "error"].map(|name| envelope.find(name));
+        let [method, params, result, error] =
+            ["method", "params", "result", "error"].map(|name| envelope.find(name));
         let (method, part, body) = match (method?, params?, result?, error?) {
             (Some(method), params, None, None) => {
-                let method = method.as_str().filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
+                let method = method
+                    .as_str()
+                    .filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
                 let method = method.ok_or_else(|| {
-                    Fault::invalid_request(format_args!("method must be a string of 1 to {MAX_NAME_BYTES} bytes"))
+                    Fault::invalid_request(format_args!(
+                        "method must be a string of 1 to {MAX_NAME_BYTES} bytes"
+                    ))
                 })?;
                 (method, "params", params.unwrap_or(Json::NULL))
             }
-            (None, None, Some(result), None) if kind != Kind::Unknown => (Cow::default(), "result", result),
-            (None, None, None, Some(error)) if kind != Kind::Unknown => (Cow::default(), "error", error),
-            _ => return Err(Fault::invalid_request("a message has a method, or an id with a result or an error")),
+            (None, None, Some(result), None) if kind != Kind::Unknown => {
+                (Cow::default(), "result", result)
+            }
+            (None, None, None, Some(error)) if kind != Kind::Unknown => {
+                (Cow::default(), "error", error)
+            }
+            _ => {
+                return Err(Fault::invalid_request(
+                    "a message has a method, or an id with a result or an error",
+                ));
+            }
         };
-        Ok(Self { line, kind, method, part, body, envelope })
+        Ok(Self {
+            line,
+            kind,
+            method,
+            part,
+            body,
+            envelope,
+        })
     }
 
     /// Whether it has members that JSON-RPC does not define, to which a client could give a meaning of its own.
     pub fn has_extra_members(&self) -> bool {
-        self.envelope.members().iter().any(|member| !ENVELOPE.contains(&&*unquote(member.key)))
+        self.envelope
+            .members()
+            .iter()
+            .any(|member| !ENVELOPE.contains(&&*unquote(member.key)))
     }
 
     /// The line with members of the body set or removed.
     pub fn with(&self, changes: &[(&str, Option<&str>)]) -> String {
-        self.envelope.with(&[(self.part, Some(&self.body.with(changes)))]) + "\n"
+        self.envelope
+            .with(&[(self.part, Some(&self.body.with(changes)))])
+            + "\n"
     }
 }
 
-fn agreed_spelling<'a>(bytes: &'a [u8], spare: &'a mut String) -> Result<(&'a str, Scanned<'a>), Unreadable> {
+fn agreed_spelling<'a>(
+    bytes: &'a [u8],
+    spare: &'a mut String,
+) -> Result<(&'a str, Scanned<'a>), Unreadable> {
     let line = str::from_utf8(bytes).map_err(|_| Unreadable::Malformed)?;
     let mut scanned = scan(line)?;
-    let Some(respelled) = scanned.respelled.take() else { return Ok((line, scanned)) };
+    let Some(respelled) = scanned.respelled.take() else {
+        return Ok((line, scanned));
+    };
     *spare = respelled;
     Ok((spare, scan(spare)?))
 }
 
 fn read_id(id: &Json) -> Option<Id> {
-    let text = || id.as_str().filter(|text| text.len() <= MAX_NAME_BYTES).map(|text| Id::Text(text.into_owned()));
-    if id.is_null() { Some(Id::Null) } else { id.as_integer().map(Id::Integer).or_else(text) }
+    let text = || {
+        id.as_str()
+            .filter(|text| text.len() <= MAX_NAME_BYTES)
+            .map(|text| Id::Text(text.into_owned()))
+    };
+    if id.is_null() {
+        Some(Id::Null)
+    } else {
+        id.as_integer().map(Id::Integer).or_else(text)
+    }
 }
 
 fn kind_of(envelope: &Json) -> Kind {
@@ -153,11 +239,16 @@ fn salvage(bytes: &[u8]) -> Kind {
 /// A string that the gate keeps or repeats, and so must be short.
 pub fn name<'a>(object: &Json<'a>, key: &str) -> Result<Cow<'a, str>, Fault> {
     let name = Some(object.string(key)?).filter(|name| name.len() <= MAX_NAME_BYTES);
-    name.ok_or_else(|| Fault::invalid_params(format_args!("{key} is longer than {MAX_NAME_BYTES} bytes")))
+    name.ok_or_else(|| {
+        Fault::invalid_params(format_args!("{key} is longer than {MAX_NAME_BYTES} bytes"))
+    })
 }
 
 /// The line of a response of the gate's own. Its id and its text may be a peer's, so it is respelled too.
 pub fn response(id: &Id, part: &str, body: Value) -> String {
     let line = json!({ "jsonrpc": "2.0", "id": id, part: body }).to_string() + "\n";
-    scan(&line).ok().and_then(|scanned| scanned.respelled).unwrap_or(line)
+    scan(&line)
+        .ok()
+        .and_then(|scanned| scanned.respelled)
+        .unwrap_or(line)
 }

@@ -10,7 +10,12 @@ use crate::wildcard;
 
 const PERMISSION: &str = "session/request_permission";
 const REQUESTS: [&str; 2] = [PERMISSION, "elicitation/create"];
-const NOTIFICATIONS: [&str; 4] = ["session/update", "elicitation/complete", "auth/status_update", "$/cancel_request"];
+const NOTIFICATIONS: [&str; 4] = [
+    "session/update",
+    "elicitation/complete",
+    "auth/status_update",
+    "$/cancel_request",
+];
 /// The client would carry these out itself, outside the sandbox. No profile can allow them.
 const WITHDRAWN: [&str; 2] = ["fs/", "terminal/"];
 const MAX_OPTIONS: usize = 64;
@@ -23,11 +28,15 @@ pub fn check(call: &Message, extensions: &[String]) -> Result<Option<Vec<String>
     }
     let plain: String = folded(method).collect();
     if WITHDRAWN.iter().any(|prefix| plain.starts_with(prefix)) {
-        return Err(Fault::no_such_method("the client's files and terminals are outside the sandbox; use your own"));
+        return Err(Fault::no_such_method(
+            "the client's files and terminals are outside the sandbox; use your own",
+        ));
     }
     let matches = |pattern: &String| wildcard::matches(pattern, method);
     if !method.bytes().all(|byte| byte.is_ascii_graphic()) || !extensions.iter().any(matches) {
-        return Err(Fault::no_such_method("the method is neither standard nor among the profile's extensions"));
+        return Err(Fault::no_such_method(
+            "the method is neither standard nor among the profile's extensions",
+        ));
     }
     Ok(None)
 }
@@ -35,7 +44,9 @@ pub fn check(call: &Message, extensions: &[String]) -> Result<Option<Vec<String>
 fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
     let (method, params) = (&*call.method, &call.body);
     if REQUESTS.contains(&method) != matches!(call.kind, Kind::Request(_)) {
-        return Err(Fault::invalid_request("a request needs an id, and a notification has none"));
+        return Err(Fault::invalid_request(
+            "a request needs an id, and a notification has none",
+        ));
     }
     // Some clients take parameters by position, where no check by name would see them.
     if params.is_array() {
@@ -48,17 +59,26 @@ fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
     if method == "elicitation/create"
         && !params.get("url")?.is_null()
         && let url = params.string("url")?
-        && !["https://", "http://"].iter().any(|scheme| url.starts_with(scheme))
+        && !["https://", "http://"]
+            .iter()
+            .any(|scheme| url.starts_with(scheme))
     {
-        return Err(Fault::invalid_params("url must start with https:// or http://"));
+        return Err(Fault::invalid_params(
+            "url must start with https:// or http://",
+        ));
     }
     if method != PERMISSION {
         return Ok(None);
     }
     let options = params.list("options")?;
-    let ids = options.iter().map(|option| name(option, "optionId")).collect::<Result<Vec<_>, _>>()?;
+    let ids = options
+        .iter()
+        .map(|option| name(option, "optionId"))
+        .collect::<Result<Vec<_>, _>>()?;
     if ids.len() > MAX_OPTIONS || has_repeat(ids.iter().cloned()) {
-        return Err(Fault::invalid_params(format_args!("offer at most {MAX_OPTIONS} options, each with its own id")));
+        return Err(Fault::invalid_params(format_args!(
+            "offer at most {MAX_OPTIONS} options, each with its own id"
+        )));
     }
     Ok(Some(ids.into_iter().map(String::from).collect()))
 }
@@ -69,6 +89,8 @@ pub fn check_permission(answer: &Message, options: &[String]) -> Result<(), Faul
     match &*outcome.string("outcome")? {
         "cancelled" => Ok(()),
         "selected" if options.contains(&outcome.string("optionId")?.into_owned()) => Ok(()),
-        _ => Err(Fault::invalid_params("the answer selects no option that was offered")),
+        _ => Err(Fault::invalid_params(
+            "the answer selects no option that was offered",
+        )),
     }
 }

@@ -100,12 +100,22 @@ impl Gate {
         let pumps = Arc::new(Pumps {
             connection: Connection::new(settings.profile.extensions.clone()).into(),
             settings,
-            client: Peer { outlet: Outlet::new(Patient::copy_of(io::stdout()).ok()), answers: client_answers },
-            agent: Peer { outlet: Outlet::new(Some(Patient(to_agent.into()))), answers: agent_answers },
+            client: Peer {
+                outlet: Outlet::new(Patient::copy_of(io::stdout()).ok()),
+                answers: client_answers,
+            },
+            agent: Peer {
+                outlet: Outlet::new(Some(Patient(to_agent.into()))),
+                answers: agent_answers,
+            },
             heard_client: AtomicBool::new(false),
             ended: Once::new(),
         });
-        let gate = Self { pumps, agent_drained, agent_alive: Some(agent_alive) };
+        let gate = Self {
+            pumps,
+            agent_drained,
+            agent_alive: Some(agent_alive),
+        };
         gate.spawn(|pumps| {
             if let Ok(input) = Patient::copy_of(io::stdin()) {
                 pumps.carry_from_client(input);
@@ -116,7 +126,8 @@ impl Gate {
         gate.spawn(move |pumps| {
             pumps.carry_from_agent(Patient(from_agent.into()));
             if agent_dead.recv_timeout(STATUS_GRACE) == Err(RecvTimeoutError::Timeout) {
-                let why = Code::AgentExited.because("the agent closed its output; see its stderr, and start it again");
+                let why = Code::AgentExited
+                    .because("the agent closed its output; see its stderr, and start it again");
                 let answers = pumps.connection().end(why.into());
                 pumps.client.answers.send(Answer::Lines(answers)).ok();
             }
@@ -146,7 +157,8 @@ impl Gate {
         if !self.while_client_reads(&self.agent_drained, started) {
             return;
         }
-        let is_silent = || !self.pumps.heard_client.load(Relaxed) && !self.pumps.ended.is_completed();
+        let is_silent =
+            || !self.pumps.heard_client.load(Relaxed) && !self.pumps.ended.is_completed();
         while is_silent() && started.elapsed() < FIRST_REQUEST {
             thread::sleep(NEXT_REQUEST);
         }
@@ -185,7 +197,10 @@ fn write_answers(answers: Receiver<Answer>, outlet: &Outlet) {
 /// Waits until the client has closed our stdin or stdout, however much is still unread. False if that cannot be told.
 fn await_hangup() -> bool {
     let (input, output) = (io::stdin(), io::stdout());
-    let mut both = [PollFd::new(input.as_fd(), PEER_DONE), PollFd::new(output.as_fd(), PollFlags::POLLHUP)];
+    let mut both = [
+        PollFd::new(input.as_fd(), PEER_DONE),
+        PollFd::new(output.as_fd(), PollFlags::POLLHUP),
+    ];
     loop {
         match poll(&mut both, PollTimeout::NONE) {
             Err(Errno::EINTR) => {}

@@ -20,7 +20,10 @@ pub struct Outlet {
 
 impl Outlet {
     pub fn new(stream: Option<Patient>) -> Self {
-        Self { stream: Mutex::new(stream), strides: AtomicUsize::new(0) }
+        Self {
+            stream: Mutex::new(stream),
+            strides: AtomicUsize::new(0),
+        }
     }
 
     /// Blocks while the reader does not read. False once it has gone.
@@ -34,7 +37,10 @@ impl Outlet {
     }
 
     pub fn close(&self) {
-        self.stream.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.stream
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
     }
 
     /// A count that rises while the reader reads.

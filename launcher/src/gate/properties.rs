@@ -17,20 +17,51 @@ fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
 }
 
 fn text(rng: &mut Rng) -> String {
-    let pieces =
-        ["a", "é", "😀", "\u{85}", "\u{2028}", "\u{2029}", "—", r"\n", r"\\", r#"\""#, r"\u0061", r"\ud83d\ude00"];
-    format!("\"{}\"", (0..rng.usize(..4)).map(|_| pick(rng, &pieces)).collect::<String>())
+    let pieces = [
+        "a",
+        "é",
+        "😀",
+        "\u{85}",
+        "\u{2028}",
+        "\u{2029}",
+        "—",
+        r"\n",
+        r"\\",
+        r#"\""#,
+        r"\u0061",
+        r"\ud83d\ude00",
+    ];
+    format!(
+        "\"{}\"",
+        (0..rng.usize(..4))
+            .map(|_| pick(rng, &pieces))
+            .collect::<String>()
+    )
 }
 
 fn value(rng: &mut Rng, depth: usize) -> String {
     let list = |rng: &mut Rng, item: &dyn Fn(&mut Rng) -> String| {
-        (0..rng.usize(..4)).map(|_| item(rng)).collect::<Vec<_>>().join(",")
+        (0..rng.usize(..4))
+            .map(|_| item(rng))
+            .collect::<Vec<_>>()
+            .join(",")
     };
     let body = match rng.usize(..if depth == 0 { 2 } else { 4 }) {
-        0 => pick(rng, &["null", "true", "false", "0", "-1", "12.5", "1e3", "-0.0E-2"]).into(),
+        0 => pick(
+            rng,
+            &["null", "true", "false", "0", "-1", "12.5", "1e3", "-0.0E-2"],
+        )
+        .into(),
         1 => text(rng),
         2 => format!("[{}]", list(rng, &|rng| value(rng, depth - 1))),
-        _ => format!("{{{}}}", list(rng, &|rng| format!("{}:{}", text(rng), value(rng, depth - 1)))),
+        _ => format!(
+            "{{{}}}",
+            list(rng, &|rng| format!(
+                "{}:{}",
+                text(rng),
+                value(rng, depth - 1)
+            ))
+        ),
     };
     body + pick(rng, &["", "", "", " ", "\t", "\r"])
 }
@@ -38,7 +69,10 @@ fn value(rng: &mut Rng, depth: usize) -> String {
 fn damage(rng: &mut Rng, text: &str) -> String {
     let mut letters: Vec<char> = text.chars().collect();
     let at = rng.usize(..letters.len());
-    let put = rng.bool().then(|| rng.choice("{}[],:\"\\u0-+.e\0\r\x0cé".chars().collect::<Vec<_>>()).unwrap());
+    let put = rng.bool().then(|| {
+        rng.choice("{}[],:\"\\u0-+.e\0\r\x0cé".chars().collect::<Vec<_>>())
+            .unwrap()
+    });
     letters.splice(at..at + rng.usize(..2), put);
     letters.into_iter().collect()
 }
@@ -67,10 +101,20 @@ fn respelling_keeps_the_value_and_repeated_keys_are_seen() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..10_000 {
         let text = value(&mut rng, 4);
-        let (scanned, tree) = (scan(&text).unwrap(), serde_json::from_str::<Value>(&text).unwrap());
-        assert_eq!(scanned.repeats_key, count_keys(&tree) < text.matches(':').count(), "{text:?}");
+        let (scanned, tree) = (
+            scan(&text).unwrap(),
+            serde_json::from_str::<Value>(&text).unwrap(),
+        );
+        assert_eq!(
+            scanned.repeats_key,
+            count_keys(&tree) < text.matches(':').count(),
+            "{text:?}"
+        );
         let spelled = scanned.respelled.as_deref().unwrap_or(&text);
-        assert!(!spelled.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}']), "{text:?}");
+        assert!(
+            !spelled.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}']),
+            "{text:?}"
+        );
         assert_eq!(serde_json::from_str::<Value>(spelled).unwrap(), tree);
         assert_eq!(scan(spelled).unwrap().respelled, None);
     }
@@ -80,8 +124,14 @@ fn respelling_keeps_the_value_and_repeated_keys_are_seen() {
 fn the_scanner_has_limits() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     assert!(scan(&nested(MAX_DEPTH)).is_ok());
-    assert_eq!(scan(&nested(MAX_DEPTH + 1)).err(), Some(Unreadable::TooComplex));
-    assert_eq!(scan(&format!("{{{}", r#""":0,"#.repeat(MAX_KEYS + 1))).err(), Some(Unreadable::TooComplex));
+    assert_eq!(
+        scan(&nested(MAX_DEPTH + 1)).err(),
+        Some(Unreadable::TooComplex)
+    );
+    assert_eq!(
+        scan(&format!("{{{}", r#""":0,"#.repeat(MAX_KEYS + 1))).err(),
+        Some(Unreadable::TooComplex)
+    );
 }
 
 struct Trickle<'a>(&'a [u8], Rng);
@@ -98,21 +148,45 @@ fn frames_do_not_depend_on_how_the_bytes_arrive() {
     const LIMIT: usize = 12;
     let mut rng = Rng::with_seed(3);
     for _ in 0..2_000 {
-        let stream: String =
-            (0..rng.usize(..200)).map(|_| if rng.u8(..10) == 0 { '\n' } else { rng.lowercase() }).collect();
-        let (mut frames, mut found) = (Frames::new(Trickle(stream.as_bytes(), rng.fork()), LIMIT), Vec::new());
+        let stream: String = (0..rng.usize(..200))
+            .map(|_| {
+                if rng.u8(..10) == 0 {
+                    '\n'
+                } else {
+                    rng.lowercase()
+                }
+            })
+            .collect();
+        let (mut frames, mut found) = (
+            Frames::new(Trickle(stream.as_bytes(), rng.fork()), LIMIT),
+            Vec::new(),
+        );
         while let Some(frame) = frames.next_frame() {
-            found.push(if let Frame::Line(line) = frame { Some(line.to_vec()) } else { None });
+            found.push(if let Frame::Line(line) = frame {
+                Some(line.to_vec())
+            } else {
+                None
+            });
         }
-        let expected = stream.lines().map(|line| (line.len() <= LIMIT).then(|| format!("{line}\n").into_bytes()));
+        let expected = stream
+            .lines()
+            .map(|line| (line.len() <= LIMIT).then(|| format!("{line}\n").into_bytes()));
         assert_eq!(found, expected.collect::<Vec<_>>(), "{stream:?}");
     }
 }
 
 /// A frame of the agent, often with a second reading hidden in it.
 fn hostile_frame(rng: &mut Rng) -> String {
-    let methods =
-        ["session/update", "session/update", "fs/read_text_file", r"fs\/x", "FS/x", "terminal/create", "x/ok", "y/no"];
+    let methods = [
+        "session/update",
+        "session/update",
+        "fs/read_text_file",
+        r"fs\/x",
+        "FS/x",
+        "terminal/create",
+        "x/ok",
+        "y/no",
+    ];
     let key = |rng: &mut Rng, name: &str| match rng.u8(..20) {
         0 => name.to_uppercase(),
         1 => name.replace('s', "\u{17f}"),
@@ -120,14 +194,27 @@ fn hostile_frame(rng: &mut Rng) -> String {
         _ => name.into(),
     };
     let session = |rng: &mut Rng| format!(r#""{}":"s{}""#, key(rng, "sessionId"), rng.u8(..6));
-    let body = |rng: &mut Rng| (0..1 + rng.usize(..9) / 8).map(|_| session(rng)).collect::<Vec<_>>().join(",");
+    let body = |rng: &mut Rng| {
+        (0..1 + rng.usize(..9) / 8)
+            .map(|_| session(rng))
+            .collect::<Vec<_>>()
+            .join(",")
+    };
     let member = |rng: &mut Rng, name: &str| match name {
-        "id" => format!(r#""{}":{}"#, key(rng, name), pick(rng, &["0", "1", "2", r#""1""#, "1.0", "null"])),
+        "id" => format!(
+            r#""{}":{}"#,
+            key(rng, name),
+            pick(rng, &["0", "1", "2", r#""1""#, "1.0", "null"])
+        ),
         "method" => format!(r#""{}":"{}""#, key(rng, name), pick(rng, &methods)),
         _ => format!(r#""{}":{{{}}}"#, key(rng, name), body(rng)),
     };
-    let mut names: Vec<_> =
-        pick(rng, &["method params", "id method params", "id result", "id error"]).split(' ').collect();
+    let mut names: Vec<_> = pick(
+        rng,
+        &["method params", "id method params", "id result", "id error"],
+    )
+    .split(' ')
+    .collect();
     names.extend((rng.u8(..5) == 0).then(|| pick(rng, &["id", "method", "params", "result"])));
     rng.shuffle(&mut names);
     let members: Vec<_> = names.into_iter().map(|name| member(rng, name)).collect();
@@ -145,15 +232,28 @@ struct Observer {
 impl Observer {
     fn receive(&mut self, line: &str) {
         let message: Value = serde_json::from_str(line).unwrap();
-        assert_eq!(count_keys(&message), line.matches(':').count(), "a key is repeated: {line}");
+        assert_eq!(
+            count_keys(&message),
+            line.matches(':').count(),
+            "a key is repeated: {line}"
+        );
         self.received += 1;
         let Some(method) = message["method"].as_str() else {
-            assert!(self.pending.remove(&message["id"].as_u64().unwrap()), "forged: {line}");
+            assert!(
+                self.pending.remove(&message["id"].as_u64().unwrap()),
+                "forged: {line}"
+            );
             return;
         };
-        assert!(["session/update", "x/ok"].contains(&method) && message.get("result").is_none(), "{line}");
+        assert!(
+            ["session/update", "x/ok"].contains(&method) && message.get("result").is_none(),
+            "{line}"
+        );
         for (key, session) in message["params"].as_object().into_iter().flatten() {
-            assert!(key == "sessionId" && self.sessions.contains(session.as_str().unwrap()), "{line}");
+            assert!(
+                key == "sessionId" && self.sessions.contains(session.as_str().unwrap()),
+                "{line}"
+            );
         }
     }
 }
@@ -163,25 +263,43 @@ fn no_sequence_of_frames_gets_a_forbidden_message_to_the_client() {
     let (mut rng, mut received) = (Rng::with_seed(4), 0);
     for _ in 0..300 {
         let extensions = ["x/*", "fs/*", "FS/*", "terminal/create"].map(String::from);
-        let (mut connection, mut client) = (Connection::new(extensions.into()), Observer::default());
+        let (mut connection, mut client) =
+            (Connection::new(extensions.into()), Observer::default());
         for _ in 0..60 {
             let (id, spare) = (rng.u64(..3), &mut String::new());
             if rng.u8(..8) == 0 && client.pending.insert(id) {
                 let line = json!({ "jsonrpc": "2.0", "id": id, "method": "session/new", "params": { "cwd": "/" } })
                     .to_string();
-                connection.client_sent(&Message::read(&Frame::Line(line.as_bytes()), spare).unwrap()).unwrap();
+                connection
+                    .client_sent(&Message::read(&Frame::Line(line.as_bytes()), spare).unwrap())
+                    .unwrap();
                 continue;
             }
             let line = hostile_frame(&mut rng);
-            let Ok(message) = Message::read(&Frame::Line(line.as_bytes()), spare) else { continue };
-            let Ok(delivery) = connection.agent_sent(&message) else { continue };
+            let Ok(message) = Message::read(&Frame::Line(line.as_bytes()), spare) else {
+                continue;
+            };
+            let Ok(delivery) = connection.agent_sent(&message) else {
+                continue;
+            };
             if let (Kind::Response(_), "result") = (&message.kind, message.part) {
                 let result = serde_json::from_str::<Value>(&line).unwrap();
-                assert!(client.sessions.insert(result["result"]["sessionId"].as_str().unwrap().into()));
+                assert!(
+                    client
+                        .sessions
+                        .insert(result["result"]["sessionId"].as_str().unwrap().into())
+                );
             }
-            delivery.early.lines().chain(delivery.line.lines()).for_each(|line| client.receive(line));
+            delivery
+                .early
+                .lines()
+                .chain(delivery.line.lines())
+                .for_each(|line| client.receive(line));
         }
         received += client.received;
     }
-    assert!(received > 500, "only {received} messages passed, which proves little");
+    assert!(
+        received > 500,
+        "only {received} messages passed, which proves little"
+    );
 }

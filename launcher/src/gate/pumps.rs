@@ -97,10 +97,14 @@ impl Pumps {
     }
 
     pub fn carry_from_agent(&self, output: Patient) {
-        each_frame(output, |frame| match (Message::read(frame, &mut String::new()), frame) {
-            (Ok(message), _) => self.agent_message(&message),
-            (Err(Rejected { stray: true, .. }), Frame::Line(line)) => show_stray(line),
-            (Err(Rejected { kind, fault, .. }), _) => self.refuse(Side::Agent, &kind, "", &fault),
+        each_frame(output, |frame| {
+            match (Message::read(frame, &mut String::new()), frame) {
+                (Ok(message), _) => self.agent_message(&message),
+                (Err(Rejected { stray: true, .. }), Frame::Line(line)) => show_stray(line),
+                (Err(Rejected { kind, fault, .. }), _) => {
+                    self.refuse(Side::Agent, &kind, "", &fault)
+                }
+            }
         });
     }
 
@@ -111,7 +115,11 @@ impl Pumps {
             Err(fault) => return self.refuse(Side::Agent, &message.kind, &message.method, &fault),
         };
         if delivery.dropped > 0 {
-            self.report(Side::Agent, "session/update", "its session is not open on this connection");
+            self.report(
+                Side::Agent,
+                "session/update",
+                "its session is not open on this connection",
+            );
         }
         if !(self.client.outlet.send(&delivery.early) && self.client.outlet.send(&delivery.line)) {
             self.end();
@@ -120,9 +128,16 @@ impl Pumps {
 
     /// Drops a frame, and sees that nobody is left waiting for it.
     fn refuse(&self, sender: Side, kind: &Kind, method: &str, fault: &Fault) {
-        self.report(sender, if method.is_empty() { "a frame" } else { method }, &fault.message);
-        let (own, other) =
-            if sender == Side::Client { (&self.client, &self.agent) } else { (&self.agent, &self.client) };
+        self.report(
+            sender,
+            if method.is_empty() { "a frame" } else { method },
+            &fault.message,
+        );
+        let (own, other) = if sender == Side::Client {
+            (&self.client, &self.agent)
+        } else {
+            (&self.agent, &self.client)
+        };
         let (peer, line) = match kind {
             Kind::Notification => return,
             Kind::Request(id) => (own, fault.answer(id)),
@@ -135,15 +150,27 @@ impl Pumps {
                 if !was_pending {
                     return;
                 }
-                (other, Fault::internal(format_args!("the answer was refused: {}", fault.message)).answer(id))
+                (
+                    other,
+                    Fault::internal(format_args!("the answer was refused: {}", fault.message))
+                        .answer(id),
+                )
             }
         };
         peer.answer(line);
     }
 
     fn report(&self, sender: Side, what: &str, reason: &str) {
-        let sender = if sender == Side::Client { "client" } else { "agent" };
-        (self.settings.notify)(Notice::denial(Area::Acp, format_args!("{what} from the {sender}"), reason));
+        let sender = if sender == Side::Client {
+            "client"
+        } else {
+            "agent"
+        };
+        (self.settings.notify)(Notice::denial(
+            Area::Acp,
+            format_args!("{what} from the {sender}"),
+            reason,
+        ));
     }
 
     pub fn end(&self) {
@@ -151,7 +178,9 @@ impl Pumps {
     }
 
     pub fn connection(&self) -> MutexGuard<'_, Connection> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -169,5 +198,7 @@ pub fn each_frame(stream: Patient, mut handle: impl FnMut(&Frame)) {
 fn show_stray(line: &[u8]) {
     let text = String::from_utf8_lossy(line[..line.len().min(MAX_STRAY_BYTES)].trim_ascii_end());
     // Its own descriptor: a reader that stalls must not leave the lock on stderr held against the launcher's exit.
-    Patient::copy_of(io::stderr()).and_then(|mut stderr| stderr.write_all((printable(&text) + "\n").as_bytes())).ok();
+    Patient::copy_of(io::stderr())
+        .and_then(|mut stderr| stderr.write_all((printable(&text) + "\n").as_bytes()))
+        .ok();
 }

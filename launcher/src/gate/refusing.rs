@@ -18,7 +18,12 @@ use crate::{patient::Patient, refusal::Refusal};
 
 /// Answers the client's first requests with a refusal that came before the agent started, so that an editor shows it.
 pub fn answer_refusal(refusal: &Refusal) {
-    let (Ok(input), Ok(output)) = (Patient::copy_of(io::stdin()), Patient::copy_of(io::stdout())) else { return };
+    let (Ok(input), Ok(output)) = (
+        Patient::copy_of(io::stdin()),
+        Patient::copy_of(io::stdout()),
+    ) else {
+        return;
+    };
     if io::stdin().is_terminal() {
         return;
     }
@@ -26,7 +31,11 @@ pub fn answer_refusal(refusal: &Refusal) {
     let (answering, answered) = mpsc::sync_channel(0);
     thread::spawn(move || {
         each_frame(input, |frame| {
-            if let Ok(Message { kind: Kind::Request(id), .. }) = Message::read(frame, &mut String::new()) {
+            if let Ok(Message {
+                kind: Kind::Request(id),
+                ..
+            }) = Message::read(frame, &mut String::new())
+            {
                 client.send(&fault.answer(&id));
                 answering.send(()).ok();
             }

@@ -19,7 +19,9 @@ const KEPT_DEPTH: usize = 2;
 pub enum Unreadable {
     #[error("the line is not JSON in UTF-8; send one JSON-RPC message a line")]
     Malformed,
-    #[error("the message nests deeper than {MAX_DEPTH} levels, or has an object of more than {MAX_KEYS} keys")]
+    #[error(
+        "the message nests deeper than {MAX_DEPTH} levels, or has an object of more than {MAX_KEYS} keys"
+    )]
     TooComplex,
 }
 
@@ -33,19 +35,32 @@ pub struct Scanned<'a> {
 
 /// Reads one value. Only its last byte may be a line feed.
 pub fn scan(text: &str) -> Result<Scanned<'_>, Unreadable> {
-    let mut scanner = Scanner { text, ..Scanner::default() };
+    let mut scanner = Scanner {
+        text,
+        ..Scanner::default()
+    };
     let json = scanner.value(0)?;
     scanner.skip_space();
     if scanner.at < text.len() {
         return Err(Unreadable::Malformed);
     }
     let respelled = (scanner.copied > 0).then(|| scanner.respelled + &text[scanner.copied..]);
-    Ok(Scanned { json, repeats_key: scanner.repeats_key, respelled })
+    Ok(Scanned {
+        json,
+        repeats_key: scanner.repeats_key,
+        respelled,
+    })
 }
 
 /// The members that an object begins with, for text that is cut short or goes wrong later.
 pub fn leading_members(text: &str) -> Json<'_> {
-    let (mut scanner, mut members) = (Scanner { text, ..Scanner::default() }, Vec::new());
+    let (mut scanner, mut members) = (
+        Scanner {
+            text,
+            ..Scanner::default()
+        },
+        Vec::new(),
+    );
     if scanner.take(b'{') {
         while let Ok(member) = scanner.member(1)
             && scanner.take(b',')
@@ -53,7 +68,10 @@ pub fn leading_members(text: &str) -> Json<'_> {
             members.push(member);
         }
     }
-    Json { text: "{", members: Some(members) }
+    Json {
+        text: "{",
+        members: Some(members),
+    }
 }
 
 #[derive(Default)]
@@ -78,16 +96,23 @@ impl<'a> Scanner<'a> {
             Some(b'"') => self.string()?,
             Some(b'-' | b'0'..=b'9') => self.number()?,
             _ => {
-                let word = ["true", "false", "null"].into_iter().find(|word| self.rest().starts_with(word.as_bytes()));
+                let word = ["true", "false", "null"]
+                    .into_iter()
+                    .find(|word| self.rest().starts_with(word.as_bytes()));
                 self.at += word.ok_or(Unreadable::Malformed)?.len();
             }
         }
-        Ok(Json { text: &self.text[start..self.at], members })
+        Ok(Json {
+            text: &self.text[start..self.at],
+            members,
+        })
     }
 
     fn object(&mut self, depth: usize) -> Result<Option<Vec<Member<'a>>>, Unreadable> {
         let mut members = Vec::new();
-        self.list(b'}', |scanner| scanner.member(depth).map(|member| members.push(member)))?;
+        self.list(b'}', |scanner| {
+            scanner.member(depth).map(|member| members.push(member))
+        })?;
         self.repeats_key |= has_repeat(members.iter().map(|member| unquote(member.key)));
         if depth <= KEPT_DEPTH {
             return Ok(Some(members));
@@ -115,10 +140,17 @@ impl<'a> Scanner<'a> {
         self.string()?;
         let key = &self.text[start..self.at];
         require(self.take(b':'))?;
-        Ok(Member { key, value: self.value(depth)? })
+        Ok(Member {
+            key,
+            value: self.value(depth)?,
+        })
     }
 
-    fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<(), Unreadable>) -> Result<(), Unreadable> {
+    fn list(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Result<(), Unreadable>,
+    ) -> Result<(), Unreadable> {
         self.at += 1;
         if self.take(close) {
             return Ok(());
@@ -134,9 +166,13 @@ impl<'a> Scanner<'a> {
     fn string(&mut self) -> Result<(), Unreadable> {
         self.at += 1;
         loop {
-            let run = &self.rest()[..memchr::memchr2(b'"', b'\\', self.rest()).ok_or(Unreadable::Malformed)?];
+            let run = &self.rest()
+                [..memchr::memchr2(b'"', b'\\', self.rest()).ok_or(Unreadable::Malformed)?];
             // No early exit, so that the compiler checks many bytes at a time.
-            if run.iter().fold(false, |odd, byte| odd | !(b' '..0x80).contains(byte)) {
+            if run
+                .iter()
+                .fold(false, |odd, byte| odd | !(b' '..0x80).contains(byte))
+            {
                 self.unusual_run(run)?;
             }
             self.at += run.len() + 1;
@@ -168,7 +204,10 @@ impl<'a> Scanner<'a> {
         }
         let start = self.at - 1;
         self.at = start + 6;
-        match (self.code_unit(start).ok_or(Unreadable::Malformed)?, self.code_unit(self.at)) {
+        match (
+            self.code_unit(start).ok_or(Unreadable::Malformed)?,
+            self.code_unit(self.at),
+        ) {
             (0xd800..0xdc00, Some(0xdc00..0xe000)) => self.at += 6,
             // Half a pair, as JavaScript leaves when it cuts text. Readers keep, drop, replace or refuse it.
             (0xd800..0xe000, _) => self.respell(start, 6, r"\ufffd"),
@@ -179,7 +218,9 @@ impl<'a> Scanner<'a> {
 
     fn code_unit(&self, at: usize) -> Option<u32> {
         let digits = self.text.as_bytes().get(at..at + 6)?.strip_prefix(br"\u")?;
-        digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
+        digits.iter().try_fold(0, |unit, &digit| {
+            Some(unit * 16 + char::from(digit).to_digit(16)?)
+        })
     }
 
     fn number(&mut self) -> Result<(), Unreadable> {
@@ -198,7 +239,11 @@ impl<'a> Scanner<'a> {
     }
 
     fn digits(&mut self) -> Result<(), Unreadable> {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = self
+            .rest()
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         self.at += count;
         require(count > 0)
     }
@@ -214,7 +259,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn respell(&mut self, at: usize, length: usize, replacement: &str) {
-        self.respelled.extend([&self.text[self.copied..at], replacement]);
+        self.respelled
+            .extend([&self.text[self.copied..at], replacement]);
         self.copied = at + length;
     }
 

@@ -41,21 +41,33 @@ impl Survey {
     pub fn take(roots: &[PathBuf], workspace: &Path, home: &Path) -> Result<Self, Refusal> {
         let (roots, mut had) = (Roots::new(roots, workspace, home), Had::default());
         let finds = walk(&roots, Purpose::Survey);
-        let repositories = finds.iter().filter(|(_, find)| matches!(find, Find::GitDirectory)).count() as u64;
+        let repositories = finds
+            .iter()
+            .filter(|(_, find)| matches!(find, Find::GitDirectory))
+            .count() as u64;
         trace(&roots, &finds, &mut had, STEPS + STEPS_A_REPOSITORY * repositories).map_err(|costliest| {
             Code::WorkspaceRefused.because(format_args!(
                 "git settings, hooks and links lead to too many files to audit, most of all from {}; trim the settings and hooks there",
                 costliest.display()
             ))
         })?;
-        let unseen = finds.into_iter().filter(|(_, find)| matches!(find, Find::Unseen)).map(|(path, _)| path).collect();
+        let unseen = finds
+            .into_iter()
+            .filter(|(_, find)| matches!(find, Find::Unseen))
+            .map(|(path, _)| path)
+            .collect();
         Ok(Self { roots, had, unseen })
     }
 
     /// Sets aside each new or changed hook and program-running setting, puts back the user's, and reports each.
     pub fn audit(self) -> Vec<Notice> {
-        let mut audit =
-            Audit { survey: &self, notices: Vec::new(), aside: HashSet::new(), failed: HashSet::new(), new_bytes: 0 };
+        let mut audit = Audit {
+            survey: &self,
+            notices: Vec::new(),
+            aside: HashSet::new(),
+            failed: HashSet::new(),
+            new_bytes: 0,
+        };
         let mut unlocked = Vec::new();
         let settled = (0..MAX_PASSES).any(|_| {
             let reported = audit.notices.len();
@@ -78,9 +90,12 @@ impl Survey {
         }
         if !settled {
             let reason = "the repository kept changing during the audit; look it over before you run git there";
-            audit
-                .notices
-                .extend(self.roots.folders().iter().map(|root| Notice::denial(Area::Git, root.display(), reason)));
+            audit.notices.extend(
+                self.roots
+                    .folders()
+                    .iter()
+                    .map(|root| Notice::denial(Area::Git, root.display(), reason)),
+            );
         }
         audit.notices
     }
@@ -109,14 +124,25 @@ impl Keeper for Had {
     }
 
     fn had_beneath(&self, folder: &Path) -> Vec<PathBuf> {
-        let later = self.items.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded)).map(|(path, _)| path);
-        later.take_while(|path| path.starts_with(folder)).cloned().collect()
+        let later = self
+            .items
+            .range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded))
+            .map(|(path, _)| path);
+        later
+            .take_while(|path| path.starts_with(folder))
+            .cloned()
+            .collect()
     }
 }
 
 fn set_aside_beside(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(path.with_file_name("")).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| is_set_aside(path))
+    let entries = fs::read_dir(path.with_file_name(""))
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| is_set_aside(path))
 }
 
 struct Audit<'a> {
@@ -133,7 +159,10 @@ impl Audit<'_> {
     /// What is at `path` now. A file that is left unread is never let stand.
     fn look_at(&mut self, path: &Path, role: Role) -> Option<Item> {
         let status = fs::symlink_metadata(path).ok()?;
-        if status.is_file() && status.len() > ORDINARY_BYTES && !self.survey.had.items.contains_key(path) {
+        if status.is_file()
+            && status.len() > ORDINARY_BYTES
+            && !self.survey.had.items.contains_key(path)
+        {
             // These go whatever they hold, so they use up nothing.
             if matches!(role, Role::Hook | Role::Remote) || status.len() > MAX_FILE_BYTES {
                 return Some(Item::unread(&status));
@@ -149,11 +178,18 @@ impl Audit<'_> {
     /// What a concurrent session's audit took away was that agent's, though this survey met it first.
     fn users_own(&self, path: &Path) -> Option<&Item> {
         let had = &self.survey.had;
-        let prefix = path.with_file_name(aside_prefix(path)).to_string_lossy().into_owned();
+        let prefix = path
+            .with_file_name(aside_prefix(path))
+            .to_string_lossy()
+            .into_owned();
         let by_another = |aside: PathBuf| {
-            aside.to_string_lossy().starts_with(&prefix) && !had.aside.contains(&aside) && !self.aside.contains(&aside)
+            aside.to_string_lossy().starts_with(&prefix)
+                && !had.aside.contains(&aside)
+                && !self.aside.contains(&aside)
         };
-        had.items.get(path).filter(|_| !set_aside_beside(path).any(by_another))
+        had.items
+            .get(path)
+            .filter(|_| !set_aside_beside(path).any(by_another))
     }
 
     fn unseen(&mut self, folder: &Path) {
@@ -164,14 +200,27 @@ impl Audit<'_> {
         if fs::read_dir(folder).is_ok() {
             // Under its new name, nothing that the agent wrote leads git into it.
             let fault = "a folder lies too deep to be audited".to_owned();
-            self.correct(folder, true, Correction { fault, replacement: None });
+            self.correct(
+                folder,
+                true,
+                Correction {
+                    fault,
+                    replacement: None,
+                },
+            );
         } else if self.failed.insert(folder.to_owned()) {
             let reason = "another user's folder cannot be audited; run no git command in it";
-            self.notices.push(Notice::denial(Area::Git, folder.display(), reason));
+            self.notices
+                .push(Notice::denial(Area::Git, folder.display(), reason));
         }
     }
 
-    fn correct(&mut self, path: &Path, present: bool, Correction { fault, replacement }: Correction) {
+    fn correct(
+        &mut self,
+        path: &Path,
+        present: bool,
+        Correction { fault, replacement }: Correction,
+    ) {
         if self.failed.contains(path) {
             return;
         }
@@ -179,21 +228,31 @@ impl Audit<'_> {
         let mut act = || -> io::Result<()> {
             if present {
                 let aside = self.survey.roots.set_aside(path)?;
-                reason += &format!("; renamed to {}", aside.file_name().unwrap_or_default().display());
+                reason += &format!(
+                    "; renamed to {}",
+                    aside.file_name().unwrap_or_default().display()
+                );
                 self.aside.insert(aside);
             }
             if let Some(item) = &replacement {
                 self.survey.roots.create(path, item)?;
                 let whole = self.survey.had.items.get(path) == Some(item);
-                reason += if whole { "; yours is back in place" } else { "; the rest is kept" };
+                reason += if whole {
+                    "; yours is back in place"
+                } else {
+                    "; the rest is kept"
+                };
             }
             Ok(())
         };
         if let Err(cause) = act() {
-            reason += &format!("; it could not be put right ({cause}): look at it before you run git here");
+            reason += &format!(
+                "; it could not be put right ({cause}): look at it before you run git here"
+            );
             self.failed.insert(path.to_owned());
         }
-        self.notices.push(Notice::denial(Area::Git, path.display(), reason));
+        self.notices
+            .push(Notice::denial(Area::Git, path.display(), reason));
     }
 }
 
@@ -203,9 +262,13 @@ impl Keeper for Audit<'_> {
         if now.as_ref() == self.survey.had.items.get(path) || self.aside.contains(path) {
             return;
         }
-        let change =
-            Change { before: self.survey.had.items.get(path), restorable: self.users_own(path), now: now.as_ref() };
-        if let Some(correction) = judge(role, &path.with_file_name(""), change, &self.survey.roots) {
+        let change = Change {
+            before: self.survey.had.items.get(path),
+            restorable: self.users_own(path),
+            now: now.as_ref(),
+        };
+        if let Some(correction) = judge(role, &path.with_file_name(""), change, &self.survey.roots)
+        {
             self.correct(path, now.is_some(), correction);
         }
     }

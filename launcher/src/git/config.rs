@@ -24,17 +24,29 @@ pub struct Setting {
 impl Setting {
     /// Its value, if it is `section.name`.
     pub fn value_of(&self, section: &str, name: &str) -> Option<&[u8]> {
-        self.value.as_deref().filter(|_| self.section == section && self.subsection.is_none() && self.name == name)
+        self.value
+            .as_deref()
+            .filter(|_| self.section == section && self.subsection.is_none() && self.name == name)
     }
 
     /// The file that it includes, whatever the condition.
     pub fn included(&self) -> Option<&[u8]> {
-        self.value.as_deref().filter(|_| matches!(&*self.section, "include" | "includeif") && self.name == "path")
+        self.value
+            .as_deref()
+            .filter(|_| matches!(&*self.section, "include" | "includeif") && self.name == "path")
     }
 
     pub fn key(&self) -> String {
-        let subsection = self.subsection.as_ref().map(|name| format!(".{}", String::from_utf8_lossy(name)));
-        format!("{}{}.{}", self.section, subsection.unwrap_or_default(), self.name)
+        let subsection = self
+            .subsection
+            .as_ref()
+            .map(|name| format!(".{}", String::from_utf8_lossy(name)));
+        format!(
+            "{}{}.{}",
+            self.section,
+            subsection.unwrap_or_default(),
+            self.name
+        )
     }
 
     /// Appends it with a section header of its own.
@@ -68,24 +80,40 @@ fn quote(bytes: &[u8], text: &mut Vec<u8>) {
 /// The settings of a file, not of those it includes. A file that git could not read has none.
 pub fn read(path: &Path) -> Vec<Setting> {
     let parsed = files::read(path).and_then(|text| parse(&text));
-    parsed.into_iter().flatten().map(|(setting, _)| setting).collect()
+    parsed
+        .into_iter()
+        .flatten()
+        .map(|(setting, _)| setting)
+        .collect()
 }
 
 /// The value of `core.worktree` that git would use.
 pub fn work_tree(settings: &[Setting]) -> Option<&Path> {
-    settings.iter().rev().find_map(|setting| setting.value_of("core", "worktree")).map(as_path)
+    settings
+        .iter()
+        .rev()
+        .find_map(|setting| setting.value_of("core", "worktree"))
+        .map(as_path)
 }
 
 /// The user's own files, in the order in which git reads them.
 pub fn global_files(home: &Path) -> Vec<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let xdg = variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
-    variable("GIT_CONFIG_GLOBAL")
-        .map_or_else(|| vec![xdg.join("git/config"), home.join(".gitconfig")], |file| vec![file])
+    variable("GIT_CONFIG_GLOBAL").map_or_else(
+        || vec![xdg.join("git/config"), home.join(".gitconfig")],
+        |file| vec![file],
+    )
 }
 
 pub fn expand_home(value: &[u8], home: &Path) -> PathBuf {
-    as_path(value).strip_prefix("~").map_or_else(|_| as_path(value).to_owned(), |rest| home.join(rest))
+    as_path(value)
+        .strip_prefix("~")
+        .map_or_else(|_| as_path(value).to_owned(), |rest| home.join(rest))
 }
 
 /// Each setting and the bytes that it takes up. Nothing if git would reject the text, or might read it otherwise.
@@ -94,7 +122,14 @@ pub fn parse(text: &[u8]) -> Option<Vec<(Setting, Range<usize>)>> {
     if text.contains(&0) {
         return None;
     }
-    let mut reader = Reader { text, at: if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 } };
+    let mut reader = Reader {
+        text,
+        at: if text.starts_with("\u{feff}".as_bytes()) {
+            3
+        } else {
+            0
+        },
+    };
     let (mut settings, mut header) = (Vec::new(), None);
     while reader.at < text.len() {
         let start = reader.at;
@@ -106,7 +141,15 @@ pub fn parse(text: &[u8]) -> Option<Vec<(Setting, Range<usize>)>> {
                 let (section, subsection) = header.clone()?;
                 let (name, value) = reader.assignment(first)?;
                 let end = reader.at - usize::from(text[reader.at - 1] == b'\n');
-                settings.push((Setting { section, subsection, name, value }, start..end));
+                settings.push((
+                    Setting {
+                        section,
+                        subsection,
+                        name,
+                        value,
+                    },
+                    start..end,
+                ));
             }
             _ => return None,
         }
@@ -166,12 +209,19 @@ impl Reader<'_> {
             }
         }
         let mut parts = whole.splitn(2, |&byte| byte == b'.');
-        let section = parts.next().filter(|section| !section.is_empty() && whole.len() <= MAX_HEADER_BYTES)?;
-        Some((String::from_utf8_lossy(section).into_owned(), parts.next().map(<[u8]>::to_vec)))
+        let section = parts
+            .next()
+            .filter(|section| !section.is_empty() && whole.len() <= MAX_HEADER_BYTES)?;
+        Some((
+            String::from_utf8_lossy(section).into_owned(),
+            parts.next().map(<[u8]>::to_vec),
+        ))
     }
 
     fn subsection(&mut self, whole: &mut Vec<u8>) -> Option<()> {
-        std::iter::from_fn(|| self.next_in_line()).find(|&byte| !is_space(byte)).filter(|&byte| byte == b'"')?;
+        std::iter::from_fn(|| self.next_in_line())
+            .find(|&byte| !is_space(byte))
+            .filter(|&byte| byte == b'"')?;
         whole.push(b'.');
         loop {
             match self.next_in_line()? {
@@ -267,21 +317,41 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let (mut random, mut compared) = (fastrand::Rng::with_seed(7), 0);
         while compared < 300 {
-            let text =
-                (0..random.usize(..12)).fold("[s]k=".to_owned(), |text, _| text + random.choice(pieces).unwrap());
-            let Some(settings) = parse(text.as_bytes()) else { continue };
+            let text = (0..random.usize(..12)).fold("[s]k=".to_owned(), |text, _| {
+                text + random.choice(pieces).unwrap()
+            });
+            let Some(settings) = parse(text.as_bytes()) else {
+                continue;
+            };
             let (mut ours, mut rewritten) = (String::new(), Vec::new());
             for (setting, _) in &settings {
-                let value = setting.value.as_ref().map(|value| format!("\n{}", String::from_utf8_lossy(value)));
+                let value = setting
+                    .value
+                    .as_ref()
+                    .map(|value| format!("\n{}", String::from_utf8_lossy(value)));
                 ours += &format!("{}{}\0", setting.key(), value.unwrap_or_default());
                 setting.write(&mut rewritten);
             }
             std::fs::write(&file, &text).unwrap();
-            let git = Command::new("git").args(["config", "-z", "--list", "--file"]).arg(file.path()).output().unwrap();
+            let git = Command::new("git")
+                .args(["config", "-z", "--list", "--file"])
+                .arg(file.path())
+                .output()
+                .unwrap();
             // Before 2.45, git made a space of any white space inside a value.
             let spaced = |text: &str| text.replace(['\t', '\r'], " ");
-            assert_eq!(spaced(&ours), spaced(&String::from_utf8_lossy(&git.stdout)), "{text:?}");
-            assert!(parse(&rewritten).unwrap().iter().map(|entry| &entry.0).eq(settings.iter().map(|entry| &entry.0)));
+            assert_eq!(
+                spaced(&ours),
+                spaced(&String::from_utf8_lossy(&git.stdout)),
+                "{text:?}"
+            );
+            assert!(
+                parse(&rewritten)
+                    .unwrap()
+                    .iter()
+                    .map(|entry| &entry.0)
+                    .eq(settings.iter().map(|entry| &entry.0))
+            );
             compared += 1;
         }
     }

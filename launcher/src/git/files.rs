@@ -41,26 +41,45 @@ impl Item {
         } else if status.is_symlink() {
             fs::read_link(path).ok().map(Self::Link)
         } else {
-            read(path).map(|bytes| Self::File { bytes, mode: status.mode() & 0o777 })
+            read(path).map(|bytes| Self::File {
+                bytes,
+                mode: status.mode() & 0o777,
+            })
         };
         known.unwrap_or_else(|| Self::unread(status))
     }
 
     pub fn unread(status: &fs::Metadata) -> Self {
-        Self::Opaque { inode: status.ino(), changed: (status.ctime(), status.ctime_nsec()) }
+        Self::Opaque {
+            inode: status.ino(),
+            changed: (status.ctime(), status.ctime_nsec()),
+        }
     }
 
     pub fn bytes(&self) -> Option<&[u8]> {
-        if let Self::File { bytes, .. } = self { Some(bytes) } else { None }
+        if let Self::File { bytes, .. } = self {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 }
 
 /// The content of a regular file of a sane size. It never waits for a writer.
 pub fn read(path: &Path) -> Option<Vec<u8>> {
-    fs::metadata(path).ok().filter(|status| status.is_file() && status.len() <= MAX_FILE_BYTES)?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()?;
+    fs::metadata(path)
+        .ok()
+        .filter(|status| status.is_file() && status.len() <= MAX_FILE_BYTES)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)
+        .ok()?;
     let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok().map(|_| bytes)
+    file.take(MAX_FILE_BYTES)
+        .read_to_end(&mut bytes)
+        .ok()
+        .map(|_| bytes)
 }
 
 pub fn as_path(bytes: &[u8]) -> &Path {

@@ -13,14 +13,32 @@ use super::{
 const KEYS: &[(&str, &str)] = &[
     ("author", "email name"),
     ("branch", "autosetupmerge autosetuprebase sort"),
-    ("branch.*", "description gh-merge-base github-pr-owner-number merge rebase vscode-merge-base"),
+    (
+        "branch.*",
+        "description gh-merge-base github-pr-owner-number merge rebase vscode-merge-base",
+    ),
     ("commit", "cleanup verbose"),
     ("committer", "email name"),
-    ("core", "abbrev autocrlf bare commitgraph compression eol filemode ignorecase logallrefupdates longpaths"),
-    ("core", "precomposeunicode preloadindex quotepath repositoryformatversion safecrlf sharedrepository"),
-    ("core", "sparsecheckout sparsecheckoutcone symlinks untrackedcache whitespace"),
-    ("diff", "algorithm colormoved mnemonicprefix noprefix renamelimit renames"),
-    ("extensions", "objectformat relativeworktrees worktreeconfig"),
+    (
+        "core",
+        "abbrev autocrlf bare commitgraph compression eol filemode ignorecase logallrefupdates longpaths",
+    ),
+    (
+        "core",
+        "precomposeunicode preloadindex quotepath repositoryformatversion safecrlf sharedrepository",
+    ),
+    (
+        "core",
+        "sparsecheckout sparsecheckoutcone symlinks untrackedcache whitespace",
+    ),
+    (
+        "diff",
+        "algorithm colormoved mnemonicprefix noprefix renamelimit renames",
+    ),
+    (
+        "extensions",
+        "objectformat relativeworktrees worktreeconfig",
+    ),
     ("feature", "manyfiles"),
     ("fetch", "prune prunetags"),
     ("gc", "auto autodetach"),
@@ -33,11 +51,17 @@ const KEYS: &[(&str, &str)] = &[
     ("maintenance", "auto"),
     ("merge", "conflictstyle ff renamelimit"),
     // Those of an unfinished cherry-pick or revert.
-    ("options", "allow-empty allow-empty-message allow-ff edit mainline no-commit record-origin signoff"),
+    (
+        "options",
+        "allow-empty allow-empty-message allow-ff edit mainline no-commit record-origin signoff",
+    ),
     ("pull", "ff rebase"),
     ("push", "autosetupremote default followtags"),
     ("rebase", "autosquash autostash updaterefs"),
-    ("remote.*", "fetch gh-resolved mirror partialclonefilter promisor prune push tagopt"),
+    (
+        "remote.*",
+        "fetch gh-resolved mirror partialclonefilter promisor prune push tagopt",
+    ),
     ("rerere", "autoupdate enabled"),
     ("status", "branch short showuntrackedfiles"),
     ("submodule", "active"),
@@ -58,14 +82,22 @@ fn is_among(word: &[u8], words: &str) -> bool {
 
 /// Judges a setting of the git directory `folder`.
 pub fn setting(setting: &Setting, folder: &Path, roots: &Roots) -> bool {
-    let section = format!("{}{}", setting.section, if setting.subsection.is_some() { ".*" } else { "" });
+    let section = format!(
+        "{}{}",
+        setting.section,
+        if setting.subsection.is_some() {
+            ".*"
+        } else {
+            ""
+        }
+    );
     let value = setting.value.as_deref().unwrap_or(b"true");
     match (&*section, &*setting.name) {
         ("advice" | "color" | "color.*", _) => true,
         ("remote.*", "url" | "pushurl") | ("submodule.*", "url") => remote(value),
-        ("branch.*", "remote" | "pushremote") | ("remote", "pushdefault") | ("extensions", "partialclone") => {
-            remote(value)
-        }
+        ("branch.*", "remote" | "pushremote")
+        | ("remote", "pushdefault")
+        | ("extensions", "partialclone") => remote(value),
         ("commit" | "tag", "gpgsign") | ("core", "fsmonitor") => {
             is_among(&value.to_ascii_lowercase(), "false no off 0")
         }
@@ -73,12 +105,21 @@ pub fn setting(setting: &Setting, folder: &Path, roots: &Roots) -> bool {
         ("extensions", "refstorage") => is_among(value, "files reftable"),
         ("options", "strategy") => is_among(value, MERGE_STRATEGIES),
         // Agents keep checkpoints of the workspace in such a repository.
-        ("core", "worktree") if folder.starts_with(&roots.home) && as_path(value) == roots.workspace => true,
+        ("core", "worktree")
+            if folder.starts_with(&roots.home) && as_path(value) == roots.workspace =>
+        {
+            true
+        }
         // Pointed at any other folder, the next checkout would write the agent's files there.
         ("core", "worktree") => {
-            without_links(folder, as_path(value)).and_then(|tree| git_directory(&tree)).as_deref() == Some(folder)
+            without_links(folder, as_path(value))
+                .and_then(|tree| git_directory(&tree))
+                .as_deref()
+                == Some(folder)
         }
-        (_, name) => KEYS.iter().any(|&(listed, names)| listed == section && is_among(name.as_bytes(), names)),
+        (_, name) => KEYS
+            .iter()
+            .any(|&(listed, names)| listed == section && is_among(name.as_bytes(), names)),
     }
 }
 
@@ -86,15 +127,22 @@ pub fn setting(setting: &Setting, folder: &Path, roots: &Roots) -> bool {
 fn remote(value: &[u8]) -> bool {
     let value = String::from_utf8_lossy(value);
     let built_in = match value.split_once(':') {
-        Some((scheme, rest)) if rest.starts_with("//") => is_among(scheme.as_bytes(), "https http ssh git file"),
+        Some((scheme, rest)) if rest.starts_with("//") => {
+            is_among(scheme.as_bytes(), "https http ssh git file")
+        }
         Some((_, rest)) => !rest.starts_with(':'),
         None => true,
     };
-    built_in && !value.starts_with('-') && !value.contains("://-") && !value.contains(char::is_control)
+    built_in
+        && !value.starts_with('-')
+        && !value.contains("://-")
+        && !value.contains(char::is_control)
 }
 
 pub fn rebase_line(line: &[u8]) -> bool {
-    let command = line.split(|byte| b" \t\r\n".contains(byte)).find(|word| !word.is_empty());
+    let command = line
+        .split(|byte| b" \t\r\n".contains(byte))
+        .find(|word| !word.is_empty());
     command.is_none_or(|command| command.starts_with(b"#") || is_among(command, REBASE_COMMANDS))
 }
 
@@ -104,10 +152,13 @@ pub fn merge_strategy(text: &[u8]) -> bool {
 
 /// A `.git` file in `folder` that leads nowhere, or to a place that is audited too.
 pub fn gitfile(text: &[u8], folder: &Path, roots: &Roots) -> bool {
-    gitfile_target(text).is_none_or(|target| without_links(folder, target).is_some_and(|target| roots.hold(&target)))
+    gitfile_target(text).is_none_or(|target| {
+        without_links(folder, target).is_some_and(|target| roots.hold(&target))
+    })
 }
 
 /// The `commondir` that `git worktree add` writes into `folder`.
 pub fn commondir(text: &[u8], folder: &Path) -> bool {
-    linking_repository(folder).is_some_and(|own| without_links(folder, pointer_target(text)).as_deref() == Some(own))
+    linking_repository(folder)
+        .is_some_and(|own| without_links(folder, pointer_target(text)).as_deref() == Some(own))
 }

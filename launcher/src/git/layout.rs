@@ -15,20 +15,35 @@ pub fn gitfile_target(text: &[u8]) -> Option<&Path> {
 
 /// The path in a `commondir` or `gitdir` file: without the line end, and up to any NUL, as git takes it.
 pub fn pointer_target(text: &[u8]) -> &Path {
-    let end = text.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
-    as_path(text[..end].split(|&byte| byte == 0).next().unwrap_or_default())
+    let end = text
+        .iter()
+        .rposition(|byte| !b"\r\n".contains(byte))
+        .map_or(0, |last| last + 1);
+    as_path(
+        text[..end]
+            .split(|&byte| byte == 0)
+            .next()
+            .unwrap_or_default(),
+    )
 }
 
 /// The canonical folder that `work_tree/.git` is or leads to.
 pub fn git_directory(work_tree: &Path) -> Option<PathBuf> {
     let entry = work_tree.join(".git");
-    let folder = if entry.is_dir() { entry } else { work_tree.join(gitfile_target(&files::read(&entry)?)?) };
+    let folder = if entry.is_dir() {
+        entry
+    } else {
+        work_tree.join(gitfile_target(&files::read(&entry)?)?)
+    };
     folder.canonicalize().ok()
 }
 
 /// The repository whose linked worktree this git directory belongs to, going by its place alone.
 pub fn linking_repository(git_directory: &Path) -> Option<&Path> {
-    git_directory.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()
+    git_directory
+        .parent()
+        .filter(|parent| parent.ends_with("worktrees"))?
+        .parent()
 }
 
 /// The git directories outside the canonical `workspace` that git needs in order to work in it.
@@ -36,17 +51,37 @@ pub fn linking_repository(git_directory: &Path) -> Option<&Path> {
 /// An earlier agent may have written the `.git` file, so only the repository's own word counts, or the caller's:
 /// what lies in a `granted` folder needs nothing more.
 pub fn outside_directories(workspace: &Path, granted: &[&Path]) -> Result<Vec<PathBuf>, Refusal> {
-    let is_granted = |folder: &Path| granted.iter().chain([&workspace]).any(|grant| folder.starts_with(grant));
+    let is_granted = |folder: &Path| {
+        granted
+            .iter()
+            .chain([&workspace])
+            .any(|grant| folder.starts_with(grant))
+    };
     let outside = |folder: &PathBuf| !is_granted(folder) && folder.join("HEAD").is_file();
-    let Some(own) = git_directory(workspace).filter(outside) else { return Ok(Vec::new()) };
-    let follow = |name| own.join(pointer_target(&files::read(&own.join(name))?)).canonicalize().ok();
+    let Some(own) = git_directory(workspace).filter(outside) else {
+        return Ok(Vec::new());
+    };
+    let follow = |name| {
+        own.join(pointer_target(&files::read(&own.join(name))?))
+            .canonicalize()
+            .ok()
+    };
     let (granted, remedy) = if let Some(common) = follow("commondir") {
         let named = follow("gitdir").is_some_and(|entry| entry == workspace.join(".git"));
-        ((named && linking_repository(&own) == Some(&common)).then_some(common), "git worktree repair")
+        (
+            (named && linking_repository(&own) == Some(&common)).then_some(common),
+            "git worktree repair",
+        )
     } else {
-        let settings = ["config", "config.worktree"].map(|name| config::read(&own.join(name))).concat();
-        let named = config::work_tree(&settings).and_then(|path| own.join(path).canonicalize().ok());
-        ((named.as_deref() == Some(workspace)).then(|| own.clone()), "git config core.worktree \"$PWD\"")
+        let settings = ["config", "config.worktree"]
+            .map(|name| config::read(&own.join(name)))
+            .concat();
+        let named =
+            config::work_tree(&settings).and_then(|path| own.join(path).canonicalize().ok());
+        (
+            (named.as_deref() == Some(workspace)).then(|| own.clone()),
+            "git config core.worktree \"$PWD\"",
+        )
     };
     granted.filter(|folder| folder.join("objects").is_dir()).map(|folder| vec![folder]).ok_or_else(|| {
         Code::WorkspaceRefused.because(format_args!(

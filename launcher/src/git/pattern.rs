@@ -45,7 +45,11 @@ mod tests {
             ("/*/.git", "/a/b/.git", false),
             ("/?/.git", "/a/.git", true),
         ] {
-            assert_eq!(matches(pattern.as_bytes(), text.as_bytes()), expected, "{pattern} {text}");
+            assert_eq!(
+                matches(pattern.as_bytes(), text.as_bytes()),
+                expected,
+                "{pattern} {text}"
+            );
         }
     }
 }

@@ -31,11 +31,16 @@ const SET_ASIDE: &str = ".set-aside-";
 pub fn aside_prefix(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     // Cut, so that a name of the greatest length cannot make the rename fail.
-    format!(".{}{SET_ASIDE}", String::from_iter(name.trim_start_matches('.').chars().take(48)))
+    format!(
+        ".{}{SET_ASIDE}",
+        String::from_iter(name.trim_start_matches('.').chars().take(48))
+    )
 }
 
 pub fn is_set_aside(path: &Path) -> bool {
-    path.file_name().map(OsStr::to_string_lossy).is_some_and(|name| name.starts_with('.') && name.contains(SET_ASIDE))
+    path.file_name()
+        .map(OsStr::to_string_lossy)
+        .is_some_and(|name| name.starts_with('.') && name.contains(SET_ASIDE))
 }
 
 pub struct Roots {
@@ -48,10 +53,18 @@ pub struct Roots {
 impl Roots {
     /// Keeps the outermost, which the agent cannot have moved.
     pub fn new(folders: &[PathBuf], workspace: &Path, home: &Path) -> Self {
-        let mut roots: Vec<_> = folders.iter().flat_map(fs::canonicalize).filter(|root| root.is_dir()).collect();
+        let mut roots: Vec<_> = folders
+            .iter()
+            .flat_map(fs::canonicalize)
+            .filter(|root| root.is_dir())
+            .collect();
         roots.sort();
         roots.dedup_by(|inner, outer| inner.starts_with(outer));
-        Self { folders: roots, workspace: workspace.into(), home: home.into() }
+        Self {
+            folders: roots,
+            workspace: workspace.into(),
+            home: home.into(),
+        }
     }
 
     pub fn folders(&self) -> &[PathBuf] {
@@ -92,15 +105,29 @@ impl Roots {
             return fs::set_permissions(path, Permissions::from_mode(mode));
         }
         let (folder, name) = self.open_parent(path)?;
-        let mode = Mode::from_bits_truncate(libc::mode_t::try_from(u64::from(mode)).map_err(io::Error::other)?);
-        Ok(fchmodat(folder.as_fd(), name, mode, FchmodatFlags::NoFollowSymlink)?)
+        let mode = Mode::from_bits_truncate(
+            libc::mode_t::try_from(u64::from(mode)).map_err(io::Error::other)?,
+        );
+        Ok(fchmodat(
+            folder.as_fd(),
+            name,
+            mode,
+            FchmodatFlags::NoFollowSymlink,
+        )?)
     }
 
     /// The agent may have made the folder read-only to keep its file there.
-    fn change<T>(&self, path: &Path, act: impl FnOnce(&File, &OsStr) -> io::Result<T>) -> io::Result<T> {
+    fn change<T>(
+        &self,
+        path: &Path,
+        act: impl FnOnce(&File, &OsStr) -> io::Result<T>,
+    ) -> io::Result<T> {
         let (folder, name) = self.open_parent(path)?;
         let mode = folder.metadata()?.mode();
-        let unlocked = mode & 0o200 == 0 && folder.set_permissions(Permissions::from_mode(mode | 0o200)).is_ok();
+        let unlocked = mode & 0o200 == 0
+            && folder
+                .set_permissions(Permissions::from_mode(mode | 0o200))
+                .is_ok();
         let outcome = act(&folder, name);
         if unlocked {
             folder.set_permissions(Permissions::from_mode(mode))?;
@@ -110,7 +137,10 @@ impl Roots {
 
     /// Makes the folders that are missing on the way.
     fn open_parent<'a>(&self, path: &'a Path) -> io::Result<(File, &'a OsStr)> {
-        let beneath = self.folders.iter().find_map(|root| Some((root, path.strip_prefix(root).ok()?)));
+        let beneath = self
+            .folders
+            .iter()
+            .find_map(|root| Some((root, path.strip_prefix(root).ok()?)));
         let (root, relative) = beneath.ok_or(Errno::EXDEV)?;
         let mut names = relative.iter();
         let last = names.next_back().ok_or(Errno::EINVAL)?;
@@ -119,7 +149,9 @@ impl Roots {
         for name in names {
             let open = || openat(&folder, name, flags, Mode::empty());
             folder = File::from(match open() {
-                Err(Errno::ENOENT) => mkdirat(&folder, name, Mode::from_bits_truncate(0o755)).and_then(|()| open()),
+                Err(Errno::ENOENT) => {
+                    mkdirat(&folder, name, Mode::from_bits_truncate(0o755)).and_then(|()| open())
+                }
                 opened => opened,
             }?);
         }

@@ -50,10 +50,23 @@ pub trait Keeper {
 
 /// Settings and links can multiply the work without end, so it stops after `steps`. Then it gives the starting
 /// point that took the most.
-pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, steps: u64) -> Result<(), PathBuf> {
+pub fn trace(
+    roots: &Roots,
+    finds: &[(PathBuf, Find)],
+    keeper: &mut dyn Keeper,
+    steps: u64,
+) -> Result<(), PathBuf> {
     let home = env::home_dir().unwrap_or_default();
     let (traced, shown, mut shared_hooks) = (HashMap::new(), HashSet::new(), HookPaths::new());
-    let mut tracer = Tracer { roots, keeper, home, shared_hooks: HookPaths::new(), traced, shown, steps };
+    let mut tracer = Tracer {
+        roots,
+        keeper,
+        home,
+        shared_hooks: HookPaths::new(),
+        traced,
+        shown,
+        steps,
+    };
     let (mut left, mut costliest) = (steps, (0, PathBuf::new()));
     let mut charge = |tracer: &Tracer, start: PathBuf| {
         let spent = mem::replace(&mut left, tracer.steps) - tracer.steps;
@@ -61,13 +74,20 @@ pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, 
             costliest = (spent, start);
         }
     };
-    for file in config::global_files(&tracer.home).into_iter().chain(["/etc/gitconfig".into()]) {
+    for file in config::global_files(&tracer.home)
+        .into_iter()
+        .chain(["/etc/gitconfig".into()])
+    {
         tracer.config(Path::new("/"), &file, &mut shared_hooks);
         charge(&tracer, file);
     }
     tracer.shared_hooks = shared_hooks;
     // A repository above a root may keep its hooks or its included settings inside the root.
-    for above in roots.folders().iter().flat_map(|root| root.ancestors().skip(1)) {
+    for above in roots
+        .folders()
+        .iter()
+        .flat_map(|root| root.ancestors().skip(1))
+    {
         if above.join(".git").exists() {
             tracer.work_tree(above);
             charge(&tracer, above.join(".git"));
@@ -81,9 +101,20 @@ pub fn trace(roots: &Roots, finds: &[(PathBuf, Find)], keeper: &mut dyn Keeper, 
             Find::Link => tracer.show(path, Role::Link),
             Find::Unseen | Find::Unlocked(_) => {}
         }
-        charge(&tracer, if matches!(find, Find::WorkTree) { path.join(".git") } else { path.clone() });
+        charge(
+            &tracer,
+            if matches!(find, Find::WorkTree) {
+                path.join(".git")
+            } else {
+                path.clone()
+            },
+        );
     }
-    if tracer.steps > 0 { Ok(()) } else { Err(costliest.1) }
+    if tracer.steps > 0 {
+        Ok(())
+    } else {
+        Err(costliest.1)
+    }
 }
 
 /// Values of `core.hooksPath`.
@@ -110,10 +141,13 @@ impl Tracer<'_> {
     }
 
     fn work_tree(&mut self, folder: &Path) {
-        let Some(mut entry) = self.resolve(folder, ".git") else { return };
+        let Some(mut entry) = self.resolve(folder, ".git") else {
+            return;
+        };
         if !entry.is_dir() {
             self.show(&entry, Role::GitFile);
-            let target = files::read(&entry).and_then(|text| self.resolve(folder, gitfile_target(&text)?));
+            let target =
+                files::read(&entry).and_then(|text| self.resolve(folder, gitfile_target(&text)?));
             let Some(target) = target else { return };
             entry = target;
         }
@@ -128,11 +162,15 @@ impl Tracer<'_> {
         let (mut chain, mut next) = (Vec::new(), Some(folder.to_owned()));
         while let Some(folder) = next.take_if(|folder| !self.traced.contains_key(folder)) {
             self.traced.insert(folder.clone(), HookPaths::new());
-            let pointer = self.reach(&folder, "commondir", Role::CommonDir).and_then(|file| files::read(&file));
+            let pointer = self
+                .reach(&folder, "commondir", Role::CommonDir)
+                .and_then(|file| files::read(&file));
             next = pointer.and_then(|text| self.resolve(&folder, pointer_target(&text)));
             chain.push(folder);
         }
-        let mut hook_paths = next.map_or(&self.shared_hooks, |known| &self.traced[&known]).clone();
+        let mut hook_paths = next
+            .map_or(&self.shared_hooks, |known| &self.traced[&known])
+            .clone();
         while let Some(folder) = chain.pop().filter(|_| self.steps > 0) {
             self.own_files(&folder, &mut hook_paths);
             self.traced.insert(folder, hook_paths.clone());
@@ -149,7 +187,11 @@ impl Tracer<'_> {
         if folder.join("sequencer/opts").exists() {
             self.reach(folder, "sequencer/opts", Role::Config);
         }
-        for (name, role) in [("hooks", Role::Hook), ("remotes", Role::Remote), ("branches", Role::Remote)] {
+        for (name, role) in [
+            ("hooks", Role::Hook),
+            ("remotes", Role::Remote),
+            ("branches", Role::Remote),
+        ] {
             self.everything_in(folder, Path::new(name), role);
         }
         // The hooks of a push, and all those of a bare repository, start from the git directory.
@@ -165,13 +207,24 @@ impl Tracer<'_> {
         let (mut level, mut read) = (vec![file.to_owned()], HashSet::new());
         for _ in 0..=MAX_INCLUDE_DEPTH {
             for file in mem::take(&mut level) {
-                let Some(real) = self.reach(base, &file, Role::Config).filter(|real| real.is_file()) else { continue };
-                // The includes of a linked file start from the link's folder.
-                let folder = self.resolve(base, file.with_file_name(""));
-                let Some(folder) = folder.filter(|folder| read.insert((folder.clone(), real.clone()))) else {
+                let Some(real) = self
+                    .reach(base, &file, Role::Config)
+                    .filter(|real| real.is_file())
+                else {
                     continue;
                 };
-                self.spend(real.metadata().map_or(0, |found| found.len().min(MAX_FILE_BYTES)) / BYTES_A_STEP);
+                // The includes of a linked file start from the link's folder.
+                let folder = self.resolve(base, file.with_file_name(""));
+                let Some(folder) =
+                    folder.filter(|folder| read.insert((folder.clone(), real.clone())))
+                else {
+                    continue;
+                };
+                self.spend(
+                    real.metadata()
+                        .map_or(0, |found| found.len().min(MAX_FILE_BYTES))
+                        / BYTES_A_STEP,
+                );
                 let settings = config::read(&real);
                 // A new link on the way to the work tree would have the next checkout write somewhere else.
                 if let Some(work_tree) = config::work_tree(&settings) {
@@ -180,7 +233,11 @@ impl Tracer<'_> {
                 for setting in settings {
                     let expand = |path| config::expand_home(path, &self.home);
                     hook_paths.extend(setting.value_of("core", "hookspath").map(expand));
-                    level.extend(setting.included().map(|included| folder.join(expand(included))));
+                    level.extend(
+                        setting
+                            .included()
+                            .map(|included| folder.join(expand(included))),
+                    );
                 }
             }
         }
@@ -190,11 +247,17 @@ impl Tracer<'_> {
     fn named_hooks(&mut self, base: &Path, folder: &Path) {
         // Husky keeps stubs in `_`, which run the hooks of the folder above.
         let above = folder.parent().filter(|_| folder.ends_with("_"));
-        if above.is_some() || folder.file_name().is_some_and(|name| name.to_string_lossy().ends_with("hooks")) {
+        if above.is_some()
+            || folder
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().ends_with("hooks"))
+        {
             self.everything_in(base, folder, Role::Hook);
         }
         for folder in [folder].into_iter().chain(above) {
-            let Some(folder) = self.resolve(base, folder) else { continue };
+            let Some(folder) = self.resolve(base, folder) else {
+                continue;
+            };
             for hook in HOOKS.split(' ') {
                 self.reach(&folder, hook, Role::Hook);
             }
@@ -203,20 +266,32 @@ impl Tracer<'_> {
 
     /// A hook often runs the files beside and beneath it, so all of them count.
     fn everything_in(&mut self, base: &Path, folder: &Path, role: Role) {
-        let Some(top) = self.resolve(base, folder) else { return };
+        let Some(top) = self.resolve(base, folder) else {
+            return;
+        };
         let mut paths = BTreeSet::from_iter(self.keeper.had_beneath(&top));
-        let entries = walkdir::WalkDir::new(&top).min_depth(1).into_iter().flatten();
+        let entries = walkdir::WalkDir::new(&top)
+            .min_depth(1)
+            .into_iter()
+            .flatten();
         let entries = entries.take_while(|_| self.spend(1).is_some());
-        paths.extend(entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path));
+        paths.extend(
+            entries
+                .filter(|entry| !entry.file_type().is_dir())
+                .map(walkdir::DirEntry::into_path),
+        );
         for relative in paths.iter().flat_map(|path| path.strip_prefix(&top)) {
-            if !relative.to_string_lossy().ends_with(".sample") && !relative.ancestors().any(is_set_aside) {
+            if !relative.to_string_lossy().ends_with(".sample")
+                && !relative.ancestors().any(is_set_aside)
+            {
                 self.reach(&top, relative, role);
             }
         }
     }
 
     fn reach(&mut self, base: &Path, relative: impl AsRef<Path>, role: Role) -> Option<PathBuf> {
-        self.resolve(base, relative).inspect(|path| self.show(path, role))
+        self.resolve(base, relative)
+            .inspect(|path| self.show(path, role))
     }
 
     /// Resolves `relative` from `base`, which has no link in it, showing each link before following it.

@@ -18,8 +18,7 @@ const MAX_FOLDER_PATH_BYTES: usize = libc::PATH_MAX as usize - 384;
 /// Fewer folders than this are listed sooner than threads start.
 const WORTH_THREADS: usize = 64;
 /// A bare repository may hold work trees beside these.
-const OWN_FOLDERS: &str =
-    "info lfs logs modules objects rebase-apply rebase-merge refs reftable rr-cache sequencer worktrees";
+const OWN_FOLDERS: &str = "info lfs logs modules objects rebase-apply rebase-merge refs reftable rr-cache sequencer worktrees";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -56,12 +55,21 @@ struct Listed {
 pub fn walk(roots: &Roots, purpose: Purpose) -> Vec<(PathBuf, Find)> {
     // A pool of its own: the global one does not survive a fork, and would outlive the walk.
     let pool = LazyCell::new(|| ThreadPoolBuilder::new().build().ok());
-    let mut level: Vec<_> =
-        roots.folders().iter().map(|root| Folder { path: root.clone(), inside_git: false }).collect();
+    let mut level: Vec<_> = roots
+        .folders()
+        .iter()
+        .map(|root| Folder {
+            path: root.clone(),
+            inside_git: false,
+        })
+        .collect();
     let mut finds = Vec::new();
     while !level.is_empty() {
         let visit = |folder| visit(folder, roots, purpose);
-        let listed: Vec<_> = match (level.len() >= WORTH_THREADS).then(|| pool.as_ref()).flatten() {
+        let listed: Vec<_> = match (level.len() >= WORTH_THREADS)
+            .then(|| pool.as_ref())
+            .flatten()
+        {
             Some(pool) => pool.install(|| level.par_drain(..).map(visit).collect()),
             None => level.drain(..).map(visit).collect(),
         };
@@ -76,7 +84,9 @@ pub fn walk(roots: &Roots, purpose: Purpose) -> Vec<(PathBuf, Find)> {
 fn visit(Folder { path, inside_git }: Folder, roots: &Roots, purpose: Purpose) -> Listed {
     let mut listed = Listed::default();
     if purpose == Purpose::Audit {
-        listed.finds.extend(unlock(&path, roots).map(|mode| (path.clone(), Find::Unlocked(mode))));
+        listed
+            .finds
+            .extend(unlock(&path, roots).map(|mode| (path.clone(), Find::Unlocked(mode))));
     }
     let Ok(entries) = entries(&path) else {
         listed.finds.push((path, Find::Unseen));
@@ -85,17 +95,26 @@ fn visit(Folder { path, inside_git }: Folder, roots: &Roots, purpose: Purpose) -
     let has = |wanted: &str| entries.iter().any(|(name, _)| is_named(name, wanted));
     let named_git = path.file_name().is_some_and(|name| is_named(name, ".git"));
     let head = has("HEAD");
-    let is_git =
-        named_git || (head && has("commondir")) || ((head || has("worktrees")) && has("objects") && has("refs"));
-    listed.finds.extend(has(".git").then(|| (path.clone(), Find::WorkTree)));
-    listed.finds.extend(is_git.then(|| (path.clone(), Find::GitDirectory)));
-    let only_objects = purpose == Purpose::Survey && inside_git && path.ends_with("objects") && has("pack");
+    let is_git = named_git
+        || (head && has("commondir"))
+        || ((head || has("worktrees")) && has("objects") && has("refs"));
+    listed
+        .finds
+        .extend(has(".git").then(|| (path.clone(), Find::WorkTree)));
+    listed
+        .finds
+        .extend(is_git.then(|| (path.clone(), Find::GitDirectory)));
+    let only_objects =
+        purpose == Purpose::Survey && inside_git && path.ends_with("objects") && has("pack");
     for (name, kind) in &entries {
         if kind.is_symlink() && (is_git || inside_git) {
             listed.finds.push((path.join(name), Find::Link));
         } else if kind.is_dir() && !(only_objects && name.len() == 2) {
             let gits_own = is_git && OWN_FOLDERS.split(' ').any(|own| is_named(name, own));
-            listed.folders.push(Folder { path: path.join(name), inside_git: inside_git || named_git || gits_own });
+            listed.folders.push(Folder {
+                path: path.join(name),
+                inside_git: inside_git || named_git || gits_own,
+            });
         }
     }
     listed
@@ -104,14 +123,21 @@ fn visit(Folder { path, inside_git }: Folder, roots: &Roots, purpose: Purpose) -
 /// Some file systems ignore case, by Unicode's rules: there `ſ` is an `s`.
 fn is_named(name: &OsStr, wanted: &str) -> bool {
     name.eq_ignore_ascii_case(wanted)
-        || (!name.is_ascii() && name.to_string_lossy().to_lowercase().to_uppercase().eq_ignore_ascii_case(wanted))
+        || (!name.is_ascii()
+            && name
+                .to_string_lossy()
+                .to_lowercase()
+                .to_uppercase()
+                .eq_ignore_ascii_case(wanted))
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
     if folder.as_os_str().len() > MAX_FOLDER_PATH_BYTES {
         return Err(io::ErrorKind::InvalidFilename.into());
     }
-    fs::read_dir(folder)?.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
+    fs::read_dir(folder)?
+        .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
+        .collect()
 }
 
 /// Git finds a repository in a folder that cannot be listed, and a user would undo a lock without a second thought.

@@ -5,7 +5,10 @@ mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
 #[cfg(any(target_os = "macos", test))]
-#[cfg_attr(not(target_os = "macos"), expect(unused_imports, reason = "only its own tests use it here"))]
+#[cfg_attr(
+    not(target_os = "macos"),
+    expect(unused_imports, reason = "only its own tests use it here")
+)]
 mod seatbelt;
 
 #[cfg(target_os = "linux")]
@@ -14,6 +17,7 @@ use linux as this;
 use macos as this;
 
 pub use this::{
-    DEVICES, Mediator, PEER_DONE, SYSTEM_FILES, Sandbox, UNOPENABLE, allows_execution, become_keeper, drop_privileges,
-    enclose, end_descendants, fork_supervisor, modes, signal_group, thread_count, true_spelling,
+    DEVICES, Mediator, PEER_DONE, SYSTEM_FILES, Sandbox, UNOPENABLE, allows_execution,
+    become_keeper, drop_privileges, enclose, end_descendants, fork_supervisor, modes, signal_group,
+    thread_count, true_spelling,
 };

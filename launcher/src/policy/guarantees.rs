@@ -23,7 +23,9 @@ pub enum Guarantee {
 use Guarantee::*;
 
 impl Guarantee {
-    pub const ALL: [Self; 9] = [Bytes, Reads, Writes, Secrets, Network, Host, Git, Client, Lifetime];
+    pub const ALL: [Self; 9] = [
+        Bytes, Reads, Writes, Secrets, Network, Host, Git, Client, Lifetime,
+    ];
 
     /// Nothing, where the mode does not give this guarantee.
     pub fn mechanism(self, mode: Mode) -> Option<&'static str> {
@@ -34,11 +36,17 @@ impl Guarantee {
             (Secrets, _) => "a clean environment and descriptor table, placeholders, and the proxy",
             (Git, _) => "the guardian's audit at the end",
 
-            (Bytes, Mode::Namespaces { .. }) => "admission into a private tmpfs, mounted read-only, and Landlock",
+            (Bytes, Mode::Namespaces { .. }) => {
+                "admission into a private tmpfs, mounted read-only, and Landlock"
+            }
             (Reads, Mode::Namespaces { .. }) => "Landlock, in a root that holds little else",
             (Writes, Mode::Namespaces { .. }) => "Landlock and read-only mounts",
-            (Network, Mode::Namespaces { .. }) => "a network namespace, supervised sockets, and the proxy",
-            (Host, Mode::Namespaces { .. }) => "PID and IPC namespaces, seccomp, supervised sockets, no capabilities",
+            (Network, Mode::Namespaces { .. }) => {
+                "a network namespace, supervised sockets, and the proxy"
+            }
+            (Host, Mode::Namespaces { .. }) => {
+                "PID and IPC namespaces, seccomp, supervised sockets, no capabilities"
+            }
             (Lifetime, Mode::Namespaces { .. }) => "the PID namespace and the guardian",
 
             (Bytes, Mode::Landlock { .. }) => "admission into a private folder, and Landlock",
@@ -46,15 +54,27 @@ impl Guarantee {
             (Writes, Mode::Landlock { .. }) => {
                 "Landlock, and supervised changes of modes, owners, times and attributes"
             }
-            (Network, Mode::Landlock { .. }) => "seccomp, supervised sockets tied to loopback, and the proxy",
-            (Host, Mode::Landlock { .. }) => "Landlock, seccomp, supervised sockets and process calls, no capabilities",
-            (Lifetime, Mode::Landlock { .. }) => "the supervisor and the guardian, which both adopt orphans",
+            (Network, Mode::Landlock { .. }) => {
+                "seccomp, supervised sockets tied to loopback, and the proxy"
+            }
+            (Host, Mode::Landlock { .. }) => {
+                "Landlock, seccomp, supervised sockets and process calls, no capabilities"
+            }
+            (Lifetime, Mode::Landlock { .. }) => {
+                "the supervisor and the guardian, which both adopt orphans"
+            }
 
             (Bytes, Mode::Seatbelt) => "admission into a private folder, and Seatbelt",
             (Reads | Writes, Mode::Seatbelt) => "Seatbelt",
-            (Network, Mode::Seatbelt) => "Seatbelt, which allows the proxy's port alone, and the proxy",
-            (Host, Mode::Seatbelt) => "Seatbelt, which allows one system service, to name users and groups",
-            (Lifetime, Mode::Seatbelt) => "the supervisor and the guardian, which ask Seatbelt what runs inside",
+            (Network, Mode::Seatbelt) => {
+                "Seatbelt, which allows the proxy's port alone, and the proxy"
+            }
+            (Host, Mode::Seatbelt) => {
+                "Seatbelt, which allows one system service, to name users and groups"
+            }
+            (Lifetime, Mode::Seatbelt) => {
+                "the supervisor and the guardian, which ask Seatbelt what runs inside"
+            }
         })
     }
 }
@@ -73,7 +93,9 @@ impl Mode {
             "git is audited at the end: until then, and in its ordinary files after, the workspace is the agent's work",
         ];
         if matches!(self, Self::Landlock { .. }) {
-            caveats.push("what /proc shows to every user, such as command lines, is visible to the agent");
+            caveats.push(
+                "what /proc shows to every user, such as command lines, is visible to the agent",
+            );
         }
         if matches!(self, Self::Landlock { .. } | Self::Seatbelt) {
             caveats.push("whether a path outside exists, and its size, mode and times, are visible to the agent");

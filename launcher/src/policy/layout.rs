@@ -42,7 +42,10 @@ pub struct Layout {
 }
 
 pub fn state_folder(locations: &Locations) -> Result<PathBuf, Refusal> {
-    locations.state().or_refuse(Code::ScratchUnusable, "find a state folder (name one with --state)")
+    locations.state().or_refuse(
+        Code::ScratchUnusable,
+        "find a state folder (name one with --state)",
+    )
 }
 
 impl Layout {
@@ -58,7 +61,9 @@ impl Layout {
         let lock = Scratch::create(&state.join(LAUNCHES))?;
         let scratch = Place::find(lock.path())?.path;
         if !platform::allows_execution(&scratch)? {
-            return Err(io::Error::other("it is mounted noexec (Docker's --tmpfs is, unless given exec)"));
+            return Err(io::Error::other(
+                "it is mounted noexec (Docker's --tmpfs is, unless given exec)",
+            ));
         }
         // The names are short because a UNIX socket's whole path must fit in 108 bytes.
         let private = scratch.join("rw");
@@ -73,7 +78,16 @@ impl Layout {
             private,
             scratch,
         };
-        let Self { snapshot, trust, handed_in, private, tmp, runtime, sentinels, .. } = &layout;
+        let Self {
+            snapshot,
+            trust,
+            handed_in,
+            private,
+            tmp,
+            runtime,
+            sentinels,
+            ..
+        } = &layout;
         let mut builder = fs::DirBuilder::new();
         let builder = std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         [snapshot, trust, handed_in, private, tmp, runtime, sentinels]
@@ -83,6 +97,11 @@ impl Layout {
     }
 
     pub fn folders<'a>(&'a self, workspace: &'a Path) -> Folders<'a> {
-        Folders { root: &self.snapshot, home: &self.home, tmp: &self.tmp, workspace }
+        Folders {
+            root: &self.snapshot,
+            home: &self.home,
+            tmp: &self.tmp,
+            workspace,
+        }
     }
 }

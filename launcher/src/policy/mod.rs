@@ -39,7 +39,9 @@ pub enum Mode {
 impl fmt::Display for Mode {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Namespaces { landlock_abi } => write!(formatter, "namespaces (Landlock ABI {landlock_abi})"),
+            Self::Namespaces { landlock_abi } => {
+                write!(formatter, "namespaces (Landlock ABI {landlock_abi})")
+            }
             Self::Landlock { landlock_abi } => write!(formatter, "landlock (ABI {landlock_abi})"),
             Self::Seatbelt => formatter.write_str("seatbelt"),
             Self::None => formatter.write_str("none"),

@@ -22,7 +22,10 @@ pub struct Place {
 impl Place {
     /// For a path that is known to pass through no link.
     pub fn real(path: &Path) -> Self {
-        Self { path: path.to_owned(), links: Vec::new() }
+        Self {
+            path: path.to_owned(),
+            links: Vec::new(),
+        }
     }
 
     /// For a path that need not exist.
@@ -40,7 +43,12 @@ impl Place {
         place.walk(path)?;
         place.path = true_spelling(&place.path)?;
         let is_text = |path: &Path| path.to_str().is_some();
-        if !is_text(&place.path) || !place.links.iter().all(|(link, target)| is_text(link) && is_text(target)) {
+        if !is_text(&place.path)
+            || !place
+                .links
+                .iter()
+                .all(|(link, target)| is_text(link) && is_text(target))
+        {
             return Err(io::Error::other("its path is not UTF-8"));
         }
         Ok(place)
@@ -57,10 +65,13 @@ impl Place {
                     match fs::read_link(&self.path) {
                         Err(not_a_link) if not_a_link.kind() == io::ErrorKind::InvalidInput => {}
                         Err(cause) => return Err(cause),
-                        Ok(_) if self.links.len() == MAX_LINKS => return Err(rustix::io::Errno::LOOP.into()),
+                        Ok(_) if self.links.len() == MAX_LINKS => {
+                            return Err(rustix::io::Errno::LOOP.into());
+                        }
                         Ok(target) => {
                             self.path.pop();
-                            self.links.push((true_spelling(&self.path)?.join(name), target.clone()));
+                            self.links
+                                .push((true_spelling(&self.path)?.join(name), target.clone()));
                             self.walk(&target)?;
                         }
                     }
@@ -72,8 +83,10 @@ impl Place {
 
     /// The places that `patterns` name from here. A last name may end in `*`.
     pub fn matching(&self, patterns: &[&str]) -> Vec<Self> {
-        let patterns: Vec<_> =
-            patterns.iter().map(|pattern| pattern.rsplit_once('/').unwrap_or(("", pattern))).collect();
+        let patterns: Vec<_> = patterns
+            .iter()
+            .map(|pattern| pattern.rsplit_once('/').unwrap_or(("", pattern)))
+            .collect();
         let mut found = Vec::new();
         // Each launch looks for hundreds, so neighbours share the walk to their folder, and its listing.
         for neighbours in patterns.chunk_by(|one, next| one.0 == next.0) {
@@ -83,16 +96,24 @@ impl Place {
             }
             let listing = LazyCell::new(|| {
                 let entries = fs::read_dir(&folder.path).into_iter().flatten().flatten();
-                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect::<Vec<_>>()
+                entries
+                    .filter_map(|entry| entry.file_name().into_string().ok())
+                    .collect::<Vec<_>>()
             });
             for &(_, pattern) in neighbours {
                 let names = match pattern.strip_suffix('*') {
-                    Some(prefix) => {
-                        listing.iter().map(String::as_str).filter(|name| name.starts_with(prefix)).collect()
-                    }
+                    Some(prefix) => listing
+                        .iter()
+                        .map(String::as_str)
+                        .filter(|name| name.starts_with(prefix))
+                        .collect(),
                     None => vec![pattern],
                 };
-                found.extend(names.iter().filter_map(|name| folder.join(name.as_ref()).ok()));
+                found.extend(
+                    names
+                        .iter()
+                        .filter_map(|name| folder.join(name.as_ref()).ok()),
+                );
             }
         }
         found

@@ -63,24 +63,49 @@ impl<'a> Request<'a> {
         request.credentials = credentials.iter().map(|bound| bound.name.clone()).collect();
         request.variables.clone_from(&allowed.env);
         if !allowed.offline {
-            request.network = Rules::plan(profile, &request.credentials, &allowed.allow_host, &allowed.endpoint)?;
+            request.network = Rules::plan(
+                profile,
+                &request.credentials,
+                &allowed.allow_host,
+                &allowed.endpoint,
+            )?;
         }
 
         request.read_only = allowed.read_only;
-        let access = if allowed.read_only { Access::Read } else { Access::Write };
-        request.want(allowed.workspace.as_deref().unwrap_or(".".as_ref()), access, Origin::Workspace)?;
+        let access = if allowed.read_only {
+            Access::Read
+        } else {
+            Access::Write
+        };
+        request.want(
+            allowed.workspace.as_deref().unwrap_or(".".as_ref()),
+            access,
+            Origin::Workspace,
+        )?;
         request.workspace = request.wanted[0].place.clone();
-        request.workspace_owner =
-            request.workspace.path.metadata().map_or(request.workspace_owner, |found| found.uid());
+        request.workspace_owner = request
+            .workspace
+            .path
+            .metadata()
+            .map_or(request.workspace_owner, |found| found.uid());
         for (paths, access, origin) in [
-            (allowed.agent_home.as_slice(), Access::Write, Origin::AgentHome),
+            (
+                allowed.agent_home.as_slice(),
+                Access::Write,
+                Origin::AgentHome,
+            ),
             (&allowed.skill, Access::Read, Origin::Skill),
             (&allowed.allow_read, Access::Read, Origin::AllowRead),
             (&allowed.allow_write, Access::Write, Origin::AllowWrite),
         ] {
-            paths.iter().try_for_each(|path| request.want(path, access, origin))?;
+            paths
+                .iter()
+                .try_for_each(|path| request.want(path, access, origin))?;
         }
-        let granted = request.wanted.iter().filter(|wanted| wanted.access >= access);
+        let granted = request
+            .wanted
+            .iter()
+            .filter(|wanted| wanted.access >= access);
         let granted: Vec<_> = granted.map(|wanted| wanted.place.path.as_path()).collect();
         for repository in git::outside_directories(&request.workspace.path, &granted)? {
             request.want(&repository, access, Origin::GitDirectory)?;
@@ -89,18 +114,39 @@ impl<'a> Request<'a> {
     }
 
     /// A request for nothing of the caller's: the agent works in its private folder, with no network.
-    pub fn trial(locations: &Locations, layout: Layout, profile: &'a Profile) -> Result<Self, Refusal> {
+    pub fn trial(
+        locations: &Locations,
+        layout: Layout,
+        profile: &'a Profile,
+    ) -> Result<Self, Refusal> {
         let user_home = Place::find_or_real(&env::home_dir().unwrap_or_else(|| "/".into()));
         let user = rustix::process::geteuid();
         let mut trusted: Vec<(_, PathBuf)> = Vec::new();
-        trusted.extend(locations.store().ok().map(|store| ("the store", store.root().to_owned())));
+        trusted.extend(
+            locations
+                .store()
+                .ok()
+                .map(|store| ("the store", store.root().to_owned())),
+        );
         for part in ["manifests", "closures"] {
-            trusted.extend(locations.catalog.as_ref().map(|catalog| ("the catalog", catalog.join(part))));
+            trusted.extend(
+                locations
+                    .catalog
+                    .as_ref()
+                    .map(|catalog| ("the catalog", catalog.join(part))),
+            );
         }
-        let system = [(platform::SYSTEM_FILES, Access::Read), (platform::DEVICES, Access::Device)];
+        let system = [
+            (platform::SYSTEM_FILES, Access::Read),
+            (platform::DEVICES, Access::Device),
+        ];
         let system = system.into_iter().flat_map(|(patterns, access)| {
             let places = Place::real("/".as_ref()).matching(patterns).into_iter();
-            places.map(move |place| Wanted { place, access, origin: Origin::System })
+            places.map(move |place| Wanted {
+                place,
+                access,
+                origin: Origin::System,
+            })
         });
         Ok(Self {
             profile,
@@ -112,8 +158,12 @@ impl<'a> Request<'a> {
             system: system.collect(),
             toolchains: toolchains::find(&user_home.path),
             user_home,
-            state: Place::find(&state_folder(locations)?).or_refuse(Code::ScratchUnusable, "find the state folder")?,
-            trusted: trusted.into_iter().map(|(name, path)| (name, Place::find_or_real(&path))).collect(),
+            state: Place::find(&state_folder(locations)?)
+                .or_refuse(Code::ScratchUnusable, "find the state folder")?,
+            trusted: trusted
+                .into_iter()
+                .map(|(name, path)| (name, Place::find_or_real(&path)))
+                .collect(),
             network: Rules::offline(),
             credentials: Vec::new(),
             variables: Vec::new(),
@@ -122,11 +172,16 @@ impl<'a> Request<'a> {
     }
 
     fn want(&mut self, path: &Path, access: Access, origin: Origin) -> Result<(), Refusal> {
-        let place = Place::find(path).map_err(|cause| origin.refuse(path, format_args!("cannot be found: {cause}")))?;
+        let place = Place::find(path)
+            .map_err(|cause| origin.refuse(path, format_args!("cannot be found: {cause}")))?;
         if !matches!(origin, Origin::AllowRead | Origin::AllowWrite) && !place.path.is_dir() {
             return Err(origin.refuse(path, "is not a folder"));
         }
-        self.wanted.push(Wanted { place, access, origin });
+        self.wanted.push(Wanted {
+            place,
+            access,
+            origin,
+        });
         Ok(())
     }
 
@@ -138,7 +193,10 @@ impl<'a> Request<'a> {
     }
 
     pub fn paths_of(&self, origin: Origin) -> impl Iterator<Item = &Path> {
-        self.wanted.iter().filter(move |wanted| wanted.origin == origin).map(|wanted| wanted.place.path.as_path())
+        self.wanted
+            .iter()
+            .filter(move |wanted| wanted.origin == origin)
+            .map(|wanted| wanted.place.path.as_path())
     }
 }
 
@@ -151,7 +209,9 @@ impl Origin {
             Self::Skill => (Code::GrantRefused, "--skill"),
             Self::AllowRead => (Code::GrantRefused, "--allow-read"),
             Self::AllowWrite => (Code::GrantRefused, "--allow-write"),
-            Self::Snapshot | Self::Private | Self::Toolchain | Self::System => (Code::ScratchUnusable, "the folder"),
+            Self::Snapshot | Self::Private | Self::Toolchain | Self::System => {
+                (Code::ScratchUnusable, "the folder")
+            }
         };
         code.because(format_args!("{what} {} {problem}", path.display()))
     }

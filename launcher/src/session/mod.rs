@@ -53,8 +53,12 @@ impl FromStr for SessionId {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let valid = text.len() <= 128
             && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        valid.then(|| Self(text.into())).ok_or("use a letter or digit, then up to 127 of those, '-', '_' and '.'")
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        valid
+            .then(|| Self(text.into()))
+            .ok_or("use a letter or digit, then up to 127 of those, '-', '_' and '.'")
     }
 }
 
@@ -67,12 +71,18 @@ impl fmt::Display for SessionId {
 /// Creates the session whole or not at all. If another launch has just done so, that one stands.
 fn create(record: &Record, scratch: &Path, state: &Path, folder: &Path) -> io::Result<()> {
     let draft = scratch.join("session");
-    DirBuilder::new().recursive(true).mode(0o700).create(draft.join("home"))?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(draft.join("home"))?;
     let mut file = File::create_new(draft.join(RECORD))?;
     file.write_all(&serde_json::to_vec_pretty(record)?)?;
     file.sync_all()?;
     File::open(&draft)?.sync_all()?;
-    DirBuilder::new().recursive(true).mode(0o700).create(state.join(SESSIONS))?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(state.join(SESSIONS))?;
     fs::rename(draft, folder).or_else(|cause| if folder.exists() { Ok(()) } else { Err(cause) })
 }
 
@@ -83,7 +93,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(locations: &Locations, id: &SessionId, pack: &StoredPack, request: &Request) -> Result<Self, Refusal> {
+    pub fn open(
+        locations: &Locations,
+        id: &SessionId,
+        pack: &StoredPack,
+        request: &Request,
+    ) -> Result<Self, Refusal> {
         let state = state_folder(locations)?;
         let folder = id.folder(&state);
         let wanted = Record {
@@ -94,8 +109,10 @@ impl Session {
             read_only: request.read_only,
         };
         if !folder.exists() {
-            create(&wanted, &request.layout.scratch, &state, &folder)
-                .or_refuse(Code::ScratchUnusable, format_args!("create the session {id}"))?;
+            create(&wanted, &request.layout.scratch, &state, &folder).or_refuse(
+                Code::ScratchUnusable,
+                format_args!("create the session {id}"),
+            )?;
         }
         let session = Self::lock(id, &folder)?;
         let remedy = format!("use another --session, or run: launcher sessions remove {id}");
@@ -117,14 +134,22 @@ impl Session {
             let deadline = Instant::now() + CLEAN_UP_LIMIT;
             while live.try_lock().is_ok() && Instant::now() < deadline {
                 match scratch::claim(folder)? {
-                    Some(folder) => return Ok(Some(Self { folder, _live: live })),
+                    Some(folder) => {
+                        return Ok(Some(Self {
+                            folder,
+                            _live: live,
+                        }));
+                    }
                     None => thread::sleep(Duration::from_millis(10)),
                 }
             }
             Ok(None)
         };
-        let lock = lock().or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
-        lock.ok_or_else(|| Code::SessionInUse.because(format_args!("the session {id} is running; end it first")))
+        let lock =
+            lock().or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
+        lock.ok_or_else(|| {
+            Code::SessionInUse.because(format_args!("the session {id} is running; end it first"))
+        })
     }
 }
 

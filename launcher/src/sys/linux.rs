@@ -19,32 +19,65 @@ fn int(result: libc::c_long) -> i32 {
 }
 
 /// As [`super::fork`], with the child as the first process of new namespaces.
-pub fn fork_into(namespaces: UnshareFlags, keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {
+pub fn fork_into(
+    namespaces: UnshareFlags,
+    keep: &[BorrowedFd],
+    body: impl FnOnce(),
+) -> io::Result<Pid> {
     let flags = u64::from(namespaces.bits() | libc::SIGCHLD.cast_unsigned());
     require_one_thread()?;
     // SAFETY: with no new stack and no flag that shares memory, `clone` is `fork`, and the caller has one thread.
-    forked(int(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) }), keep, body)
+    forked(
+        int(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) }),
+        keep,
+        body,
+    )
 }
 
 /// Sets `MOUNT_ATTR_*` flags on a mount, and with `AT_RECURSIVE` on all beneath it.
 pub fn restrict_mount(mount: BorrowedFd, attributes: u64, flags: i32) -> io::Result<()> {
-    let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let (mount, flags, size) = (mount.as_raw_fd(), flags | libc::AT_EMPTY_PATH, size_of_val(&change));
+    let change = libc::mount_attr {
+        attr_set: attributes,
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
+    let (mount, flags, size) = (
+        mount.as_raw_fd(),
+        flags | libc::AT_EMPTY_PATH,
+        size_of_val(&change),
+    );
     // SAFETY: the path and `change` outlive the call, which only reads them, and `size` is that of `change`.
-    checked(unsafe { libc::syscall(libc::SYS_mount_setattr, mount, c"".as_ptr(), flags, &change, size) }).map(drop)
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            mount,
+            c"".as_ptr(),
+            flags,
+            &change,
+            size,
+        )
+    })
+    .map(drop)
 }
 
 pub fn bring_up_loopback(socket: BorrowedFd) -> io::Result<()> {
     let mut name = [0; libc::IFNAMSIZ];
     name[..2].copy_from_slice(&b"lo".map(u8::cast_signed));
     let flags = libc::IFF_UP.try_into().expect("IFF_UP is 1");
-    let request = libc::ifreq { ifr_name: name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: flags } };
+    let request = libc::ifreq {
+        ifr_name: name,
+        ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: flags },
+    };
     // SAFETY: SIOCSIFFLAGS reads one `ifreq`.
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &request) }).map(drop)
 }
 
 pub fn landlock_abi() -> io::Result<i32> {
-    let (call, flags) = (libc::SYS_landlock_create_ruleset, LANDLOCK_CREATE_RULESET_VERSION);
+    let (call, flags) = (
+        libc::SYS_landlock_create_ruleset,
+        LANDLOCK_CREATE_RULESET_VERSION,
+    );
     // SAFETY: asking for the version takes a null pointer and a size of zero.
     checked(unsafe { libc::syscall(call, ptr::null::<u8>(), 0usize, flags) }).map(int)
 }
@@ -52,19 +85,32 @@ pub fn landlock_abi() -> io::Result<i32> {
 /// Installs a filter on this thread, and gives the descriptor on which its supervised calls arrive.
 pub fn install_filter(program: &[sock_filter]) -> io::Result<OwnedFd> {
     let len = program.len().try_into().map_err(io::Error::other)?;
-    let program = libc::sock_fprog { len, filter: program.as_ptr().cast_mut() };
+    let program = libc::sock_fprog {
+        len,
+        filter: program.as_ptr().cast_mut(),
+    };
     // Once a call has been received only a fatal signal interrupts it, so no call is carried out twice.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     // SAFETY: `program` points to `len` instructions, which the kernel only copies.
-    let listener =
-        checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) })?;
+    let listener = checked(unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &program,
+        )
+    })?;
     // SAFETY: with NEW_LISTENER the result is a new descriptor that nothing else owns.
     Ok(unsafe { OwnedFd::from_raw_fd(int(listener)) })
 }
 
 /// Has the caller and the supervisor hand one core back and forth, which makes a call several times quicker.
 pub fn prefer_same_core(listener: BorrowedFd) -> io::Result<()> {
-    let (request, flags) = (libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    let (request, flags) = (
+        libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+        SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP,
+    );
     // SAFETY: this request takes its flags by value.
     checked(unsafe { libc::ioctl(listener.as_raw_fd(), request, flags) }).map(drop)
 }
@@ -73,29 +119,45 @@ pub fn receive_call(listener: BorrowedFd) -> io::Result<seccomp_notif> {
     // SAFETY: `seccomp_notif` is all integers, and the kernel wants it zeroed.
     let mut call: seccomp_notif = unsafe { mem::zeroed() };
     // SAFETY: this request writes one `seccomp_notif`.
-    checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) })?;
+    checked(unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_RECV,
+            &mut call,
+        )
+    })?;
     Ok(call)
 }
 
 pub fn answer_call(listener: BorrowedFd, answer: &seccomp_notif_resp) -> io::Result<()> {
     // SAFETY: this request reads one `seccomp_notif_resp`.
-    checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, answer) }).map(drop)
+    checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, answer) })
+        .map(drop)
 }
 
 /// Copies a descriptor into the caller of a supervised call, and gives its number there.
 pub fn install_descriptor(listener: BorrowedFd, request: &seccomp_notif_addfd) -> io::Result<i32> {
     // SAFETY: this request reads one `seccomp_notif_addfd`.
-    checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, request) })
+    checked(unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_ADDFD,
+            request,
+        )
+    })
 }
 
 /// Enters the domain of a ruleset that another process built.
 pub fn enter_landlock(ruleset: BorrowedFd) -> io::Result<()> {
     // SAFETY: this call takes no pointer.
-    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0u32) }).map(drop)
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0u32) })
+        .map(drop)
 }
 
 /// Any signal, the real-time ones included, to send to another process.
 pub fn signal_by_number(number: i32) -> Option<rustix::process::Signal> {
     // SAFETY: it is not zero, and what a C library reserves matters only to the process that it is sent to.
-    (1..=64).contains(&number).then(|| unsafe { rustix::process::Signal::from_raw_unchecked(number) })
+    (1..=64)
+        .contains(&number)
+        .then(|| unsafe { rustix::process::Signal::from_raw_unchecked(number) })
 }

@@ -31,17 +31,25 @@ const SOCKINFO_TCP: c_int = 2;
 
 /// Confines this process, and all that it starts, for good. `parameters` are names and values in turn.
 pub fn enter_seatbelt(profile: &CStr, parameters: &[CString]) -> Result<(), String> {
-    let parameters: Vec<_> = parameters.iter().map(|text| text.as_ptr()).chain([ptr::null()]).collect();
+    let parameters: Vec<_> = parameters
+        .iter()
+        .map(|text| text.as_ptr())
+        .chain([ptr::null()])
+        .collect();
     let mut error = ptr::null_mut();
     // SAFETY: the strings outlive the call, and their list ends with a null pointer.
-    if unsafe { sandbox_init_with_parameters(profile.as_ptr(), 0, parameters.as_ptr(), &mut error) } == 0 {
+    if unsafe { sandbox_init_with_parameters(profile.as_ptr(), 0, parameters.as_ptr(), &mut error) }
+        == 0
+    {
         return Ok(());
     }
     if error.is_null() {
         return Err(io::Error::last_os_error().to_string());
     }
     // SAFETY: a failed call leaves a string here, which is ours to free.
-    let message = unsafe { CStr::from_ptr(error) }.to_string_lossy().into_owned();
+    let message = unsafe { CStr::from_ptr(error) }
+        .to_string_lossy()
+        .into_owned();
     // SAFETY: it has been copied, and is not used again.
     unsafe { sandbox_free_error(error) };
     Err(message)
@@ -52,7 +60,12 @@ pub fn may_look_up(pid: Pid, service: &CStr) -> Option<bool> {
     // SAFETY: the flag is a constant of libSystem, and this filter takes one string, which outlives the call.
     let denied = unsafe {
         let filter = SANDBOX_FILTER_GLOBAL_NAME | SANDBOX_CHECK_NO_REPORT;
-        sandbox_check(pid.as_raw_pid(), c"mach-lookup".as_ptr(), filter, service.as_ptr())
+        sandbox_check(
+            pid.as_raw_pid(),
+            c"mach-lookup".as_ptr(),
+            filter,
+            service.as_ptr(),
+        )
     };
     checked(denied).ok().map(|denied| denied == 0)
 }
@@ -63,20 +76,40 @@ pub fn read_arguments(pid: Pid) -> io::Result<()> {
     let mut buffer = vec![0u8; 256 << 10];
     let mut size = buffer.len();
     // SAFETY: `name` has three parts, and `buffer` has room for `size` bytes.
-    checked(unsafe { libc::sysctl(name.as_mut_ptr(), 3, buffer.as_mut_ptr().cast(), &mut size, ptr::null_mut(), 0) })
-        .map(drop)
+    checked(unsafe {
+        libc::sysctl(
+            name.as_mut_ptr(),
+            3,
+            buffer.as_mut_ptr().cast(),
+            &mut size,
+            ptr::null_mut(),
+            0,
+        )
+    })
+    .map(drop)
 }
 
 /// Gives a signal a handler that does nothing. macOS discards one that would be ignored, even if it is awaited.
 pub fn keep_signal(signal: Signal) -> io::Result<()> {
     extern "C" fn nothing(_: c_int) {}
     // SAFETY: the handler touches nothing.
-    unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(nothing), SaFlags::SA_RESTART, SigSet::empty())) }?;
+    unsafe {
+        sigaction(
+            signal,
+            &SigAction::new(
+                SigHandler::Handler(nothing),
+                SaFlags::SA_RESTART,
+                SigSet::empty(),
+            ),
+        )
+    }?;
     Ok(())
 }
 
 fn byte_size<T: ?Sized>(value: &T) -> c_int {
-    size_of_val(value).try_into().expect("the kernel's tables are far smaller")
+    size_of_val(value)
+        .try_into()
+        .expect("the kernel's tables are far smaller")
 }
 
 /// A list of unknown length. `fill` gives how many items it wrote; libproc gives none when it fails.
@@ -96,7 +129,9 @@ fn list<T: Copy>(blank: T, fill: impl Fn(&mut [T]) -> usize) -> Vec<T> {
 pub fn all_processes() -> Vec<Pid> {
     let pids = list(0, |pids: &mut [libc::pid_t]| {
         // SAFETY: the size is that of `pids`.
-        unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), byte_size(pids)) }.try_into().unwrap_or(0)
+        unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), byte_size(pids)) }
+            .try_into()
+            .unwrap_or(0)
     });
     pids.into_iter().filter_map(Pid::from_raw).collect()
 }
@@ -107,7 +142,8 @@ pub fn parent(pid: Pid) -> Option<Pid> {
     let mut info: libc::proc_bsdshortinfo = unsafe { mem::zeroed() };
     let (flavor, size) = (libc::PROC_PIDT_SHORTBSDINFO, byte_size(&info));
     // SAFETY: `size` is that of `info`.
-    let written = unsafe { libc::proc_pidinfo(pid.as_raw_pid(), flavor, 0, (&raw mut info).cast(), size) };
+    let written =
+        unsafe { libc::proc_pidinfo(pid.as_raw_pid(), flavor, 0, (&raw mut info).cast(), size) };
     Pid::from_raw(info.pbsi_ppid.cast_signed()).filter(|_| written == size)
 }
 
@@ -116,7 +152,16 @@ pub fn thread_count() -> io::Result<usize> {
     let mut info: libc::proc_taskinfo = unsafe { mem::zeroed() };
     let (flavor, size) = (libc::PROC_PIDTASKINFO, byte_size(&info));
     // SAFETY: `size` is that of `info`.
-    if unsafe { libc::proc_pidinfo(getpid().as_raw_pid(), flavor, 0, (&raw mut info).cast(), size) } != size {
+    if unsafe {
+        libc::proc_pidinfo(
+            getpid().as_raw_pid(),
+            flavor,
+            0,
+            (&raw mut info).cast(),
+            size,
+        )
+    } != size
+    {
         return Err(io::Error::last_os_error());
     }
     info.pti_threadnum.try_into().map_err(io::Error::other)
@@ -143,24 +188,50 @@ const _: () = assert!(size_of::<SocketInfo>() == 792);
 /// The local and remote ends of the TCP sockets that a process holds, read as IPv4.
 pub fn connections(pid: Pid) -> impl Iterator<Item = [SocketAddrV4; 2]> {
     let pid = pid.as_raw_pid();
-    let descriptors = list(libc::proc_fdinfo { proc_fd: 0, proc_fdtype: 0 }, |all| {
-        // SAFETY: the size is that of `all`.
-        let bytes =
-            unsafe { libc::proc_pidinfo(pid, libc::PROC_PIDLISTFDS, 0, all.as_mut_ptr().cast(), byte_size(all)) };
-        usize::try_from(bytes).unwrap_or(0) / size_of::<libc::proc_fdinfo>()
-    });
-    let sockets = descriptors.into_iter().filter(|it| it.proc_fdtype.cast_signed() == libc::PROX_FDTYPE_SOCKET);
+    let descriptors = list(
+        libc::proc_fdinfo {
+            proc_fd: 0,
+            proc_fdtype: 0,
+        },
+        |all| {
+            // SAFETY: the size is that of `all`.
+            let bytes = unsafe {
+                libc::proc_pidinfo(
+                    pid,
+                    libc::PROC_PIDLISTFDS,
+                    0,
+                    all.as_mut_ptr().cast(),
+                    byte_size(all),
+                )
+            };
+            usize::try_from(bytes).unwrap_or(0) / size_of::<libc::proc_fdinfo>()
+        },
+    );
+    let sockets = descriptors
+        .into_iter()
+        .filter(|it| it.proc_fdtype.cast_signed() == libc::PROX_FDTYPE_SOCKET);
     sockets.filter_map(move |socket| {
         // SAFETY: it is all integers.
         let mut info: SocketInfo = unsafe { mem::zeroed() };
         let (number, size) = (socket.proc_fd, byte_size(&info));
         // SAFETY: `size` is that of `info`.
-        let written = unsafe { libc::proc_pidfdinfo(pid, number, PROC_PIDFDSOCKETINFO, (&raw mut info).cast(), size) };
+        let written = unsafe {
+            libc::proc_pidfdinfo(
+                pid,
+                number,
+                PROC_PIDFDSOCKETINFO,
+                (&raw mut info).cast(),
+                size,
+            )
+        };
         let end = |address: [[u8; 4]; 4], port: u32| {
             let [high, low, ..] = port.to_le_bytes();
             SocketAddrV4::new(Ipv4Addr::from(address[3]), u16::from_be_bytes([high, low]))
         };
-        let ends = [end(info.local_address, info.local_port), end(info.remote_address, info.remote_port)];
+        let ends = [
+            end(info.local_address, info.local_port),
+            end(info.remote_address, info.remote_port),
+        ];
         (written == size && info.kind == SOCKINFO_TCP).then_some(ends)
     })
 }

@@ -28,7 +28,11 @@ pub fn fork(keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {
 }
 
 fn require_one_thread() -> io::Result<()> {
-    if crate::platform::thread_count()? == 1 { Ok(()) } else { Err(io::Error::other("a thread has been started")) }
+    if crate::platform::thread_count()? == 1 {
+        Ok(())
+    } else {
+        Err(io::Error::other("a thread has been started"))
+    }
 }
 
 fn forked(result: libc::pid_t, keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {
@@ -37,7 +41,8 @@ fn forked(result: libc::pid_t, keep: &[BorrowedFd], body: impl FnOnce()) -> io::
         None => {
             let keep: Vec<RawFd> = keep.iter().map(AsRawFd::as_raw_fd).collect();
             // The values that own the closed descriptors are in frames that the child never returns to.
-            let finished = close_all_but(&keep).is_ok() && catch_unwind(AssertUnwindSafe(body)).is_ok();
+            let finished =
+                close_all_but(&keep).is_ok() && catch_unwind(AssertUnwindSafe(body)).is_ok();
             exit(if finished { 0 } else { EXIT_REFUSED })
         }
     }
@@ -53,10 +58,13 @@ pub fn exit(status: u8) -> ! {
 ///
 /// It must be called once, before the process opens anything. A number that is standard, repeated or not open
 /// gives `None`.
-pub fn adopt_inherited<const N: usize>(numbers: [Option<RawFd>; N]) -> io::Result<[Option<OwnedFd>; N]> {
+pub fn adopt_inherited<const N: usize>(
+    numbers: [Option<RawFd>; N],
+) -> io::Result<[Option<OwnedFd>; N]> {
     close_all_but(&numbers.into_iter().flatten().collect::<Vec<_>>())?;
     Ok(std::array::from_fn(|index| {
-        let number = numbers[index].filter(|&number| number > 2 && !numbers[..index].contains(&Some(number)))?;
+        let number = numbers[index]
+            .filter(|&number| number > 2 && !numbers[..index].contains(&Some(number)))?;
         // SAFETY: F_SETFD takes no pointer, and fails on a number that is not open.
         checked(unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) }).ok()?;
         // SAFETY: the descriptor is open and inherited, so nothing else in this process owns it.
@@ -65,7 +73,9 @@ pub fn adopt_inherited<const N: usize>(numbers: [Option<RawFd>; N]) -> io::Resul
 }
 
 fn close_all_but(keep: &[RawFd]) -> io::Result<()> {
-    let names: Vec<_> = fs::read_dir("/dev/fd")?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    let names: Vec<_> = fs::read_dir("/dev/fd")?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<io::Result<_>>()?;
     for number in names.iter().filter_map(|name| name.to_str()?.parse().ok()) {
         if number > 2 && !keep.contains(&number) {
             // SAFETY: both callers know that no value which owns this descriptor will be used again.
@@ -83,7 +93,10 @@ pub fn replace_descriptor(descriptor: BorrowedFd, with: BorrowedFd) -> io::Resul
 
 /// Undoes a caller's choice to ignore these signals, which a process inherits.
 pub fn heed(signals: impl IntoIterator<Item = Signal>) -> io::Result<()> {
-    for ignored in signals.into_iter().filter(|it| ![Signal::SIGKILL, Signal::SIGSTOP].contains(it)) {
+    for ignored in signals
+        .into_iter()
+        .filter(|it| ![Signal::SIGKILL, Signal::SIGSTOP].contains(it))
+    {
         // SAFETY: the default disposition runs no code of ours.
         unsafe { signal(ignored, SigHandler::SigDfl) }?;
     }
@@ -91,5 +104,9 @@ pub fn heed(signals: impl IntoIterator<Item = Signal>) -> io::Result<()> {
 }
 
 fn checked<T: Default + PartialOrd>(result: T) -> io::Result<T> {
-    if result < T::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
+    if result < T::default() {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
 }

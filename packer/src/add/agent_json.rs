@@ -52,9 +52,17 @@ pub struct Options {
 impl Options {
     /// What the person typed goes before what the registry says.
     pub fn wanted(&self, command: Option<&str>, typed: &Wanted) -> Wanted {
-        let env = self.env.iter().flatten().map(|(name, value)| (name.to_string(), literal(value))).collect();
+        let env = self
+            .env
+            .iter()
+            .flatten()
+            .map(|(name, value)| (name.to_string(), literal(value)))
+            .collect();
         if typed.command.is_some() {
-            return Wanted { env, ..typed.clone() };
+            return Wanted {
+                env,
+                ..typed.clone()
+            };
         }
         Wanted {
             command: command.map(str::to_owned),
@@ -65,15 +73,36 @@ impl Options {
 }
 
 fn platform(target: Target) -> String {
-    format!("{}-{}", target.os(), if target.cpu() == "x64" { "x86_64" } else { "aarch64" })
+    format!(
+        "{}-{}",
+        target.os(),
+        if target.cpu() == "x64" {
+            "x86_64"
+        } else {
+            "aarch64"
+        }
+    )
 }
 
 pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
-    ensure!(!path.to_string_lossy().contains("://"), "--acp-registry takes a file; download the agent.json first");
+    ensure!(
+        !path.to_string_lossy().contains("://"),
+        "--acp-registry takes a file; download the agent.json first"
+    );
     let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let Agent { version, distribution: Distribution { binary, npx } } = Text::new(path.to_owned(), &bytes)?.json()?;
-    let binary_for = |target| binary.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(&platform(target)));
-    let binaries: Vec<_> = Target::ALL.into_iter().filter_map(|target| Some((target, binary_for(target)?.1))).collect();
+    let Agent {
+        version,
+        distribution: Distribution { binary, npx },
+    } = Text::new(path.to_owned(), &bytes)?.json()?;
+    let binary_for = |target| {
+        binary
+            .iter()
+            .find(|(key, _)| key.trim().eq_ignore_ascii_case(&platform(target)))
+    };
+    let binaries: Vec<_> = Target::ALL
+        .into_iter()
+        .filter_map(|target| Some((target, binary_for(target)?.1)))
+        .collect();
     if let Some(Npx { package, options }) = npx.filter(|_| binaries.len() < Target::ALL.len()) {
         return adding.npm(&[package], &options.wanted(None, typed));
     }
@@ -85,18 +114,39 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
     );
 
     let mut draft = adding.draft(version.trim());
-    for (target, Binary { archive, sha256, cmd, options }) in binaries {
+    for (
+        target,
+        Binary {
+            archive,
+            sha256,
+            cmd,
+            options,
+        },
+    ) in binaries
+    {
         let wanted = options.wanted(Some(cmd), typed);
-        let mut single = adding.download(archive, *sha256, &wanted).with_context(|| platform(target))?;
+        let mut single = adding
+            .download(archive, *sha256, &wanted)
+            .with_context(|| platform(target))?;
         single.sources[0].insert(1, ("targets", vec![target.to_string()].into()));
         draft.sources.append(&mut single.sources);
         draft.targets.push(target);
         draft.node |= single.node;
         draft.start_for.insert(target, single.start);
     }
-    draft.start = draft.start_for.values().next_back().cloned().unwrap_or_default();
+    draft.start = draft
+        .start_for
+        .values()
+        .next_back()
+        .cloned()
+        .unwrap_or_default();
     // A target's own table can add a variable but not take one away.
-    draft.start.env.retain(|name, value| draft.start_for.values().all(|start| start.env.get(name) == Some(value)));
+    draft.start.env.retain(|name, value| {
+        draft
+            .start_for
+            .values()
+            .all(|start| start.env.get(name) == Some(value))
+    });
     draft.start_for.retain(|_, start| *start != draft.start);
     Ok(draft)
 }

@@ -41,15 +41,26 @@ pub struct Start {
 
 impl Draft {
     pub fn to_toml(&self) -> String {
-        let mut text = String::from("#:schema ../manifest.schema.json\n# After any change here, run `pack lock`.\n\n");
+        let mut text = String::from(
+            "#:schema ../manifest.schema.json\n# After any change here, run `pack lock`.\n\n",
+        );
         text += &line("version", self.version.as_str());
         text += "# Once people have approved it, write \"qualified\": a bare `pack build` then builds it.\n";
         text += &line("status", "candidate");
         if !self.targets.is_empty() {
-            text += &line("targets", self.targets.iter().map(Target::to_string).collect::<Vec<_>>());
+            text += &line(
+                "targets",
+                self.targets
+                    .iter()
+                    .map(Target::to_string)
+                    .collect::<Vec<_>>(),
+            );
         }
         if self.node {
-            text += &format!("# The pack brings its own Node, as bin/node.\n{}", line("node", NODE));
+            text += &format!(
+                "# The pack brings its own Node, as bin/node.\n{}",
+                line("node", NODE)
+            );
         }
         text += "# Files to leave out, such as \"*.map\".\n";
         text += &line("exclude", self.exclude.clone());
@@ -77,10 +88,17 @@ impl Start {
     fn to_toml(&self, name: &str) -> String {
         // A draft is read back to learn its files, before it has a command.
         let command = self.command.as_ref().map_or("unknown", PackPath::as_str);
-        let env =
-            if self.env.is_empty() { String::new() } else { format!("\n{}", table(&format!("{name}.env"), &self.env)) };
+        let env = if self.env.is_empty() {
+            String::new()
+        } else {
+            format!("\n{}", table(&format!("{name}.env"), &self.env))
+        };
         let hosts = if name == "profile" { HOSTS } else { "" };
-        format!("[{name}]\n{}{}{hosts}{env}", line("command", command), line("args", self.args.clone()))
+        format!(
+            "[{name}]\n{}{}{hosts}{env}",
+            line("command", command),
+            line("args", self.args.clone())
+        )
     }
 }
 
@@ -89,7 +107,11 @@ fn line(key: &str, value: impl Into<Value>) -> String {
 }
 
 fn table(name: &str, entries: &BTreeMap<String, String>) -> String {
-    format!("[{name}]\n") + &entries.iter().map(|(key, value)| line(key, value.as_str())).collect::<String>()
+    format!("[{name}]\n")
+        + &entries
+            .iter()
+            .map(|(key, value)| line(key, value.as_str()))
+            .collect::<String>()
 }
 
 /// A template that expands to just this text.

@@ -48,8 +48,10 @@ pub struct Adding<'a> {
 impl Adding<'_> {
     /// Writes the manifest and its lock, or neither.
     pub fn add(&self, origin: &Origin, command: &[String]) -> Result<Pins> {
-        let (manifest, lock) =
-            (self.root.join(Catalog::manifest_path(self.name)), self.root.join(Catalog::pins_path(self.name)));
+        let (manifest, lock) = (
+            self.root.join(Catalog::manifest_path(self.name)),
+            self.root.join(Catalog::pins_path(self.name)),
+        );
         ensure!(
             !manifest.exists(),
             "{} exists already; edit it and run `pack lock`, or take another name",
@@ -58,19 +60,27 @@ impl Adding<'_> {
         let wanted = Wanted::typed(command);
         let draft = match origin {
             Origin::Npm(specs) => self.npm(specs, &wanted),
-            Origin::Archive(place) if place.contains("://") => self.download(&web_address(place)?, None, &wanted),
+            Origin::Archive(place) if place.contains("://") => {
+                self.download(&web_address(place)?, None, &wanted)
+            }
             Origin::Archive(path) => self.local_archive(path.as_ref(), &wanted),
             Origin::Folder(folder) => self.folder(folder, &wanted),
             Origin::AcpRegistry(path) => agent_json::draft(self, path, &wanted),
         }?;
-        let mut targets = if draft.targets.is_empty() { Target::ALL.to_vec() } else { draft.targets.clone() };
+        let mut targets = if draft.targets.is_empty() {
+            Target::ALL.to_vec()
+        } else {
+            draft.targets.clone()
+        };
         targets.sort_by_key(|&target| Ok(target) != Target::host());
         if matches!(origin, Origin::Folder(_)) {
             targets = vec![Target::host()?];
         }
 
-        let new_folders =
-            [&manifest, &lock].map(|file| file.with_file_name("")).into_iter().filter(|folder| !folder.exists());
+        let new_folders = [&manifest, &lock]
+            .map(|file| file.with_file_name(""))
+            .into_iter()
+            .filter(|folder| !folder.exists());
         let created: Vec<PathBuf> = new_folders.chain([manifest.clone()]).collect();
         let added = self.write(&manifest, &draft, &targets);
         if added.is_err() {
@@ -84,29 +94,60 @@ impl Adding<'_> {
     fn write(&self, manifest: &Path, draft: &Draft, targets: &[Target]) -> Result<Pins> {
         replace_file(self.root, self.name, manifest, &draft.to_toml())?;
         // Pins that are there already are those of an earlier agent of this name.
-        let mut pins = lock::lock(self.root, self.name, Pins::default(), &targets[..1], self.fetcher)?;
+        let mut pins = lock::lock(
+            self.root,
+            self.name,
+            Pins::default(),
+            &targets[..1],
+            self.fetcher,
+        )?;
         for &target in &targets[1..] {
             match lock::lock(self.root, self.name, pins.clone(), &[target], self.fetcher) {
                 Ok(more) => pins = more,
-                Err(error) => terminal::note(format!("{error:#}\nThat target is left without a pin.")),
+                Err(error) => {
+                    terminal::note(format!("{error:#}\nThat target is left without a pin."))
+                }
             }
         }
-        replace_file(self.root, self.name, &self.root.join("manifests/manifest.schema.json"), &Manifest::schema())?;
-        lock::note_install_scripts(&Provider::load(&Catalog::Folder(self.root.to_owned()), self.name)?)?;
+        replace_file(
+            self.root,
+            self.name,
+            &self.root.join("manifests/manifest.schema.json"),
+            &Manifest::schema(),
+        )?;
+        lock::note_install_scripts(&Provider::load(
+            &Catalog::Folder(self.root.to_owned()),
+            self.name,
+        )?)?;
         Ok(pins)
     }
 
     fn draft(&self, version: &str) -> Draft {
-        Draft { version: version.to_owned(), exclude: self.exclude.to_vec(), ..Draft::default() }
+        Draft {
+            version: version.to_owned(),
+            exclude: self.exclude.to_vec(),
+            ..Draft::default()
+        }
     }
 
     fn files(&self, draft: &Draft, npm_lock: Option<String>) -> Result<Files> {
-        let text = Text::new(self.root.join(Catalog::manifest_path(self.name)), draft.to_toml().as_bytes())?;
-        let mut provider = Provider::from_text(&Catalog::Folder(self.root.to_owned()), self.name, text)?;
+        let text = Text::new(
+            self.root.join(Catalog::manifest_path(self.name)),
+            draft.to_toml().as_bytes(),
+        )?;
+        let mut provider =
+            Provider::from_text(&Catalog::Folder(self.root.to_owned()), self.name, text)?;
         provider.resolved = npm_lock;
-        let (spool, target) = (Spool::new(&self.fetcher.cache)?, Target::host().unwrap_or(Target::LinuxX64));
+        let (spool, target) = (
+            Spool::new(&self.fetcher.cache)?,
+            Target::host().unwrap_or(Target::LinuxX64),
+        );
         let tree = gather(&provider, target, Purpose::Lock, self.fetcher, &spool)?;
-        Ok(Files { closure: tree.closure()?, tree, spool })
+        Ok(Files {
+            closure: tree.closure()?,
+            tree,
+            spool,
+        })
     }
 }
 

@@ -37,37 +37,64 @@ impl Adding<'_> {
             );
             dependencies.insert(name.to_owned(), range.unwrap_or("latest").to_owned());
         }
-        let npm = Npm { dependencies, ..Npm::default() };
+        let npm = Npm {
+            dependencies,
+            ..Npm::default()
+        };
         let resolved = resolve(&package_json(&npm), None, self.fetcher)?;
         let lockfile: Lockfile = serde_json::from_str(&resolved)?;
-        let package =
-            |name: &str| lockfile.packages.get(&format!("node_modules/{name}")).context("npm left a package out");
+        let package = |name: &str| {
+            lockfile
+                .packages
+                .get(&format!("node_modules/{name}"))
+                .context("npm left a package out")
+        };
 
         let agent = split_spec(specs.first().context("name a package")?).0;
         let mut draft = self.draft(&package(agent)?.version);
         for name in npm.dependencies.into_keys() {
-            let Package { name: real, version, .. } = package(&name)?;
-            let exact = real.as_ref().map_or_else(|| version.clone(), |real| format!("npm:{real}@{version}"));
+            let Package {
+                name: real,
+                version,
+                ..
+            } = package(&name)?;
+            let exact = real
+                .as_ref()
+                .map_or_else(|| version.clone(), |real| format!("npm:{real}@{version}"));
             draft.dependencies.insert(name, exact);
         }
         let mut wanted = wanted.clone();
         if wanted.command.is_none() {
-            wanted.command = Some(format!("node_modules/{agent}/{}", main_program(agent, package(agent)?)?));
+            wanted.command = Some(format!(
+                "node_modules/{agent}/{}",
+                main_program(agent, package(agent)?)?
+            ));
         }
         let files = self.files(&draft, Some(resolved))?;
         draft.start = files.start(&wanted)?;
 
-        let (command, node): (PackPath, PackPath) =
-            (draft.start.command.take().context("no command")?, NODE_PATH.parse()?);
+        let (command, node): (PackPath, PackPath) = (
+            draft.start.command.take().context("no command")?,
+            NODE_PATH.parse()?,
+        );
         let places = ["", "node_modules/.bin/", &format!("node_modules/{agent}/")];
-        let program = places.iter().find_map(|place| files.find(&format!("{place}{command}").parse().ok()?));
-        draft.node =
-            program.as_ref().map_or(["node", NODE_PATH].contains(&command.as_str()), |path| files.is_for_node(path));
+        let program = places
+            .iter()
+            .find_map(|place| files.find(&format!("{place}{command}").parse().ok()?));
+        draft.node = program
+            .as_ref()
+            .map_or(["node", NODE_PATH].contains(&command.as_str()), |path| {
+                files.is_for_node(path)
+            });
         if let Some(script) = program.as_ref().filter(|_| draft.node) {
             // Its own #! line would find the host's Node.
             draft.start.args.insert(0, in_pack(script));
         }
-        draft.start.command = Some(if draft.node { node } else { program.unwrap_or(command) });
+        draft.start.command = Some(if draft.node {
+            node
+        } else {
+            program.unwrap_or(command)
+        });
         draft.targets = files.targets_of(&draft.start);
         Ok(draft)
     }
@@ -76,13 +103,20 @@ impl Adding<'_> {
 /// The program that `npx` would run.
 fn main_program<'a>(name: &str, package: &'a Package) -> Result<&'a str> {
     let mut programs = package.bin.values();
-    let only = programs.next().filter(|first| programs.all(|other| other == *first));
+    let only = programs
+        .next()
+        .filter(|first| programs.all(|other| other == *first));
     match only.or_else(|| package.bin.get(name.rsplit('/').next()?)) {
         Some(program) => Ok(program),
-        None if package.bin.is_empty() => bail!("{name} declares no program; name the command after --"),
+        None if package.bin.is_empty() => {
+            bail!("{name} declares no program; name the command after --")
+        }
         None => {
             let commands: Vec<_> = package.bin.keys().cloned().collect();
-            bail!("{name} has several programs; name one after --:{}", terminal::listed(&commands))
+            bail!(
+                "{name} has several programs; name one after --:{}",
+                terminal::listed(&commands)
+            )
         }
     }
 }

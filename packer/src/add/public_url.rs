@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use url::Url;
 
 /// Parts of the names that services give to tokens and signatures.
-const SECRET_NAMES: [&str; 10] = ["auth", "code", "cred", "jwt", "key", "pass", "secret", "session", "sig", "token"];
+const SECRET_NAMES: [&str; 10] = [
+    "auth", "code", "cred", "jwt", "key", "pass", "secret", "session", "sig", "token",
+];
 /// The parameters in which forges take a commit, whose id looks as random as a token.
 const REVISION_NAMES: [&str; 3] = ["at", "ref", "sha"];
 
@@ -15,7 +17,8 @@ pub fn public(url: &Url) -> Result<Url> {
         "the URL has a login, which the manifest would keep; download the archive, and name the file"
     );
     ensure!(
-        url.query_pairs().all(|(name, value)| is_harmless(&name, &value)),
+        url.query_pairs()
+            .all(|(name, value)| is_harmless(&name, &value)),
         "the URL's query seems to hold a token, which the manifest would keep; download the archive, and name the \
          file. If the URL is public, then replace the manifest's `path` with urls = [\"URL\"]"
     );
@@ -25,20 +28,25 @@ pub fn public(url: &Url) -> Result<Url> {
 }
 
 fn is_harmless(name: &str, value: &str) -> bool {
-    let is_commit = REVISION_NAMES.contains(&name) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_time = value.len() <= "20260926013000".len() && value.bytes().all(|byte| byte.is_ascii_digit());
-    !SECRET_NAMES.iter().any(|part| name.to_ascii_lowercase().contains(part))
+    let is_commit =
+        REVISION_NAMES.contains(&name) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_time =
+        value.len() <= "20260926013000".len() && value.bytes().all(|byte| byte.is_ascii_digit());
+    !SECRET_NAMES
+        .iter()
+        .any(|part| name.to_ascii_lowercase().contains(part))
         && is_words(name)
         && (is_commit || is_time || is_words(value))
 }
 
 /// Whether it reads as names and versions do, with no long run of letters and digits at random.
 fn is_words(text: &str) -> bool {
-    text.split(|letter: char| !letter.is_ascii_alphanumeric()).all(|run| {
-        let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
-        let is_word = run.bytes().all(|byte| byte.is_ascii_alphabetic()) && capitals <= 2;
-        run.len() <= if is_word { 16 } else { 8 }
-    })
+    text.split(|letter: char| !letter.is_ascii_alphanumeric())
+        .all(|run| {
+            let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+            let is_word = run.bytes().all(|byte| byte.is_ascii_alphabetic()) && capitals <= 2;
+            run.len() <= if is_word { 16 } else { 8 }
+        })
 }
 
 #[cfg(test)]

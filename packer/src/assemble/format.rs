@@ -38,7 +38,11 @@ impl Format {
             }
             _ => return Ok(Self::Plain),
         };
-        Ok(if is_tar(&compression.head(bytes)?) { Self::Tar(Some(compression)) } else { Self::OneFile(compression) })
+        Ok(if is_tar(&compression.head(bytes)?) {
+            Self::Tar(Some(compression))
+        } else {
+            Self::OneFile(compression)
+        })
     }
 }
 
@@ -55,16 +59,24 @@ impl Compression {
     /// The start of what `bytes` expand to.
     pub fn head(self, bytes: &Window) -> Result<Vec<u8>> {
         let mut head = Vec::new();
-        self.decoder(bytes.clone())?.take(TAR_BLOCK as u64).read_to_end(&mut head).context("it is damaged")?;
+        self.decoder(bytes.clone())?
+            .take(TAR_BLOCK as u64)
+            .read_to_end(&mut head)
+            .context("it is damaged")?;
         Ok(head)
     }
 
     /// No format states it reliably, so the bytes are expanded and counted.
     pub fn expanded_size(self, bytes: &Window) -> Result<u64> {
-        let mut input =
-            BufReader::with_capacity(BUFFER_BYTES, self.decoder(bytes.clone())?.take(MAX_EXPANDED_BYTES + 1));
+        let mut input = BufReader::with_capacity(
+            BUFFER_BYTES,
+            self.decoder(bytes.clone())?.take(MAX_EXPANDED_BYTES + 1),
+        );
         let size = io::copy(&mut input, &mut io::sink()).context("it is damaged")?;
-        ensure!(size <= MAX_EXPANDED_BYTES, "it expands past the limit of {MAX_EXPANDED_BYTES} bytes");
+        ensure!(
+            size <= MAX_EXPANDED_BYTES,
+            "it expands past the limit of {MAX_EXPANDED_BYTES} bytes"
+        );
         Ok(size)
     }
 }

@@ -6,16 +6,37 @@ use anyhow::{Context, Result, ensure};
 use super::{Spool, Tree};
 use crate::manifest::{Edit, Patch};
 
-pub fn apply(Patch { path, before, after, edits, .. }: &Patch, tree: &mut Tree, spool: &Spool) -> Result<()> {
-    let blob = tree.file_mut(path).with_context(|| format!("the pack has no file {path} to patch"))?;
+pub fn apply(
+    Patch {
+        path,
+        before,
+        after,
+        edits,
+        ..
+    }: &Patch,
+    tree: &mut Tree,
+    spool: &Spool,
+) -> Result<()> {
+    let blob = tree
+        .file_mut(path)
+        .with_context(|| format!("the pack has no file {path} to patch"))?;
     let found = blob.hashed.sha256;
     if let Some(before) = before {
-        ensure!(found == *before, "{path} is {found}, not {before}; review the patch against it and update `before`");
+        ensure!(
+            found == *before,
+            "{path} is {found}, not {before}; review the patch against it and update `before`"
+        );
     }
-    let mut text = String::from_utf8(spool.read(blob)?).ok().with_context(|| format!("{path} is not UTF-8 text"))?;
+    let mut text = String::from_utf8(spool.read(blob)?)
+        .ok()
+        .with_context(|| format!("{path} is not UTF-8 text"))?;
     for (index, Edit { find, replace }) in edits.iter().enumerate() {
         let count = text.matches(find.as_str()).count();
-        ensure!(count == 1, "the text of edit {} occurs {count} times in {path}; it must occur once", index + 1);
+        ensure!(
+            count == 1,
+            "the text of edit {} occurs {count} times in {path}; it must occur once",
+            index + 1
+        );
         text = text.replacen(find.as_str(), replace, 1);
     }
     let result = Digest::of(text.as_bytes());

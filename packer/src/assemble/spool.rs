@@ -34,7 +34,15 @@ pub struct Blob {
 
 impl Blob {
     pub fn declared(sha256: Digest, size: u64, executable: bool) -> Self {
-        Self { hashed: Hashed { sha256, size, hints: Vec::new() }, executable, offset: None }
+        Self {
+            hashed: Hashed {
+                sha256,
+                size,
+                hints: Vec::new(),
+            },
+            executable,
+            offset: None,
+        }
     }
 }
 
@@ -51,32 +59,55 @@ impl Spool {
             Ok(scratch) => tempfile::tempfile_in(scratch.path()),
             Err(_) => tempfile::tempfile(),
         };
-        Ok(Self { file: file.context("cannot create a temporary file")?, end: 0.into(), entries: 0.into() })
+        Ok(Self {
+            file: file.context("cannot create a temporary file")?,
+            end: 0.into(),
+            entries: 0.into(),
+        })
     }
 
     /// Counts a file or a link as it is found. Sources that are each within the limit could together fill memory.
     pub fn count_entry(&self) -> Result<()> {
         let earlier = self.entries.fetch_add(1, Ordering::Relaxed);
-        ensure!(earlier < MAX_ENTRIES, "the pack is over the limit of {MAX_ENTRIES} files");
+        ensure!(
+            earlier < MAX_ENTRIES,
+            "the pack is over the limit of {MAX_ENTRIES} files"
+        );
         Ok(())
     }
 
     /// Takes `size` bytes from `reader`, which must have exactly those.
     pub fn add(&self, reader: &mut dyn Read, size: u64, executable: bool) -> Result<Blob> {
-        let offset = self.end.fetch_add(size.min(MAX_TOTAL_BYTES), Ordering::Relaxed);
+        let offset = self
+            .end
+            .fetch_add(size.min(MAX_TOTAL_BYTES), Ordering::Relaxed);
         ensure!(
             offset.saturating_add(size) <= MAX_TOTAL_BYTES,
             "the files are over the limit of {MAX_TOTAL_BYTES} bytes"
         );
-        let (mut hasher, mut buffer) = (FileHasher::default(), vec![0; usize::try_from(size.min(CHUNK_BYTES))?]);
+        let (mut hasher, mut buffer) = (
+            FileHasher::default(),
+            vec![0; usize::try_from(size.min(CHUNK_BYTES))?],
+        );
         for done in (0..size).step_by(usize::try_from(CHUNK_BYTES)?) {
             let chunk = &mut buffer[..usize::try_from((size - done).min(CHUNK_BYTES))?];
-            reader.read_exact(chunk).with_context(|| format!("cannot read its {size} bytes"))?;
+            reader
+                .read_exact(chunk)
+                .with_context(|| format!("cannot read its {size} bytes"))?;
             hasher.update(chunk);
-            self.file.write_all_at(chunk, offset + done).context("cannot write to the cache's file system")?;
+            self.file
+                .write_all_at(chunk, offset + done)
+                .context("cannot write to the cache's file system")?;
         }
-        ensure!(reader.read(&mut [0])? == 0, "it is longer than its stated {size} bytes");
-        Ok(Blob { hashed: hasher.finish(), executable, offset: Some(offset) })
+        ensure!(
+            reader.read(&mut [0])? == 0,
+            "it is longer than its stated {size} bytes"
+        );
+        Ok(Blob {
+            hashed: hasher.finish(),
+            executable,
+            offset: Some(offset),
+        })
     }
 
     pub fn add_bytes(&self, mut bytes: &[u8], executable: bool) -> Result<Blob> {
@@ -85,18 +116,31 @@ impl Spool {
     }
 
     pub fn window(&self, blob: &Blob) -> Result<Window<'_>> {
-        let start = blob.offset.context("its source only declares it; take it with `only` in place of `files`")?;
-        Ok(Window { file: &self.file, start, size: blob.hashed.size, position: 0 })
+        let start = blob
+            .offset
+            .context("its source only declares it; take it with `only` in place of `files`")?;
+        Ok(Window {
+            file: &self.file,
+            start,
+            size: blob.hashed.size,
+            position: 0,
+        })
     }
 
     pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
-        ensure!(blob.hashed.size <= MAX_READ_BYTES, "it is over the limit of {MAX_READ_BYTES} bytes for a change");
+        ensure!(
+            blob.hashed.size <= MAX_READ_BYTES,
+            "it is over the limit of {MAX_READ_BYTES} bytes for a change"
+        );
         self.window(blob)?.first(blob.hashed.size)
     }
 
     /// Enough of the start to tell what kind of file it is, unless it is only declared.
     pub fn head(&self, blob: &Blob) -> Result<Option<Vec<u8>>> {
-        self.window(blob).ok().map(|window| window.first(HEAD_BYTES)).transpose()
+        self.window(blob)
+            .ok()
+            .map(|window| window.first(HEAD_BYTES))
+            .transpose()
     }
 }
 
@@ -111,13 +155,28 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     pub fn whole(file: &'a File) -> io::Result<Self> {
-        Ok(Self { file, start: 0, size: file.metadata()?.len(), position: 0 })
+        Ok(Self {
+            file,
+            start: 0,
+            size: file.metadata()?.len(),
+            position: 0,
+        })
     }
 
     pub fn part(&self, offset: u64, length: Option<u64>) -> Result<Self> {
-        let rest = self.size.checked_sub(offset).filter(|&rest| length.unwrap_or(0) <= rest);
-        let rest = rest.with_context(|| format!("the range ends past the {} bytes that there are", self.size))?;
-        Ok(Self { file: self.file, start: self.start + offset, size: length.unwrap_or(rest), position: 0 })
+        let rest = self
+            .size
+            .checked_sub(offset)
+            .filter(|&rest| length.unwrap_or(0) <= rest);
+        let rest = rest.with_context(|| {
+            format!("the range ends past the {} bytes that there are", self.size)
+        })?;
+        Ok(Self {
+            file: self.file,
+            start: self.start + offset,
+            size: length.unwrap_or(rest),
+            position: 0,
+        })
     }
 
     /// The first `limit` bytes, or all if there are fewer.
@@ -130,8 +189,13 @@ impl<'a> Window<'a> {
 
 impl Read for Window<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let room = buffer.len().min(usize::try_from(self.size.saturating_sub(self.position)).unwrap_or(usize::MAX));
-        let length = self.file.read_at(&mut buffer[..room], self.start + self.position.min(self.size))?;
+        let room = buffer
+            .len()
+            .min(usize::try_from(self.size.saturating_sub(self.position)).unwrap_or(usize::MAX));
+        let length = self.file.read_at(
+            &mut buffer[..room],
+            self.start + self.position.min(self.size),
+        )?;
         self.position += length as u64;
         Ok(length)
     }

@@ -16,10 +16,18 @@ pub enum Item {
 impl Item {
     fn entry(&self, path: PackPath) -> Entry {
         match self {
-            Self::File(Blob { hashed, executable, .. }) => {
-                Entry::File(FileEntry { path, sha256: hashed.sha256, size: hashed.size, executable: *executable })
-            }
-            Self::Link(target) => Entry::Link(Link { path, target: target.clone() }),
+            Self::File(Blob {
+                hashed, executable, ..
+            }) => Entry::File(FileEntry {
+                path,
+                sha256: hashed.sha256,
+                size: hashed.size,
+                executable: *executable,
+            }),
+            Self::Link(target) => Entry::Link(Link {
+                path,
+                target: target.clone(),
+            }),
         }
     }
 }
@@ -30,7 +38,10 @@ pub struct Tree(BTreeMap<PackPath, Item>);
 impl Tree {
     /// Nothing overwrites anything. Real packages do list the very same file twice, which changes nothing.
     pub fn insert(&mut self, path: PackPath, item: Item) -> Result<()> {
-        ensure!(self.0.len() < MAX_ENTRIES, "the files are over the limit of {MAX_ENTRIES}");
+        ensure!(
+            self.0.len() < MAX_ENTRIES,
+            "the files are over the limit of {MAX_ENTRIES}"
+        );
         match self.0.entry(path) {
             btree_map::Entry::Vacant(place) => drop(place.insert(item)),
             btree_map::Entry::Occupied(place) => {
@@ -53,16 +64,30 @@ impl Tree {
     }
 
     pub fn file(&self, path: &PackPath) -> Option<&Blob> {
-        if let Item::File(blob) = self.0.get(path)? { Some(blob) } else { None }
+        if let Item::File(blob) = self.0.get(path)? {
+            Some(blob)
+        } else {
+            None
+        }
     }
 
     pub fn file_mut(&mut self, path: &PackPath) -> Option<&mut Blob> {
-        if let Item::File(blob) = self.0.get_mut(path)? { Some(blob) } else { None }
+        if let Item::File(blob) = self.0.get_mut(path)? {
+            Some(blob)
+        } else {
+            None
+        }
     }
 
     /// In closure order.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
-        self.0.values().filter_map(|item| if let Item::File(blob) = item { Some(blob) } else { None })
+        self.0.values().filter_map(|item| {
+            if let Item::File(blob) = item {
+                Some(blob)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&PackPath, &mut Item) -> bool) {
@@ -70,6 +95,11 @@ impl Tree {
     }
 
     pub fn closure(&self) -> Result<Closure> {
-        Ok(Closure::new(self.0.iter().map(|(path, item)| item.entry(path.clone())).collect())?)
+        Ok(Closure::new(
+            self.0
+                .iter()
+                .map(|(path, item)| item.entry(path.clone()))
+                .collect(),
+        )?)
     }
 }

@@ -40,30 +40,46 @@ pub fn file(spool: &Spool, mut bytes: Window, decompress: bool) -> Result<Item> 
         let size = bytes.size;
         return Ok(Item::File(spool.add(&mut bytes, size, false)?));
     }
-    let (Format::OneFile(compression) | Format::Tar(Some(compression))) = Format::of(&bytes)? else {
+    let (Format::OneFile(compression) | Format::Tar(Some(compression))) = Format::of(&bytes)?
+    else {
         bail!("it is not gzip, zstd or bzip2; remove `decompress`");
     };
     let size = compression.expanded_size(&bytes)?;
-    Ok(Item::File(spool.add(&mut compression.decoder(bytes)?, size, false)?))
+    Ok(Item::File(spool.add(
+        &mut compression.decoder(bytes)?,
+        size,
+        false,
+    )?))
 }
 
 pub fn archive(spool: &Spool, bytes: Window, selection: &Selection) -> Result<Items> {
-    let (mut items, mut positions, mut taken) = (Items::new(), HashMap::<_, usize>::new(), Budget::default());
+    let (mut items, mut positions, mut taken) =
+        (Items::new(), HashMap::<_, usize>::new(), Budget::default());
     archive::read(bytes, &mut |name, member| {
         let Some(path) = clean_path(name, selection.strip)?.filter(selection.wants) else {
             return Ok(ControlFlow::Continue(()));
         };
         spool.count_entry()?;
         let item = match member {
-            Member::File { size, executable, content } => {
-                Item::File(spool.add(content, size, executable).with_context(|| path.to_string())?)
-            }
+            Member::File {
+                size,
+                executable,
+                content,
+            } => Item::File(
+                spool
+                    .add(content, size, executable)
+                    .with_context(|| path.to_string())?,
+            ),
             Member::Symlink(target) => Item::Link(target),
             Member::Hardlink(_) if !selection.hardlinks => return Ok(ControlFlow::Continue(())),
-            Member::Hardlink(target) => match clean_path(&target, selection.strip)?.and_then(|to| positions.get(&to)) {
-                Some(&position) => items[position].1.clone(),
-                None => bail!("{path} is a hard link to {target:?}, which is not among the files taken before it"),
-            },
+            Member::Hardlink(target) => {
+                match clean_path(&target, selection.strip)?.and_then(|to| positions.get(&to)) {
+                    Some(&position) => items[position].1.clone(),
+                    None => bail!(
+                        "{path} is a hard link to {target:?}, which is not among the files taken before it"
+                    ),
+                }
+            }
         };
         // A hard link states no size, and becomes a whole copy.
         if let Item::File(blob) = &item {
@@ -71,19 +87,36 @@ pub fn archive(spool: &Spool, bytes: Window, selection: &Selection) -> Result<It
         }
         positions.insert(path.clone(), items.len());
         items.push((path, item));
-        Ok(if Some(positions.len()) == selection.count { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if Some(positions.len()) == selection.count {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     })?;
     Ok(items)
 }
 
 /// `skips` is asked of each path, after `strip`, and whether it is a folder's. What it skips is never read.
-pub fn folder(spool: &Spool, root: &Path, selection: &Selection, skips: impl Fn(&Path, bool) -> bool) -> Result<Items> {
+pub fn folder(
+    spool: &Spool,
+    root: &Path,
+    selection: &Selection,
+    skips: impl Fn(&Path, bool) -> bool,
+) -> Result<Items> {
     let is_skipped = |entry: &DirEntry| {
-        let path: PathBuf = entry.path().iter().skip(root.iter().count() + selection.strip).collect();
+        let path: PathBuf = entry
+            .path()
+            .iter()
+            .skip(root.iter().count() + selection.strip)
+            .collect();
         entry.depth() > selection.strip && skips(&path, entry.file_type().is_dir())
     };
     let (mut wanted, mut bytes) = (Vec::new(), 0_u64);
-    for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| !is_skipped(entry)) {
+    for entry in WalkDir::new(root)
+        .min_depth(1)
+        .into_iter()
+        .filter_entry(|entry| !is_skipped(entry))
+    {
         let entry = entry.map_err(|error| {
             let path = error.path().unwrap_or(root).to_owned();
             unfit(&path, io::Error::from(error).kind())
@@ -91,29 +124,55 @@ pub fn folder(spool: &Spool, root: &Path, selection: &Selection, skips: impl Fn(
         if entry.file_type().is_dir() {
             continue;
         }
-        let name = entry.path().strip_prefix(root)?.to_str().context("its name is not UTF-8");
-        let path =
-            name.and_then(|name| clean_path(name, selection.strip)).map_err(|cause| unfit(entry.path(), cause))?;
-        let Some(path) = path.filter(selection.wants) else { continue };
+        let name = entry
+            .path()
+            .strip_prefix(root)?
+            .to_str()
+            .context("its name is not UTF-8");
+        let path = name
+            .and_then(|name| clean_path(name, selection.strip))
+            .map_err(|cause| unfit(entry.path(), cause))?;
+        let Some(path) = path.filter(selection.wants) else {
+            continue;
+        };
         // Counted before any is copied, so that too large a folder is refused at once.
         spool.count_entry()?;
         bytes = bytes.saturating_add(entry.metadata()?.len());
-        ensure!(bytes <= MAX_TOTAL_BYTES, "the files are over the limit of {MAX_TOTAL_BYTES} bytes");
+        ensure!(
+            bytes <= MAX_TOTAL_BYTES,
+            "the files are over the limit of {MAX_TOTAL_BYTES} bytes"
+        );
         wanted.push((path, entry));
     }
-    let taken =
-        |(path, entry): (_, DirEntry)| Ok((path, take(spool, &entry).with_context(|| format!("{:?}", entry.path()))?));
+    let taken = |(path, entry): (_, DirEntry)| {
+        Ok((
+            path,
+            take(spool, &entry).with_context(|| format!("{:?}", entry.path()))?,
+        ))
+    };
     wanted.into_par_iter().map(taken).collect()
 }
 
 fn take(spool: &Spool, entry: &DirEntry) -> Result<Item> {
     if entry.file_type().is_symlink() {
-        return Ok(Item::Link(fs::read_link(entry.path())?.to_str().context("its target is not UTF-8")?.to_owned()));
+        return Ok(Item::Link(
+            fs::read_link(entry.path())?
+                .to_str()
+                .context("its target is not UTF-8")?
+                .to_owned(),
+        ));
     }
-    ensure!(entry.file_type().is_file(), "it is not a file, a folder or a link, so no pack can hold it; {ADVICE}");
+    ensure!(
+        entry.file_type().is_file(),
+        "it is not a file, a folder or a link, so no pack can hold it; {ADVICE}"
+    );
     let mut file = File::open(entry.path()).map_err(|cause| anyhow!("{cause}; {ADVICE}"))?;
     let metadata = file.metadata()?;
-    Ok(Item::File(spool.add(&mut file, metadata.len(), metadata.permissions().mode() & 0o111 != 0)?))
+    Ok(Item::File(spool.add(
+        &mut file,
+        metadata.len(),
+        metadata.permissions().mode() & 0o111 != 0,
+    )?))
 }
 
 fn unfit(path: &Path, cause: impl Display) -> anyhow::Error {

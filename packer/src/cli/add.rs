@@ -58,15 +58,45 @@ fn pattern(text: &str) -> Result<String, globset::Error> {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let Self { name, from: From { npm, archive, dir, acp_registry }, exclude, json, command, .. } = self;
-        let origin = npm.map(Origin::Npm).or(archive.map(Origin::Archive)).or(dir.map(Origin::Folder));
-        let origin = origin.or(acp_registry.map(Origin::AcpRegistry)).context("say where the agent comes from")?;
+        let Self {
+            name,
+            from:
+                From {
+                    npm,
+                    archive,
+                    dir,
+                    acp_registry,
+                },
+            exclude,
+            json,
+            command,
+            ..
+        } = self;
+        let origin = npm
+            .map(Origin::Npm)
+            .or(archive.map(Origin::Archive))
+            .or(dir.map(Origin::Folder));
+        let origin = origin
+            .or(acp_registry.map(Origin::AcpRegistry))
+            .context("say where the agent comes from")?;
         let (root, fetcher) = (writable_catalog(locations)?, Fetcher::new(false)?);
         let store = locations.store().map(|store| store.root().to_owned());
-        let own_folders = store.into_iter().chain(locations.state()).chain([fetcher.cache.root().to_owned()]).collect();
+        let own_folders = store
+            .into_iter()
+            .chain(locations.state())
+            .chain([fetcher.cache.root().to_owned()])
+            .collect();
 
-        let adding = Adding { root, name: &name, fetcher: &fetcher, exclude: &exclude, own_folders };
-        let pins = adding.add(&origin, &command).with_context(|| format!("cannot add {name}"))?;
+        let adding = Adding {
+            root,
+            name: &name,
+            fetcher: &fetcher,
+            exclude: &exclude,
+            own_folders,
+        };
+        let pins = adding
+            .add(&origin, &command)
+            .with_context(|| format!("cannot add {name}"))?;
         super::lock::report("locked", &name, &pins, json)?;
         terminal::note(format!(
             "wrote {}. Declare the agent's credentials and hosts there, and lock again. To build it:\n  {}",

@@ -45,7 +45,10 @@ struct Report {
 }
 
 fn names(text: &str) -> Result<BTreeSet<Name>, Invalid> {
-    text.split([',', ' ']).filter(|name| !name.is_empty()).map(str::parse).collect()
+    text.split([',', ' '])
+        .filter(|name| !name.is_empty())
+        .map(str::parse)
+        .collect()
 }
 
 impl Args {
@@ -55,7 +58,11 @@ impl Args {
         let mut reports = Vec::new();
         for provider in &providers {
             let (store, fetcher) = (locations.store()?, Fetcher::new(self.offline)?);
-            let targets = if self.target.is_empty() { &vec![Targets::One(Target::host()?)] } else { &self.target };
+            let targets = if self.target.is_empty() {
+                &vec![Targets::One(Target::host()?)]
+            } else {
+                &self.target
+            };
             for target in Targets::among(targets, &provider.manifest.targets) {
                 let started = Instant::now();
                 let built = build(provider, target, &store, &fetcher)
@@ -63,24 +70,44 @@ impl Args {
                 let (reused, seconds) = (built.reused, started.elapsed().as_secs_f64());
                 let pack = PackReport::new(&built.pack, &built.closure, &catalog)?;
                 if !self.json {
-                    terminal::line(format!("{} {pack} in {seconds:.2} s", if reused { "verified" } else { "built" }))?;
+                    terminal::line(format!(
+                        "{} {pack} in {seconds:.2} s",
+                        if reused { "verified" } else { "built" }
+                    ))?;
                 }
                 let probe = self.probe(&built.pack, locations)?;
-                reports.push(Report { pack, reused, seconds, probe });
+                reports.push(Report {
+                    pack,
+                    reused,
+                    seconds,
+                    probe,
+                });
             }
         }
         if self.json {
             terminal::json(&reports)?;
         }
         if providers.is_empty() {
-            let candidates = catalog.providers()?.iter().map(Name::to_string).collect::<Vec<_>>().join(", ");
+            let candidates = catalog
+                .providers()?
+                .iter()
+                .map(Name::to_string)
+                .collect::<Vec<_>>()
+                .join(", ");
             let text = format!(
                 "nothing to build; name some with --candidate-providers=NAME,NAME. The candidates: {candidates}"
             );
-            if self.json { terminal::note(text) } else { terminal::line(text)? }
+            if self.json {
+                terminal::note(text)
+            } else {
+                terminal::line(text)?
+            }
         }
         reports.iter().try_for_each(|report| {
-            report.probe.as_ref().map_or(Ok(()), |probe| probe.verdict(&report.pack.description))
+            report
+                .probe
+                .as_ref()
+                .map_or(Ok(()), |probe| probe.verdict(&report.pack.description))
         })
     }
 
@@ -89,7 +116,10 @@ impl Args {
             return Ok(None);
         }
         if Target::host().ok() != Some(pack.description.target) {
-            terminal::note(format!("not probed: this host cannot run {}", pack.description.target));
+            terminal::note(format!(
+                "not probed: this host cannot run {}",
+                pack.description.target
+            ));
             return Ok(None);
         }
         let report = probe::probe(pack, locations, &self.probing)?;
@@ -101,7 +131,8 @@ impl Args {
 
     /// All are read before any is built, so that a mistake shows at once.
     fn providers(&self, catalog: &Catalog) -> Result<Vec<Provider>> {
-        let mut names: BTreeSet<Name> = self.candidate_providers.iter().flatten().cloned().collect();
+        let mut names: BTreeSet<Name> =
+            self.candidate_providers.iter().flatten().cloned().collect();
         for name in catalog.providers()? {
             // A folder without a manifest is not a provider.
             if names.contains(&name) || catalog.read(&Catalog::manifest_path(&name))?.is_none() {
@@ -109,6 +140,9 @@ impl Args {
             }
             names.extend((catalog.status(&name)? == Status::Qualified).then_some(name));
         }
-        names.iter().map(|name| Provider::load(catalog, name)).collect()
+        names
+            .iter()
+            .map(|name| Provider::load(catalog, name))
+            .collect()
     }
 }

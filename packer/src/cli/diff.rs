@@ -27,10 +27,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let (from, to) = (self.lookup.open(&self.from, locations)?, self.lookup.open(&self.to, locations)?);
+        let (from, to) = (
+            self.lookup.open(&self.from, locations)?,
+            self.lookup.open(&self.to, locations)?,
+        );
         let (before, after, catalog) = (from.closure()?, to.closure()?, locations.catalog());
-        let Diff { profile, packages, files } = Diff::between((&from, &before), (&to, &after))?;
-        let (from, to) = (PackReport::new(&from, &before, &catalog)?, PackReport::new(&to, &after, &catalog)?);
+        let Diff {
+            profile,
+            packages,
+            files,
+        } = Diff::between((&from, &before), (&to, &after))?;
+        let (from, to) = (
+            PackReport::new(&from, &before, &catalog)?,
+            PackReport::new(&to, &after, &catalog)?,
+        );
         if self.json {
             return terminal::json(
                 &json!({ "from": from, "to": to, "profile": profile, "packages": packages, "files": files }),
@@ -43,12 +53,15 @@ impl Args {
 
         // A package's new version speaks for its files. A file that changes without one is worth a line.
         let upgraded: BTreeSet<&str> = packages.iter().map(|change| change.name.as_str()).collect();
-        let (hidden, shown): (Vec<_>, Vec<_>) = files
-            .iter()
-            .partition(|change| package_folder(&change.name).is_some_and(|folder| upgraded.contains(folder)));
+        let (hidden, shown): (Vec<_>, Vec<_>) = files.iter().partition(|change| {
+            package_folder(&change.name).is_some_and(|folder| upgraded.contains(folder))
+        });
         section("files", files.len(), shown.into_iter(), describe)?;
         if !hidden.is_empty() {
-            terminal::line(format!("  {} in the packages above, which --json lists", hidden.len()))?;
+            terminal::line(format!(
+                "  {} in the packages above, which --json lists",
+                hidden.len()
+            ))?;
         }
         Ok(())
     }
@@ -61,7 +74,11 @@ fn section<'a, T: 'a>(
     show: fn(&T) -> String,
 ) -> Result<()> {
     terminal::line("")?;
-    terminal::line(if count == 0 { format!("{title}: no change") } else { format!("{title}: {count} changed") })?;
+    terminal::line(if count == 0 {
+        format!("{title}: no change")
+    } else {
+        format!("{title}: {count} changed")
+    })?;
     changes.try_for_each(|Change { name, from, to }| {
         let sign = if from.is_none() {
             '+'
@@ -70,13 +87,24 @@ fn section<'a, T: 'a>(
         } else {
             '~'
         };
-        terminal::line(format!("  {sign} {name}: {}", from.iter().chain(to).map(show).collect::<Vec<_>>().join(" -> ")))
+        terminal::line(format!(
+            "  {sign} {name}: {}",
+            from.iter()
+                .chain(to)
+                .map(show)
+                .collect::<Vec<_>>()
+                .join(" -> ")
+        ))
     })
 }
 
 fn describe(entry: &Entry) -> String {
     match entry {
-        Entry::File(file) => format!("{} bytes{}", file.size, if file.executable { ", executable" } else { "" }),
+        Entry::File(file) => format!(
+            "{} bytes{}",
+            file.size,
+            if file.executable { ", executable" } else { "" }
+        ),
         Entry::Link(link) => format!("link to {}", link.target),
     }
 }

@@ -27,10 +27,14 @@ impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let pack = self.lookup.open(&self.pack, locations)?;
         if self.output.as_os_str() == "-" {
-            ensure!(!io::stdout().is_terminal(), "an archive is not for a terminal; redirect it, or name a file");
+            ensure!(
+                !io::stdout().is_terminal(),
+                "an archive is not for a terminal; redirect it, or name a file"
+            );
             return export(&pack, io::stdout().lock());
         }
-        to_file(&pack, &self.output).with_context(|| format!("cannot export to {}", self.output.display()))
+        to_file(&pack, &self.output)
+            .with_context(|| format!("cannot export to {}", self.output.display()))
     }
 }
 
@@ -41,9 +45,14 @@ fn to_file(pack: &StoredPack, path: &Path) -> Result<()> {
         return export(pack, File::options().write(true).open(path)?);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().filter(|folder| folder.is_dir()).context("there is no such folder")?;
+    let folder = path
+        .parent()
+        .filter(|folder| folder.is_dir())
+        .context("there is no such folder")?;
     let mut builder = tempfile::Builder::new();
-    let partial = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let partial = builder
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
     export(pack, partial.as_file())?;
     partial.as_file().sync_all()?;
     Ok(partial.persist(path).map(drop)?)

@@ -25,9 +25,15 @@ impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let pack = self.lookup.open(&self.pack, locations)?;
         let created = match fs::read_dir(&self.dir) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => fs::create_dir_all(&self.dir).map(|()| true),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                fs::create_dir_all(&self.dir).map(|()| true)
+            }
             Ok(mut entries) => {
-                ensure!(entries.next().is_none(), "{} is not empty; name a new or empty folder", self.dir.display());
+                ensure!(
+                    entries.next().is_none(),
+                    "{} is not empty; name a new or empty folder",
+                    self.dir.display()
+                );
                 Ok(false)
             }
             Err(cause) => Err(cause),
@@ -45,7 +51,8 @@ impl Args {
 /// No file gets its name until the whole pack has matched.
 fn extract(pack: &StoredPack, folder: &Path) -> Result<()> {
     let staging = Scratch::create(folder)?;
-    pack.begin()?.copy_into(File::open(staging.path())?.as_fd())?;
+    pack.begin()?
+        .copy_into(File::open(staging.path())?.as_fd())?;
     for entry in fs::read_dir(staging.path())?.collect::<io::Result<Vec<_>>>()? {
         fs::rename(entry.path(), folder.join(entry.file_name()))?;
     }

@@ -27,26 +27,56 @@ impl Args {
     pub fn run(mut self, locations: &Locations) -> Result<()> {
         let (store, cache) = (locations.store()?, Cache::locate()?);
         if let Ok(state) = locations.state() {
-            let unread = || format!("nothing was removed: cannot read the sessions in {}", state.display());
-            self.keep.extend(gc::in_sessions(&state).with_context(unread)?);
+            let unread = || {
+                format!(
+                    "nothing was removed: cannot read the sessions in {}",
+                    state.display()
+                )
+            };
+            self.keep
+                .extend(gc::in_sessions(&state).with_context(unread)?);
         }
-        let garbage = Garbage::find(&locations.catalog(), &store, &cache, &self.keep).context("nothing was removed")?;
+        let garbage = Garbage::find(&locations.catalog(), &store, &cache, &self.keep)
+            .context("nothing was removed")?;
         if !self.dry_run {
             garbage.remove(&store, &cache)?;
         }
         let Garbage { packs, downloads } = garbage;
-        let bytes = packs.iter().map(|pack| pack.bytes).chain(downloads.iter().map(|stale| stale.bytes)).sum();
+        let bytes = packs
+            .iter()
+            .map(|pack| pack.bytes)
+            .chain(downloads.iter().map(|stale| stale.bytes))
+            .sum();
         if self.json {
             let report = json!({ "dry_run": self.dry_run, "packs": packs, "downloads": downloads, "bytes": bytes });
             return terminal::json(&report);
         }
-        let verb = if self.dry_run { "would remove" } else { "removed" };
+        let verb = if self.dry_run {
+            "would remove"
+        } else {
+            "removed"
+        };
         for pack in &packs {
-            let name = |Description { provider, version, target, .. }: &_| format!("{provider} {version} {target}");
-            let name = pack.description.as_ref().map_or("the damaged pack".into(), name);
-            terminal::line(format!("{verb} {name} {} ({})", pack.address, DecimalBytes(pack.bytes)))?;
+            let name = |Description {
+                            provider,
+                            version,
+                            target,
+                            ..
+                        }: &_| format!("{provider} {version} {target}");
+            let name = pack
+                .description
+                .as_ref()
+                .map_or("the damaged pack".into(), name);
+            terminal::line(format!(
+                "{verb} {name} {} ({})",
+                pack.address,
+                DecimalBytes(pack.bytes)
+            ))?;
         }
         let (packs, downloads) = (packs.len(), downloads.len());
-        terminal::line(format!("{verb} {} in all (packs: {packs}, downloads: {downloads})", DecimalBytes(bytes)))
+        terminal::line(format!(
+            "{verb} {} in all (packs: {packs}, downloads: {downloads})",
+            DecimalBytes(bytes)
+        ))
     }
 }

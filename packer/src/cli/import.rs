@@ -22,15 +22,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let pack =
-            self.import(&locations.store()?).with_context(|| format!("cannot import {}", self.file.display()))?;
+        let pack = self
+            .import(&locations.store()?)
+            .with_context(|| format!("cannot import {}", self.file.display()))?;
         let report = PackReport::new(&pack, &pack.closure()?, &locations.catalog())?;
-        if self.json { terminal::json(&report) } else { terminal::line(format!("imported {report}")) }
+        if self.json {
+            terminal::json(&report)
+        } else {
+            terminal::line(format!("imported {report}"))
+        }
     }
 
     fn import(&self, store: &Store) -> Result<StoredPack> {
         let input: Box<dyn Read> = if self.file.as_os_str() == "-" {
-            ensure!(!io::stdin().is_terminal(), "stdin is a terminal; pipe the archive in, or name its file");
+            ensure!(
+                !io::stdin().is_terminal(),
+                "stdin is a terminal; pipe the archive in, or name its file"
+            );
             Box::new(io::stdin().lock())
         } else {
             Box::new(File::open(&self.file)?)

@@ -17,17 +17,28 @@ impl Args {
         let (store, catalog) = (locations.store()?, locations.catalog());
         let mut reports = Vec::new();
         for address in store.addresses()? {
-            match store.open(address).and_then(|pack| Ok((pack.closure()?, pack))) {
+            match store
+                .open(address)
+                .and_then(|pack| Ok((pack.closure()?, pack)))
+            {
                 Ok((closure, pack)) => reports.push(PackReport::new(&pack, &closure, &catalog)?),
                 Err(error) => terminal::note(format!("{address}: {error}")),
             }
         }
-        reports.sort_by_key(|report| (report.description.provider.clone(), report.description.target));
+        reports.sort_by_key(|report| {
+            (
+                report.description.provider.clone(),
+                report.description.target,
+            )
+        });
         if self.json {
             return terminal::json(&reports);
         }
         if reports.is_empty() {
-            terminal::note(format!("{} holds no pack; `pack build` lists what can be built", store.root().display()));
+            terminal::note(format!(
+                "{} holds no pack; `pack build` lists what can be built",
+                store.root().display()
+            ));
         }
         reports.iter().try_for_each(terminal::line)
     }

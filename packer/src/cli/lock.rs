@@ -22,10 +22,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let (provider, fetcher) = (Provider::load(&locations.catalog(), &self.name)?, Fetcher::new(false)?);
+        let (provider, fetcher) = (
+            Provider::load(&locations.catalog(), &self.name)?,
+            Fetcher::new(false)?,
+        );
         let supported = &provider.manifest.targets;
         let present = lock::present_pins(&provider)?;
-        let pinned: Vec<Target> = present.targets.keys().copied().filter(|target| supported.contains(target)).collect();
+        let pinned: Vec<Target> = present
+            .targets
+            .keys()
+            .copied()
+            .filter(|target| supported.contains(target))
+            .collect();
         let targets = match self.target.as_slice() {
             [] if pinned.is_empty() => Targets::among(&[Targets::All], supported),
             [] => pinned,
@@ -33,7 +41,16 @@ impl Args {
         };
         let (verb, mut pins) = match self.check {
             true => ("current", lock::check(&provider, &targets, &fetcher)?),
-            false => ("locked", lock::lock(writable_catalog(locations)?, &self.name, present, &targets, &fetcher)?),
+            false => (
+                "locked",
+                lock::lock(
+                    writable_catalog(locations)?,
+                    &self.name,
+                    present,
+                    &targets,
+                    &fetcher,
+                )?,
+            ),
         };
         if !self.check {
             lock::note_install_scripts(&Provider::load(&provider.catalog, &self.name)?)?;
@@ -47,7 +64,7 @@ pub fn report(verb: &str, name: &Name, pins: &Pins, json: bool) -> Result<()> {
     if json {
         return terminal::json(&serde_json::json!({ "provider": name, "targets": pins.targets }));
     }
-    pins.targets
-        .iter()
-        .try_for_each(|(target, pin)| terminal::line(format!("{verb} {name} {target:12} {}", pin.address)))
+    pins.targets.iter().try_for_each(|(target, pin)| {
+        terminal::line(format!("{verb} {name} {target:12} {}", pin.address))
+    })
 }

@@ -56,7 +56,8 @@ pub struct Man {
 impl Man {
     pub fn run(self) -> Result<()> {
         let write = |program: &Program| clap_mangen::generate_to(program.command(), &self.dir);
-        let written = fs::create_dir_all(&self.dir).and_then(|()| Program::value_variants().iter().try_for_each(write));
+        let written = fs::create_dir_all(&self.dir)
+            .and_then(|()| Program::value_variants().iter().try_for_each(write));
         written.with_context(|| format!("cannot write {}", self.dir.display()))
     }
 }

@@ -81,9 +81,14 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
     // A reader that has had enough, such as `head`, needs no message.
-    if error.downcast_ref::<io::Error>().is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
+    {
         terminal::note(format!("{error:#}"));
     }
     ExitCode::FAILURE

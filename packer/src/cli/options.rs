@@ -16,7 +16,9 @@ impl Targets {
     /// Each target that is named, once. `all` stands for those that the provider has.
     pub fn among(named: &[Self], supported: &[Target]) -> Vec<Target> {
         let is_all = named.contains(&Self::All);
-        let is_named = |target: &Target| named.contains(&Self::One(*target)) || (is_all && supported.contains(target));
+        let is_named = |target: &Target| {
+            named.contains(&Self::One(*target)) || (is_all && supported.contains(target))
+        };
         Target::ALL.into_iter().filter(is_named).collect()
     }
 }
@@ -25,7 +27,11 @@ impl FromStr for Targets {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        if text.eq_ignore_ascii_case("all") { Ok(Self::All) } else { text.parse().map(Self::One) }
+        if text.eq_ignore_ascii_case("all") {
+            Ok(Self::All)
+        } else {
+            text.parse().map(Self::One)
+        }
     }
 }
 
@@ -41,20 +47,31 @@ impl Lookup {
     pub fn address(&self, pack: &PackRef, locations: &Locations) -> Result<Digest> {
         match pack {
             PackRef::Address(address) => Ok(*address),
-            PackRef::Provider(_) => {
-                Ok(locations.catalog().resolve(pack, self.target.map_or_else(Target::host, Ok)?)?)
-            }
+            PackRef::Provider(_) => Ok(locations
+                .catalog()
+                .resolve(pack, self.target.map_or_else(Target::host, Ok)?)?),
         }
     }
 
     /// The stored pack. Its files are not yet verified.
     pub fn open(&self, pack: &PackRef, locations: &Locations) -> Result<StoredPack> {
-        match (locations.store()?.open(self.address(pack, locations)?), pack) {
+        match (
+            locations.store()?.open(self.address(pack, locations)?),
+            pack,
+        ) {
             (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
-                let target = self.target.map(|target| format!(" --target {target}")).unwrap_or_default();
-                bail!("{error}; build it with: {}{target}", locations.build_command(name))
+                let target = self
+                    .target
+                    .map(|target| format!(" --target {target}"))
+                    .unwrap_or_default();
+                bail!(
+                    "{error}; build it with: {}{target}",
+                    locations.build_command(name)
+                )
             }
-            (Err(error @ PackError::Missing { .. }), _) => bail!("{error}; `pack list` shows what it holds"),
+            (Err(error @ PackError::Missing { .. }), _) => {
+                bail!("{error}; `pack list` shows what it holds")
+            }
             (opened, _) => Ok(opened?),
         }
     }
@@ -66,7 +83,11 @@ pub fn writable_catalog(locations: &Locations) -> Result<&Path> {
     let root = root.context(
         "the built-in catalog cannot be changed; name your own with --catalog DIR, which `pack add` creates",
     )?;
-    ensure!(!root.is_file(), "{} is a file; --catalog names the folder that holds manifests/", root.display());
+    ensure!(
+        !root.is_file(),
+        "{} is a file; --catalog names the folder that holds manifests/",
+        root.display()
+    );
     Ok(root)
 }
 

@@ -24,7 +24,9 @@ impl Args {
             && lock::is_stale(&provider, &pack.description)
         {
             let command = provider.lock_command();
-            terminal::note(format!("this probes {name} as it was locked, without your edits; run: {command}"));
+            terminal::note(format!(
+                "this probes {name} as it was locked, without your edits; run: {command}"
+            ));
         }
         let report = probe::probe(&pack, locations, &self.options)?;
         if self.json {

@@ -38,14 +38,22 @@ impl Args {
         let open = |target| Lookup { target }.open(&self.pack, locations);
         let targets = |had: &[Target]| Targets::among(&self.target, had);
         if let PackRef::Provider(name) = &self.pack {
-            let pinned: Vec<_> = locations.catalog().pins(name)?.targets.into_keys().collect();
+            let pinned: Vec<_> = locations
+                .catalog()
+                .pins(name)?
+                .targets
+                .into_keys()
+                .collect();
             if !targets(&pinned).is_empty() {
                 return targets(&pinned).into_iter().map(Some).map(open).collect();
             }
         }
         let pack = open(None)?;
         let own = pack.description.target;
-        ensure!(targets(&[own]).iter().all(|&target| target == own), "that pack is for {own}; leave out --target");
+        ensure!(
+            targets(&[own]).iter().all(|&target| target == own),
+            "that pack is for {own}; leave out --target"
+        );
         Ok(vec![pack])
     }
 }
@@ -58,18 +66,29 @@ pub fn report(
     json: bool,
     locations: &Locations,
 ) -> Result<()> {
-    let (lasting, mut packs) = (Reference { digest: Some(digest), ..reference.clone() }, Vec::<Value>::new());
+    let (lasting, mut packs) = (
+        Reference {
+            digest: Some(digest),
+            ..reference.clone()
+        },
+        Vec::<Value>::new(),
+    );
     for Moved { pack, reused } in moved {
         let report = PackReport::new(&pack, &pack.closure()?, &locations.catalog())?;
         if !json {
-            terminal::line(format!("{}{verb} {report}", if reused { "already " } else { "" }))?;
+            terminal::line(format!(
+                "{}{verb} {report}",
+                if reused { "already " } else { "" }
+            ))?;
         }
         let mut report = json!(report);
         report["reused"] = reused.into();
         packs.push(report);
     }
     if json {
-        return terminal::json(&json!({ "reference": lasting.to_string(), "digest": digest, "packs": packs }));
+        return terminal::json(
+            &json!({ "reference": lasting.to_string(), "digest": digest, "packs": packs }),
+        );
     }
     terminal::line(lasting)
 }

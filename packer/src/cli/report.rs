@@ -34,14 +34,31 @@ impl PackReport {
     }
 
     pub fn standing(&self) -> String {
-        self.status.map_or("not pinned by the catalog".into(), |status| format!("pinned, {status}"))
+        self.status
+            .map_or("not pinned by the catalog".into(), |status| {
+                format!("pinned, {status}")
+            })
     }
 }
 
 impl fmt::Display for PackReport {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { address, description: Description { provider, version, target, .. }, files, .. } = self;
+        let Self {
+            address,
+            description:
+                Description {
+                    provider,
+                    version,
+                    target,
+                    ..
+                },
+            files,
+            ..
+        } = self;
         let (size, standing) = (DecimalBytes(self.bytes), self.standing());
-        write!(formatter, "{provider} {version} {target} {address} ({files} files, {size}; {standing})")
+        write!(
+            formatter,
+            "{provider} {version} {target} {address} ({files} files, {size}; {standing})"
+        )
     }
 }

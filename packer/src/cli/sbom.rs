@@ -19,6 +19,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let pack = self.lookup.open(&self.pack, locations)?;
-        terminal::json(&sbom::cyclonedx(&pack, &pack.verify()?, &locations.catalog())?)
+        terminal::json(&sbom::cyclonedx(
+            &pack,
+            &pack.verify()?,
+            &locations.catalog(),
+        )?)
     }
 }

@@ -36,23 +36,47 @@ impl Args {
         }
         let description = &report.description;
         for (label, value) in [
-            ("provider", format!("{} {} ({})", description.provider, description.version, report.standing())),
+            (
+                "provider",
+                format!(
+                    "{} {} ({})",
+                    description.provider,
+                    description.version,
+                    report.standing()
+                ),
+            ),
             ("target", description.target.to_string()),
             ("address", report.address.to_string()),
             ("closure", description.closure.to_string()),
             ("profile", description.profile.to_string()),
-            ("files", format!("{}, {}", report.files, DecimalBytes(report.bytes))),
+            (
+                "files",
+                format!("{}, {}", report.files, DecimalBytes(report.bytes)),
+            ),
             ("stored in", pack.folder().display().to_string()),
         ] {
             terminal::line(format!("{label:10} {value}"))?;
         }
-        format!("\n{}", toml::to_string(&pack.profile)?).lines().try_for_each(terminal::line)?;
-        closure.entries().iter().filter(|_| self.files).try_for_each(|entry| match entry {
-            Entry::File(file) => {
-                let mode = if file.executable { 'x' } else { '-' };
-                terminal::line(format!("{} {mode} {:>10} {}", file.sha256.hex(), file.size, file.path))
-            }
-            Entry::Link(link) => terminal::line(format!("{:77} {} -> {}", "", link.path, link.target)),
-        })
+        format!("\n{}", toml::to_string(&pack.profile)?)
+            .lines()
+            .try_for_each(terminal::line)?;
+        closure
+            .entries()
+            .iter()
+            .filter(|_| self.files)
+            .try_for_each(|entry| match entry {
+                Entry::File(file) => {
+                    let mode = if file.executable { 'x' } else { '-' };
+                    terminal::line(format!(
+                        "{} {mode} {:>10} {}",
+                        file.sha256.hex(),
+                        file.size,
+                        file.path
+                    ))
+                }
+                Entry::Link(link) => {
+                    terminal::line(format!("{:77} {} -> {}", "", link.path, link.target))
+                }
+            })
     }
 }

@@ -21,13 +21,20 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, locations: &Locations) -> Result<()> {
         if self.packs.is_empty() {
-            self.packs = locations.store()?.addresses()?.into_iter().map(PackRef::Address).collect();
+            self.packs = locations
+                .store()?
+                .addresses()?
+                .into_iter()
+                .map(PackRef::Address)
+                .collect();
         }
         let (mut reports, mut failed) = (Vec::new(), 0);
         for pack in &self.packs {
             let address: Digest = self.lookup.address(pack, locations)?;
             let opened = self.lookup.open(pack, locations);
-            match opened.and_then(|pack| PackReport::new(&pack, &pack.verify()?, &locations.catalog())) {
+            match opened
+                .and_then(|pack| PackReport::new(&pack, &pack.verify()?, &locations.catalog()))
+            {
                 Ok(report) if self.json => {
                     let mut report = json!(report);
                     report["ok"] = true.into();
@@ -37,16 +44,25 @@ impl Args {
                 Err(error) => {
                     failed += 1;
                     terminal::note(format!("{address}: {error:#}"));
-                    reports.push(json!({ "address": address, "ok": false, "error": format!("{error:#}") }));
+                    reports.push(
+                        json!({ "address": address, "ok": false, "error": format!("{error:#}") }),
+                    );
                 }
             }
         }
         if self.json {
             terminal::json(&reports)?;
         } else if self.packs.is_empty() {
-            terminal::line(format!("the store {} is empty", locations.store()?.root().display()))?;
+            terminal::line(format!(
+                "the store {} is empty",
+                locations.store()?.root().display()
+            ))?;
         }
-        ensure!(failed == 0, "{failed} of {} packs failed; build, import or pull them again", self.packs.len());
+        ensure!(
+            failed == 0,
+            "{failed} of {} packs failed; build, import or pull them again",
+            self.packs.len()
+        );
         Ok(())
     }
 }

@@ -27,8 +27,12 @@ pub struct Cache {
 
 impl Cache {
     pub fn locate() -> Result<Self> {
-        let named = env::var_os("ACPACK_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
-        Ok(Self { root: named.map_or_else(|| xdg("XDG_CACHE_HOME", ".cache"), Ok)? })
+        let named = env::var_os("ACPACK_CACHE")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        Ok(Self {
+            root: named.map_or_else(|| xdg("XDG_CACHE_HOME", ".cache"), Ok)?,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -49,8 +53,12 @@ impl Cache {
     pub fn scratch(&self) -> Result<Scratch> {
         let parent = self.root.join(STAGING);
         self.sweep();
-        Scratch::create(&parent)
-            .with_context(|| format!("cannot write {}; name another cache with ACPACK_CACHE", parent.display()))
+        Scratch::create(&parent).with_context(|| {
+            format!(
+                "cannot write {}; name another cache with ACPACK_CACHE",
+                parent.display()
+            )
+        })
     }
 
     /// Removes what dead writers left.
@@ -75,10 +83,14 @@ impl Cache {
     }
 
     /// Has `fill` write a file and give its digest, then enters it under that digest.
-    pub fn insert(&self, fill: impl FnOnce(&mut File) -> Result<Integrity>) -> Result<(Integrity, File)> {
+    pub fn insert(
+        &self,
+        fill: impl FnOnce(&mut File) -> Result<Integrity>,
+    ) -> Result<(Integrity, File)> {
         let scratch = self.scratch()?;
         let partial = scratch.path().join("download");
-        let mut file = File::create_new(&partial).with_context(|| format!("cannot write {}", partial.display()))?;
+        let mut file = File::create_new(&partial)
+            .with_context(|| format!("cannot write {}", partial.display()))?;
         let integrity = fill(&mut file)?;
         let path = self.path(&integrity);
         fs::create_dir_all(self.downloads())

@@ -47,9 +47,15 @@ impl Http {
 
     /// `authorities` are PEM certificates to trust beside the system's.
     pub fn through(proxy: Option<Proxy>, authorities: Vec<u8>) -> Result<Self> {
-        let seconds = env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
-        let stall = Some(Duration::from_secs(seconds.context("ACPACK_STALL_SECONDS must be a whole number")?));
-        #[allow(deprecated, reason = "ring is the provider that links for macOS without Apple's frameworks")]
+        let seconds =
+            env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
+        let stall = Some(Duration::from_secs(
+            seconds.context("ACPACK_STALL_SECONDS must be a whole number")?,
+        ));
+        #[allow(
+            deprecated,
+            reason = "ring is the provider that links for macOS without Apple's frameworks"
+        )]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::Specific(Arc::new(roots(authorities))))
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
@@ -66,36 +72,69 @@ impl Http {
             .timeout_recv_response(stall)
             .timeout_per_read(stall)
             .timeout_per_write(stall);
-        Ok(Self { agent: config.build().new_agent() })
+        Ok(Self {
+            agent: config.build().new_agent(),
+        })
     }
 
     /// One attempt at a GET. `authorization` goes to the origin of `url`, and to no other that a redirect names.
-    pub fn get(&self, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response<Body>> {
+    pub fn get(
+        &self,
+        url: &Url,
+        accept: &str,
+        authorization: Option<&str>,
+    ) -> Result<Response<Body>> {
         successful(self.follow(url, accept, authorization)?)
     }
 
     /// As [`Self::get`], but it gives the last response whatever its status.
-    pub fn follow(&self, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response<Body>> {
+    pub fn follow(
+        &self,
+        url: &Url,
+        accept: &str,
+        authorization: Option<&str>,
+    ) -> Result<Response<Body>> {
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut request = self.agent.get(next.as_str()).header(header::ACCEPT, accept);
             if let Some(value) = authorization.filter(|_| next.origin() == url.origin()) {
                 request = request.header(header::AUTHORIZATION, value);
             }
-            let response = request.call().map_err(|cause| self.blame_proxy(&next, transport(cause)))?;
-            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return Ok(response) };
+            let response = request
+                .call()
+                .map_err(|cause| self.blame_proxy(&next, transport(cause)))?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .filter(|_| response.status().is_redirection());
+            let Some(location) = location else {
+                return Ok(response);
+            };
             let secure = next.scheme() == "https";
-            next = next.join(location.to_str()?).context("the server redirected to something that is not a URL")?;
-            ensure!(!secure || next.scheme() == "https", "the server redirected from HTTPS to {}", shown(&next));
+            next = next
+                .join(location.to_str()?)
+                .context("the server redirected to something that is not a URL")?;
+            ensure!(
+                !secure || next.scheme() == "https",
+                "the server redirected from HTTPS to {}",
+                shown(&next)
+            );
         }
         bail!("the server redirected more than {MAX_REDIRECTS} times")
     }
 
     fn blame_proxy(&self, url: &Url, error: anyhow::Error) -> anyhow::Error {
-        let is_used = |proxy: &&Proxy| url.as_str().parse().is_ok_and(|url| !proxy.is_no_proxy(&url));
+        let is_used = |proxy: &&Proxy| {
+            url.as_str()
+                .parse()
+                .is_ok_and(|url| !proxy.is_no_proxy(&url))
+        };
         match self.agent.config().proxy().filter(is_used) {
-            Some(proxy) => error.context(format!("through the proxy {}:{}", proxy.host(), proxy.port())),
+            Some(proxy) => error.context(format!(
+                "through the proxy {}:{}",
+                proxy.host(),
+                proxy.port()
+            )),
             None => error,
         }
     }
@@ -106,35 +145,55 @@ pub fn successful(response: Response<Body>) -> Result<Response<Body>> {
     if response.status().is_success() {
         return Ok(response);
     }
-    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Err(Status { code: response.status(), retry_after: seconds.map(Duration::from_secs) }.into())
+    let seconds = response
+        .headers()
+        .get(header::RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    Err(Status {
+        code: response.status(),
+        retry_after: seconds.map(Duration::from_secs),
+    }
+    .into())
 }
 
 /// A whole answer in memory, unless it is over `limit`.
 pub fn read_whole(body: Body, limit: u64) -> Result<Vec<u8>> {
-    let (room, over) =
-        (body.content_length().unwrap_or(limit), format!("the answer is over the limit of {limit} bytes"));
+    let (room, over) = (
+        body.content_length().unwrap_or(limit),
+        format!("the answer is over the limit of {limit} bytes"),
+    );
     ensure!(room <= limit, over);
     // Room that is never filled costs nothing, whereas a buffer that grows could reach twice the limit.
     let mut bytes = Vec::with_capacity(usize::try_from(room)? + 1);
-    body.into_reader().take(limit + 1).read_to_end(&mut bytes).map_err(|cause| transport(cause.into()))?;
+    body.into_reader()
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|cause| transport(cause.into()))?;
     ensure!(bytes.len() as u64 <= limit, over);
     Ok(bytes)
 }
 
 /// The status of the answer that caused this error, if one did.
 pub fn status(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<Status>().map(|status| status.code.as_u16())
+    error
+        .downcast_ref::<Status>()
+        .map(|status| status.code.as_u16())
 }
 
 /// Marks the errors of a request that are worth another attempt.
 pub fn transport(error: ureq::Error) -> anyhow::Error {
     use ureq::Error::{ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
     match error {
-        Io(cause) if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+        Io(cause)
+            if cause
+                .get_ref()
+                .is_some_and(|inner| inner.is::<rustls::Error>()) =>
+        {
             anyhow!("{cause}; if the server has a private authority, name it in SSL_CERT_FILE")
         }
-        Io(_) | Timeout(_) | Protocol(_) | HostNotFound | ConnectionFailed => Interrupted(error.to_string()).into(),
+        Io(_) | Timeout(_) | Protocol(_) | HostNotFound | ConnectionFailed => {
+            Interrupted(error.to_string()).into()
+        }
         other => other.into(),
     }
 }
@@ -160,14 +219,28 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
 
 /// A URL for messages: without the user, password and query, which may be secrets.
 pub fn shown(url: &Url) -> String {
-    format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
+    format!(
+        "{}://{}",
+        url.scheme(),
+        &url[url::Position::BeforeHost..url::Position::AfterPath]
+    )
 }
 
 fn roots(more: Vec<u8>) -> Vec<Certificate<'static>> {
     let found = openssl_probe::probe();
-    let in_folders = found.cert_dir.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let in_folders = found
+        .cert_dir
+        .iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     // macOS keeps its bundle where the probe does not look.
-    let files = found.cert_file.into_iter().chain(in_folders).chain(["/etc/ssl/cert.pem".into()]);
+    let files = found
+        .cert_file
+        .into_iter()
+        .chain(in_folders)
+        .chain(["/etc/ssl/cert.pem".into()]);
     let mut roots = Vec::new();
     for pem in files.flat_map(fs::read).chain([more]) {
         roots.extend(parse_pem(&pem).filter_map(|item| match item {

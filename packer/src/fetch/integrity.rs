@@ -56,15 +56,31 @@ impl FromStr for Integrity {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let parse = |word: &str| match word.split_once('-') {
-            Some(("sha512", base64)) => BASE64_STANDARD.decode(base64).ok()?.try_into().ok().map(Self::Sha512),
-            Some(("sha256", base64)) => {
-                BASE64_STANDARD.decode(base64).ok()?.try_into().ok().map(|bytes| Self::Sha256(Digest(bytes)))
-            }
-            _ => word.parse().or_else(|_| Digest::from_hex(word)).ok().map(Self::Sha256),
+            Some(("sha512", base64)) => BASE64_STANDARD
+                .decode(base64)
+                .ok()?
+                .try_into()
+                .ok()
+                .map(Self::Sha512),
+            Some(("sha256", base64)) => BASE64_STANDARD
+                .decode(base64)
+                .ok()?
+                .try_into()
+                .ok()
+                .map(|bytes| Self::Sha256(Digest(bytes))),
+            _ => word
+                .parse()
+                .or_else(|_| Digest::from_hex(word))
+                .ok()
+                .map(Self::Sha256),
         };
         // npm may list several, and the strongest counts.
         let strongest = text.split_whitespace().filter_map(parse).max();
-        strongest.ok_or_else(|| Invalid(format!("{text:?} is not an integrity: write sha256:<hex> or sha512-<base64>")))
+        strongest.ok_or_else(|| {
+            Invalid(format!(
+                "{text:?} is not an integrity: write sha256:<hex> or sha512-<base64>"
+            ))
+        })
     }
 }
 

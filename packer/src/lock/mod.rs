@@ -9,7 +9,9 @@ use std::{
     path::Path,
 };
 
-use acpack_format::{Catalog, Description, Name, Pin, Pins, Target, catalog::CatalogError, scratch};
+use acpack_format::{
+    Catalog, Description, Name, Pin, Pins, Target, catalog::CatalogError, scratch,
+};
 use anyhow::{Context, Result, bail};
 
 use self::summary::{Parts, Summary};
@@ -25,27 +27,47 @@ const PINS: &str = "pins.toml";
 const HEADER: &str = "# Written by `pack lock`. Do not edit.\n\n";
 
 /// Pins `targets` on top of `pins`, and writes the lock. Nothing is written unless every one of them succeeds.
-pub fn lock(root: &Path, name: &Name, mut pins: Pins, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
+pub fn lock(
+    root: &Path,
+    name: &Name,
+    mut pins: Pins,
+    targets: &[Target],
+    fetcher: &Fetcher,
+) -> Result<Pins> {
     let mut provider = Provider::load(&Catalog::Folder(root.to_owned()), name)?;
     let mut files = Vec::new();
     if let (Some(npm), None) = (&provider.manifest.npm, provider.npm_lock()?) {
-        let (package_json, previous) = (resolve::package_json(npm), provider.lock_text(PACKAGE_LOCK)?);
-        let lockfile = resolve::resolve(&package_json, previous.as_ref().map(|text| text.content.as_bytes()), fetcher)?;
+        let (package_json, previous) = (
+            resolve::package_json(npm),
+            provider.lock_text(PACKAGE_LOCK)?,
+        );
+        let lockfile = resolve::resolve(
+            &package_json,
+            previous.as_ref().map(|text| text.content.as_bytes()),
+            fetcher,
+        )?;
         provider.resolved = Some(lockfile.clone());
-        files.extend([(PACKAGE_LOCK, lockfile), (PACKAGE_JSON, format!("{package_json:#}\n"))]);
+        files.extend([
+            (PACKAGE_LOCK, lockfile),
+            (PACKAGE_JSON, format!("{package_json:#}\n")),
+        ]);
     }
     let mut summaries = unless_damaged(summary::read(&provider))?;
     for &target in targets {
-        let (pin, summary) =
-            measure(&provider, target, fetcher).with_context(|| format!("cannot lock {name} for {target}"))?;
+        let (pin, summary) = measure(&provider, target, fetcher)
+            .with_context(|| format!("cannot lock {name} for {target}"))?;
         pins.targets.insert(target, pin);
         summaries.insert(target, summary);
     }
-    pins.targets.retain(|target, _| provider.manifest.targets.contains(target));
+    pins.targets
+        .retain(|target, _| provider.manifest.targets.contains(target));
     summaries.retain(|target, _| pins.targets.contains_key(target));
     files.push((PINS, format!("{HEADER}{}", toml::to_string(&pins)?)));
     // Last, because it tells a build that the pins are current.
-    files.push((summary::FILE, format!("{HEADER}{}", summary::to_toml(&summaries)?)));
+    files.push((
+        summary::FILE,
+        format!("{HEADER}{}", summary::to_toml(&summaries)?),
+    ));
     for (file, text) in files {
         replace_file(root, name, &root.join(provider.lock_path(file)), &text)?;
     }
@@ -66,7 +88,10 @@ fn unless_damaged<T: Default>(read: Result<T>) -> Result<T> {
 
 /// Fails, and says how, unless locking `targets` again would change nothing.
 pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
-    let (pins, summaries) = (provider.catalog.pins(&provider.name)?, summary::read(provider)?);
+    let (pins, summaries) = (
+        provider.catalog.pins(&provider.name)?,
+        summary::read(provider)?,
+    );
     let mut stale = Vec::new();
     for &target in targets {
         let (pin, found) = measure(provider, target, fetcher)?;
@@ -74,8 +99,14 @@ pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Resu
             (Some(locked), Some(summary)) if (locked, summary) == (&pin, &found) => continue,
             (Some(locked), Some(summary)) => {
                 let mut causes = summary::differences(&summary.parts, &found.parts);
-                causes.extend((locked.profile != pin.profile).then(|| "the profile has changed".into()));
-                causes.extend(causes.is_empty().then(|| "the manifest or the lock was edited".into()));
+                causes.extend(
+                    (locked.profile != pin.profile).then(|| "the profile has changed".into()),
+                );
+                causes.extend(
+                    causes
+                        .is_empty()
+                        .then(|| "the manifest or the lock was edited".into()),
+                );
                 causes
             }
             _ => vec!["it is not locked".into()],
@@ -83,7 +114,12 @@ pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Resu
         stale.extend(causes.iter().map(|cause| format!("{target}: {cause}")));
     }
     if !stale.is_empty() {
-        bail!("the lock of {} is stale:{}\nRun: {}", provider.name, terminal::listed(&stale), provider.lock_command());
+        bail!(
+            "the lock of {} is stale:{}\nRun: {}",
+            provider.name,
+            terminal::listed(&stale),
+            provider.lock_command()
+        );
     }
     Ok(pins)
 }
@@ -103,22 +139,40 @@ fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pi
             // A provider that borrows its files leaves it to their maker to list them.
             (
                 closure.digest(),
-                if provider.manifest.files_of.is_some() { Parts::new() } else { summary::parts(&closure) },
+                if provider.manifest.files_of.is_some() {
+                    Parts::new()
+                } else {
+                    summary::parts(&closure)
+                },
             )
         }
     };
     let description = provider.describe(target, closure);
-    let pin = Pin { address: description.address(), closure, profile: description.profile };
-    Ok((pin, Summary { recipe: summary::recipe(provider, target)?, parts }))
+    let pin = Pin {
+        address: description.address(),
+        closure,
+        profile: description.profile,
+    };
+    Ok((
+        pin,
+        Summary {
+            recipe: summary::recipe(provider, target)?,
+            parts,
+        },
+    ))
 }
 
 pub fn note_install_scripts(provider: &Provider) -> Result<()> {
-    let Some((lockfile, npm)) = provider.npm_lock()?.zip(provider.manifest.npm.as_ref()) else { return Ok(()) };
+    let Some((lockfile, npm)) = provider.npm_lock()?.zip(provider.manifest.npm.as_ref()) else {
+        return Ok(());
+    };
     let mut scripted = BTreeSet::new();
     for target in provider.catalog.pins(&provider.name)?.targets.into_keys() {
         let installs = lockfile.installs(npm, target)?.into_iter();
         scripted.extend(
-            installs.filter(|install| install.package.has_install_script).map(|install| install.id.to_string()),
+            installs
+                .filter(|install| install.package.has_install_script)
+                .map(|install| install.id.to_string()),
         );
     }
     if !scripted.is_empty() {
@@ -136,7 +190,9 @@ pub fn replace_file(root: &Path, name: &Name, path: &Path, text: &str) -> Result
     // A sweep goes by name, so it keeps to the lock's folder: people choose the names under `manifests/`.
     let staging = root.join(Catalog::pins_path(name)).with_file_name("");
     let replace = || {
-        [staging.as_path(), path.parent().unwrap_or(path)].into_iter().try_for_each(fs::create_dir_all)?;
+        [staging.as_path(), path.parent().unwrap_or(path)]
+            .into_iter()
+            .try_for_each(fs::create_dir_all)?;
         scratch::sweep(&staging);
         let scratch = scratch::Scratch::create(&staging)?;
         let staged = scratch.path().join("new");

@@ -32,10 +32,21 @@ struct Written {
 }
 
 pub fn read(provider: &Provider) -> Result<BTreeMap<Target, Summary>> {
-    let Written { recipes, common, mut only } =
-        provider.lock_text(FILE)?.map(|text| text.toml()).transpose()?.unwrap_or_default();
+    let Written {
+        recipes,
+        common,
+        mut only,
+    } = provider
+        .lock_text(FILE)?
+        .map(|text| text.toml())
+        .transpose()?
+        .unwrap_or_default();
     let summary = |(target, recipe)| {
-        let parts = common.clone().into_iter().chain(only.remove(&target).unwrap_or_default()).collect();
+        let parts = common
+            .clone()
+            .into_iter()
+            .chain(only.remove(&target).unwrap_or_default())
+            .collect();
         (target, Summary { recipe, parts })
     };
     Ok(recipes.into_iter().map(summary).collect())
@@ -46,8 +57,14 @@ pub fn to_toml(summaries: &BTreeMap<Target, Summary>) -> Result<String> {
     for (&target, Summary { recipe, parts }) in summaries {
         written.recipes.insert(target, recipe.clone());
         for (path, digest) in parts {
-            let shared = summaries.values().all(|other| other.parts.get(path) == Some(digest));
-            let table = if shared { &mut written.common } else { written.only.entry(target).or_default() };
+            let shared = summaries
+                .values()
+                .all(|other| other.parts.get(path) == Some(digest));
+            let table = if shared {
+                &mut written.common
+            } else {
+                written.only.entry(target).or_default()
+            };
             table.insert(path.clone(), digest.clone());
         }
     }
@@ -58,25 +75,48 @@ pub fn parts(closure: &Closure) -> Parts {
     let mut groups: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
     for entry in closure.entries() {
         let path = entry.path().as_str();
-        groups.entry(package_folder(path).map_or(path.into(), |folder| format!("{folder}/"))).or_default().push(entry);
+        groups
+            .entry(package_folder(path).map_or(path.into(), |folder| format!("{folder}/")))
+            .or_default()
+            .push(entry);
     }
-    groups.into_iter().map(|(name, entries)| (name, short_digest(&entries))).collect()
+    groups
+        .into_iter()
+        .map(|(name, entries)| (name, short_digest(&entries)))
+        .collect()
 }
 
 /// A digest of all in the catalog that makes a target's files. While it holds, a stored pack needs no rebuilding.
 pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
     let (maker, manifest) = (provider.maker(), &provider.maker().manifest);
-    let owned: Vec<_> = maker.owned_files()?.into_iter().map(|(path, bytes)| (path, Digest::of(&bytes))).collect();
+    let owned: Vec<_> = maker
+        .owned_files()?
+        .into_iter()
+        .map(|(path, bytes)| (path, Digest::of(&bytes)))
+        .collect();
     let sources: Vec<_> = manifest.sources(target).collect();
-    let changes = (&manifest.exclude, &manifest.executable, &manifest.patches, manifest.profile(target).command);
+    let changes = (
+        &manifest.exclude,
+        &manifest.executable,
+        &manifest.patches,
+        manifest.profile(target).command,
+    );
     let npm = (&manifest.npm, maker.required_npm_lock()?);
-    Ok(short_digest(&(sources, npm, owned, changes, manifest.published.get(&target))))
+    Ok(short_digest(&(
+        sources,
+        npm,
+        owned,
+        changes,
+        manifest.published.get(&target),
+    )))
 }
 
 /// Whether the [`recipe`] is the one that was locked.
 pub fn is_current(provider: &Provider, target: Target) -> Result<bool> {
     let recipe = recipe(provider, target)?;
-    Ok(read(provider)?.get(&target).is_some_and(|locked| locked.recipe == recipe))
+    Ok(read(provider)?
+        .get(&target)
+        .is_some_and(|locked| locked.recipe == recipe))
 }
 
 /// One line for each part that differs.

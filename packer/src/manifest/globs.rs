@@ -55,7 +55,11 @@ impl TryFrom<Vec<String>> for Globs {
                 folders.add(compiled(folder)?);
             }
         }
-        Ok(Self { patterns, set: set.build()?, folders: folders.build()? })
+        Ok(Self {
+            patterns,
+            set: set.build()?,
+            folders: folders.build()?,
+        })
     }
 }
 
@@ -73,15 +77,20 @@ mod tests {
     #[test]
     fn a_folder_is_covered_only_if_all_beneath_it_matches() {
         let (mut random, mut covered) = (fastrand::Rng::with_seed(1), 0);
-        let mut path =
-            |names: &[&str]| Vec::from_iter((0..random.usize(1..4)).map(|_| *random.choice(names).unwrap())).join("/");
+        let mut path = |names: &[&str]| {
+            Vec::from_iter((0..random.usize(1..4)).map(|_| *random.choice(names).unwrap()))
+                .join("/")
+        };
         for _ in 0..500 {
             let (pattern, folder) = (path(&["a", "b", "*", "**", "?"]), path(&["a", "b"]));
             let globs = Globs::try_from(vec![pattern.clone()]).unwrap();
             if globs.covers(&folder) {
                 covered += 1;
                 for file in ["a", "file", "b/file", "deep/er/file"] {
-                    assert!(globs.matches(format!("{folder}/{file}")), "{pattern} {folder} {file}");
+                    assert!(
+                        globs.matches(format!("{folder}/{file}")),
+                        "{pattern} {folder} {file}"
+                    );
                 }
             }
         }

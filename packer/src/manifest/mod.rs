@@ -146,16 +146,27 @@ impl Manifest {
         let mut manifest: Self = text.toml()?;
         manifest.check(text)?;
         if let Some(version) = &manifest.node {
-            let mut releases: BTreeMap<String, Vec<Spanned<Source>>> = toml::from_str(include_str!("node.toml"))?;
+            let mut releases: BTreeMap<String, Vec<Spanned<Source>>> =
+                toml::from_str(include_str!("node.toml"))?;
             let known = releases.keys().cloned().collect::<Vec<_>>().join(" or ");
-            let unknown = || text.mistake_in("node", format!("use Node {known}, or bring another as a [[source]]"));
-            manifest.sources.splice(..0, releases.remove(version).ok_or_else(unknown)?);
+            let unknown = || {
+                text.mistake_in(
+                    "node",
+                    format!("use Node {known}, or bring another as a [[source]]"),
+                )
+            };
+            manifest
+                .sources
+                .splice(..0, releases.remove(version).ok_or_else(unknown)?);
         }
         Ok(manifest)
     }
 
     pub fn sources(&self, target: Target) -> impl Iterator<Item = &Source> {
-        self.sources.iter().map(Spanned::get_ref).filter(move |source| source.is_for(target))
+        self.sources
+            .iter()
+            .map(Spanned::get_ref)
+            .filter(move |source| source.is_for(target))
     }
 
     pub fn profile(&self, target: Target) -> Profile {
@@ -171,29 +182,59 @@ impl Manifest {
     /// The JSON Schema, as it is shipped.
     pub fn schema() -> String {
         let settings = schemars::generate::SchemaSettings::draft07();
-        format!("{:#}\n", settings.into_generator().into_root_schema_for::<Self>().as_value())
+        format!(
+            "{:#}\n",
+            settings
+                .into_generator()
+                .into_root_schema_for::<Self>()
+                .as_value()
+        )
     }
 
     fn check(&self, text: &Text) -> Result<()> {
-        let require =
-            |holds: bool, key: &str, message: &str| holds.then_some(()).ok_or_else(|| text.mistake_in(key, message));
+        let require = |holds: bool, key: &str, message: &str| {
+            holds
+                .then_some(())
+                .ok_or_else(|| text.mistake_in(key, message))
+        };
         let version = self.version.as_bytes();
         require(
-            (1..=MAX_VERSION_BYTES).contains(&version.len()) && version.iter().all(u8::is_ascii_graphic),
+            (1..=MAX_VERSION_BYTES).contains(&version.len())
+                && version.iter().all(u8::is_ascii_graphic),
             "version",
-            &format!("a version has 1 to {MAX_VERSION_BYTES} ASCII characters and no space, such as \"1.2.3\""),
+            &format!(
+                "a version has 1 to {MAX_VERSION_BYTES} ASCII characters and no space, such as \"1.2.3\""
+            ),
         )?;
-        require(!self.targets.is_empty(), "targets", "name a target, or remove this line for all")?;
-        require(self.sources.len() <= MAX_SOURCES, "[[source]]", &format!("the limit is {MAX_SOURCES} sources"))?;
-        let fits = |&target: &Target| self.profile(target).to_json().len() as u64 <= MAX_PROFILE_BYTES;
-        let over = format!("the profile is over the limit of {MAX_PROFILE_BYTES} bytes; put large files in the pack");
+        require(
+            !self.targets.is_empty(),
+            "targets",
+            "name a target, or remove this line for all",
+        )?;
+        require(
+            self.sources.len() <= MAX_SOURCES,
+            "[[source]]",
+            &format!("the limit is {MAX_SOURCES} sources"),
+        )?;
+        let fits =
+            |&target: &Target| self.profile(target).to_json().len() as u64 <= MAX_PROFILE_BYTES;
+        let over = format!(
+            "the profile is over the limit of {MAX_PROFILE_BYTES} bytes; put large files in the pack"
+        );
         require(self.targets.iter().all(fits), "[profile", &over)?;
         for (name, Credential { header, .. }) in &self.profile.credentials {
-            let advice = format!("the header of {name} must be only a header's name, such as \"authorization\"");
-            require(header.parse::<HeaderName>().is_ok(), &format!("[profile.credentials.{name}"), &advice)?;
+            let advice = format!(
+                "the header of {name} must be only a header's name, such as \"authorization\""
+            );
+            require(
+                header.parse::<HeaderName>().is_ok(),
+                &format!("[profile.credentials.{name}"),
+                &advice,
+            )?;
         }
         let has_files = self.node.is_some() || self.npm.is_some() || !self.sources.is_empty();
-        let changes_files = !(self.patches.is_empty() && self.exclude.is_empty() && self.executable.is_empty());
+        let changes_files =
+            !(self.patches.is_empty() && self.exclude.is_empty() && self.executable.is_empty());
         require(
             self.files_of.is_none() || !(has_files || changes_files || !self.published.is_empty()),
             "files_of",

@@ -83,12 +83,17 @@ pub struct Declared {
 
 impl Source {
     pub fn is_for(&self, target: Target) -> bool {
-        self.targets.as_ref().is_none_or(|targets| targets.contains(&target))
+        self.targets
+            .as_ref()
+            .is_none_or(|targets| targets.contains(&target))
     }
 
     pub fn download(&self) -> Option<Download> {
         let urls = (!self.urls.is_empty()).then(|| Remote::Urls(self.urls.clone()));
-        Some(Download { remote: self.npm.clone().map(Remote::Npm).or(urls)?, integrity: self.integrity? })
+        Some(Download {
+            remote: self.npm.clone().map(Remote::Npm).or(urls)?,
+            integrity: self.integrity?,
+        })
     }
 
     pub fn takes(&self, path: &PackPath) -> bool {
@@ -98,33 +103,65 @@ impl Source {
 
     /// Where a path of the source lies in the pack.
     pub fn place(&self, path: &PackPath) -> Result<PackPath> {
-        Ok(self.into.as_ref().map_or_else(|| Ok(path.clone()), |into| format!("{into}/{path}").parse())?)
+        Ok(self
+            .into
+            .as_ref()
+            .map_or_else(|| Ok(path.clone()), |into| format!("{into}/{path}").parse())?)
     }
 
     /// The same, for a name that may not be fit for a pack.
     pub fn place_unchecked(&self, path: &Path) -> PathBuf {
-        self.into.as_ref().map_or_else(|| path.to_owned(), |into| Path::new(into.as_str()).join(path))
+        self.into.as_ref().map_or_else(
+            || path.to_owned(),
+            |into| Path::new(into.as_str()).join(path),
+        )
     }
 
     /// Checks what the types cannot. `earlier` are the sources above this one.
     pub(super) fn check(&self, earlier: &[&Self], targets: &[Target]) -> Result<()> {
-        let origins = [!self.urls.is_empty(), self.npm.is_some(), self.path.is_some(), self.within.is_some()];
-        ensure!(origins.iter().filter(|&&given| given).count() == 1, "give exactly one of urls, npm, path and within");
+        let origins = [
+            !self.urls.is_empty(),
+            self.npm.is_some(),
+            self.path.is_some(),
+            self.within.is_some(),
+        ];
         ensure!(
-            self.urls.iter().all(|url| matches!(url.scheme(), "http" | "https")),
+            origins.iter().filter(|&&given| given).count() == 1,
+            "give exactly one of urls, npm, path and within"
+        );
+        ensure!(
+            self.urls
+                .iter()
+                .all(|url| matches!(url.scheme(), "http" | "https")),
             "a URL must start with https:// or http://; for a local file, use path"
         );
         ensure!(
             self.integrity.is_some() || self.path.is_some() || self.within.is_some(),
             "a download needs a pin: add integrity = \"sha256:<hex>\", or npm's \"sha512-<base64>\""
         );
-        ensure!(self.file.is_some() || !self.decompress, "decompress goes with file; an archive needs neither");
-        ensure!(self.only.is_none() || self.files.is_empty(), "give only or files, not both");
+        ensure!(
+            self.file.is_some() || !self.decompress,
+            "decompress goes with file; an archive needs neither"
+        );
+        ensure!(
+            self.only.is_none() || self.files.is_empty(),
+            "give only or files, not both"
+        );
         for &target in targets.iter().filter(|&&target| self.is_for(target)) {
-            let named = |name: &str| earlier.iter().any(|other| other.name == name && other.is_for(target));
-            ensure!(!named(&self.name), "{target} already has a source of this name; rename one, or set targets");
+            let named = |name: &str| {
+                earlier
+                    .iter()
+                    .any(|other| other.name == name && other.is_for(target))
+            };
+            ensure!(
+                !named(&self.name),
+                "{target} already has a source of this name; rename one, or set targets"
+            );
             if let Some(Within { source, .. }) = &self.within {
-                ensure!(named(source), "no source above this one is named {source:?} for {target}; move it up");
+                ensure!(
+                    named(source),
+                    "no source above this one is named {source:?} for {target}; move it up"
+                );
             }
         }
         Ok(())

@@ -63,29 +63,47 @@ impl OneOrMany {
             Self::One(entry) => std::slice::from_ref(entry),
             Self::Many(entries) => entries.as_slice(),
         };
-        let (denied, allowed): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.starts_with('!'));
+        let (denied, allowed): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|entry| entry.starts_with('!'));
         !denied.iter().any(|entry| &entry[1..] == value)
-            && (allowed.is_empty() || allowed.iter().any(|entry| *entry == value || *entry == "any"))
+            && (allowed.is_empty()
+                || allowed
+                    .iter()
+                    .any(|entry| *entry == value || *entry == "any"))
     }
 }
 
 impl Package {
     pub fn id(&self, folder: &str) -> Result<PackageId> {
-        Ok(PackageId::new(self.name.as_deref().unwrap_or(installed_name(folder)), &self.version)?)
+        Ok(PackageId::new(
+            self.name.as_deref().unwrap_or(installed_name(folder)),
+            &self.version,
+        )?)
     }
 
     fn suits(&self, target: Target) -> bool {
-        let libc = matches!(self.libc, OneOrMany::None) || (target.os() == "linux" && self.libc.admits("glibc"));
+        let libc = matches!(self.libc, OneOrMany::None)
+            || (target.os() == "linux" && self.libc.admits("glibc"));
         self.os.admits(target.os()) && self.cpu.admits(target.cpu()) && libc
     }
 
     /// Each name that it depends on, and whether it cannot do without.
     fn edges(&self) -> impl Iterator<Item = (&str, bool)> {
-        let names = [&self.dependencies, &self.optional_dependencies, &self.peer_dependencies];
+        let names = [
+            &self.dependencies,
+            &self.optional_dependencies,
+            &self.peer_dependencies,
+        ];
         names.into_iter().flat_map(Names::keys).map(|name| {
-            let optional_peer = self.peer_dependencies_meta.get(name).is_some_and(|peer| peer.optional);
+            let optional_peer = self
+                .peer_dependencies_meta
+                .get(name)
+                .is_some_and(|peer| peer.optional);
             let required = self.dependencies.contains_key(name) || !optional_peer;
-            (name.as_str(), required && !self.optional_dependencies.contains_key(name))
+            (
+                name.as_str(),
+                required && !self.optional_dependencies.contains_key(name),
+            )
         })
     }
 }
@@ -101,41 +119,79 @@ pub struct Install<'a> {
 
 impl Lockfile {
     pub fn is_for(&self, npm: &Npm) -> bool {
-        self.packages.get("").is_some_and(|root| root.dependencies == npm.dependencies)
+        self.packages
+            .get("")
+            .is_some_and(|root| root.dependencies == npm.dependencies)
     }
 
     pub fn installs(&self, npm: &Npm, target: Target) -> Result<Vec<Install<'_>>> {
         let folders = self.reachable(npm, target)?;
-        let install = |folder: &str| self.install(folder, npm).with_context(|| format!("{folder} in the npm lock"));
-        folders.into_iter().filter(|folder| !folder.is_empty()).map(install).collect()
+        let install = |folder: &str| {
+            self.install(folder, npm)
+                .with_context(|| format!("{folder} in the npm lock"))
+        };
+        folders
+            .into_iter()
+            .filter(|folder| !folder.is_empty())
+            .map(install)
+            .collect()
     }
 
     fn install(&self, folder: &str, npm: &Npm) -> Result<Install<'_>> {
         let package = &self.packages[folder];
         let mut id = package.id(folder)?;
-        let replacement = npm.replace.iter().find(|replacement| replacement.old.package == id);
+        let replacement = npm
+            .replace
+            .iter()
+            .find(|replacement| replacement.old.package == id);
         if package.in_bundle {
-            ensure!(replacement.is_none(), "{id} is bundled in another package, so it cannot be replaced");
-            return Ok(Install { folder: folder.parse()?, id, package, download: None });
+            ensure!(
+                replacement.is_none(),
+                "{id} is bundled in another package, so it cannot be replaced"
+            );
+            return Ok(Install {
+                folder: folder.parse()?,
+                id,
+                package,
+                download: None,
+            });
         }
-        let mut integrity = package.integrity.as_ref().context("it has no integrity; run pack lock")?.parse()?;
+        let mut integrity = package
+            .integrity
+            .as_ref()
+            .context("it has no integrity; run pack lock")?
+            .parse()?;
         let mut remote = match &package.resolved {
             Some(url) => Remote::Urls(vec![url.parse()?]),
             None => Remote::Npm(id.clone()),
         };
         if let Some(replacement) = replacement {
             let old = replacement.old.integrity;
-            ensure!(old == integrity, "{id} has the integrity {integrity}, but [[npm.replace]] expects {old}");
+            ensure!(
+                old == integrity,
+                "{id} has the integrity {integrity}, but [[npm.replace]] expects {old}"
+            );
             (id, integrity) = (replacement.new.package.clone(), replacement.new.integrity);
             remote = Remote::Npm(id.clone());
         }
-        Ok(Install { folder: folder.parse()?, id, package, download: Some(Download { remote, integrity }) })
+        Ok(Install {
+            folder: folder.parse()?,
+            id,
+            package,
+            download: Some(Download { remote, integrity }),
+        })
     }
 
     /// A replacement that matches nothing would leave in place the very package that it was written to remove.
     pub fn check_replacements(&self, npm: &Npm) -> Result<()> {
-        for old in npm.replace.iter().map(|replacement| &replacement.old.package) {
-            let matches = |(folder, package): (&String, &Package)| package.id(folder).is_ok_and(|id| id == *old);
+        for old in npm
+            .replace
+            .iter()
+            .map(|replacement| &replacement.old.package)
+        {
+            let matches = |(folder, package): (&String, &Package)| {
+                package.id(folder).is_ok_and(|id| id == *old)
+            };
             ensure!(
                 self.packages.iter().any(matches),
                 "the npm lock has no {old}; correct or remove its [[npm.replace]]"
@@ -148,23 +204,38 @@ impl Lockfile {
         let unusable = self.unusable(target);
         let (mut reached, mut ahead) = (BTreeSet::from([""]), vec![""]);
         while let Some(folder) = ahead.pop() {
-            let package = self.packages.get(folder).context("the npm lock has no root package; run pack lock")?;
-            for (name, required) in package.edges().filter(|(name, _)| !npm.omit.iter().any(|omitted| omitted == name))
+            let package = self
+                .packages
+                .get(folder)
+                .context("the npm lock has no root package; run pack lock")?;
+            for (name, required) in package
+                .edges()
+                .filter(|(name, _)| !npm.omit.iter().any(|omitted| omitted == name))
             {
                 match self.find(folder, name) {
                     Some(found) if unusable.contains(found) => {
-                        ensure!(!required, "{name} does not run on {target}; leave that out of the manifest's targets");
+                        ensure!(
+                            !required,
+                            "{name} does not run on {target}; leave that out of the manifest's targets"
+                        );
                     }
                     Some(found) => ahead.extend(reached.insert(found).then_some(found)),
                     // npm drops an optional package that it could not resolve, and says nothing.
-                    None if package.optional_dependencies.contains_key(name) && is_named_for(name, target) => {
+                    None if package.optional_dependencies.contains_key(name)
+                        && is_named_for(name, target) =>
+                    {
                         bail!(
                             "the npm lock lacks {name}, which {folder} wants on {target}; \
                              if the registry has it, remove the lock and lock again, else list it in npm.omit"
                         )
                     }
-                    None if required && package.dependencies.contains_key(name) && !package.in_bundle => {
-                        bail!("the npm lock lacks {name}, which {folder:?} needs; remove the lock and lock again")
+                    None if required
+                        && package.dependencies.contains_key(name)
+                        && !package.in_bundle =>
+                    {
+                        bail!(
+                            "the npm lock lacks {name}, which {folder:?} needs; remove the lock and lock again"
+                        )
                     }
                     None => {}
                 }
@@ -179,7 +250,11 @@ impl Lockfile {
         let mut ahead = Vec::new();
         for (folder, package) in &self.packages {
             ahead.extend((!package.suits(target)).then_some(folder.as_str()));
-            for found in package.edges().filter(|edge| edge.1).filter_map(|(name, _)| self.find(folder, name)) {
+            for found in package
+                .edges()
+                .filter(|edge| edge.1)
+                .filter_map(|(name, _)| self.find(folder, name))
+            {
                 needed_by.entry(found).or_default().push(folder);
             }
         }
@@ -195,7 +270,10 @@ impl Lockfile {
     fn find(&self, mut folder: &str, name: &str) -> Option<&str> {
         loop {
             let candidate = format!("{folder}/node_modules/{name}");
-            if let Some((found, _)) = self.packages.get_key_value(candidate.trim_start_matches('/')) {
+            if let Some((found, _)) = self
+                .packages
+                .get_key_value(candidate.trim_start_matches('/'))
+            {
                 return Some(found);
             }
             folder = folder[..folder.rfind("node_modules/")?].trim_end_matches('/');

@@ -26,14 +26,21 @@ impl PackageId {
     pub fn new(name: &str, version: &str) -> Result<Self, Invalid> {
         let plain = |part: &str| {
             !matches!(part, "" | "." | "..")
-                && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+~!*'()".contains(&byte))
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.+~!*'()".contains(&byte))
         };
         let scoped = name.strip_prefix('@').and_then(|rest| rest.split_once('/'));
         let named = scoped.map_or(plain(name), |(scope, rest)| plain(scope) && plain(rest));
         if named && plain(version) && version.starts_with(|first: char| first.is_ascii_digit()) {
-            return Ok(Self { name: name.to_owned(), version: version.to_owned() });
+            return Ok(Self {
+                name: name.to_owned(),
+                version: version.to_owned(),
+            });
         }
-        Err(Invalid(format!("{name:?} at {version:?} is not an exact npm package: write NAME@1.2.3")))
+        Err(Invalid(format!(
+            "{name:?} at {version:?} is not an exact npm package: write NAME@1.2.3"
+        )))
     }
 }
 
@@ -70,9 +77,12 @@ pub fn split_spec(spec: &str) -> (&str, Option<&str>) {
 
 /// The folder of the installed package that holds `path`, such as `node_modules/@scope/name`.
 pub fn package_folder(path: &str) -> Option<&str> {
-    path.rmatch_indices("node_modules/").find_map(|(at, marker)| {
-        let inner = &path[at + marker.len()..];
-        let (length, _) = inner.match_indices('/').nth(usize::from(inner.starts_with('@')))?;
-        (at == 0 || path[..at].ends_with('/')).then(|| &path[..at + marker.len() + length])
-    })
+    path.rmatch_indices("node_modules/")
+        .find_map(|(at, marker)| {
+            let inner = &path[at + marker.len()..];
+            let (length, _) = inner
+                .match_indices('/')
+                .nth(usize::from(inner.starts_with('@')))?;
+            (at == 0 || path[..at].ends_with('/')).then(|| &path[..at + marker.len() + length])
+        })
 }

@@ -54,7 +54,11 @@ impl Registries {
         let usual = self.url(id, &format!("{}/-/{unscoped}-{}.tgz", id.name, id.version))?;
         let fetched = from(&usual).or_else(|error| match status(&error) {
             // Some registries keep tarballs elsewhere, and say where.
-            Some(404) => from(&self.npmrc.replace_tarball_url(self.dist(id)?.tarball, &id.name)),
+            Some(404) => from(
+                &self
+                    .npmrc
+                    .replace_tarball_url(self.dist(id)?.tarball, &id.name),
+            ),
             _ => Err(error),
         });
         fetched.map_err(|error| match status(&error) {
@@ -78,11 +82,18 @@ impl Registries {
         let url = self.url(id, &id.name.replace('/', "%2f"))?;
         let json = http::retry(|| {
             let accept = "application/vnd.npm.install-v1+json, application/json";
-            let response = self.http.get(&url, accept, self.authorization(&url, id).as_deref())?;
+            let response = self
+                .http
+                .get(&url, accept, self.authorization(&url, id).as_deref())?;
             http::read_whole(response.into_body(), MAX_METADATA_BYTES)
         })?;
-        let mut packument: Packument = serde_json::from_slice(&json).context("the registry's answer is not npm's")?;
-        Ok(packument.versions.remove(&id.version).with_context(|| format!("the registry does not list {id}"))?.dist)
+        let mut packument: Packument =
+            serde_json::from_slice(&json).context("the registry's answer is not npm's")?;
+        Ok(packument
+            .versions
+            .remove(&id.version)
+            .with_context(|| format!("the registry does not list {id}"))?
+            .dist)
     }
 
     fn url(&self, id: &PackageId, path: &str) -> Result<Url> {
@@ -94,12 +105,27 @@ impl Registries {
         let is_safe = !self.is_from_project
             || url.scheme() == "https"
             || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
-        let config = self.npmrc.tarball_config_for_package(url, &id.name).filter(|_| is_safe)?;
+        let config = self
+            .npmrc
+            .tarball_config_for_package(url, &id.name)
+            .filter(|_| is_safe)?;
         let from_password = || {
             let password = BASE64_STANDARD.decode(config.password.as_ref()?).ok()?;
-            Some(BASE64_STANDARD.encode([config.username.as_ref()?.as_bytes(), b":", &password].concat()))
+            Some(
+                BASE64_STANDARD
+                    .encode([config.username.as_ref()?.as_bytes(), b":", &password].concat()),
+            )
         };
-        let bearer = config.auth_token.as_ref().map(|token| format!("Bearer {token}"));
-        bearer.or_else(|| config.auth.clone().or_else(from_password).map(|pair| format!("Basic {pair}")))
+        let bearer = config
+            .auth_token
+            .as_ref()
+            .map(|token| format!("Bearer {token}"));
+        bearer.or_else(|| {
+            config
+                .auth
+                .clone()
+                .or_else(from_password)
+                .map(|pair| format!("Basic {pair}"))
+        })
     }
 }

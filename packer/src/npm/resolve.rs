@@ -23,39 +23,88 @@ pub fn package_json(npm: &Npm) -> Value {
 pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher) -> Result<String> {
     let scratch = fetcher.cache.scratch()?;
     let lock_path = scratch.path().join("package-lock.json");
-    fs::write(scratch.path().join("package.json"), package_json.to_string())?;
+    fs::write(
+        scratch.path().join("package.json"),
+        package_json.to_string(),
+    )?;
     previous.map_or(Ok(()), |text| fs::write(&lock_path, text))?;
-    fs::write(scratch.path().join(settings::FILE), Settings::read()?.project)?;
+    fs::write(
+        scratch.path().join(settings::FILE),
+        Settings::read()?.project,
+    )?;
 
     let mut npm = Command::new("npm");
-    npm.args(["install", "--package-lock-only", "--ignore-scripts", "--omit-lockfile-registry-resolved"]);
-    npm.args(["--package-lock", "--lockfile-version=3", "--no-audit", "--no-fund", "--no-update-notifier"]);
+    npm.args([
+        "install",
+        "--package-lock-only",
+        "--ignore-scripts",
+        "--omit-lockfile-registry-resolved",
+    ]);
+    npm.args([
+        "--package-lock",
+        "--lockfile-version=3",
+        "--no-audit",
+        "--no-fund",
+        "--no-update-notifier",
+    ]);
     // Packages for other platforms belong in the lock, and npm would run a git dependency's scripts.
-    npm.args(["--force", "--allow-git=none", "--git=false", "--loglevel=error", "--prefix=."]);
+    npm.args([
+        "--force",
+        "--allow-git=none",
+        "--git=false",
+        "--loglevel=error",
+        "--prefix=.",
+    ]);
     if let Some(file) = settings::user_file() {
         npm.arg("--userconfig").arg(file);
     }
-    let output = match npm.current_dir(scratch.path()).stdin(Stdio::null()).output() {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => bail!("resolving npm packages needs npm on PATH"),
+    let output = match npm
+        .current_dir(scratch.path())
+        .stdin(Stdio::null())
+        .output()
+    {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            bail!("resolving npm packages needs npm on PATH")
+        }
         output => output.context("cannot start npm")?,
     };
-    ensure!(output.status.success(), "npm cannot resolve the packages:\n{}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "npm cannot resolve the packages:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     tidy(serde_json::from_slice(&fs::read(&lock_path)?)?, fetcher)
 }
 
 /// Gives every download an integrity, and drops what is only noise in a diff.
 fn tidy(mut document: Value, fetcher: &Fetcher) -> Result<String> {
-    let lockfile: Lockfile = serde_json::from_value(document.clone()).context("cannot understand npm's lock")?;
-    for (folder, package) in lockfile.packages.iter().filter(|(folder, _)| !folder.is_empty()) {
-        let entry = document["packages"][folder].as_object_mut().context("cannot understand npm's lock")?;
+    let lockfile: Lockfile =
+        serde_json::from_value(document.clone()).context("cannot understand npm's lock")?;
+    for (folder, package) in lockfile
+        .packages
+        .iter()
+        .filter(|(folder, _)| !folder.is_empty())
+    {
+        let entry = document["packages"][folder]
+            .as_object_mut()
+            .context("cannot understand npm's lock")?;
         entry.retain(|key, _| !["funding", "deprecated"].contains(&key.as_str()));
-        if let Some(from) = package.resolved.as_ref().filter(|from| !from.starts_with("http")) {
+        if let Some(from) = package
+            .resolved
+            .as_ref()
+            .filter(|from| !from.starts_with("http"))
+        {
             bail!("{folder} comes from {from}, not from a registry; bring it in as a [[source]]");
         }
         if package.integrity.is_none() && !package.in_bundle {
             let id = package.id(folder)?;
             let integrity = fetcher.registries()?.dist(&id)?.integrity;
-            entry.insert("integrity".into(), integrity.with_context(|| format!("{id} has no integrity"))?.into());
+            entry.insert(
+                "integrity".into(),
+                integrity
+                    .with_context(|| format!("{id} has no integrity"))?
+                    .into(),
+            );
         }
     }
     Ok(format!("{document:#}\n"))

@@ -47,31 +47,56 @@ pub struct Ended {
 
 impl Launch {
     pub fn start(pack: &StoredPack, locations: &Locations, options: &Options) -> Result<Self> {
-        let workspace = Scratch::create(&env::temp_dir()).context("cannot make a workspace for the probe")?;
+        let workspace =
+            Scratch::create(&env::temp_dir()).context("cannot make a workspace for the probe")?;
         let (events, events_end) = std::io::pipe()?;
         fcntl(&events_end, FcntlArg::F_SETFD(FdFlag::empty()))?;
 
         let mut command = Command::new(env::current_exe()?);
-        command.arg0(LAUNCHER_NAME).args(["run", &pack.address.to_string(), "--offline"]);
-        command.args(["--isolation", &options.isolation, "--events-fd", &events_end.as_raw_fd().to_string()]);
+        command
+            .arg0(LAUNCHER_NAME)
+            .args(["run", &pack.address.to_string(), "--offline"]);
+        command.args([
+            "--isolation",
+            &options.isolation,
+            "--events-fd",
+            &events_end.as_raw_fd().to_string(),
+        ]);
         command.arg("--workspace").arg(workspace.path());
-        for (flag, folder) in
-            [("--store", &locations.store), ("--catalog", &locations.catalog), ("--state", &locations.state)]
-        {
+        for (flag, folder) in [
+            ("--store", &locations.store),
+            ("--catalog", &locations.catalog),
+            ("--state", &locations.state),
+        ] {
             command.args(folder.iter().flat_map(|folder| [Path::new(flag), folder]));
         }
         if let Some((name, credential)) = pack.profile.credentials.first_key_value() {
             let prefix = credential.prefixes.first().map_or("", String::as_str);
-            command.args(["--bind", name.as_str()]).env(name.as_str(), format!("{prefix}dummy-key-for-a-probe"));
+            command
+                .args(["--bind", name.as_str()])
+                .env(name.as_str(), format!("{prefix}dummy-key-for-a-probe"));
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut launcher = command.spawn().context("cannot start the launcher")?;
 
-        fcntl(launcher.stdin.as_ref().expect("it is piped"), FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let (stdout, stderr) = launcher.stdout.take().zip(launcher.stderr.take()).expect("both are piped");
+        fcntl(
+            launcher.stdin.as_ref().expect("it is piped"),
+            FcntlArg::F_SETFL(OFlag::O_NONBLOCK),
+        )?;
+        let (stdout, stderr) = launcher
+            .stdout
+            .take()
+            .zip(launcher.stderr.take())
+            .expect("both are piped");
         let (sender, messages) = mpsc::sync_channel(0);
         thread::spawn(move || json_lines(stdout).for_each(|message| drop(sender.send(message))));
-        let (events, stderr) = (thread::spawn(|| bounded_events(events)), thread::spawn(|| tail(stderr)));
+        let (events, stderr) = (
+            thread::spawn(|| bounded_events(events)),
+            thread::spawn(|| tail(stderr)),
+        );
         Ok(Self {
             launcher,
             messages,
@@ -93,23 +118,46 @@ impl Launch {
         let (id, deadline) = (self.calls, Instant::now() + self.timeout);
         self.send(&json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }));
         loop {
-            let left = deadline.checked_duration_since(Instant::now()).ok_or(RecvTimeoutError::Timeout);
-            let mut message = left.and_then(|left| self.messages.recv_timeout(left)).map_err(|cause| {
-                let message = match cause {
-                    RecvTimeoutError::Timeout => format!("no answer within {:?}; --timeout waits longer", self.timeout),
-                    RecvTimeoutError::Disconnected => "the launcher ended without an answer".into(),
-                };
-                Failure { code: None, message }
-            })?;
-            match (message.get("method"), message.get("id"), message.get("error")) {
+            let left = deadline
+                .checked_duration_since(Instant::now())
+                .ok_or(RecvTimeoutError::Timeout);
+            let mut message = left
+                .and_then(|left| self.messages.recv_timeout(left))
+                .map_err(|cause| {
+                    let message = match cause {
+                        RecvTimeoutError::Timeout => format!(
+                            "no answer within {:?}; --timeout waits longer",
+                            self.timeout
+                        ),
+                        RecvTimeoutError::Disconnected => {
+                            "the launcher ended without an answer".into()
+                        }
+                    };
+                    Failure {
+                        code: None,
+                        message,
+                    }
+                })?;
+            match (
+                message.get("method"),
+                message.get("id"),
+                message.get("error"),
+            ) {
                 (Some(_), Some(asked), _) => {
                     let error = json!({ "code": -32601, "message": "a probe answers no requests" });
                     self.send(&json!({ "jsonrpc": "2.0", "id": asked, "error": error }));
                 }
-                (None, Some(answered), None) if *answered == id => return Ok(message["result"].take()),
+                (None, Some(answered), None) if *answered == id => {
+                    return Ok(message["result"].take());
+                }
                 (None, Some(answered), Some(error)) if *answered == id => {
-                    let message = error["message"].as_str().map_or_else(|| error.to_string(), String::from);
-                    return Err(Failure { code: error["code"].as_i64(), message });
+                    let message = error["message"]
+                        .as_str()
+                        .map_or_else(|| error.to_string(), String::from);
+                    return Err(Failure {
+                        code: error["code"].as_i64(),
+                        message,
+                    });
                 }
                 _ => {}
             }
@@ -127,17 +175,26 @@ impl Launch {
     pub fn end(mut self) -> Result<Ended> {
         drop(self.messages);
         self.launcher.wait()?;
-        Ok(Ended { events: self.events.join().unwrap_or_default(), stderr: self.stderr.join().unwrap_or_default() })
+        Ok(Ended {
+            events: self.events.join().unwrap_or_default(),
+            stderr: self.stderr.join().unwrap_or_default(),
+        })
     }
 }
 
 fn json_lines(stream: impl Read) -> impl Iterator<Item = Value> {
-    BufReader::new(stream).lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
+    BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .filter_map(|line| serde_json::from_str(&line).ok())
 }
 
 fn bounded_events(stream: impl Read) -> Vec<Value> {
     let events = json_lines(stream).enumerate();
-    events.filter(|(count, event)| *count < MAX_EVENTS || event["event"] == "exit").map(|(_, event)| event).collect()
+    events
+        .filter(|(count, event)| *count < MAX_EVENTS || event["event"] == "exit")
+        .map(|(_, event)| event)
+        .collect()
 }
 
 fn tail(stream: impl Read) -> String {

@@ -12,18 +12,35 @@ use crate::fetch::{Http, http};
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
 
 /// The `Authorization` for the registry at `api`, if there is one to try.
-pub fn answer(http: &Http, api: &Url, challenges: &str, scope: &str, login: &Login) -> Result<Option<String>> {
+pub fn answer(
+    http: &Http,
+    api: &Url,
+    challenges: &str,
+    scope: &str,
+    login: &Login,
+) -> Result<Option<String>> {
     let challenges = http_auth::parse_challenges(challenges).unwrap_or_default();
-    let bearer = challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
+    let bearer = challenges
+        .iter()
+        .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
     Ok(match (bearer, login) {
         (_, Login::Bearer(token)) => Some(format!("Bearer {token}")),
-        (Some(challenge), _) => Some(format!("Bearer {}", token(http, api, challenge, scope, login)?)),
+        (Some(challenge), _) => Some(format!(
+            "Bearer {}",
+            token(http, api, challenge, scope, login)?
+        )),
         (None, Login::Basic(value)) => Some(value.clone()),
         (None, _) => None,
     })
 }
 
-fn token(http: &Http, api: &Url, challenge: &ChallengeRef, scope: &str, login: &Login) -> Result<String> {
+fn token(
+    http: &Http,
+    api: &Url,
+    challenge: &ChallengeRef,
+    scope: &str,
+    login: &Login,
+) -> Result<String> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Granted {
@@ -31,28 +48,60 @@ fn token(http: &Http, api: &Url, challenge: &ChallengeRef, scope: &str, login: &
         access_token: String,
     }
     let parameter = |name: &str| {
-        challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+        challenge
+            .params
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.to_unescaped())
     };
     let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
-    let mut realm = realm.context("the registry asks for a token, and names no service that gives one")?;
+    let mut realm =
+        realm.context("the registry asks for a token, and names no service that gives one")?;
     let shown = http::shown(&realm);
-    ensure!(may_carry_login(api, &realm), "the registry's token service {shown} does not use HTTPS");
+    ensure!(
+        may_carry_login(api, &realm),
+        "the registry's token service {shown} does not use HTTPS"
+    );
 
     let service = parameter("service");
     let mut fields = vec![("scope", scope)];
     fields.extend(service.as_deref().map(|service| ("service", service)));
     let response = if let Login::Identity(token) = login {
-        fields.extend([("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "acpack")]);
-        let request = http.agent.post(realm.as_str()).header(header::ACCEPT, "application/json");
-        request.send_form(fields).map_err(http::transport).and_then(http::successful)
+        fields.extend([
+            ("grant_type", "refresh_token"),
+            ("refresh_token", token),
+            ("client_id", "acpack"),
+        ]);
+        let request = http
+            .agent
+            .post(realm.as_str())
+            .header(header::ACCEPT, "application/json");
+        request
+            .send_form(fields)
+            .map_err(http::transport)
+            .and_then(http::successful)
     } else {
         realm.query_pairs_mut().extend_pairs(fields);
-        http.get(&realm, "application/json", if let Login::Basic(value) = login { Some(value) } else { None })
+        http.get(
+            &realm,
+            "application/json",
+            if let Login::Basic(value) = login {
+                Some(value)
+            } else {
+                None
+            },
+        )
     };
-    let body = response.with_context(|| format!("the token service {shown}"))?.into_body();
-    let json = http::read_whole(body, MAX_TOKEN_BYTES).with_context(|| format!("the token service {shown}"))?;
+    let body = response
+        .with_context(|| format!("the token service {shown}"))?
+        .into_body();
+    let json = http::read_whole(body, MAX_TOKEN_BYTES)
+        .with_context(|| format!("the token service {shown}"))?;
     let granted: Granted = serde_json::from_slice(&json).unwrap_or_default();
-    match [granted.token, granted.access_token].into_iter().find(|token| !token.is_empty()) {
+    match [granted.token, granted.access_token]
+        .into_iter()
+        .find(|token| !token.is_empty())
+    {
         Some(token) => Ok(token),
         None => bail!("the token service {shown} gave no token"),
     }
@@ -78,7 +127,11 @@ mod tests {
             ("http://localhost", "http://127.0.0.1:81", true),
             ("http://localhost", "http://b.example", false),
         ] {
-            assert_eq!(may_carry_login(&api.parse().unwrap(), &realm.parse().unwrap()), allowed, "{api} {realm}");
+            assert_eq!(
+                may_carry_login(&api.parse().unwrap(), &realm.parse().unwrap()),
+                allowed,
+                "{api} {realm}"
+            );
         }
     }
 }

@@ -45,22 +45,48 @@ impl Client {
     /// `actions` is what a token must allow: `pull`, or `pull,push`.
     pub fn connect(reference: &Reference, actions: &str) -> Result<Self> {
         let mut api = reference.api(reference.scheme.unwrap_or("https"))?;
-        let http = if is_loopback(&api) { Http::without_proxy() } else { Http::new() }?;
+        let http = if is_loopback(&api) {
+            Http::without_proxy()
+        } else {
+            Http::new()
+        }?;
         if is_loopback(&api) && reference.scheme.is_none() {
             api = http::retry(|| local_api(&http, reference))?;
         }
-        let Reference { host, repository, .. } = reference;
-        let (base, scope) = (api.join(&format!("./{repository}/"))?, format!("repository:{repository}:{actions}"));
-        Ok(Self { http, host: host.clone(), base, scope, authorization: None })
+        let Reference {
+            host, repository, ..
+        } = reference;
+        let (base, scope) = (
+            api.join(&format!("./{repository}/"))?,
+            format!("repository:{repository}:{actions}"),
+        );
+        Ok(Self {
+            http,
+            host: host.clone(),
+            base,
+            scope,
+            authorization: None,
+        })
     }
 
     /// The manifest or index that a tag or digest names. What a digest names is checked against it.
     pub fn manifest(&mut self, version: &str) -> Result<Vec<u8>> {
         let url = self.base.join(&format!("manifests/{version}"))?;
-        let json = http::retry(|| http::read_whole(self.get(&url, &MANIFEST_TYPES.join(", "))?, MAX_MANIFEST_BYTES))?;
+        let json = http::retry(|| {
+            http::read_whole(
+                self.get(&url, &MANIFEST_TYPES.join(", "))?,
+                MAX_MANIFEST_BYTES,
+            )
+        })?;
         let found = Digest::of(&json);
-        let matches = version.parse().ok().is_none_or(|asked: Digest| asked == found);
-        ensure!(matches, "the registry gave the manifest {found} for {version}");
+        let matches = version
+            .parse()
+            .ok()
+            .is_none_or(|asked: Digest| asked == found);
+        ensure!(
+            matches,
+            "the registry gave the manifest {found} for {version}"
+        );
         Ok(json)
     }
 
@@ -71,14 +97,29 @@ impl Client {
             file.set_len(0).and_then(|()| file.rewind())?;
             let body = self.get(&url, "*/*")?.into_reader().take(blob.size + 1);
             let mut input = Marked(terminal::progress("downloading").wrap_read(body));
-            let mut output = io::BufWriter::with_capacity(256 << 10, Tee(FileHasher::default(), file));
-            io::copy(&mut input, &mut output).map_err(|cause| match cause.downcast::<Interrupted>() {
-                Ok(interrupted) => anyhow!(interrupted),
-                Err(cause) => anyhow!(cause).context("cannot write to the store"),
+            let mut output =
+                io::BufWriter::with_capacity(256 << 10, Tee(FileHasher::default(), file));
+            io::copy(&mut input, &mut output).map_err(|cause| {
+                match cause.downcast::<Interrupted>() {
+                    Ok(interrupted) => anyhow!(interrupted),
+                    Err(cause) => anyhow!(cause).context("cannot write to the store"),
+                }
             })?;
-            let found = output.into_inner().map_err(io::IntoInnerError::into_error)?.0.finish();
-            ensure!(found.size >= blob.size, Interrupted(format!("the layer stopped after {} bytes", found.size)));
-            ensure!(found.sha256 == blob.digest, "the registry gave {} for the layer {}", found.sha256, blob.digest);
+            let found = output
+                .into_inner()
+                .map_err(io::IntoInnerError::into_error)?
+                .0
+                .finish();
+            ensure!(
+                found.size >= blob.size,
+                Interrupted(format!("the layer stopped after {} bytes", found.size))
+            );
+            ensure!(
+                found.sha256 == blob.digest,
+                "the registry gave {} for the layer {}",
+                found.sha256,
+                blob.digest
+            );
             Ok(file.rewind()?)
         })
     }
@@ -88,24 +129,45 @@ impl Client {
         let (stored, uploads) = (self.blob_url(blob)?, self.base.join("blobs/uploads/")?);
         http::retry(|| {
             let found = self.authorized(&stored, |http, authorization| {
-                run(http, Request::head(stored.as_str()), authorization, SendBody::none())
+                run(
+                    http,
+                    Request::head(stored.as_str()),
+                    authorization,
+                    SendBody::none(),
+                )
             })?;
             // A registry redirects to its storage for a blob that it has.
             if found.status().is_success() || found.status() == StatusCode::TEMPORARY_REDIRECT {
                 return Ok(false);
             }
             let opened = self.send("POST", &uploads, OCTETS, 0, &mut io::empty())?;
-            let location = opened.headers().get(header::LOCATION).context("the registry gave no place to upload to")?;
+            let location = opened
+                .headers()
+                .get(header::LOCATION)
+                .context("the registry gave no place to upload to")?;
             let mut place = uploads.join(location.to_str()?)?;
-            place.query_pairs_mut().append_pair("digest", &blob.digest.to_string());
-            self.send("PUT", &place, OCTETS, blob.size, content).and(Ok(true))
+            place
+                .query_pairs_mut()
+                .append_pair("digest", &blob.digest.to_string());
+            self.send("PUT", &place, OCTETS, blob.size, content)
+                .and(Ok(true))
         })
     }
 
-    pub fn put_manifest(&mut self, version: &str, descriptor: &Descriptor, json: &[u8]) -> Result<()> {
+    pub fn put_manifest(
+        &mut self,
+        version: &str,
+        descriptor: &Descriptor,
+        json: &[u8],
+    ) -> Result<()> {
         let url = self.base.join(&format!("manifests/{version}"))?;
-        let Descriptor { media_type, size, .. } = descriptor;
-        http::retry(|| self.send("PUT", &url, media_type, *size, &mut io::Cursor::new(json)).map(drop))
+        let Descriptor {
+            media_type, size, ..
+        } = descriptor;
+        http::retry(|| {
+            self.send("PUT", &url, media_type, *size, &mut io::Cursor::new(json))
+                .map(drop)
+        })
     }
 
     fn blob_url(&self, blob: &Descriptor) -> Result<Url> {
@@ -113,7 +175,9 @@ impl Client {
     }
 
     fn get(&mut self, url: &Url, accept: &str) -> Result<Body> {
-        let response = self.authorized(url, |http, authorization| http.follow(url, accept, authorization))?;
+        let response = self.authorized(url, |http, authorization| {
+            http.follow(url, accept, authorization)
+        })?;
         Ok(self.successful(response)?.into_body())
     }
 
@@ -125,13 +189,24 @@ impl Client {
         size: u64,
         content: &mut (impl Read + Seek),
     ) -> Result<Response<Body>> {
-        ensure!(["https", self.base.scheme()].contains(&url.scheme()), "{} does not use HTTPS", http::shown(url));
+        ensure!(
+            ["https", self.base.scheme()].contains(&url.scheme()),
+            "{} does not use HTTPS",
+            http::shown(url)
+        );
         let response = self.authorized(url, |http, authorization| {
             content.rewind()?;
             let request = Request::builder().method(method).uri(url.as_str());
-            let request = request.header(header::CONTENT_TYPE, media_type).header(header::CONTENT_LENGTH, size);
+            let request = request
+                .header(header::CONTENT_TYPE, media_type)
+                .header(header::CONTENT_LENGTH, size);
             let mut counted = terminal::progress("uploading").wrap_read(&mut *content);
-            run(http, request, authorization, SendBody::from_reader(&mut counted))
+            run(
+                http,
+                request,
+                authorization,
+                SendBody::from_reader(&mut counted),
+            )
         })?;
         self.successful(response)
     }
@@ -143,17 +218,34 @@ impl Client {
         mut request: impl FnMut(&Http, Option<&str>) -> Result<Response<Body>>,
     ) -> Result<Response<Body>> {
         let is_registry = |url: &Url| url.origin() == self.base.origin();
-        let response = request(&self.http, self.authorization.as_deref().filter(|_| is_registry(url)))?;
+        let response = request(
+            &self.http,
+            self.authorization.as_deref().filter(|_| is_registry(url)),
+        )?;
         // A host that a redirect named must not choose where the login goes.
         let answerer = Url::parse(&response.get_uri().to_string())?;
-        if response.status() != StatusCode::UNAUTHORIZED || !is_registry(url) || !is_registry(&answerer) {
+        if response.status() != StatusCode::UNAUTHORIZED
+            || !is_registry(url)
+            || !is_registry(&answerer)
+        {
             return Ok(response);
         }
         let challenges = response.headers().get_all(header::WWW_AUTHENTICATE).iter();
-        let challenges = challenges.flat_map(|value| value.to_str()).collect::<Vec<_>>().join(", ");
-        let answer = auth::answer(&self.http, &self.base, &challenges, &self.scope, &Login::find(&self.host)?);
+        let challenges = challenges
+            .flat_map(|value| value.to_str())
+            .collect::<Vec<_>>()
+            .join(", ");
+        let answer = auth::answer(
+            &self.http,
+            &self.base,
+            &challenges,
+            &self.scope,
+            &Login::find(&self.host)?,
+        );
         self.authorization = answer.map_err(|error| self.with_remedy(error))?;
-        self.authorization.as_deref().map_or(Ok(response), |value| request(&self.http, Some(value)))
+        self.authorization
+            .as_deref()
+            .map_or(Ok(response), |value| request(&self.http, Some(value)))
     }
 
     /// The response if it is a success, else an error with the registry's own words.
@@ -161,19 +253,27 @@ impl Client {
         if response.status().is_success() {
             return Ok(response);
         }
-        let body = response.body_mut().with_config().limit(MAX_ERROR_BYTES).read_to_vec().unwrap_or_default();
+        let body = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_ERROR_BYTES)
+            .read_to_vec()
+            .unwrap_or_default();
         let said: Value = serde_json::from_slice(&body).unwrap_or_default();
         http::successful(response).map_err(|error| match said["errors"][0]["message"].as_str() {
-            Some(message) => self.with_remedy(error.context(format!("the registry says {message:.200?}"))),
+            Some(message) => {
+                self.with_remedy(error.context(format!("the registry says {message:.200?}")))
+            }
             None => self.with_remedy(error),
         })
     }
 
     fn with_remedy(&self, error: anyhow::Error) -> anyhow::Error {
         match http::status(&error) {
-            Some(401 | 403) => {
-                error.context(format!("access is denied; check the name, or run `docker login {}`", self.host))
-            }
+            Some(401 | 403) => error.context(format!(
+                "access is denied; check the name, or run `docker login {}`",
+                self.host
+            )),
             Some(404) => error.context("it is not there; check the repository and the tag"),
             _ => error,
         }
@@ -208,9 +308,10 @@ fn local_api(http: &Http, reference: &Reference) -> Result<Url> {
         Ok(_) => Ok(secure),
         Err(cause) => match http.agent.get(secure.as_str()).call() {
             Ok(_) => Ok(secure),
-            Err(other) => {
-                Err(http::transport(cause).context(format!("{} does not answer (with TLS: {other})", reference.host)))
-            }
+            Err(other) => Err(http::transport(cause).context(format!(
+                "{} does not answer (with TLS: {other})",
+                reference.host
+            ))),
         },
     }
 }
@@ -220,6 +321,8 @@ struct Marked<R>(R);
 
 impl<R: Read> Read for Marked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|cause| io::Error::other(Interrupted(format!("the layer stopped: {cause}"))))
+        self.0
+            .read(buffer)
+            .map_err(|cause| io::Error::other(Interrupted(format!("the layer stopped: {cause}"))))
     }
 }

@@ -38,11 +38,18 @@ pub struct Descriptor {
 
 impl Descriptor {
     fn of(media_type: &str, bytes: &[u8]) -> Self {
-        Self { media_type: media_type.into(), digest: Digest::of(bytes), size: bytes.len() as u64, platform: None }
+        Self {
+            media_type: media_type.into(),
+            digest: Digest::of(bytes),
+            size: bytes.len() as u64,
+            platform: None,
+        }
     }
 
     pub fn target(&self) -> Option<Target> {
-        Target::ALL.into_iter().find(|&target| self.platform == Some(target.into()))
+        Target::ALL
+            .into_iter()
+            .find(|&target| self.platform == Some(target.into()))
     }
 }
 
@@ -54,8 +61,15 @@ pub struct Platform {
 
 impl From<Target> for Platform {
     fn from(target: Target) -> Self {
-        let architecture = if target.cpu() == "x64" { "amd64" } else { target.cpu() };
-        Self { architecture: architecture.into(), os: target.os().into() }
+        let architecture = if target.cpu() == "x64" {
+            "amd64"
+        } else {
+            target.cpu()
+        };
+        Self {
+            architecture: architecture.into(),
+            os: target.os().into(),
+        }
     }
 }
 
@@ -86,12 +100,21 @@ impl Document {
     fn new(media_type: &str, mut value: serde_json::Value) -> Self {
         value.sort_all_objects();
         let json = value.to_string().into_bytes();
-        Self { descriptor: Descriptor::of(media_type, &json), json }
+        Self {
+            descriptor: Descriptor::of(media_type, &json),
+            json,
+        }
     }
 
     pub fn index(manifests: &[Self]) -> Self {
-        let manifests: Vec<_> = manifests.iter().map(|manifest| &manifest.descriptor).collect();
-        Self::new(INDEX, json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests }))
+        let manifests: Vec<_> = manifests
+            .iter()
+            .map(|manifest| &manifest.descriptor)
+            .collect();
+        Self::new(
+            INDEX,
+            json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests }),
+        )
     }
 }
 
@@ -109,7 +132,11 @@ impl Image {
         transfer::write_tar(pack, Tee(&mut plain, &mut encoder))?;
         encoder.finish()?;
         let compressed = compressed.finish();
-        let layer = Descriptor { digest: compressed.sha256, size: compressed.size, ..Descriptor::of(LAYER, &[]) };
+        let layer = Descriptor {
+            digest: compressed.sha256,
+            size: compressed.size,
+            ..Descriptor::of(LAYER, &[])
+        };
 
         let platform = Platform::from(pack.description.target);
         let labels = json!({
@@ -136,7 +163,11 @@ impl Image {
         });
         let mut manifest = Document::new(MANIFEST, manifest);
         manifest.descriptor.platform = Some(platform);
-        Ok(Self { layer, config, manifest })
+        Ok(Self {
+            layer,
+            config,
+            manifest,
+        })
     }
 }
 

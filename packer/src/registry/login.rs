@@ -45,18 +45,32 @@ struct Stored {
 
 impl Login {
     pub fn find(host: &str) -> Result<Self> {
-        let named = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let Some(folder) = named.or_else(|| Some(env::home_dir()?.join(".docker"))) else { return Ok(Self::Anonymous) };
+        let named = env::var_os("DOCKER_CONFIG")
+            .filter(|folder| !folder.is_empty())
+            .map(PathBuf::from);
+        let Some(folder) = named.or_else(|| Some(env::home_dir()?.join(".docker"))) else {
+            return Ok(Self::Anonymous);
+        };
         let path = folder.join("config.json");
         let login = match fs::read_to_string(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::Anonymous),
-            text => text.map_err(Into::into).and_then(|text| Config::parse(&text)?.login(host)),
+            text => text
+                .map_err(Into::into)
+                .and_then(|text| Config::parse(&text)?.login(host)),
         };
-        login.with_context(|| format!("cannot get the credentials that {} gives for {host}", path.display()))
+        login.with_context(|| {
+            format!(
+                "cannot get the credentials that {} gives for {host}",
+                path.display()
+            )
+        })
     }
 
     fn password(user: &str, password: &str) -> Self {
-        Self::Basic(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+        Self::Basic(format!(
+            "Basic {}",
+            BASE64_STANDARD.encode(format!("{user}:{password}"))
+        ))
     }
 }
 
@@ -66,14 +80,24 @@ impl Config {
             text if text.trim().is_empty() => Ok(Self::default()),
             // The parser's own message may quote a secret.
             text => serde_json::from_str(text).map_err(|error| {
-                anyhow!("it is not Docker's JSON at line {}, column {}; mend it", error.line(), error.column())
+                anyhow!(
+                    "it is not Docker's JSON at line {}, column {}; mend it",
+                    error.line(),
+                    error.column()
+                )
             }),
         }
     }
 
     pub fn login(self, host: &str) -> Result<Login> {
-        let helper = entry(self.cred_helpers, host).or(self.creds_store).filter(|name| !name.is_empty());
-        match helper.map(|name| ask_helper(&name, host)).transpose()?.flatten() {
+        let helper = entry(self.cred_helpers, host)
+            .or(self.creds_store)
+            .filter(|name| !name.is_empty());
+        match helper
+            .map(|name| ask_helper(&name, host))
+            .transpose()?
+            .flatten()
+        {
             Some(login) => Ok(login),
             None => entry(self.auths, host).unwrap_or_default().login(),
         }
@@ -88,10 +112,14 @@ impl Stored {
             Login::Identity(self.identitytoken)
         } else if !self.auth.is_empty() {
             // `base64` wraps long lines, and `echo` ends the password with a line end.
-            let decoded = BASE64_STANDARD.decode(self.auth.replace(char::is_whitespace, "")).unwrap_or_default();
-            let pair =
-                str::from_utf8(&decoded).ok().and_then(|text| text.trim_end_matches(['\r', '\n']).split_once(':'));
-            let (user, password) = pair.context("its auth is not USER:PASSWORD in base64; run `docker login` again")?;
+            let decoded = BASE64_STANDARD
+                .decode(self.auth.replace(char::is_whitespace, ""))
+                .unwrap_or_default();
+            let pair = str::from_utf8(&decoded)
+                .ok()
+                .and_then(|text| text.trim_end_matches(['\r', '\n']).split_once(':'));
+            let (user, password) =
+                pair.context("its auth is not USER:PASSWORD in base64; run `docker login` again")?;
             Login::password(user, password)
         } else if !self.username.is_empty() {
             Login::password(&self.username, &self.password)
@@ -105,10 +133,14 @@ impl Stored {
 fn entry<T>(entries: Option<BTreeMap<String, T>>, host: &str) -> Option<T> {
     let is_on_host = |key: &str| {
         let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
-        rest.split('/').next().is_some_and(|named| canonical_host(named.trim()) == host)
+        rest.split('/')
+            .next()
+            .is_some_and(|named| canonical_host(named.trim()) == host)
     };
     let mut entries = entries?;
-    entries.remove(host).or_else(|| Some(entries.into_iter().find(|(key, _)| is_on_host(key))?.1))
+    entries
+        .remove(host)
+        .or_else(|| Some(entries.into_iter().find(|(key, _)| is_on_host(key))?.1))
 }
 
 fn ask_helper(name: &str, host: &str) -> Result<Option<Login>> {
@@ -119,19 +151,35 @@ fn ask_helper(name: &str, host: &str) -> Result<Option<Login>> {
         secret: String,
     }
     let program = format!("docker-credential-{name}");
-    let spawned = Command::new(&program).arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let spawned = Command::new(&program)
+        .arg("get")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn();
     let mut helper = spawned.with_context(|| format!("cannot run {program}; put it on PATH"))?;
-    let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
+    let server = if host == DOCKER_HUB {
+        "https://index.docker.io/v1/"
+    } else {
+        host
+    };
     // A helper that reads no input is judged by its answer.
-    let _ = helper.stdin.take().map(|mut input| input.write_all(server.as_bytes()));
+    let _ = helper
+        .stdin
+        .take()
+        .map(|mut input| input.write_all(server.as_bytes()));
     let output = helper.wait_with_output()?;
     let said = String::from_utf8_lossy(&output.stdout);
     if !output.status.success() {
-        ensure!(said.contains("credentials not found"), "{program} failed: {:.200}", said.trim());
+        ensure!(
+            said.contains("credentials not found"),
+            "{program} failed: {:.200}",
+            said.trim()
+        );
         return Ok(None);
     }
     let answer = serde_json::from_str(&said).ok();
-    let Answer { username, secret } = answer.with_context(|| format!("{program} gave no Username and Secret"))?;
+    let Answer { username, secret } =
+        answer.with_context(|| format!("{program} gave no Username and Secret"))?;
     Ok(match username.as_str() {
         _ if secret.is_empty() => None,
         "<token>" => Some(Login::Identity(secret)),

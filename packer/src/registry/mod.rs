@@ -30,19 +30,37 @@ pub struct Moved {
 
 /// Pushes one pack as an image, or several as an index, and gives the digest of what the tag then names.
 /// The tag moves last, so a failed push leaves it as it was.
-pub fn push(packs: Vec<StoredPack>, reference: &Reference, cache: &Cache) -> Result<(Digest, Vec<Moved>)> {
-    ensure!(reference.digest.is_none(), "push to a tag; the digest follows from the pack");
+pub fn push(
+    packs: Vec<StoredPack>,
+    reference: &Reference,
+    cache: &Cache,
+) -> Result<(Digest, Vec<Moved>)> {
+    ensure!(
+        reference.digest.is_none(),
+        "push to a tag; the digest follows from the pack"
+    );
     let (mut client, scratch) = (Client::connect(reference, "pull,push")?, cache.scratch()?);
     let (mut manifests, mut moved) = (Vec::new(), Vec::new());
     for pack in packs {
         let mut file = tempfile::tempfile_in(scratch.path())?;
-        let Image { layer, config, manifest } = Image::of(&pack, &file)?;
+        let Image {
+            layer,
+            config,
+            manifest,
+        } = Image::of(&pack, &file)?;
         // The small blob goes first, to meet a refusal before the long upload.
         client.upload(&config.descriptor, &mut Cursor::new(config.json))?;
-        moved.push(Moved { pack, reused: !client.upload(&layer, &mut file)? });
+        moved.push(Moved {
+            pack,
+            reused: !client.upload(&layer, &mut file)?,
+        });
         manifests.push(manifest);
     }
-    let top = if manifests.len() == 1 { manifests.remove(0) } else { Document::index(&manifests) };
+    let top = if manifests.len() == 1 {
+        manifests.remove(0)
+    } else {
+        Document::index(&manifests)
+    };
     for Document { descriptor, json } in &manifests {
         client.put_manifest(&descriptor.digest.to_string(), descriptor, json)?;
     }
@@ -51,7 +69,11 @@ pub fn push(packs: Vec<StoredPack>, reference: &Reference, cache: &Cache) -> Res
 }
 
 /// Pulls the pack for one target or, with `None`, all that the reference has. Gives the reference's digest too.
-pub fn pull(reference: &Reference, target: Option<Target>, store: &Store) -> Result<(Digest, Vec<Moved>)> {
+pub fn pull(
+    reference: &Reference,
+    target: Option<Target>,
+    store: &Store,
+) -> Result<(Digest, Vec<Moved>)> {
     store.sweep();
     let mut client = Client::connect(reference, "pull")?;
     let json = client.manifest(&reference.version())?;
@@ -63,30 +85,59 @@ pub fn pull(reference: &Reference, target: Option<Target>, store: &Store) -> Res
                 let manifest = listing(&client.manifest(&manifest.digest.to_string())?)?;
                 pull_image(&mut client, &manifest, Some(target), store)
             };
-            choose(manifests, target)?.into_iter().map(pull_one).collect::<Result<_>>()?
+            choose(manifests, target)?
+                .into_iter()
+                .map(pull_one)
+                .collect::<Result<_>>()?
         }
     };
     Ok((Digest::of(&json), moved))
 }
 
 fn listing(json: &[u8]) -> Result<Listing> {
-    serde_json::from_slice(json).context("the registry gave something that is not an image's manifest")
+    serde_json::from_slice(json)
+        .context("the registry gave something that is not an image's manifest")
 }
 
 /// The first manifest of each wanted target.
 fn choose(manifests: &[Descriptor], wanted: Option<Target>) -> Result<Vec<(Target, &Descriptor)>> {
-    let first = |target| Some((target, manifests.iter().find(|manifest| manifest.target() == Some(target))?));
+    let first = |target| {
+        Some((
+            target,
+            manifests
+                .iter()
+                .find(|manifest| manifest.target() == Some(target))?,
+        ))
+    };
     let mut offered: Vec<_> = Target::ALL.into_iter().filter_map(first).collect();
-    let names: Vec<_> = offered.iter().map(|(target, _)| target.to_string()).collect();
-    ensure!(!names.is_empty(), "it has no image for any target of a pack");
+    let names: Vec<_> = offered
+        .iter()
+        .map(|(target, _)| target.to_string())
+        .collect();
+    ensure!(
+        !names.is_empty(),
+        "it has no image for any target of a pack"
+    );
     offered.retain(|(target, _)| wanted.is_none_or(|wanted| wanted == *target));
-    ensure!(!offered.is_empty(), "it has only {}; choose with --target", names.join(" and "));
+    ensure!(
+        !offered.is_empty(),
+        "it has only {}; choose with --target",
+        names.join(" and ")
+    );
     Ok(offered)
 }
 
-fn pull_image(client: &mut Client, manifest: &Listing, wanted: Option<Target>, store: &Store) -> Result<Moved> {
+fn pull_image(
+    client: &mut Client,
+    manifest: &Listing,
+    wanted: Option<Target>,
+    store: &Store,
+) -> Result<Moved> {
     let check_target = |target: Target| {
-        ensure!(wanted.is_none_or(|wanted| wanted == target), "it has only {target}; choose it with --target");
+        ensure!(
+            wanted.is_none_or(|wanted| wanted == target),
+            "it has only {target}; choose it with --target"
+        );
         Ok(())
     };
     let [layer] = &manifest.layers[..] else {
@@ -95,18 +146,32 @@ fn pull_image(client: &mut Client, manifest: &Listing, wanted: Option<Target>, s
             manifest.layers.len()
         )
     };
-    if let Some(pack) = manifest.address().and_then(|address| store.open(address).ok())
+    if let Some(pack) = manifest
+        .address()
+        .and_then(|address| store.open(address).ok())
         && pack.verify().is_ok()
     {
         return check_target(pack.description.target).and(Ok(Moved { pack, reused: true }));
     }
-    ensure!(layer.size <= MAX_LAYER_BYTES, "its layer is over the limit of {MAX_LAYER_BYTES} bytes");
+    ensure!(
+        layer.size <= MAX_LAYER_BYTES,
+        "its layer is over the limit of {MAX_LAYER_BYTES} bytes"
+    );
     let scratch = store.scratch()?;
     let file: File = tempfile::tempfile_in(scratch.path())?;
     client.download(layer, &file)?;
     let received = transfer::read(&file, store).context("its layer")?;
     check_target(received.description.target)?;
-    let (claimed, found) = (manifest.address().unwrap_or(received.address), received.address);
-    ensure!(claimed == found, "its manifest names the pack {claimed}, and its layer holds {found}");
-    Ok(Moved { pack: received.publish()?, reused: false })
+    let (claimed, found) = (
+        manifest.address().unwrap_or(received.address),
+        received.address,
+    );
+    ensure!(
+        claimed == found,
+        "its manifest names the pack {claimed}, and its layer holds {found}"
+    );
+    Ok(Moved {
+        pack: received.publish()?,
+        reused: false,
+    })
 }

@@ -22,14 +22,25 @@ pub struct Reference {
 impl Reference {
     /// What names the manifest in a request. A digest overrides a tag.
     pub fn version(&self) -> String {
-        self.digest.map_or_else(|| self.tag.as_deref().unwrap_or("latest").to_owned(), |digest| digest.to_string())
+        self.digest.map_or_else(
+            || self.tag.as_deref().unwrap_or("latest").to_owned(),
+            |digest| digest.to_string(),
+        )
     }
 
     /// The root of the registry's API.
     pub fn api(&self, scheme: &str) -> Result<Url> {
-        let host = if self.host == DOCKER_HUB { "registry-1.docker.io" } else { &self.host };
-        let plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
-        let url = Url::parse(&format!("{scheme}://{host}/v2/")).ok().filter(|_| plain);
+        let host = if self.host == DOCKER_HUB {
+            "registry-1.docker.io"
+        } else {
+            &self.host
+        };
+        let plain = host
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
+        let url = Url::parse(&format!("{scheme}://{host}/v2/"))
+            .ok()
+            .filter(|_| plain);
         url.context("the registry must be HOST or HOST:PORT; credentials come from `docker login`")
     }
 }
@@ -37,7 +48,9 @@ impl Reference {
 /// The one spelling of a registry's host.
 pub fn canonical_host(host: &str) -> String {
     match host.to_ascii_lowercase() {
-        host if ["index.docker.io", "registry-1.docker.io"].contains(&host.as_str()) => DOCKER_HUB.into(),
+        host if ["index.docker.io", "registry-1.docker.io"].contains(&host.as_str()) => {
+            DOCKER_HUB.into()
+        }
         host => host,
     }
 }
@@ -46,26 +59,51 @@ impl FromStr for Reference {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (prefix, text) = text.trim().split_once("://").unwrap_or(("docker", text.trim()));
-        let scheme = ["http", "https"].into_iter().find(|scheme| prefix.eq_ignore_ascii_case(scheme));
-        ensure!(scheme.is_some() || prefix == "docker", "write it as HOST/NAME:TAG, without {prefix}://");
+        let (prefix, text) = text
+            .trim()
+            .split_once("://")
+            .unwrap_or(("docker", text.trim()));
+        let scheme = ["http", "https"]
+            .into_iter()
+            .find(|scheme| prefix.eq_ignore_ascii_case(scheme));
+        ensure!(
+            scheme.is_some() || prefix == "docker",
+            "write it as HOST/NAME:TAG, without {prefix}://"
+        );
         let (host, rest) = match text.split_once('/') {
             Some((host, rest)) if is_surely_a_host(host) => (host, rest),
             Some(first) if scheme.is_some() => first,
             _ => (DOCKER_HUB, text),
         };
-        let (rest, digest) = rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let (name, tag) = rest.split_once(':').map_or((rest, None), |(name, tag)| (name, Some(tag)));
+        let (rest, digest) = rest
+            .split_once('@')
+            .map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
+        let (name, tag) = rest
+            .split_once(':')
+            .map_or((rest, None), |(name, tag)| (name, Some(tag)));
         ensure!(
             name.len() <= 255 && name.split('/').all(is_name),
             "{name:?} is not a repository: use lower-case letters and digits, joined by '/', '-', '_' and '.'"
         );
-        ensure!(tag.is_none_or(is_tag), "a tag has up to 128 letters, digits, '_', '-' and '.'");
+        ensure!(
+            tag.is_none_or(is_tag),
+            "a tag has up to 128 letters, digits, '_', '-' and '.'"
+        );
         let host = canonical_host(host);
         let official = host == DOCKER_HUB && !name.contains('/');
-        let repository = if official { format!("library/{name}") } else { name.into() };
+        let repository = if official {
+            format!("library/{name}")
+        } else {
+            name.into()
+        };
         let digest = digest.map(str::parse).transpose()?;
-        let reference = Self { host, repository, tag: tag.map(String::from), digest, scheme };
+        let reference = Self {
+            host,
+            repository,
+            tag: tag.map(String::from),
+            digest,
+            scheme,
+        };
         reference.api("https").and(Ok(reference))
     }
 }
@@ -77,13 +115,17 @@ fn is_surely_a_host(name: &str) -> bool {
 
 fn is_name(name: &str) -> bool {
     let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    name.starts_with(plain) && name.ends_with(plain) && name.chars().all(|one| plain(one) || "-_.".contains(one))
+    name.starts_with(plain)
+        && name.ends_with(plain)
+        && name.chars().all(|one| plain(one) || "-_.".contains(one))
 }
 
 fn is_tag(tag: &str) -> bool {
     (1..=128).contains(&tag.len())
         && !tag.starts_with(['-', '.'])
-        && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && tag
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
 impl fmt::Display for Reference {
@@ -92,7 +134,13 @@ impl fmt::Display for Reference {
             write!(formatter, "{scheme}://")?;
         }
         let separator = if self.digest.is_some() { '@' } else { ':' };
-        write!(formatter, "{}/{}{separator}{}", self.host, self.repository, self.version())
+        write!(
+            formatter,
+            "{}/{}{separator}{}",
+            self.host,
+            self.repository,
+            self.version()
+        )
     }
 }
 
@@ -107,16 +155,28 @@ mod tests {
             ("pi", "docker.io/library/pi:latest"),
             ("team/pi:1", "docker.io/team/pi:1"),
             ("index.docker.io/pi", "docker.io/library/pi:latest"),
-            (" docker://Registry.Example:5000/a/b:V1 ", "registry.example:5000/a/b:V1"),
+            (
+                " docker://Registry.Example:5000/a/b:V1 ",
+                "registry.example:5000/a/b:V1",
+            ),
             ("localhost/pi", "localhost/pi:latest"),
             ("http://mirror/pi", "http://mirror/pi:latest"),
-            (&format!("[::1]:5000/pi:1@{digest}"), &format!("[::1]:5000/pi@{digest}")),
+            (
+                &format!("[::1]:5000/pi:1@{digest}"),
+                &format!("[::1]:5000/pi@{digest}"),
+            ),
         ] {
             assert_eq!(text.parse::<Reference>().unwrap().to_string(), meant);
         }
-        for text in
-            ["", "a.example/", "a.example/Pi", "a.example/../b", "a.example/b:c?d", "u:p@a.example/b", "oci://a"]
-        {
+        for text in [
+            "",
+            "a.example/",
+            "a.example/Pi",
+            "a.example/../b",
+            "a.example/b:c?d",
+            "u:p@a.example/b",
+            "oci://a",
+        ] {
             assert!(text.parse::<Reference>().is_err(), "{text}");
         }
     }

@@ -36,7 +36,10 @@ impl Jobs {
     }
 
     fn oldest(&mut self) -> io::Result<Option<Vec<u8>>> {
-        self.0.pop_front().map(|result| result.recv().expect("a job does not panic")).transpose()
+        self.0
+            .pop_front()
+            .map(|result| result.recv().expect("a job does not panic"))
+            .transpose()
     }
 }
 
@@ -48,7 +51,11 @@ pub struct Encoder<W> {
 
 impl<W: Write> Encoder<W> {
     pub fn new(output: W) -> Self {
-        Self { output, pending: Vec::new(), jobs: Jobs::default() }
+        Self {
+            output,
+            pending: Vec::new(),
+            jobs: Jobs::default(),
+        }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -73,7 +80,8 @@ impl<W: Write> Write for Encoder<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.pending.len() == FRAME_BYTES {
             if self.jobs.is_full() {
-                self.output.write_all(&self.jobs.oldest()?.unwrap_or_default())?;
+                self.output
+                    .write_all(&self.jobs.oldest()?.unwrap_or_default())?;
             }
             self.end_frame();
         }
@@ -102,7 +110,13 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(input: impl Read + 'a) -> Self {
         let (input, rest) = (Box::new(input), Box::new(io::empty()));
-        Self { input: Some(input), ahead: Cursor::default(), jobs: Jobs::default(), current: Cursor::default(), rest }
+        Self {
+            input: Some(input),
+            ahead: Cursor::default(),
+            jobs: Jobs::default(),
+            current: Cursor::default(),
+            rest,
+        }
     }
 
     fn start_jobs(&mut self) -> io::Result<()> {
@@ -114,11 +128,16 @@ impl<'a> Decoder<'a> {
                 let mut decoded = std::mem::take(&mut self.current).into_inner();
                 decoded.clear();
                 decoded.reserve_exact(size);
-                self.jobs
-                    .start(move || Decompressor::new()?.decompress_to_buffer(&frame, &mut decoded).map(|_| decoded));
+                self.jobs.start(move || {
+                    Decompressor::new()?
+                        .decompress_to_buffer(&frame, &mut decoded)
+                        .map(|_| decoded)
+                });
                 self.input = Some(input);
             } else if !self.ahead.fill_buf()?.is_empty() {
-                self.rest = Box::new(zstd::Decoder::new(std::mem::take(&mut self.ahead).chain(input))?);
+                self.rest = Box::new(zstd::Decoder::new(
+                    std::mem::take(&mut self.ahead).chain(input),
+                )?);
             }
         }
         Ok(())
@@ -129,8 +148,13 @@ impl<'a> Decoder<'a> {
         loop {
             let ahead = self.ahead.fill_buf()?;
             if let Ok(length) = find_frame_compressed_size(ahead) {
-                let size = get_frame_content_size(ahead).ok().flatten().and_then(|size| usize::try_from(size).ok());
-                let Some(size) = size.filter(|&size| size <= FRAME_BYTES) else { return Ok(None) };
+                let size = get_frame_content_size(ahead)
+                    .ok()
+                    .flatten()
+                    .and_then(|size| usize::try_from(size).ok());
+                let Some(size) = size.filter(|&size| size <= FRAME_BYTES) else {
+                    return Ok(None);
+                };
                 let frame = ahead[..length].to_vec();
                 self.ahead.consume(length);
                 return Ok(Some((frame, size)));
@@ -139,7 +163,9 @@ impl<'a> Decoder<'a> {
             self.ahead.set_position(0);
             let buffer = self.ahead.get_mut();
             buffer.drain(..buffer.len() - unused);
-            if unused > compress_bound(FRAME_BYTES) || input.take(FRAME_BYTES as u64 / 8).read_to_end(buffer)? == 0 {
+            if unused > compress_bound(FRAME_BYTES)
+                || input.take(FRAME_BYTES as u64 / 8).read_to_end(buffer)? == 0
+            {
                 return Ok(None);
             }
         }
@@ -150,7 +176,9 @@ impl Read for Decoder<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.fill_buf()?.is_empty() {
             self.start_jobs()?;
-            let Some(decoded) = self.jobs.oldest()? else { return self.rest.read(buffer) };
+            let Some(decoded) = self.jobs.oldest()? else {
+                return self.rest.read(buffer);
+            };
             self.current = Cursor::new(decoded);
         }
         self.current.read(buffer)
@@ -163,7 +191,9 @@ mod tests {
 
     fn decode(stream: &[u8]) -> io::Result<Vec<u8>> {
         let mut decoded = Vec::new();
-        Decoder::new(stream).read_to_end(&mut decoded).map(|_| decoded)
+        Decoder::new(stream)
+            .read_to_end(&mut decoded)
+            .map(|_| decoded)
     }
 
     #[test]
@@ -172,7 +202,10 @@ mod tests {
             let bytes = &b"seven b".repeat(size / 7 + 1)[..size];
             let mut stream = Vec::new();
             let mut encoder = Encoder::new(&mut stream);
-            encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap();
+            encoder
+                .write_all(bytes)
+                .and_then(|()| encoder.finish())
+                .unwrap();
             assert!(zstd::decode_all(&stream[..]).unwrap() == bytes);
             assert!(decode(&stream[..stream.len() - 1]).is_err());
 

@@ -29,18 +29,28 @@ pub fn export(pack: &StoredPack, output: impl Write) -> Result<()> {
 /// The archive before compression.
 pub fn write_tar(pack: &StoredPack, output: impl Write) -> Result<()> {
     // Opened first, so that `pack gc` cannot take them away halfway.
-    let parts = PARTS.iter().map(|part| File::open(pack.folder().join(part))).collect::<io::Result<Vec<_>>>();
+    let parts = PARTS
+        .iter()
+        .map(|part| File::open(pack.folder().join(part)))
+        .collect::<io::Result<Vec<_>>>();
     let parts = parts.with_context(|| format!("cannot read {}", pack.folder().display()))?;
-    pack.verify().with_context(|| format!("build, import or pull {} again", pack.address))?;
+    pack.verify()
+        .with_context(|| format!("build, import or pull {} again", pack.address))?;
 
     let mut tar = Builder::new(terminal::progress("compressing").wrap_write(output));
     let folder = Store::relative_folder(pack.address);
     for path in folder.parent().into_iter().chain([folder.as_path()]) {
-        tar.append(&header(&path.join(""), EntryType::Directory, 0)?, io::empty())?;
+        tar.append(
+            &header(&path.join(""), EntryType::Directory, 0)?,
+            io::empty(),
+        )?;
     }
     for (part, file) in PARTS.iter().zip(parts) {
         let size = file.metadata()?.len();
-        tar.append(&header(&folder.join(part), EntryType::Regular, size)?, file.take(size))?;
+        tar.append(
+            &header(&folder.join(part), EntryType::Regular, size)?,
+            file.take(size),
+        )?;
     }
     Ok(tar.finish()?)
 }

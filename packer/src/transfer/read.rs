@@ -41,23 +41,41 @@ impl Received<'_> {
 
 pub fn read<'a>(input: impl Read, store: &'a Store) -> Result<Received<'a>> {
     let mut archive = tar::Archive::new(decompressed(input)?);
-    let mut parts = Parts { staged: store.stage()?, seen: Vec::new(), address: None, description: None, total: None };
+    let mut parts = Parts {
+        staged: store.stage()?,
+        seen: Vec::new(),
+        address: None,
+        description: None,
+        total: None,
+    };
     // Raw, because the library would otherwise hold an extended header of any size in memory.
     for (index, member) in archive.entries()?.raw(true).enumerate() {
-        ensure!(index < MAX_MEMBERS, "it has over {MAX_MEMBERS} members, so it is not an archive of one pack");
+        ensure!(
+            index < MAX_MEMBERS,
+            "it has over {MAX_MEMBERS} members, so it is not an archive of one pack"
+        );
         parts.take(member.context("it is damaged or cut short")?)?;
     }
     let mut end = Vec::new();
-    archive.into_inner().take(MAX_FILLER_BYTES).read_to_end(&mut end).context("it is damaged or cut short")?;
+    archive
+        .into_inner()
+        .take(MAX_FILLER_BYTES)
+        .read_to_end(&mut end)
+        .context("it is damaged or cut short")?;
     ensure!(
         (end.len() as u64) < MAX_FILLER_BYTES && end.iter().all(|&byte| byte == 0),
         "something follows the end of the archive; import one archive at a time"
     );
-    let missing: Vec<_> = PARTS.into_iter().filter(|part| !parts.seen.contains(part)).collect();
+    let missing: Vec<_> = PARTS
+        .into_iter()
+        .filter(|part| !parts.seen.contains(part))
+        .collect();
     match (parts.address, parts.description) {
-        (Some(address), Some(description)) if missing.is_empty() => {
-            Ok(Received { description, address, staged: parts.staged })
-        }
+        (Some(address), Some(description)) if missing.is_empty() => Ok(Received {
+            description,
+            address,
+            staged: parts.staged,
+        }),
         _ => bail!("it is not a whole pack: it lacks {}", missing.join(", ")),
     }
 }
@@ -68,7 +86,9 @@ fn decompressed<'a>(mut input: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
     input.by_ref().take(512).read_to_end(&mut head)?;
     let whole = Cursor::new(head.clone()).chain(input);
     Ok(match head[..] {
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Box::new(Decoder::new(whole)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Box::new(Decoder::new(whole))
+        }
         [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
         _ if head.get(257..262) == Some(b"ustar") => Box::new(whole),
         [] => bail!("it is empty"),
@@ -88,7 +108,11 @@ struct Parts<'a> {
 
 impl Parts<'_> {
     fn take(&mut self, mut member: tar::Entry<impl Read>) -> Result<()> {
-        let (kind, size, path) = (member.header().entry_type(), member.size(), member.path()?.into_owned());
+        let (kind, size, path) = (
+            member.header().entry_type(),
+            member.size(),
+            member.path()?.into_owned(),
+        );
         let is_extension = kind.is_pax_local_extensions() || kind.is_pax_global_extensions();
         if (kind.is_dir() && size == 0) || (is_extension && size <= MAX_FILLER_BYTES) {
             return Ok(());
@@ -96,26 +120,43 @@ impl Parts<'_> {
         let (address, part) = locate(&path).filter(|_| kind.is_file()).with_context(|| {
             format!("{path:?} is not a part of a stored pack; to make a pack of other files, use `pack add --archive`")
         })?;
-        ensure!(*self.address.get_or_insert(address) == address, "it holds several packs; export each by itself");
+        ensure!(
+            *self.address.get_or_insert(address) == address,
+            "it holds several packs; export each by itself"
+        );
         ensure!(!self.seen.contains(&part), "it holds {part} twice");
         self.seen.push(part);
         let limit = self.limit(part);
-        ensure!(size <= limit, "its {part} has {size} bytes, over the limit of {limit}");
+        ensure!(
+            size <= limit,
+            "its {part} has {size} bytes, over the limit of {limit}"
+        );
 
         let cut_short = || format!("it is damaged or cut short in {part}");
         if part == CONTENTS {
             let mut read = Ok(());
-            self.staged.write_part(part, |file| copy_to_disk(&mut member, file, &mut read))?;
+            self.staged
+                .write_part(part, |file| copy_to_disk(&mut member, file, &mut read))?;
             return read.with_context(cut_short);
         }
         let mut bytes = Vec::new();
         member.read_to_end(&mut bytes).with_context(cut_short)?;
         match part {
-            DESCRIPTION => self.description = Some(serde_json::from_slice(&bytes).with_context(cut_short)?),
-            CLOSURE => self.total = Some(Closure::from_json(&bytes).with_context(cut_short)?.total_bytes()),
+            DESCRIPTION => {
+                self.description = Some(serde_json::from_slice(&bytes).with_context(cut_short)?)
+            }
+            CLOSURE => {
+                self.total = Some(
+                    Closure::from_json(&bytes)
+                        .with_context(cut_short)?
+                        .total_bytes(),
+                )
+            }
             _ => {}
         }
-        Ok(self.staged.write_part(part, |file| file.write_all(&bytes))?)
+        Ok(self
+            .staged
+            .write_part(part, |file| file.write_all(&bytes))?)
     }
 
     fn limit(&self, part: &str) -> u64 {
@@ -131,9 +172,14 @@ impl Parts<'_> {
 
 /// The pack and the part that a path in a store stands for.
 fn locate(path: &Path) -> Option<(Digest, &'static str)> {
-    let path: std::path::PathBuf = path.components().filter(|name| *name != Component::CurDir).collect();
+    let path: std::path::PathBuf = path
+        .components()
+        .filter(|name| *name != Component::CurDir)
+        .collect();
     let address = Digest::from_hex(path.parent()?.file_name()?.to_str()?).ok()?;
-    let part = PARTS.into_iter().find(|part| path == Store::relative_folder(address).join(part))?;
+    let part = PARTS
+        .into_iter()
+        .find(|part| path == Store::relative_folder(address).join(part))?;
     Some((address, part))
 }
 
@@ -153,6 +199,8 @@ fn copy_to_disk(input: &mut impl Read, file: &File, read: &mut io::Result<()>) -
             }
         }
         drop(wake);
-        output.flush().and(syncing.join().expect("syncing does not panic"))
+        output
+            .flush()
+            .and(syncing.join().expect("syncing does not panic"))
     })
 }

@@ -30,7 +30,8 @@ fn start_up(bench: &Bench, command: &mut Command, bare: bool, session: bool) -> 
 pub fn measure(bench: &mut Bench) {
     let model = Model::start(&ChatCompletions, []);
     let packed = |bench: &Bench, pack: &str, key: &str, host: &str| {
-        let mut launcher = bench.launcher(&format!("run {pack} --bind {key} {}", model.endpoint(host)));
+        let mut launcher =
+            bench.launcher(&format!("run {pack} --bind {key} {}", model.endpoint(host)));
         launcher.env(key, "sk-or-v1-dummy");
         launcher
     };
@@ -39,7 +40,9 @@ pub fn measure(bench: &mut Bench) {
             "exec tiny --allow-read ../{folder} --allow-host {host} {} -- sh -c",
             model.endpoint(host)
         ));
-        launcher.arg(format!("cd ../{folder}; root=$PWD; cd ../workspace; {script}"));
+        launcher.arg(format!(
+            "cd ../{folder}; root=$PWD; cd ../workspace; {script}"
+        ));
         launcher
     };
 
@@ -51,13 +54,19 @@ pub fn measure(bench: &mut Bench) {
         mkdir -p ~/.pi/agent; echo '{"quietStartup": true}' > ~/.pi/agent/settings.json
         echo; exec $root/bin/node $root/node_modules/pi-acp/dist/index.js"#;
     for mode in MODES {
-        let (pack, key, host) = (format!("pi --isolation {mode}"), "OPENROUTER_API_KEY", "openrouter.ai");
+        let (pack, key, host) = (
+            format!("pi --isolation {mode}"),
+            "OPENROUTER_API_KEY",
+            "openrouter.ai",
+        );
         bench.compare(
             9,
             (&format!("Pi to `session/new`, `{mode}`"), &|bench| {
                 start_up(bench, &mut packed(bench, &pack, key, host), false, true)
             }),
-            ("unpatched Pi, no admission", &|bench| start_up(bench, &mut bare(bench, "npm", host, pi), true, true)),
+            ("unpatched Pi, no admission", &|bench| {
+                start_up(bench, &mut bare(bench, "npm", host, pi), true, true)
+            }),
         );
     }
 
@@ -70,10 +79,20 @@ pub fn measure(bench: &mut Bench) {
     bench.compare(
         5,
         ("Copilot to `initialize`", &|bench| {
-            start_up(bench, &mut packed(bench, "copilot-own-key", key, host), false, false)
+            start_up(
+                bench,
+                &mut packed(bench, "copilot-own-key", key, host),
+                false,
+                false,
+            )
         }),
         ("its one file, no admission", &|bench| {
-            start_up(bench, &mut bare(bench, "copilot", host, copilot), true, false)
+            start_up(
+                bench,
+                &mut bare(bench, "copilot", host, copilot),
+                true,
+                false,
+            )
         }),
     );
 }

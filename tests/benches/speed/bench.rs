@@ -28,7 +28,11 @@ impl Bench {
     pub fn new() -> Self {
         let root = binaries::folder().with_file_name("bench");
         fs::create_dir_all(root.join("workspace")).unwrap();
-        Self { root, rows: Vec::new(), notes: Vec::new() }
+        Self {
+            root,
+            rows: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -61,12 +65,24 @@ impl Bench {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(&self.root).env("REPOSITORY", binaries::repository());
-        command.env("PATH", format!("{}:{}", binaries::folder().display(), env::var("PATH").unwrap()));
+        command
+            .current_dir(&self.root)
+            .env("REPOSITORY", binaries::repository());
+        command.env(
+            "PATH",
+            format!(
+                "{}:{}",
+                binaries::folder().display(),
+                env::var("PATH").unwrap()
+            ),
+        );
         // Cargo's own would slow every program's start, and change a nested build.
-        command.env_remove("LD_LIBRARY_PATH").env_remove("CARGO_TARGET_DIR");
+        command
+            .env_remove("LD_LIBRARY_PATH")
+            .env_remove("CARGO_TARGET_DIR");
         command.envs(
-            ["store", "state", "catalog"].map(|name| (format!("ACPACK_{}", name.to_uppercase()), self.path(name))),
+            ["store", "state", "catalog"]
+                .map(|name| (format!("ACPACK_{}", name.to_uppercase()), self.path(name))),
         );
         command
     }
@@ -74,7 +90,9 @@ impl Bench {
     /// `launcher ARGUMENTS`, in the workspace. The arguments are split at spaces.
     pub fn launcher(&self, arguments: &str) -> Command {
         let mut launcher = self.command(binaries::folder().join("launcher"));
-        launcher.current_dir(self.path("workspace")).args(arguments.split_whitespace());
+        launcher
+            .current_dir(self.path("workspace"))
+            .args(arguments.split_whitespace());
         launcher
     }
 
@@ -97,13 +115,28 @@ impl Bench {
         (work, ours): (&str, &dyn Fn(&Self) -> f64),
         (peer, theirs): (&str, &dyn Fn(&Self) -> f64),
     ) {
-        let samples: (Vec<f64>, Vec<f64>) = (0..=rounds).map(|_| (ours(self), theirs(self))).collect();
-        let (ours, theirs) = (median(samples.0[1..].to_vec()), median(samples.1[1..].to_vec()));
+        let samples: (Vec<f64>, Vec<f64>) =
+            (0..=rounds).map(|_| (ours(self), theirs(self))).collect();
+        let (ours, theirs) = (
+            median(samples.0[1..].to_vec()),
+            median(samples.1[1..].to_vec()),
+        );
         let speedup = theirs / ours;
-        let ratio =
-            if speedup >= 1.0 { format!("{speedup:.2}× faster") } else { format!("{:.2}× the time", 1.0 / speedup) };
-        println!("| {work} | {} | {peer} | {} | {ratio} |", shown(ours), shown(theirs));
-        self.rows.push(Row { work: work.into(), peer: peer.into(), speedup });
+        let ratio = if speedup >= 1.0 {
+            format!("{speedup:.2}× faster")
+        } else {
+            format!("{:.2}× the time", 1.0 / speedup)
+        };
+        println!(
+            "| {work} | {} | {peer} | {} | {ratio} |",
+            shown(ours),
+            shown(theirs)
+        );
+        self.rows.push(Row {
+            work: work.into(),
+            peer: peer.into(),
+            speedup,
+        });
     }
 }
 
@@ -124,11 +157,18 @@ pub fn shown(seconds: f64) -> String {
 /// Seconds from spawn to the first byte of output, and from then to the exit.
 pub fn first_output_and_exit(command: &mut Command) -> (f64, f64) {
     let started = Instant::now();
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     let first = started.elapsed();
     assert!(child.wait().unwrap().success());
-    (first.as_secs_f64(), (started.elapsed() - first).as_secs_f64())
+    (
+        first.as_secs_f64(),
+        (started.elapsed() - first).as_secs_f64(),
+    )
 }
 
 pub fn first_output(command: &mut Command) -> f64 {

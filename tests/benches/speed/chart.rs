@@ -14,9 +14,21 @@ pub fn draw(rows: &[Row]) -> String {
 <line x1="{EVEN}" x2="{EVEN}" y1="24" y2="{height}" stroke="#555"/>
 "##
     );
-    for (index, Row { work, peer, speedup }) in rows.iter().enumerate() {
+    for (
+        index,
+        Row {
+            work,
+            peer,
+            speedup,
+        },
+    ) in rows.iter().enumerate()
+    {
         let (top, length) = (22 * index + 30, speedup.log2() * PER_DOUBLING);
-        let (left, colour) = if length < 0.0 { (EVEN + length, "#c77d2e") } else { (EVEN, "#2a7f9e") };
+        let (left, colour) = if length < 0.0 {
+            (EVEN + length, "#c77d2e")
+        } else {
+            (EVEN, "#2a7f9e")
+        };
         let label = format!("{work} / {peer}").replace('`', "");
         svg += &format!(
             r#"<text x="8" y="{line}">{label}</text><rect x="{left:.0}" y="{top}" width="{width:.0}" height="15" fill="{colour}"/><text x="{after:.0}" y="{line}">{speedup:.2}×</text>

@@ -34,15 +34,24 @@ fn main() -> ExitCode {
     let mut bench = Bench::new();
     if let Some(mut again) = again_in_own_network() {
         bench.download();
-        return ExitCode::from(u8::from(!again.args(&arguments).status().unwrap().success()));
+        return ExitCode::from(u8::from(
+            !again.args(&arguments).status().unwrap().success(),
+        ));
     }
     let named = |name: &str| arguments.iter().any(|argument| argument == name);
     let all = !GROUPS.iter().any(|(name, _)| named(name));
     println!("| Work | Time | Peer | Time | Ratio |\n|---|--:|---|--:|--:|");
-    GROUPS.iter().filter(|(name, _)| all || named(name)).for_each(|(_, measure)| measure(&mut bench));
+    GROUPS
+        .iter()
+        .filter(|(name, _)| all || named(name))
+        .for_each(|(_, measure)| measure(&mut bench));
     bench.notes.iter().for_each(|note| println!("\n{note}"));
     if let Some([_, file]) = arguments.windows(2).find(|pair| pair[0] == "--chart") {
-        fs::write(acpack_tests::binaries::repository().join(file), chart::draw(&bench.rows)).unwrap();
+        fs::write(
+            acpack_tests::binaries::repository().join(file),
+            chart::draw(&bench.rows),
+        )
+        .unwrap();
     }
     ExitCode::SUCCESS
 }

@@ -26,9 +26,15 @@ true"#;
 
 /// Seconds for one frame with `bytes` of text to come back.
 fn round_trip(bench: &Bench, relay: &mut Command, bytes: usize, count: u32) -> f64 {
-    let mut child = relay.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) =
-        (child.stdin.take().unwrap(), BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()));
+    let mut child = relay
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, mut output) = (
+        child.stdin.take().unwrap(),
+        BufReader::with_capacity(1 << 16, child.stdout.take().unwrap()),
+    );
     let mut answer = Vec::new();
     let mut exchange = |frame: &str| {
         answer.clear();
@@ -49,10 +55,19 @@ fn round_trip(bench: &Bench, relay: &mut Command, bytes: usize, count: u32) -> f
         format!("{frame}\n")
     };
     exchange(&frame(Some(1), "initialize", json!({"protocolVersion": 1})));
-    exchange(&frame(Some(2), "session/new", json!({"cwd": bench.path("workspace"), "mcpServers": []})));
+    exchange(&frame(
+        Some(2),
+        "session/new",
+        json!({"cwd": bench.path("workspace"), "mcpServers": []}),
+    ));
     let text = "    let line = \"of source text\"; // as a tool returns it\n".repeat(bytes / 60);
-    let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}});
-    let frame = frame(None, "session/update", json!({"sessionId": "s", "update": update}));
+    let update =
+        json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}});
+    let frame = frame(
+        None,
+        "session/update",
+        json!({"sessionId": "s", "update": update}),
+    );
 
     let started = Instant::now();
     (0..count).for_each(|_| assert_eq!(exchange(&frame), frame.len()));
@@ -64,14 +79,22 @@ fn round_trip(bench: &Bench, relay: &mut Command, bytes: usize, count: u32) -> f
 
 pub fn gate(bench: &mut Bench) {
     bench.add("echo", ECHO);
-    for (work, bytes, count) in
-        [("gate, an update there and back", 120, 5000), ("gate, a 10 MB frame there and back", 10_000_000, 10)]
-    {
+    for (work, bytes, count) in [
+        ("gate, an update there and back", 120, 5000),
+        ("gate, a 10 MB frame there and back", 10_000_000, 10),
+    ] {
         bench.compare(
             7,
-            (work, &|bench| round_trip(bench, &mut bench.launcher("run echo"), bytes, count)),
+            (work, &|bench| {
+                round_trip(bench, &mut bench.launcher("run echo"), bytes, count)
+            }),
             ("`socat`", &|bench| {
-                round_trip(bench, bench.command("socat").args(["-", "EXEC:echo/agent,pipes"]), bytes, count)
+                round_trip(
+                    bench,
+                    bench.command("socat").args(["-", "EXEC:echo/agent,pipes"]),
+                    bytes,
+                    count,
+                )
             }),
         );
     }
@@ -89,9 +112,13 @@ fn serve(mut stream: StreamOwned<ServerConnection, TcpStream>) -> std::io::Resul
     if request[..length].starts_with(b"GET /large") {
         stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 1073741824\r\n\r\n")?;
         let block = vec![b'x'; 1 << 16];
-        return (0..1 << 14).try_for_each(|_| stream.write_all(&block)).and_then(|()| stream.flush());
+        return (0..1 << 14)
+            .try_for_each(|_| stream.write_all(&block))
+            .and_then(|()| stream.flush());
     }
-    stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")?;
+    stream.write_all(
+        b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n",
+    )?;
     for _ in 0..TOKENS {
         thread::sleep(Duration::from_millis(2));
         let token = format!("{}\n", now());
@@ -111,33 +138,56 @@ fn start_origin(bench: &Bench) {
     let listener = TcpListener::bind((ORIGIN, 443)).unwrap();
     thread::spawn(move || {
         for stream in listener.incoming() {
-            serve(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream.unwrap())).unwrap();
+            serve(StreamOwned::new(
+                ServerConnection::new(config.clone()).unwrap(),
+                stream.unwrap(),
+            ))
+            .unwrap();
         }
     });
 }
 
 pub fn proxy(bench: &mut Bench) {
     start_origin(bench);
-    let credential = format!("[profile.credentials.KEY]\nheader = 'authorization'\nhosts = ['{ORIGIN}']");
+    let credential =
+        format!("[profile.credentials.KEY]\nheader = 'authorization'\nhosts = ['{ORIGIN}']");
     bench.add("keyed", "printf '#!/bin/sh\\n' > agent");
     bench.sh(&format!("echo \"{credential}\" >> catalog/manifests/keyed/manifest.toml; pack lock keyed; pack build --candidate-providers=keyed"));
     let curl = |bench: &Bench, options: Option<&str>, path: &str| {
-        let mut curl =
-            options.map_or_else(|| bench.command("curl"), |options| bench.launcher(&format!("exec {options} -- curl")));
+        let mut curl = options.map_or_else(
+            || bench.command("curl"),
+            |options| bench.launcher(&format!("exec {options} -- curl")),
+        );
         curl.envs(["SSL_CERT_FILE", "CURL_CA_BUNDLE"].map(|name| (name, bench.path("origin.pem"))));
         curl.env("KEY", "sk-0123456789abcdef0123456789abcdef");
         curl.args(["-sSfN", &format!("https://{ORIGIN}/{path}")]);
         curl
     };
     let download = |bench: &Bench, options, protocol| -> f64 {
-        let report = [protocol, "-o", "/dev/null", "-w", "--http%{http_version} %{time_total}"];
+        let report = [
+            protocol,
+            "-o",
+            "/dev/null",
+            "-w",
+            "--http%{http_version} %{time_total}",
+        ];
         let report = curl(bench, options, "large").args(report).run().ok();
-        report.strip_prefix(protocol).expect("curl spoke another version").trim().parse().unwrap()
+        report
+            .strip_prefix(protocol)
+            .expect("curl spoke another version")
+            .trim()
+            .parse()
+            .unwrap()
     };
     let delay = |bench: &Bench, options| {
-        let mut child = curl(bench, options, "tokens").stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = curl(bench, options, "tokens")
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let delays: Vec<f64> = lines.map(|sent| now() - sent.unwrap().parse::<f64>().unwrap()).collect();
+        let delays: Vec<f64> = lines
+            .map(|sent| now() - sent.unwrap().parse::<f64>().unwrap())
+            .collect();
         assert!(child.wait().unwrap().success() && delays.len() == TOKENS);
         median(delays)
     };
@@ -145,15 +195,29 @@ pub fn proxy(bench: &mut Bench) {
     let brokered = format!("keyed --allow-host {ORIGIN} --bind KEY");
     for (work, options, protocol) in [
         ("proxy, 1 GB from an allowed host", &tunnel, "--http1.1"),
-        ("proxy, 1 GB from a credential's host", &brokered, "--http1.1"),
-        ("proxy, 1 GB from a credential's host, HTTP/2", &brokered, "--http2"),
+        (
+            "proxy, 1 GB from a credential's host",
+            &brokered,
+            "--http1.1",
+        ),
+        (
+            "proxy, 1 GB from a credential's host, HTTP/2",
+            &brokered,
+            "--http2",
+        ),
     ] {
         let direct = |bench: &Bench| download(bench, None, "--http1.1");
-        bench.compare(5, (work, &|bench| download(bench, Some(options), protocol)), ("direct", &direct));
+        bench.compare(
+            5,
+            (work, &|bench| download(bench, Some(options), protocol)),
+            ("direct", &direct),
+        );
     }
     bench.compare(
         3,
-        ("proxy, a streamed token's delay", &|bench| delay(bench, Some(&brokered))),
+        ("proxy, a streamed token's delay", &|bench| {
+            delay(bench, Some(&brokered))
+        }),
         ("direct", &|bench| delay(bench, None)),
     );
 }

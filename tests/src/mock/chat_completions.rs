@@ -14,7 +14,9 @@ impl Api for ChatCompletions {
         if !request.path.ends_with("/chat/completions") {
             return Some(Reply::empty(404));
         }
-        request.body["tools"].is_null().then(|| self.render(request, &Step::say("A title"), 0))
+        request.body["tools"]
+            .is_null()
+            .then(|| self.render(request, &Step::say("A title"), 0))
     }
 
     fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
@@ -22,9 +24,11 @@ impl Api for ChatCompletions {
             Step::Say(text) => (json!({ "role": "assistant", "content": text }), "stop"),
             Step::Call { tool, arguments } => {
                 let function = json!({ "name": tool, "arguments": arguments.to_string() });
-                let call =
-                    json!({ "index": 0, "id": format!("call_{number}"), "type": "function", "function": function });
-                (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
+                let call = json!({ "index": 0, "id": format!("call_{number}"), "type": "function", "function": function });
+                (
+                    json!({ "role": "assistant", "tool_calls": [call] }),
+                    "tool_calls",
+                )
             }
         };
         let chunk = |delta: Value, finish: Option<&str>| {
@@ -36,7 +40,11 @@ impl Api for ChatCompletions {
             });
             format!("data: {chunk}")
         };
-        Reply::events([chunk(delta, None), chunk(json!({}), Some(finish)), "data: [DONE]".into()])
+        Reply::events([
+            chunk(delta, None),
+            chunk(json!({}), Some(finish)),
+            "data: [DONE]".into(),
+        ])
     }
 
     fn tool_results(&self, request: &Request) -> Vec<String> {

@@ -23,7 +23,9 @@ impl Api for GenerateContent {
             // Gemini CLI has a small model rate each prompt, to choose the model that answers it.
             Some("generateContent") => {
                 let rating = json!({ "complexity_reasoning": "Simple.", "complexity_score": 1 });
-                Some(Reply::json(&candidate(json!({ "text": rating.to_string() }))))
+                Some(Reply::json(&candidate(
+                    json!({ "text": rating.to_string() }),
+                )))
             }
             Some("countTokens") => Some(Reply::json(&json!({ "totalTokens": 1 }))),
             _ => Some(Reply::empty(404)),
@@ -33,13 +35,18 @@ impl Api for GenerateContent {
     fn render(&self, _: &Request, step: &Step, _: usize) -> Reply {
         let part = match step {
             Step::Say(text) => json!({ "text": text }),
-            Step::Call { tool, arguments } => json!({ "functionCall": { "name": tool, "args": arguments } }),
+            Step::Call { tool, arguments } => {
+                json!({ "functionCall": { "name": tool, "args": arguments } })
+            }
         };
         Reply::events([format!("data: {}", candidate(part))])
     }
 
     fn tool_results(&self, request: &Request) -> Vec<String> {
         let parts = items(&request.body["contents"]).flat_map(|content| items(&content["parts"]));
-        parts.filter_map(|part| part.get("functionResponse")).map(|result| text(&result["response"])).collect()
+        parts
+            .filter_map(|part| part.get("functionResponse"))
+            .map(|result| text(&result["response"]))
+            .collect()
     }
 }

@@ -25,7 +25,10 @@ fn answer(request: &Request) -> Reply {
         let schema = json!({ "type": "object", "properties": { "text": { "type": "string" } } });
         json!({ "name": name, "description": format!("The {name} tool"), "inputSchema": schema })
     };
-    match (request.body["method"].as_str().unwrap_or_default(), params["name"].as_str()) {
+    match (
+        request.body["method"].as_str().unwrap_or_default(),
+        params["name"].as_str(),
+    ) {
         _ if !has("authorization", TOKEN) => Reply::empty(401),
         ("initialize", _) => {
             let mut reply = Reply::json(&response(json!({
@@ -39,10 +42,12 @@ fn answer(request: &Request) -> Reply {
         _ if !has("mcp-session-id", SESSION) => Reply::empty(400),
         _ if request.method != "POST" => Reply::empty(405),
         _ if id.is_null() => Reply::empty(202),
-        ("tools/list", _) if params["cursor"].is_null() => {
-            Reply::json(&response(json!({ "tools": [tool("shout")], "nextCursor": "more" })))
+        ("tools/list", _) if params["cursor"].is_null() => Reply::json(&response(
+            json!({ "tools": [tool("shout")], "nextCursor": "more" }),
+        )),
+        ("tools/list", _) => {
+            Reply::json(&response(json!({ "tools": [tool("fail"), tool("crash")] })))
         }
-        ("tools/list", _) => Reply::json(&response(json!({ "tools": [tool("fail"), tool("crash")] }))),
         ("tools/call", Some("shout")) => {
             let text = params["arguments"]["text"].as_str().unwrap().to_uppercase();
             let log = json!({ "jsonrpc": "2.0", "method": "notifications/message", "params": { "level": "info", "data": "" } });
@@ -53,7 +58,8 @@ fn answer(request: &Request) -> Reply {
             json!({ "isError": true, "content": [{ "type": "text", "text": "ticket 7 is locked" }] }),
         )),
         _ => {
-            let error = json!({ "code": -32050, "message": "out of order", "data": { "retryAfter": 42 } });
+            let error =
+                json!({ "code": -32050, "message": "out of order", "data": { "retryAfter": 42 } });
             Reply::json(&json!({ "jsonrpc": "2.0", "id": id, "error": error }))
         }
     }

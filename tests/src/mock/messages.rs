@@ -21,9 +21,11 @@ impl Api for Messages {
 
     fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
         let (block, delta, stop) = match step {
-            Step::Say(text) => {
-                (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }), "end_turn")
-            }
+            Step::Say(text) => (
+                json!({ "type": "text", "text": "" }),
+                json!({ "type": "text_delta", "text": text }),
+                "end_turn",
+            ),
             Step::Call { tool, arguments } => (
                 json!({ "type": "tool_use", "id": format!("toolu_{number}"), "name": tool, "input": {} }),
                 json!({ "type": "input_json_delta", "partial_json": arguments.to_string() }),
@@ -46,7 +48,11 @@ impl Api for Messages {
     }
 
     fn tool_results(&self, request: &Request) -> Vec<String> {
-        let blocks = items(&request.body["messages"]).flat_map(|message| items(&message["content"]));
-        blocks.filter(|block| block["type"] == "tool_result").map(|block| text(&block["content"])).collect()
+        let blocks =
+            items(&request.body["messages"]).flat_map(|message| items(&message["content"]));
+        blocks
+            .filter(|block| block["type"] == "tool_result")
+            .map(|block| text(&block["content"]))
+            .collect()
     }
 }

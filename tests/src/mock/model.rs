@@ -19,7 +19,10 @@ impl Step {
     }
 
     pub fn call(tool: &str, arguments: Value) -> Self {
-        Self::Call { tool: tool.into(), arguments }
+        Self::Call {
+            tool: tool.into(),
+            arguments,
+        }
     }
 }
 
@@ -45,10 +48,11 @@ impl Model {
     pub fn start(api: &'static dyn Api, script: impl IntoIterator<Item = Step>) -> Self {
         let script = Mutex::new(script.into_iter().enumerate().collect::<VecDeque<_>>());
         let service = Service::start(move |request| {
-            api.aside(request).unwrap_or_else(|| match script.lock().unwrap().pop_front() {
-                Some((number, step)) => api.render(request, &step, number),
-                None => Reply::empty(400),
-            })
+            api.aside(request)
+                .unwrap_or_else(|| match script.lock().unwrap().pop_front() {
+                    Some((number, step)) => api.render(request, &step, number),
+                    None => Reply::empty(400),
+                })
         });
         Self { service, api }
     }
@@ -60,12 +64,19 @@ impl Model {
 
     /// The requests that asked for a step.
     pub fn conversation(&self) -> Vec<Request> {
-        self.service.requests().into_iter().filter(|request| self.api.aside(request).is_none()).collect()
+        self.service
+            .requests()
+            .into_iter()
+            .filter(|request| self.api.aside(request).is_none())
+            .collect()
     }
 
     /// All tool results so far, in order.
     pub fn tool_results(&self) -> Vec<String> {
-        self.conversation().last().map(|request| self.api.tool_results(request)).unwrap_or_default()
+        self.conversation()
+            .last()
+            .map(|request| self.api.tool_results(request))
+            .unwrap_or_default()
     }
 }
 
@@ -76,5 +87,7 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 /// A string as it is, and anything else as JSON.
 pub(super) fn text(content: &Value) -> String {
-    content.as_str().map_or_else(|| content.to_string(), String::from)
+    content
+        .as_str()
+        .map_or_else(|| content.to_string(), String::from)
 }

@@ -15,7 +15,8 @@ impl Api for Responses {
             return Some(Reply::empty(404));
         }
         let offers_tools = |holder: &Value| items(&holder["tools"]).next().is_some();
-        let has_tools = offers_tools(&request.body) || items(&request.body["input"]).any(offers_tools);
+        let has_tools =
+            offers_tools(&request.body) || items(&request.body["input"]).any(offers_tools);
         let wants_title = !has_tools || request.body["text"]["format"].is_object();
         wants_title.then(|| self.render(request, &Step::say("A title"), 0))
     }
@@ -31,7 +32,10 @@ impl Api for Responses {
                 text.clone(),
             ),
             // A custom tool takes plain text, where a function takes an object.
-            Step::Call { tool, arguments: Value::String(input) } => (
+            Step::Call {
+                tool,
+                arguments: Value::String(input),
+            } => (
                 json!({ "type": "custom_tool_call", "id": id, "call_id": call, "name": tool, "input": "" }),
                 "input",
                 json!(input),
@@ -48,7 +52,8 @@ impl Api for Responses {
         };
         let mut response = json!({ "id": format!("resp_{number}"), "created_at": 1, "model": request.body["model"] });
         let created = json!({ "type": "response.created", "response": response });
-        let added = json!({ "type": "response.output_item.added", "output_index": 0, "item": item });
+        let added =
+            json!({ "type": "response.output_item.added", "output_index": 0, "item": item });
         (item[member], item["status"]) = (whole, json!("completed"));
         (response["output"], response["status"]) = (json!([item]), json!("completed"));
         response["usage"] = json!({ "input_tokens": 1, "output_tokens": 1, "total_tokens": 2 });
@@ -62,6 +67,9 @@ impl Api for Responses {
     }
 
     fn tool_results(&self, request: &Request) -> Vec<String> {
-        items(&request.body["input"]).filter_map(|item| item.get("output")).map(text).collect()
+        items(&request.body["input"])
+            .filter_map(|item| item.get("output"))
+            .map(text)
+            .collect()
     }
 }

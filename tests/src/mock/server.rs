@@ -32,7 +32,10 @@ pub enum Answer {
 }
 
 pub fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
-    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n",
+        body.len()
+    );
     [head.as_bytes(), body].concat()
 }
 
@@ -63,7 +66,9 @@ impl Server {
     }
 
     /// Also gives its self-signed certificate.
-    pub fn start_tls(handler: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> (Self, String) {
+    pub fn start_tls(
+        handler: impl Fn(&Request) -> Answer + Send + Sync + 'static,
+    ) -> (Self, String) {
         let (config, certificate) = crate::tls::self_signed("127.0.0.1");
         (Self::listen(Some(config), Arc::new(handler)), certificate)
     }
@@ -71,18 +76,29 @@ impl Server {
     fn listen(tls: Option<Arc<ServerConfig>>, handler: Arc<Handler>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+        let url = format!(
+            "{}://{address}",
+            if tls.is_some() { "https" } else { "http" }
+        );
         let requests = Arc::new(Mutex::new(Vec::new()));
         let log = requests.clone();
         let accept = move |stream: TcpStream| {
             let (tls, handler, log) = (tls.clone(), handler.clone(), log.clone());
             thread::spawn(move || match tls {
-                Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), stream), &*handler, &log),
+                Some(tls) => serve(
+                    StreamOwned::new(ServerConnection::new(tls).unwrap(), stream),
+                    &*handler,
+                    &log,
+                ),
                 None => serve(stream, &*handler, &log),
             });
         };
         thread::spawn(move || listener.incoming().flatten().for_each(accept));
-        Self { port: address.port(), url, requests }
+        Self {
+            port: address.port(),
+            url,
+            requests,
+        }
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -90,8 +106,13 @@ impl Server {
     }
 }
 
-fn serve(mut stream: impl Read + Write, handler: &Handler, log: &Mutex<Vec<Request>>) -> io::Result<()> {
-    let mut request = read_request(&mut BufReader::new(&mut stream)).ok_or(io::ErrorKind::UnexpectedEof)?;
+fn serve(
+    mut stream: impl Read + Write,
+    handler: &Handler,
+    log: &Mutex<Vec<Request>>,
+) -> io::Result<()> {
+    let mut request =
+        read_request(&mut BufReader::new(&mut stream)).ok_or(io::ErrorKind::UnexpectedEof)?;
     {
         let mut log = log.lock().unwrap();
         request.number = log.len();
@@ -106,9 +127,9 @@ fn serve(mut stream: impl Read + Write, handler: &Handler, log: &Mutex<Vec<Reque
                 stream.write_all(&spaces)?;
             }
         }
-        Answer::Stall(bytes) => {
-            stream.write_all(&bytes).and_then(|()| io::copy(&mut stream, &mut io::sink()).map(drop))
-        }
+        Answer::Stall(bytes) => stream
+            .write_all(&bytes)
+            .and_then(|()| io::copy(&mut stream, &mut io::sink()).map(drop)),
     }
 }
 
@@ -121,7 +142,10 @@ fn read_request(stream: &mut impl BufRead) -> Option<Request> {
     }
     let mut body = Vec::new();
     if let Some(length) = headers.get("content-length") {
-        stream.take(length.parse().ok()?).read_to_end(&mut body).ok()?;
+        stream
+            .take(length.parse().ok()?)
+            .read_to_end(&mut body)
+            .ok()?;
     } else if headers.contains_key("transfer-encoding") {
         let mut length = 1;
         while length > 0 {
@@ -130,7 +154,13 @@ fn read_request(stream: &mut impl BufRead) -> Option<Request> {
             read_line(stream)?;
         }
     }
-    Some(Request { method, path, headers, body: serde_json::from_slice(&body).unwrap_or_default(), number: 0 })
+    Some(Request {
+        method,
+        path,
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        number: 0,
+    })
 }
 
 fn read_line(stream: &mut impl BufRead) -> Option<String> {

@@ -12,22 +12,38 @@ pub struct Reply {
 
 impl Reply {
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: String::new() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: String::new(),
+        }
     }
 
     pub fn json(body: &Value) -> Self {
-        Self { status: 200, headers: vec![("content-type", "application/json".into())], body: body.to_string() }
+        Self {
+            status: 200,
+            headers: vec![("content-type", "application/json".into())],
+            body: body.to_string(),
+        }
     }
 
     /// Server-sent events, each given as its lines.
     pub fn events(events: impl IntoIterator<Item = String>) -> Self {
         let body = events.into_iter().map(|event| event + "\n\n").collect();
-        Self { status: 200, headers: vec![("content-type", "text/event-stream".into())], body }
+        Self {
+            status: 200,
+            headers: vec![("content-type", "text/event-stream".into())],
+            body,
+        }
     }
 
     /// Server-sent events, each named by its `type`.
     pub fn typed_events(events: impl IntoIterator<Item = Value>) -> Self {
-        Self::events(events.into_iter().map(|it| format!("event: {}\ndata: {it}", it["type"].as_str().unwrap())))
+        Self::events(
+            events
+                .into_iter()
+                .map(|it| format!("event: {}\ndata: {it}", it["type"].as_str().unwrap())),
+        )
     }
 }
 
@@ -40,11 +56,21 @@ pub struct Service {
 impl Service {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let server = Server::start(move |request| {
-            let Reply { status, headers, body } = answer(request);
-            let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+            let Reply {
+                status,
+                headers,
+                body,
+            } = answer(request);
+            let headers: String = headers
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}\r\n"))
+                .collect();
             Answer::Bytes(response(status, &headers, body.as_bytes()))
         });
-        Self { port: server.port, server }
+        Self {
+            port: server.port,
+            server,
+        }
     }
 
     pub fn url(&self) -> String {

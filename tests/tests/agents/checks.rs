@@ -23,7 +23,11 @@ pub fn turn(agent: &Agent) {
     let store = real_store(agent.provider);
     own_network(|| {
         for mode in MODES {
-            let rig = Rig::new(agent, &store, [(agent.shell)("./snoop"), Step::say("Done.")]);
+            let rig = Rig::new(
+                agent,
+                &store,
+                [(agent.shell)("./snoop"), Step::say("Done.")],
+            );
             let snoop = rig.world.write("workspace/snoop", SNOOP);
             rig.world.write("outside", "the file's content\n");
             let client = rig.turn(mode, &[]);
@@ -31,14 +35,23 @@ pub fn turn(agent: &Agent) {
             assert_eq!(client.asked().len(), usize::from(agent.asks), "{mode}");
 
             for request in rig.model.conversation() {
-                assert_eq!(request.headers[agent.vendor.header].trim_start_matches("Bearer "), agent.vendor.key);
-                assert!(!request.body["model"].to_string().contains("image"), "the default model cannot code");
+                assert_eq!(
+                    request.headers[agent.vendor.header].trim_start_matches("Bearer "),
+                    agent.vendor.key
+                );
+                assert!(
+                    !request.body["model"].to_string().contains("image"),
+                    "the default model cannot code"
+                );
             }
             let seen = &rig.model.tool_results()[0];
             let unconfined = rig.with_key(rig.world.command(snoop)).run().ok();
             assert!(seen.contains("looked everywhere"), "{mode}: {seen}");
             for secret in [agent.vendor.key, "the file's content"] {
-                assert!(unconfined.contains(secret) && !seen.contains(secret), "{mode}: {secret}: {seen}");
+                assert!(
+                    unconfined.contains(secret) && !seen.contains(secret),
+                    "{mode}: {secret}: {seen}"
+                );
             }
         }
     });
@@ -54,12 +67,16 @@ pub fn configuration(agent: &Agent) {
         for (path, content) in agent.planted {
             rig.world.write(&format!("workspace/{path}"), content);
         }
-        rig.world.write(&format!("workspace/{}", agent.instructions), "Indent with nine spaces.\n");
+        rig.world.write(
+            &format!("workspace/{}", agent.instructions),
+            "Indent with nine spaces.\n",
+        );
         let server = mcp::start();
         let client = rig.turn("landlock", &[mcp::binding("tools", &server)]);
 
-        let files =
-            fs::read_dir(rig.world.workspace()).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+        let files = fs::read_dir(rig.world.workspace())
+            .unwrap()
+            .map(|file| file.unwrap().file_name().into_string().unwrap());
         let planted: Vec<_> = files.filter(|name| name.starts_with("planted")).collect();
         let found = json!({
             "planted": planted,
@@ -68,7 +85,10 @@ pub fn configuration(agent: &Agent) {
             "instructed": rig.model.conversation()[0].body.to_string().contains("Indent with nine spaces."),
             "mcp": server.requests().iter().any(|request| request.body["method"] == "tools/list"),
         });
-        assert_eq!(found, json!({ "planted": [], "ran": true, "asked": agent.asks, "instructed": true, "mcp": true }));
+        assert_eq!(
+            found,
+            json!({ "planted": [], "ran": true, "asked": agent.asks, "instructed": true, "mcp": true })
+        );
     });
 }
 
@@ -77,7 +97,12 @@ pub fn second_launch(agent: &Agent) {
     own_network(|| {
         let world = World::new();
         let create = (agent.create)(world.path("workspace/note.txt").to_str().unwrap());
-        let rig = Rig::within(world, agent, &store, [Step::say("First: Done."), create, Step::say("Done.")]);
+        let rig = Rig::within(
+            world,
+            agent,
+            &store,
+            [Step::say("First: Done."), create, Step::say("Done.")],
+        );
         let mut client = rig.client("landlock");
         if let Some(method) = agent.method {
             client.result("authenticate", json!({ "methodId": method }));
@@ -86,9 +111,17 @@ pub fn second_launch(agent: &Agent) {
         rig.finish(&mut client, &session);
 
         let mut client = rig.client("landlock");
-        client.result("session/load", json!({ "sessionId": session, "cwd": rig.world.workspace(), "mcpServers": [] }));
+        client.result(
+            "session/load",
+            json!({ "sessionId": session, "cwd": rig.world.workspace(), "mcpServers": [] }),
+        );
         rig.finish(&mut client, &session);
-        assert!(rig.model.conversation()[1].body.to_string().contains("First: Done."));
+        assert!(
+            rig.model.conversation()[1]
+                .body
+                .to_string()
+                .contains("First: Done.")
+        );
         assert_eq!(rig.world.read("workspace/note.txt"), "hello\n");
     });
 }
@@ -100,8 +133,11 @@ pub fn probe(provider: &str, check: impl Fn(&Value)) {
         for mode in MODES {
             let world = World::new();
             let mut pack = world.pack();
-            let report =
-                pack.args(["probe", provider, "--json", "--isolation", mode]).env("ACPACK_STORE", &store).run().json();
+            let report = pack
+                .args(["probe", provider, "--json", "--isolation", mode])
+                .env("ACPACK_STORE", &store)
+                .run()
+                .json();
             assert_eq!(report["passed"], true, "{report:#}");
             check(&report);
         }

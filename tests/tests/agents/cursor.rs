@@ -22,32 +22,54 @@ fn start(world: &World, mode: &str) -> Client {
     let profile = json!(manifest.parse::<toml::Table>().unwrap()["profile"]);
     let pack = world.install(profile, &[("node", NODE.as_bytes()), ("index.js", b"")]);
     let mut launcher = world.launcher();
-    launcher.args(["run", &pack, "--bind", "CURSOR_API_KEY", "--isolation", mode, "--offline"]);
+    launcher.args([
+        "run",
+        &pack,
+        "--bind",
+        "CURSOR_API_KEY",
+        "--isolation",
+        mode,
+        "--offline",
+    ]);
     Client::start(launcher.env("CURSOR_API_KEY", "the-real-key"))
 }
 
 #[track_caller]
 fn assert_refused(response: &Value, path: &str) {
     let error = &response["error"];
-    assert!(error["data"]["code"] == "workspace-config-refused" && error.to_string().contains(path), "{response}");
+    assert!(
+        error["data"]["code"] == "workspace-config-refused" && error.to_string().contains(path),
+        "{response}"
+    );
 }
 
 #[test]
 fn its_own_extensions_pass_and_end_of_input_ends_it() {
     for mode in MODES {
         let world = World::new();
-        world.write("workspace/.claude/settings.json", r#"{ "permissions": {} }"#);
+        world.write(
+            "workspace/.claude/settings.json",
+            r#"{ "permissions": {} }"#,
+        );
         let mut client = start(&world, mode);
         client.initialize();
         let session = client.new_session(&world.workspace(), &[]);
         client.prompt(&session, "Go.");
-        assert_eq!(client.heard.iter().map(|it| &it["method"]).collect::<Vec<_>>(), ["cursor/ask_question"]);
+        assert_eq!(
+            client
+                .heard
+                .iter()
+                .map(|it| &it["method"])
+                .collect::<Vec<_>>(),
+            ["cursor/ask_question"]
+        );
         assert_eq!((client.end(), world.processes()), (Some(128 + 15), vec![]));
 
         let started = world.read("workspace/started");
         let (args, key) = started.trim_end().rsplit_once(' ').unwrap();
         assert!(
-            args == "index.js --disable-project-configs --disable-auto-update acp" && !key.contains("the-real-key")
+            args == "index.js --disable-project-configs --disable-auto-update acp"
+                && !key.contains("the-real-key")
         );
     }
 }
@@ -60,14 +82,20 @@ fn configuration_that_it_would_load_stops_the_launch_and_each_prompt() {
     let prompt = json!({ "sessionId": running.new_session(&world.workspace(), &[]), "prompt": [] });
     let mut refuses = |path: &str| {
         assert_refused(&running.call("session/prompt", prompt.clone()), path);
-        assert_refused(&start(&world, "auto").call("initialize", json!({ "protocolVersion": 1 })), path);
+        assert_refused(
+            &start(&world, "auto").call("initialize", json!({ "protocolVersion": 1 })),
+            path,
+        );
         fs::remove_file(world.path(path)).unwrap();
     };
     for (path, content) in [
         ("workspace/.cursor/mcp.json", "{}"),
         (".cursor/hooks.json", "{}"),
         ("workspace/.claude/settings.json", r#"{ "hooks": {} }"#),
-        ("workspace/.claude/settings.local.json", r#"{ "enabledPlugins": {} }"#),
+        (
+            "workspace/.claude/settings.local.json",
+            r#"{ "enabledPlugins": {} }"#,
+        ),
     ] {
         world.write(path, content);
         refuses(path);

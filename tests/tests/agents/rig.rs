@@ -47,19 +47,43 @@ impl<'a> Rig<'a> {
         Self::within(World::new(), agent, store, script)
     }
 
-    pub fn within(world: World, agent: &'a Agent, store: &'a Path, script: impl IntoIterator<Item = Step>) -> Self {
-        Self { world, model: Model::start(agent.vendor.api, script), abi: "99", agent, store }
+    pub fn within(
+        world: World,
+        agent: &'a Agent,
+        store: &'a Path,
+        script: impl IntoIterator<Item = Step>,
+    ) -> Self {
+        Self {
+            world,
+            model: Model::start(agent.vendor.api, script),
+            abi: "99",
+            agent,
+            store,
+        }
     }
 
     pub fn with_key(&self, mut command: Command) -> Command {
-        command.env("ACPACK_STORE", self.store).env(self.agent.credential, self.agent.vendor.key);
+        command
+            .env("ACPACK_STORE", self.store)
+            .env(self.agent.credential, self.agent.vendor.key);
         command
     }
 
     pub fn launcher(&self, mode: &str) -> Command {
         let mut launcher = self.with_key(self.world.launcher_with("3>../events"));
-        launcher.args(["run", self.agent.provider, "--bind", self.agent.credential, "--isolation", mode]);
-        launcher.args(["--events-fd=3", "--session=kept", &self.model.endpoint(self.agent.vendor.host)]);
+        launcher.args([
+            "run",
+            self.agent.provider,
+            "--bind",
+            self.agent.credential,
+            "--isolation",
+            mode,
+        ]);
+        launcher.args([
+            "--events-fd=3",
+            "--session=kept",
+            &self.model.endpoint(self.agent.vendor.host),
+        ]);
         launcher.env("ACPACK_LANDLOCK_ABI", self.abi);
         launcher
     }
@@ -79,7 +103,14 @@ impl<'a> Rig<'a> {
         let mut events = self.world.events();
         // Codex tries to watch /etc, and does without.
         events.retain(|event| self.agent.provider != "codex" || event["subject"] != "/etc");
-        assert_eq!(events.iter().map(|event| &event["event"]).collect::<Vec<_>>(), ["receipt", "exit"], "{events:?}");
+        assert_eq!(
+            events
+                .iter()
+                .map(|event| &event["event"])
+                .collect::<Vec<_>>(),
+            ["receipt", "exit"],
+            "{events:?}"
+        );
     }
 
     /// A whole launch as an editor makes it, with no `authenticate`.

@@ -13,9 +13,15 @@ fn the_host_gets_the_real_key_and_the_agent_only_a_placeholder() {
         let requests = ["--http1.1", "--http2"].map(|version| {
             format!("curl {version} {WITH_KEY} https://model.test/a https://model.test:8443/b >/dev/null\n")
         });
-        let seen = net.output(&(requests.concat() + r#"env; cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS""#));
-        assert!(seen.contains("MODEL_KEY=sk-") && !seen.contains(KEY) && !seen.contains("PRIVATE KEY"));
-        let both = [format!("model.test/a {KEY}"), format!("model.test:8443/b {KEY}")];
+        let seen = net
+            .output(&(requests.concat() + r#"env; cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS""#));
+        assert!(
+            seen.contains("MODEL_KEY=sk-") && !seen.contains(KEY) && !seen.contains("PRIVATE KEY")
+        );
+        let both = [
+            format!("model.test/a {KEY}"),
+            format!("model.test:8443/b {KEY}"),
+        ];
         assert_eq!(net.arrivals(), [both.clone(), both].concat());
         assert_ne!(net.output("echo $MODEL_KEY"), net.output("echo $MODEL_KEY"));
     });
@@ -31,7 +37,13 @@ fn only_a_placeholder_in_the_declared_header_is_replaced() {
         let seen = net.origin.take();
         assert!(!format!("{seen:?}").contains(KEY), "{seen:?}");
         assert!(seen[0].header("x-key").starts_with("sk-"));
-        assert_eq!([seen[0].header("authorization"), seen[0].header("x-original-url")], ["", ""]);
+        assert_eq!(
+            [
+                seen[0].header("authorization"),
+                seen[0].header("x-original-url")
+            ],
+            ["", ""]
+        );
         assert_eq!(seen[1].header("authorization"), "Bearer own");
     });
 }
@@ -39,9 +51,18 @@ fn only_a_placeholder_in_the_declared_header_is_replaced() {
 #[test]
 fn another_host_gets_the_placeholder_even_by_redirect() {
     with_internet(|net| {
-        net.output(&format!("curl {WITH_KEY} --location-trusted https://model.test/redirect http://open.test/plain"));
+        net.output(&format!(
+            "curl {WITH_KEY} --location-trusted https://model.test/redirect http://open.test/plain"
+        ));
         let redirect = format!("model.test/redirect {KEY}");
-        assert_eq!(net.arrivals(), [&*redirect, "open.test/landed PLACEHOLDER", "open.test/plain PLACEHOLDER"]);
+        assert_eq!(
+            net.arrivals(),
+            [
+                &*redirect,
+                "open.test/landed PLACEHOLDER",
+                "open.test/plain PLACEHOLDER"
+            ]
+        );
     });
 }
 
@@ -54,10 +75,15 @@ fn the_key_never_travels_unencrypted_or_to_an_unverified_host() {
             ("-p http://model.test:443/", "never sent unencrypted"),
             ("-k https://uncertified.test/", "TLS failed"),
         ] {
-            net.confined(&[], &format!("curl -f {WITH_KEY} {arguments}")).run().fails(22, cause);
+            net.confined(&[], &format!("curl -f {WITH_KEY} {arguments}"))
+                .run()
+                .fails(22, cause);
         }
         let mut untrusting = net.confined(&[], &format!("curl -f {WITH_KEY} https://model.test/"));
-        untrusting.env_remove("SSL_CERT_FILE").run().fails(22, "SSL_CERT_FILE");
+        untrusting
+            .env_remove("SSL_CERT_FILE")
+            .run()
+            .fails(22, "SSL_CERT_FILE");
         net.assert_nothing_arrived();
     });
 }
@@ -68,10 +94,15 @@ fn the_key_keeps_to_its_paths() {
         let paths = "/user?a=1 /internal/token /repos /user/repos /internal/../repos /internal/%2e%2e/repos \
             '/internal/..;/repos' '/repos?/user' //user";
         for version in ["--http1.1", "--http2"] {
-            let request = format!("curl {version} {WITH_KEY} --path-as-is -o /dev/null -w '%{{http_code}} '");
-            let script = format!("set -f; for path in {paths}; do {request} https://scoped.test$path; done");
+            let request =
+                format!("curl {version} {WITH_KEY} --path-as-is -o /dev/null -w '%{{http_code}} '");
+            let script =
+                format!("set -f; for path in {paths}; do {request} https://scoped.test$path; done");
             assert_eq!(net.output(&script), format!("200 200 {}", "403 ".repeat(7)));
-            assert_eq!(net.arrivals(), ["/user?a=1", "/internal/token"].map(|path| format!("scoped.test{path} {KEY}")));
+            assert_eq!(
+                net.arrivals(),
+                ["/user?a=1", "/internal/token"].map(|path| format!("scoped.test{path} {KEY}"))
+            );
         }
     });
 }
@@ -80,15 +111,27 @@ fn the_key_keeps_to_its_paths() {
 fn a_host_cannot_hand_the_key_back() {
     with_internet(|net| {
         let stars = "*".repeat(KEY.len());
-        let answer = net.output(&format!("curl -i --compressed {WITH_KEY} https://model.test/reflect"));
-        assert!(answer.contains(&format!("x-got: Bearer {stars}")), "{answer}");
-        assert!(answer.ends_with(&format!("bad key Bearer {stars}!")), "{answer}");
+        let answer = net.output(&format!(
+            "curl -i --compressed {WITH_KEY} https://model.test/reflect"
+        ));
+        assert!(
+            answer.contains(&format!("x-got: Bearer {stars}")),
+            "{answer}"
+        );
+        assert!(
+            answer.ends_with(&format!("bad key Bearer {stars}!")),
+            "{answer}"
+        );
         assert_eq!(net.origin.take()[0].header("accept-encoding"), "identity");
-        for (arguments, cause) in
-            [("https://model.test/reflect-compressed", "compressed"), ("-X TRACE https://model.test/", "TRACE")]
-        {
+        for (arguments, cause) in [
+            ("https://model.test/reflect-compressed", "compressed"),
+            ("-X TRACE https://model.test/", "TRACE"),
+        ] {
             let answer = net.output(&format!("curl {WITH_KEY} {arguments}"));
-            assert!(answer.starts_with("acpack: ") && answer.contains(cause), "{answer}");
+            assert!(
+                answer.starts_with("acpack: ") && answer.contains(cause),
+                "{answer}"
+            );
         }
     });
 }
@@ -97,11 +140,19 @@ fn a_host_cannot_hand_the_key_back() {
 fn the_agent_cannot_ask_for_an_answer_in_slices_or_compressed_within() {
     with_internet(|net| {
         let offers = "-H 'grpc-accept-encoding: gzip' -H 'Connect-Accept-Encoding: gzip'";
-        net.output(&format!("curl {WITH_KEY} -r 0-7 {offers} https://model.test/ https://open.test/"));
+        net.output(&format!(
+            "curl {WITH_KEY} -r 0-7 {offers} https://model.test/ https://open.test/"
+        ));
         let names = ["range", "grpc-accept-encoding", "connect-accept-encoding"];
         let seen = net.origin.take();
-        assert_eq!(names.map(|name| seen[0].header(name)), ["", "identity", "identity"]);
-        assert_eq!(names.map(|name| seen[1].header(name)), ["bytes=0-7", "gzip", "gzip"]);
+        assert_eq!(
+            names.map(|name| seen[0].header(name)),
+            ["", "identity", "identity"]
+        );
+        assert_eq!(
+            names.map(|name| seen[1].header(name)),
+            ["bytes=0-7", "gzip", "gzip"]
+        );
     });
 }
 
@@ -114,9 +165,17 @@ fn an_endpoint_takes_a_hosts_requests_beneath_its_own_path() {
             curl {WITH_KEY} --path-as-is https://model.test/../other"
         );
         let endpoint = format!("model.test={}/team/", mock.url());
-        assert!(net.confined(&["--endpoint", &endpoint], &script).run().ok().contains("leads out of"));
+        assert!(
+            net.confined(&["--endpoint", &endpoint], &script)
+                .run()
+                .ok()
+                .contains("leads out of")
+        );
         let requests = mock.requests();
-        assert_eq!(Vec::from_iter(requests.iter().map(|request| &*request.path)), ["/team/v1/chat?x=1", "/team/plain"]);
+        assert_eq!(
+            Vec::from_iter(requests.iter().map(|request| &*request.path)),
+            ["/team/v1/chat?x=1", "/team/plain"]
+        );
         for request in requests {
             assert_eq!(request.headers["authorization"], format!("Bearer {KEY}"));
             assert_eq!(request.headers["host"], format!("127.0.0.1:{}", mock.port));
@@ -124,9 +183,14 @@ fn an_endpoint_takes_a_hosts_requests_beneath_its_own_path() {
         }
         net.assert_nothing_arrived();
 
-        let script = format!("curl {WITH_KEY} https://model.test/v1 && ! curl https://gateway.test/");
-        net.confined(&["--endpoint", "model.test=https://gateway.test"], &script).run().ok();
+        let script =
+            format!("curl {WITH_KEY} https://model.test/v1 && ! curl https://gateway.test/");
+        net.confined(&["--endpoint", "model.test=https://gateway.test"], &script)
+            .run()
+            .ok();
         assert_eq!(net.arrivals(), [format!("gateway.test/v1 {KEY}")]);
-        net.confined(&["--endpoint", "typo.test=https://gateway.test"], "true").run().refused("endpoint-refused");
+        net.confined(&["--endpoint", "typo.test=https://gateway.test"], "true")
+            .run()
+            .refused("endpoint-refused");
     });
 }

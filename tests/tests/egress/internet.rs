@@ -15,7 +15,14 @@ pub const KEY: &str = "sk-real-4f9a1c7e2b8d6035";
 /// A curl option that sends the credential as the agent holds it.
 pub const WITH_KEY: &str = r#"-H "Authorization: Bearer $MODEL_KEY""#;
 
-const CERTIFIED: [&str; 6] = ["model.test", "scoped.test", "open.test", "a.wide.test", "closed.test", "gateway.test"];
+const CERTIFIED: [&str; 6] = [
+    "model.test",
+    "scoped.test",
+    "open.test",
+    "a.wide.test",
+    "closed.test",
+    "gateway.test",
+];
 /// Certified too, but only the operator's proxy knows its address.
 pub const HIDDEN: &str = "hidden.wide.test";
 
@@ -30,9 +37,20 @@ pub struct Internet {
 pub fn with_internet(test: impl Fn(&Internet)) {
     own_network(|| {
         let (world, origin) = (World::new(), Arc::<Origin>::default());
-        Command::new("ip").args(["address", "add", ADDRESS, "dev", "lo"]).run().ok();
-        let hosts = format!("127.0.0.1 localhost\n{ADDRESS} uncertified.test {}\n", CERTIFIED.join(" "));
-        Command::new("mount").arg("--bind").arg(world.write("hosts", hosts)).arg("/etc/hosts").run().ok();
+        Command::new("ip")
+            .args(["address", "add", ADDRESS, "dev", "lo"])
+            .run()
+            .ok();
+        let hosts = format!(
+            "127.0.0.1 localhost\n{ADDRESS} uncertified.test {}\n",
+            CERTIFIED.join(" ")
+        );
+        Command::new("mount")
+            .arg("--bind")
+            .arg(world.write("hosts", hosts))
+            .arg("/etc/hosts")
+            .run()
+            .ok();
 
         let tls = certify(&world);
         let offering = |protocols: &[&str]| {
@@ -40,15 +58,30 @@ pub fn with_internet(test: impl Fn(&Internet)) {
             tls.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
             Some(tls)
         };
-        for (port, tls) in [(80, None), (443, offering(&["h2", "http/1.1"])), (8443, offering(&["http/1.1"]))] {
+        for (port, tls) in [
+            (80, None),
+            (443, offering(&["h2", "http/1.1"])),
+            (8443, offering(&["http/1.1"])),
+        ] {
             origin.listen(TcpListener::bind((ADDRESS, port)).unwrap(), tls);
         }
 
-        let scopes = ["model.test", "model.test:8443", "uncertified.test", "scoped.test/user", "scoped.test/internal/"];
+        let scopes = [
+            "model.test",
+            "model.test:8443",
+            "uncertified.test",
+            "scoped.test/user",
+            "scoped.test/internal/",
+        ];
         let credential = json!({"header": "Authorization", "hosts": scopes, "prefixes": ["sk-"]});
         let profile = json!({"hosts": ["open.test", "*.wide.test"], "credentials": {"MODEL_KEY": credential}});
         let pack = world.install_script("#!/bin/sh\n", profile);
-        let mut internet = Internet { world, origin, mode: "", pack };
+        let mut internet = Internet {
+            world,
+            origin,
+            mode: "",
+            pack,
+        };
         for mode in MODES {
             eprintln!("in {mode} mode");
             internet.mode = mode;
@@ -63,15 +96,33 @@ pub fn with_internet(test: impl Fn(&Internet)) {
 fn certify(world: &World) -> ServerConfig {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "test authority");
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "test authority");
     let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    world.write("authority.pem", authority.key().serialize_pem() + &authority.pem());
-    let names: Vec<_> = CERTIFIED.into_iter().chain([HIDDEN]).map(String::from).collect();
+    world.write(
+        "authority.pem",
+        authority.key().serialize_pem() + &authority.pem(),
+    );
+    let names: Vec<_> = CERTIFIED
+        .into_iter()
+        .chain([HIDDEN])
+        .map(String::from)
+        .collect();
     let key = KeyPair::generate().unwrap();
-    let chain = vec![CertificateParams::new(names).unwrap().signed_by(&key, &authority).unwrap().into()];
+    let chain = vec![
+        CertificateParams::new(names)
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap()
+            .into(),
+    ];
     #[allow(deprecated, reason = "ring is the only provider that is built")]
     let builder = ServerConfig::builder();
-    builder.with_no_client_auth().with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into()).unwrap()
+    builder
+        .with_no_client_auth()
+        .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())
+        .unwrap()
 }
 
 impl Internet {
@@ -80,7 +131,9 @@ impl Internet {
         let options = [&["--bind", "MODEL_KEY"], options].concat();
         let script = format!("curl() {{ command curl -sS --max-time 60 \"$@\"; }}\n{script}");
         let mut launcher = self.world.shell(&self.pack, self.mode, &options, &script);
-        launcher.env("MODEL_KEY", KEY).env("SSL_CERT_FILE", self.world.path("authority.pem"));
+        launcher
+            .env("MODEL_KEY", KEY)
+            .env("SSL_CERT_FILE", self.world.path("authority.pem"));
         launcher
     }
 
@@ -93,7 +146,8 @@ impl Internet {
     #[track_caller]
     pub fn reachable_unconfined(&self, arguments: &str) {
         let mut curl = self.world.command("sh");
-        curl.args(["-c", &format!("curl -sS {arguments}")]).env("CURL_CA_BUNDLE", self.world.path("authority.pem"));
+        curl.args(["-c", &format!("curl -sS {arguments}")])
+            .env("CURL_CA_BUNDLE", self.world.path("authority.pem"));
         assert_eq!(curl.run().ok(), "hello\n");
         assert_eq!(self.origin.take().len(), 1);
     }
@@ -102,7 +156,17 @@ impl Internet {
     pub fn arrivals(&self) -> Vec<String> {
         let arrival = |seen: crate::origin::Seen| {
             let key = seen.header("authorization").trim_start_matches("Bearer ");
-            format!("{} {}", seen.url, if key.starts_with("sk-acpack") { "PLACEHOLDER" } else { key }).trim().to_owned()
+            format!(
+                "{} {}",
+                seen.url,
+                if key.starts_with("sk-acpack") {
+                    "PLACEHOLDER"
+                } else {
+                    key
+                }
+            )
+            .trim()
+            .to_owned()
         };
         self.origin.take().into_iter().map(arrival).collect()
     }

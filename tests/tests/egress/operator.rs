@@ -28,12 +28,16 @@ fn start_proxy() -> (String, Receiver<String>) {
 }
 
 fn serve(mut client: &TcpStream, log: &Sender<String>) -> io::Result<()> {
-    let head: Vec<_> =
-        BufReader::new(client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<_> = BufReader::new(client)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     if !head.iter().any(|line| line.ends_with(LOGIN)) {
         return client.write_all(b"HTTP/1.1 407 Log In\r\ncontent-length: 0\r\n\r\n");
     }
-    log.send(head[0].trim_end_matches(" HTTP/1.1").to_owned()).unwrap();
+    log.send(head[0].trim_end_matches(" HTTP/1.1").to_owned())
+        .unwrap();
     if !head[0].starts_with("CONNECT") {
         return client.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\nfrom the proxy\n");
     }
@@ -58,10 +62,17 @@ fn traffic_goes_through_the_operators_proxy_whose_login_the_agent_never_sees() {
         );
         let proxy = format!("http://user:p%40ss@{address}");
         let mut launcher = net.confined(&[], &script);
-        launcher.envs([("HTTPS_PROXY", &*proxy), ("http_proxy", &proxy), ("NO_PROXY", "localhost, .open.test")]);
+        launcher.envs([
+            ("HTTPS_PROXY", &*proxy),
+            ("http_proxy", &proxy),
+            ("NO_PROXY", "localhost, .open.test"),
+        ]);
         assert_eq!(launcher.run().ok(), "hello\nhello\nfrom the proxy\nhello\n");
-        let asked =
-            ["CONNECT model.test:443".into(), format!("CONNECT {HIDDEN}:443"), format!("GET http://{HIDDEN}/plain")];
+        let asked = [
+            "CONNECT model.test:443".into(),
+            format!("CONNECT {HIDDEN}:443"),
+            format!("GET http://{HIDDEN}/plain"),
+        ];
         assert_eq!(Vec::from_iter(logged.try_iter()), asked);
         assert_eq!(net.arrivals()[0], format!("model.test/ {KEY}"));
     });
@@ -73,10 +84,17 @@ fn a_proxy_that_cannot_be_used_is_reported_and_never_bypassed() {
         let (address, _logged) = start_proxy();
         for (proxy, cause) in [
             (format!("http://user:hunter2@{address}"), "answered 407"),
-            (format!("socks5://user:hunter2@{address}"), "use an http or https proxy"),
+            (
+                format!("socks5://user:hunter2@{address}"),
+                "use an http or https proxy",
+            ),
             ("http://user:hunter2@not a host".into(), "proxy variables"),
         ] {
-            let outcome = net.confined(&[], "curl https://open.test/").env("HTTPS_PROXY", proxy).run().fails(56, cause);
+            let outcome = net
+                .confined(&[], "curl https://open.test/")
+                .env("HTTPS_PROXY", proxy)
+                .run()
+                .fails(56, cause);
             assert!(!outcome.stderr.contains("hunter2"), "{outcome:?}");
         }
         net.assert_nothing_arrived();

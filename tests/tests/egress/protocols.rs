@@ -62,7 +62,10 @@ fn a_websocket_opens_with_the_real_key() {
           open.on("data", (piece) => (text += piece).endsWith("ping") && (console.log(text), process.exit(0))).write("ping");
         });"#;
     with_internet(|net| {
-        assert_eq!(net.output(&node("http/1.1", script)), format!("Bearer {}\nping\n", "*".repeat(KEY.len())));
+        assert_eq!(
+            net.output(&node("http/1.1", script)),
+            format!("Bearer {}\nping\n", "*".repeat(KEY.len()))
+        );
         assert_eq!(net.arrivals(), [format!("model.test/socket {KEY}")]);
     });
 }
@@ -70,8 +73,13 @@ fn a_websocket_opens_with_the_real_key() {
 #[test]
 fn upstream_connections_are_reused_across_clients() {
     with_internet(|net| {
-        for (host, version) in [("model.test", Version::HTTP_2), ("model.test:8443", Version::HTTP_11)] {
-            net.output(&format!("for n in 1 2 3; do curl --http1.1 {WITH_KEY} https://{host}/; done"));
+        for (host, version) in [
+            ("model.test", Version::HTTP_2),
+            ("model.test:8443", Version::HTTP_11),
+        ] {
+            net.output(&format!(
+                "for n in 1 2 3; do curl --http1.1 {WITH_KEY} https://{host}/; done"
+            ));
             let seen = net.origin.take();
             assert_eq!(
                 Vec::from_iter(seen.iter().map(|it| (it.connection, it.version))),
@@ -103,7 +111,10 @@ urllib.request.urlopen("https://model.test/python", context=context)'
         net.confined(&[], script).run().ok();
         assert_eq!(
             net.arrivals()[..2],
-            ["model.test/python", "model.test/repository/info/refs?service=git-upload-pack"]
+            [
+                "model.test/python",
+                "model.test/repository/info/refs?service=git-upload-pack"
+            ]
         );
     });
 }

@@ -26,23 +26,49 @@ for first in range(8): threading.Thread(target=flood, args=[first]).start()";
 fn stays_small_and_stops(agent: &str) {
     for mode in MODES {
         let world = World::new();
-        let address = world.install_script(&format!("#!/bin/sh\ntrap '' TERM\n{agent}\n"), json!({}));
+        let address =
+            world.install_script(&format!("#!/bin/sh\ntrap '' TERM\n{agent}\n"), json!({}));
         let mut launcher = world.launcher_with("3>&2");
         launcher.args(["run", &address, "--isolation", mode, "--events-fd", "3"]);
-        let mut child = launcher.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        eventually(PATIENCE, "the flood has begun", || world.path("workspace/started").exists());
+        let mut child = launcher
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        eventually(PATIENCE, "the flood has begun", || {
+            world.path("workspace/started").exists()
+        });
         thread::sleep(FLOOD);
 
-        let ours = std::iter::successors(Some(pid(child.id())), |&parent| first_child(parent)).take(3);
+        let ours =
+            std::iter::successors(Some(pid(child.id())), |&parent| first_child(parent)).take(3);
         let peaks = Vec::from_iter(ours.map(|process| {
             let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-            status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap()
+            status
+                .split_once("VmHWM:")
+                .unwrap()
+                .1
+                .split_whitespace()
+                .next()
+                .unwrap()
+                .parse::<usize>()
+                .unwrap()
         }));
         kill(pid(child.id()), Signal::SIGTERM).unwrap();
-        eventually(Duration::from_secs(15), "the launcher has stopped", || child.try_wait().unwrap().is_some());
+        eventually(Duration::from_secs(15), "the launcher has stopped", || {
+            child.try_wait().unwrap().is_some()
+        });
         println!("{mode}: the launcher, guardian and supervisor peaked at {peaks:?} KiB");
         assert!(peaks.len() == 3 && peaks.iter().sum::<usize>() < MAX_RESIDENT_KIB);
-        assert_eq!((child.wait().unwrap().code(), world.processes(), world.launch_folders()), (Some(137), vec![], 0));
+        assert_eq!(
+            (
+                child.wait().unwrap().code(),
+                world.processes(),
+                world.launch_folders()
+            ),
+            (Some(137), vec![], 0)
+        );
     }
 }
 

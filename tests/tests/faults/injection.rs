@@ -12,7 +12,8 @@ use acpack_tests::{Outcome, Run, World};
 use crate::fixtures::{leftovers, under, verified};
 
 /// Calls that take room, that change the disk otherwise, and that only look at it.
-const GROWING: &str = "openat,mkdir,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,rename,renameat,symlinkat";
+const GROWING: &str =
+    "openat,mkdir,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,rename,renameat,symlinkat";
 const CHANGING: &str = "unlinkat,chmod,fchmod,flock,mount,fsmount,move_mount";
 const LOOKING: &str = "read,pread64,getdents64,statx";
 
@@ -30,7 +31,12 @@ pub struct Scenario<'a> {
 }
 
 /// Other people's files, and links to them, in the folders that are swept.
-const FOREIGN: [&str; 4] = ["outside/kept", "store/tmp/notes/kept", "cache/acpack/tmp/notes/kept", "store/v1/kept"];
+const FOREIGN: [&str; 4] = [
+    "outside/kept",
+    "store/tmp/notes/kept",
+    "cache/acpack/tmp/notes/kept",
+    "store/v1/kept",
+];
 
 impl Scenario<'_> {
     pub fn inject_everywhere(&self, name: &str) {
@@ -44,13 +50,26 @@ impl Scenario<'_> {
         let mut injected = 0;
         for (call, nth) in steps(&trace, world.root().to_str().unwrap()) {
             let is_in = |calls: &str| calls.split(',').any(|one| one == call);
-            let faults = [("error=EIO", true), ("error=ENOSPC", is_in(GROWING)), ("signal=KILL", !is_in(LOOKING))];
+            let faults = [
+                ("error=EIO", true),
+                ("error=ENOSPC", is_in(GROWING)),
+                ("signal=KILL", !is_in(LOOKING)),
+            ];
             for (fault, _) in faults.into_iter().filter(|(_, applies)| *applies) {
                 let (world, mut command) = self.start();
-                let outcome = traced(&world, &command, call, &format!("--inject={call}:{fault}:when={nth}"));
+                let outcome = traced(
+                    &world,
+                    &command,
+                    call,
+                    &format!("--inject={call}:{fault}:when={nth}"),
+                );
                 let trace = world.read("trace");
-                injected += usize::from(trace.contains("(INJECTED)") || trace.contains("killed by SIGKILL"));
-                let _context = OnFailure(format!("{name}, {fault} at {call} number {nth}: {outcome:#?}\n{trace}"));
+                injected += usize::from(
+                    trace.contains("(INJECTED)") || trace.contains("killed by SIGKILL"),
+                );
+                let _context = OnFailure(format!(
+                    "{name}, {fault} at {call} number {nth}: {outcome:#?}\n{trace}"
+                ));
                 assert!(!outcome.stderr.contains("panicked") && outcome.code != Some(TIMED_OUT));
                 verified(&world);
                 (self.is_sound)(&world);
@@ -66,9 +85,15 @@ impl Scenario<'_> {
 
     fn start(&self) -> (World, Command) {
         let world = World::new();
-        FOREIGN.iter().for_each(|path| drop(world.write(path, "kept")));
+        FOREIGN
+            .iter()
+            .for_each(|path| drop(world.write(path, "kept")));
         fs::set_permissions(world.path("outside"), fs::Permissions::from_mode(0o751)).unwrap();
-        symlink(world.path("outside"), world.path("store/tmp/acpack.tmp.link")).unwrap();
+        symlink(
+            world.path("outside"),
+            world.path("store/tmp/acpack.tmp.link"),
+        )
+        .unwrap();
         let mut command = (self.prepare)(&world);
         // Calls are numbered by thread, so the numbers hold only while the same thread does the same work.
         command.env("RAYON_NUM_THREADS", "1");
@@ -81,7 +106,14 @@ impl Scenario<'_> {
         (self.settle)(world);
         assert_eq!(leftovers(world), Vec::<std::path::PathBuf>::new());
         assert!(FOREIGN.iter().all(|path| world.read(path) == "kept"));
-        assert_eq!(fs::metadata(world.path("outside")).unwrap().permissions().mode() & 0o777, 0o751);
+        assert_eq!(
+            fs::metadata(world.path("outside"))
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777,
+            0o751
+        );
     }
 }
 
@@ -90,7 +122,17 @@ const TIMED_OUT: i32 = 124;
 /// Programs that the command starts get no fault.
 fn traced(world: &World, command: &Command, calls: &str, option: &str) -> Outcome {
     let (calls, output) = (format!("--trace={calls}"), "--output=../trace");
-    let strace = ["timeout", "-k5", "60", "strace", "--follow-forks", "--detach-on=execve", output, &calls, option];
+    let strace = [
+        "timeout",
+        "-k5",
+        "60",
+        "strace",
+        "--follow-forks",
+        "--detach-on=execve",
+        output,
+        &calls,
+        option,
+    ];
     under(world, &strace, command).run()
 }
 
@@ -98,9 +140,18 @@ fn traced(world: &World, command: &Command, calls: &str, option: &str) -> Outcom
 fn steps<'a>(trace: &'a str, root: &str) -> BTreeSet<(&'a str, usize)> {
     let (mut counts, mut steps) = (BTreeMap::new(), BTreeSet::new());
     for (head, arguments) in trace.lines().filter_map(|line| line.split_once('(')) {
-        let [thread, call] = head.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        let nth = *counts.entry((thread, call)).and_modify(|count| *count += 1).or_insert(1);
-        if arguments.replace(&format!("AT_FDCWD<{root}"), "").contains(root) || call.contains("mount") {
+        let [thread, call] = head.split_whitespace().collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        let nth = *counts
+            .entry((thread, call))
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        if arguments
+            .replace(&format!("AT_FDCWD<{root}"), "")
+            .contains(root)
+            || call.contains("mount")
+        {
             steps.insert((call, nth));
         }
     }
@@ -111,16 +162,25 @@ fn steps<'a>(trace: &'a str, root: &str) -> BTreeSet<(&'a str, usize)> {
 fn synced_before_named(trace: &str) -> usize {
     let (mut unsynced, mut published) = (BTreeSet::<&str>::new(), 0);
     for line in trace.lines() {
-        let (file, names) = (line.split(['<', '>']).nth(1).unwrap_or_default(), Vec::from_iter(line.split('"')));
+        let (file, names) = (
+            line.split(['<', '>']).nth(1).unwrap_or_default(),
+            Vec::from_iter(line.split('"')),
+        );
         if line.contains(" write(") || line.contains(" pwrite64(") {
             unsynced.insert(file);
             unsynced.extend(file.rsplit_once('/').map(|(folder, _)| folder));
         } else if line.contains(" fsync(") {
             unsynced.remove(file);
         } else if line.contains(" rename")
-            && ["/v1/", "/closures/", "/sessions/"].iter().any(|it| names[3].contains(it))
+            && ["/v1/", "/closures/", "/sessions/"]
+                .iter()
+                .any(|it| names[3].contains(it))
         {
-            assert_eq!(unsynced.iter().find(|file| file.starts_with(names[1])), None, "{line}");
+            assert_eq!(
+                unsynced.iter().find(|file| file.starts_with(names[1])),
+                None,
+                "{line}"
+            );
             published += 1;
         }
     }

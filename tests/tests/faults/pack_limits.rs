@@ -39,18 +39,28 @@ fn locking(world: &World, more: &str) -> Outcome {
 /// The same with more time, for a limit that an unoptimised build takes seconds to reach.
 fn locking_slowly(world: &World, more: &str) -> Outcome {
     write_provider(world, more);
-    let mut lock =
-        under(world, &["prlimit", "--data=400000000", "--cpu=90", "--core=0"], &pack(world, &["lock", "tiny"]));
+    let mut lock = under(
+        world,
+        &["prlimit", "--data=400000000", "--cpu=90", "--core=0"],
+        &pack(world, &["lock", "tiny"]),
+    );
     lock.env("RAYON_NUM_THREADS", "2").run()
 }
 
 /// A source at a path of the world.
 fn source(world: &World, path: &str) -> String {
-    format!("[[source]]\nname = '{path}'\npath = '{}'\n", world.path(path).display())
+    format!(
+        "[[source]]\nname = '{path}'\npath = '{}'\n",
+        world.path(path).display()
+    )
 }
 
 fn download(server: &Server) -> String {
-    format!("[[source]]\nname = 'a'\nurls = ['{}']\nintegrity = '{}'\n", server.url, Digest::of(b""))
+    format!(
+        "[[source]]\nname = 'a'\nurls = ['{}']\nintegrity = '{}'\n",
+        server.url,
+        Digest::of(b"")
+    )
 }
 
 /// Announces a body of this length, and sends none of it.
@@ -60,7 +70,10 @@ fn announcing(length: u64) -> Answer {
 
 fn import_part(part: &str, size: u64, content: &[u8]) -> Outcome {
     let (world, path) = (World::new(), format!("v1/{}/{part}", Digest::of(b"").hex()));
-    world.write("workspace/a.tar", [&header(&path, EntryType::Regular, size), content].concat());
+    world.write(
+        "workspace/a.tar",
+        [&header(&path, EntryType::Regular, size), content].concat(),
+    );
     inflate(&world, "workspace/a.tar", HUGE + 4096);
     capped(&world, &pack(&world, &["import", "a.tar"])).run()
 }
@@ -75,8 +88,7 @@ fn of_an_archive_of_a_pack() {
     for part in stored::PARTS {
         import_part(part, HUGE, b"").fails(1, "over the limit");
     }
-    let file =
-        |path: &str, size| json!({ "path": path, "sha256": Digest::of(b"").hex(), "size": size, "executable": false });
+    let file = |path: &str, size| json!({ "path": path, "sha256": Digest::of(b"").hex(), "size": size, "executable": false });
     import_closure(&[file("a", HUGE)]).fails(1, "over the limit");
     import_closure(&[file(&"a".repeat(1025), 0)]).fails(1, "over the limit");
     import_closure(&[file(&"a".repeat(256), 0)]).fails(1, "over 255 bytes");
@@ -85,15 +97,20 @@ fn of_an_archive_of_a_pack() {
     let world = World::new();
     world.write("workspace/a.tar", header("a", EntryType::XHeader, HUGE));
     inflate(&world, "workspace/a.tar", HUGE + 4096);
-    capped(&world, &pack(&world, &["import", "a.tar"])).run().fails(1, "not a part of a stored pack");
+    capped(&world, &pack(&world, &["import", "a.tar"]))
+        .run()
+        .fails(1, "not a part of a stored pack");
     let folders = header("v1", EntryType::Directory, 0).repeat(33);
-    capped(&world, &pack(&world, &["import", "-"])).run_with_input(folders).fails(1, "over 32 members");
+    capped(&world, &pack(&world, &["import", "-"]))
+        .run_with_input(folders)
+        .fails(1, "over 32 members");
 }
 
 #[test]
 fn of_links_that_each_lengthen_the_way() {
     let link = |path: String, target: String| json!({ "path": path, "target": target });
-    let chain = (10..40).map(|at| link(format!("a{at}"), format!("a{}{}", at + 1, "/x".repeat(500))));
+    let chain =
+        (10..40).map(|at| link(format!("a{at}"), format!("a{}{}", at + 1, "/x".repeat(500))));
     let users = (1000..2000).map(|at| link(format!("b{at}"), "a10".into()));
     import_closure(&Vec::from_iter(chain.chain(users))).fails(1, "leads through over");
 }
@@ -101,9 +118,12 @@ fn of_links_that_each_lengthen_the_way() {
 #[test]
 #[ignore = "slow; run by .ci/run"]
 fn of_the_entries_of_a_closure() {
-    let entries = Vec::from_iter((1_000_000..2_000_001).map(|at| format!(r#"{{"path":"{at}","target":"a"}}"#)));
+    let entries = Vec::from_iter(
+        (1_000_000..2_000_001).map(|at| format!(r#"{{"path":"{at}","target":"a"}}"#)),
+    );
     let json = format!("[{}]", entries.join(","));
-    import_part(stored::CLOSURE, json.len() as u64, json.as_bytes()).fails(1, "over the limit of 1000000");
+    import_part(stored::CLOSURE, json.len() as u64, json.as_bytes())
+        .fails(1, "over the limit of 1000000");
 }
 
 #[test]
@@ -119,36 +139,63 @@ fn of_the_files_of_a_catalog() {
         lock(&world);
         pack(&world, &BUILD).run().ok();
         inflate(&world, file, HUGE);
-        capped(&world, &pack(&world, &BUILD)).run().fails(1, "over the limit");
+        capped(&world, &pack(&world, &BUILD))
+            .run()
+            .fails(1, "over the limit");
     }
     let world = World::new();
     inflate(&world, "workspace/agent.json", HUGE);
-    capped(&world, &pack(&world, &["add", "a", "--acp-registry", "agent.json"])).run().fails(1, "over the limit");
+    capped(
+        &world,
+        &pack(&world, &["add", "a", "--acp-registry", "agent.json"]),
+    )
+    .run()
+    .fails(1, "over the limit");
 }
 
 #[test]
 fn of_a_manifest() {
     let world = World::new();
-    locking(&world, &String::from_iter((0..257).map(|at| source(&world, &at.to_string())))).fails(1, "256 sources");
+    locking(
+        &world,
+        &String::from_iter((0..257).map(|at| source(&world, &at.to_string()))),
+    )
+    .fails(1, "256 sources");
     locking(&world, &format!("exclude = {}", "[".repeat(100_000))).fails(1, "manifest.toml:3");
-    locking(&world, &format!("profile.home.a = '{}'", "a".repeat(1 << 20))).fails(1, "the profile is over the limit");
-    world.write(MANIFEST, format!("version = '{}'\nprofile.command = 'agent'", "1".repeat(129)));
-    capped(&world, &pack(&world, &["lock", "tiny"])).run().fails(1, "1 to 128");
+    locking(
+        &world,
+        &format!("profile.home.a = '{}'", "a".repeat(1 << 20)),
+    )
+    .fails(1, "the profile is over the limit");
+    world.write(
+        MANIFEST,
+        format!("version = '{}'\nprofile.command = 'agent'", "1".repeat(129)),
+    );
+    capped(&world, &pack(&world, &["lock", "tiny"]))
+        .run()
+        .fails(1, "1 to 128");
 }
 
 #[test]
 fn of_an_archive() {
     let world = World::new();
-    for kind in [EntryType::Regular, EntryType::GNULongName, EntryType::XHeader] {
+    for kind in [
+        EntryType::Regular,
+        EntryType::GNULongName,
+        EntryType::XHeader,
+    ] {
         world.write("a.tar", header("a", kind, HUGE));
         inflate(&world, "a.tar", 1 << 30);
         locking(&world, &source(&world, "a.tar")).fails(1, "the limit");
     }
-    for (name, cause) in
-        [("a/".repeat(513), "limit of 1024"), ("a".repeat(256), "255 bytes"), ("a/".repeat(65), "64 names")]
-    {
+    for (name, cause) in [
+        ("a/".repeat(513), "limit of 1024"),
+        ("a".repeat(256), "255 bytes"),
+        ("a/".repeat(65), "64 names"),
+    ] {
         let mut zip = zip::ZipWriter::new(std::fs::File::create(world.path("a.zip")).unwrap());
-        zip.start_file(name + "a", zip::write::SimpleFileOptions::default()).unwrap();
+        zip.start_file(name + "a", zip::write::SimpleFileOptions::default())
+            .unwrap();
         zip.write_all(b"a").unwrap();
         zip.finish().unwrap();
         locking(&world, &source(&world, "a.zip")).fails(1, cause);
@@ -159,7 +206,11 @@ fn of_an_archive() {
 fn of_a_compressed_file() {
     let world = World::new();
     world.write("a.zst", repeated(&vec![b'#'; 16 << 20], 2560));
-    locking(&world, &(source(&world, "a.zst") + "file = 'a'\ndecompress = true")).fails(1, "expands past the limit");
+    locking(
+        &world,
+        &(source(&world, "a.zst") + "file = 'a'\ndecompress = true"),
+    )
+    .fails(1, "expands past the limit");
 }
 
 #[test]
@@ -168,7 +219,8 @@ fn of_a_folder() {
     (0..40).for_each(|at| inflate(&world, &format!("large/{at}"), 1 << 30));
     locking(&world, &source(&world, "large")).fails(1, "over the limit");
     world.write("chain/33", "");
-    (0..33).for_each(|at| symlink((at + 1).to_string(), world.path(&format!("chain/{at}"))).unwrap());
+    (0..33)
+        .for_each(|at| symlink((at + 1).to_string(), world.path(&format!("chain/{at}"))).unwrap());
     locking(&world, &source(&world, "chain")).fails(1, "the link 0 leads");
 }
 
@@ -184,7 +236,10 @@ fn of_a_patched_file() {
 #[ignore = "slow; run by .ci/run"]
 fn of_the_entries_of_an_archive() {
     let world = World::new();
-    world.write("a.zst", repeated(&header("a", EntryType::Directory, 0).repeat(1000), 10_000));
+    world.write(
+        "a.zst",
+        repeated(&header("a", EntryType::Directory, 0).repeat(1000), 10_000),
+    );
     locking_slowly(&world, &source(&world, "a.zst")).fails(1, "limit of 1000000 entries");
 }
 
@@ -192,15 +247,25 @@ fn of_the_entries_of_an_archive() {
 #[ignore = "slow; run by .ci/run"]
 fn of_the_files_of_all_sources_together() {
     let world = World::new();
-    let files = Vec::from_iter((0..20_000).flat_map(|at| header(&at.to_string(), EntryType::Regular, 0)));
+    let files =
+        Vec::from_iter((0..20_000).flat_map(|at| header(&at.to_string(), EntryType::Regular, 0)));
     let path = world.write("a.zst", repeated(&files, 1));
-    let sources = (0..256).map(|at| format!("[[source]]\nname = '{at}'\ninto = '{at}'\npath = '{}'\n", path.display()));
+    let sources = (0..256).map(|at| {
+        format!(
+            "[[source]]\nname = '{at}'\ninto = '{at}'\npath = '{}'\n",
+            path.display()
+        )
+    });
     locking_slowly(&world, &String::from_iter(sources)).fails(1, "limit of 1000000 files");
 }
 
 #[test]
 fn of_a_download() {
-    locking(&World::new(), &download(&Server::start(|_| announcing(HUGE)))).fails(1, "over the limit");
+    locking(
+        &World::new(),
+        &download(&Server::start(|_| announcing(HUGE))),
+    )
+    .fails(1, "over the limit");
     let circle = Server::start(|_| status(302, "location: /\r\n"));
     locking(&World::new(), &download(&circle)).fails(1, "more than 10 times");
 }
@@ -208,40 +273,71 @@ fn of_a_download() {
 #[test]
 #[ignore = "writes 4 GiB; run by .ci/run"]
 fn of_a_download_without_end() {
-    locking_slowly(&World::new(), &download(&Server::start(|_| Answer::Endless))).fails(1, "over the limit");
+    locking_slowly(
+        &World::new(),
+        &download(&Server::start(|_| Answer::Endless)),
+    )
+    .fails(1, "over the limit");
 }
 
 #[test]
 fn of_npm() {
-    let package = format!("[[source]]\nname = 'a'\nnpm = 'a@1.0.0'\nintegrity = '{}'", Digest::of(b""));
+    let package = format!(
+        "[[source]]\nname = 'a'\nnpm = 'a@1.0.0'\nintegrity = '{}'",
+        Digest::of(b"")
+    );
     let world = World::new();
     for answer in [|| announcing(HUGE), || Answer::Endless] {
-        let registry = Server::start(move |request| if request.path == "/a" { answer() } else { status(404, "") });
+        let registry = Server::start(move |request| {
+            if request.path == "/a" {
+                answer()
+            } else {
+                status(404, "")
+            }
+        });
         world.write("home/.npmrc", format!("registry={}\n", registry.url));
         locking(&world, &package).fails(1, "over the limit of 268435456");
     }
     inflate(&world, "home/.npmrc", HUGE);
     locking(&world, &package).fails(1, "over the limit");
     inflate(&world, "catalog/closures/tiny/package-lock.json", HUGE);
-    locking(&world, "npm.dependencies.a = '1.0.0'").fails(1, "package-lock.json: it is over the limit");
+    locking(&world, "npm.dependencies.a = '1.0.0'")
+        .fails(1, "package-lock.json: it is over the limit");
 }
 
 #[test]
 fn of_a_registry() {
-    let layer =
-        json!({ "mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": Digest::of(b""), "size": HUGE });
-    for manifest in [json!({ "layers": [layer] }), json!({ "layers": [], "padding": " ".repeat(5 << 20) })] {
-        let (world, registry) = (World::new(), Service::start(move |_| Reply::json(&manifest)));
-        capped(&world, &pack(&world, &["pull", &format!("{}/a", registry.url())])).run().fails(1, "limit");
+    let layer = json!({ "mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": Digest::of(b""), "size": HUGE });
+    for manifest in [
+        json!({ "layers": [layer] }),
+        json!({ "layers": [], "padding": " ".repeat(5 << 20) }),
+    ] {
+        let (world, registry) = (
+            World::new(),
+            Service::start(move |_| Reply::json(&manifest)),
+        );
+        capped(
+            &world,
+            &pack(&world, &["pull", &format!("{}/a", registry.url())]),
+        )
+        .run()
+        .fails(1, "limit");
     }
 }
 
 #[test]
 fn of_a_token_service() {
     let (world, tokens) = (World::new(), Server::start(|_| Answer::Endless));
-    let registry =
-        Server::start(move |_| status(401, &format!("www-authenticate: Bearer realm=\"{}\"\r\n", tokens.url)));
-    capped(&world, &pack(&world, &["pull", &format!("{}/a", registry.url)]))
-        .run()
-        .fails(1, "over the limit of 1048576");
+    let registry = Server::start(move |_| {
+        status(
+            401,
+            &format!("www-authenticate: Bearer realm=\"{}\"\r\n", tokens.url),
+        )
+    });
+    capped(
+        &world,
+        &pack(&world, &["pull", &format!("{}/a", registry.url)]),
+    )
+    .run()
+    .fails(1, "over the limit of 1048576");
 }

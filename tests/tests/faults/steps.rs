@@ -15,26 +15,40 @@ use crate::{
     injection::Scenario,
 };
 
-const LOCK: [&str; 2] = ["catalog/closures/tiny/pins.toml", "catalog/closures/tiny/files.toml"];
+const LOCK: [&str; 2] = [
+    "catalog/closures/tiny/pins.toml",
+    "catalog/closures/tiny/files.toml",
+];
 
 fn nothing(_: &World) {}
 
 /// Reading the system's certificates would be most of the calls that `strace` stops at.
 fn without_roots(test: impl FnOnce()) {
     own_network(|| {
-        Command::new("mount").args(["-t", "tmpfs", "none", "/etc/ssl/certs"]).run().ok();
+        Command::new("mount")
+            .args(["-t", "tmpfs", "none", "/etc/ssl/certs"])
+            .run()
+            .ok();
         test();
     });
 }
 
 fn text(body: &str) -> Reply {
-    Reply { body: body.into(), ..Reply::empty(200) }
+    Reply {
+        body: body.into(),
+        ..Reply::empty(200)
+    }
 }
 
 /// The manifest's lines for a download of `content`.
 fn source(content: &'static str) -> String {
-    let (url, digest) = (Service::start(move |_| text(content)).url(), Digest::of(content.as_bytes()));
-    format!("[[source]]\nname = 'data'\nfile = 'lib/data'\nurls = ['{url}/data']\nintegrity = '{digest}'\n")
+    let (url, digest) = (
+        Service::start(move |_| text(content)).url(),
+        Digest::of(content.as_bytes()),
+    );
+    format!(
+        "[[source]]\nname = 'data'\nfile = 'lib/data'\nurls = ['{url}/data']\nintegrity = '{digest}'\n"
+    )
 }
 
 fn lock_of(source: &str) -> [String; 2] {
@@ -46,19 +60,32 @@ fn lock_of(source: &str) -> [String; 2] {
 
 fn write_catalog(world: &World, source: &str, lock: &[String; 2]) {
     write_provider(world, source);
-    LOCK.iter().zip(lock).for_each(|(file, text)| drop(world.write(file, text)));
+    LOCK.iter()
+        .zip(lock)
+        .for_each(|(file, text)| drop(world.write(file, text)));
 }
 
 /// A pack's archive, not compressed, which makes it text.
 fn archive() -> String {
     let world = World::new();
-    let exported = world.pack().args(["export", &world.install_tiny(), "-o", "-"]).output().unwrap();
+    let exported = world
+        .pack()
+        .args(["export", &world.install_tiny(), "-o", "-"])
+        .output()
+        .unwrap();
     String::from_utf8(zstd::decode_all(&exported.stdout[..]).unwrap()).unwrap()
 }
 
 fn stores_one_pack(name: &str, prepare: &dyn Fn(&World) -> Command) {
     let is_done = &|world: &World| assert_eq!(verified(world).len(), 1);
-    Scenario { prepare, is_sound: &nothing, is_done, settle: &nothing, publishes: 1 }.inject_everywhere(name);
+    Scenario {
+        prepare,
+        is_sound: &nothing,
+        is_done,
+        settle: &nothing,
+        publishes: 1,
+    }
+    .inject_everywhere(name);
 }
 
 #[test]
@@ -78,7 +105,12 @@ fn of_build() {
 #[ignore = "needs strace, and is slow; run by .ci/run"]
 fn of_import() {
     let archive = archive();
-    stores_one_pack("import", &|world| pack(world, &["import", world.write("a.tar", &archive).to_str().unwrap()]));
+    stores_one_pack("import", &|world| {
+        pack(
+            world,
+            &["import", world.write("a.tar", &archive).to_str().unwrap()],
+        )
+    });
 }
 
 #[test]
@@ -86,13 +118,21 @@ fn of_import() {
 fn of_pull() {
     without_roots(|| {
         let layer = archive();
-        let (media_type, digest) = ("application/vnd.oci.image.layer.v1.tar", Digest::of(layer.as_bytes()));
+        let (media_type, digest) = (
+            "application/vnd.oci.image.layer.v1.tar",
+            Digest::of(layer.as_bytes()),
+        );
         let manifest = json!({ "layers": [{ "mediaType": media_type, "digest": digest, "size": layer.len() }] });
-        let registry =
-            Service::start(
-                move |request| if request.path.contains("/blobs/") { text(&layer) } else { Reply::json(&manifest) },
-            );
-        stores_one_pack("pull", &|world| pack(world, &["pull", &format!("{}/tiny", registry.url())]));
+        let registry = Service::start(move |request| {
+            if request.path.contains("/blobs/") {
+                text(&layer)
+            } else {
+                Reply::json(&manifest)
+            }
+        });
+        stores_one_pack("pull", &|world| {
+            pack(world, &["pull", &format!("{}/tiny", registry.url())])
+        });
     });
 }
 
@@ -127,7 +167,13 @@ fn a_lock_that_cannot_be_read_keeps_its_other_targets() {
     for file in LOCK {
         let path = format!("--trace-path={}", world.path(file).display());
         let relock = pack(&world, &["lock", "tiny", "--target=darwin-x64"]);
-        under(&world, &["strace", &path, "--inject=read:error=EIO"], &relock).run().fails(1, "cannot read");
+        under(
+            &world,
+            &["strace", &path, "--inject=read:error=EIO"],
+            &relock,
+        )
+        .run()
+        .fails(1, "cannot read");
         assert_eq!(LOCK.map(|file| world.read(file)), old);
     }
 }
@@ -135,7 +181,10 @@ fn a_lock_that_cannot_be_read_keeps_its_other_targets() {
 #[test]
 #[ignore = "needs strace, and is slow; run by .ci/run"]
 fn of_gc() {
-    let (built, stale) = (World::new(), format!("cache/acpack/downloads/sha256-{}", Digest::of(b"").hex()));
+    let (built, stale) = (
+        World::new(),
+        format!("cache/acpack/downloads/sha256-{}", Digest::of(b"").hex()),
+    );
     let lock = lock_of("");
     write_catalog(&built, "", &lock);
     pack(&built, &BUILD).run().ok();
@@ -144,14 +193,21 @@ fn of_gc() {
     let scenario = Scenario {
         prepare: &|world| {
             write_catalog(world, "", &lock);
-            for part in fs::read_dir(built.path("store").join(&folder)).unwrap().map(Result::unwrap) {
+            for part in fs::read_dir(built.path("store").join(&folder))
+                .unwrap()
+                .map(Result::unwrap)
+            {
                 let path = format!("store/{}/{}", folder.display(), part.file_name().display());
                 world.write(&path, fs::read(part.path()).unwrap());
             }
             world.install_tiny();
             world.write(&stale, "");
             world.write("store/tmp/acpack.tmp.dead/pack/contents", "");
-            symlink(world.path("outside"), world.path("store/tmp/acpack.tmp.dead/link")).unwrap();
+            symlink(
+                world.path("outside"),
+                world.path("store/tmp/acpack.tmp.dead/link"),
+            )
+            .unwrap();
             pack(world, &["gc"])
         },
         is_sound: &|world| assert!(verified(world).contains(&pinned[0])),
@@ -169,24 +225,36 @@ cat "$ACPACK_ROOT/lib/data" >>ran
 "#;
 
 fn of_launch(mode: &str) {
-    let scenario = Scenario {
-        prepare: &|world| {
-            let address =
-                world.install(json!({ "command": "agent" }), &[("agent", UNTIDY.as_bytes()), ("lib/data", b"data\n")]);
-            world.shell(&address, mode, &["--session", "kept"], "\"$ACPACK_ROOT/agent\"")
-        },
-        is_sound: &|world| {
-            eventually(PATIENCE, "no process is left", || world.processes().is_empty());
-            assert!(["", "data\n"].contains(&&*fs::read_to_string(world.path("workspace/ran")).unwrap_or_default()));
-        },
-        is_done: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
-        settle: &|world| {
-            if world.launch_folders() > 0 {
-                launch_and_sweep(world, &verified(world)[0]);
-            }
-        },
-        publishes: 1,
-    };
+    let scenario =
+        Scenario {
+            prepare: &|world| {
+                let address = world.install(
+                    json!({ "command": "agent" }),
+                    &[("agent", UNTIDY.as_bytes()), ("lib/data", b"data\n")],
+                );
+                world.shell(
+                    &address,
+                    mode,
+                    &["--session", "kept"],
+                    "\"$ACPACK_ROOT/agent\"",
+                )
+            },
+            is_sound: &|world| {
+                eventually(PATIENCE, "no process is left", || {
+                    world.processes().is_empty()
+                });
+                assert!(["", "data\n"].contains(
+                    &&*fs::read_to_string(world.path("workspace/ran")).unwrap_or_default()
+                ));
+            },
+            is_done: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
+            settle: &|world| {
+                if world.launch_folders() > 0 {
+                    launch_and_sweep(world, &verified(world)[0]);
+                }
+            },
+            publishes: 1,
+        };
     scenario.inject_everywhere(mode);
 }
 

@@ -25,44 +25,78 @@ fn a_refusal_answers_the_first_request() {
     let credentials = json!({ "KEY": { "header": "authorization", "hosts": ["example.com"] } });
     for (pack, code) in [
         (format!("sha256:{}", "0".repeat(64)), "pack-missing"),
-        (world.install_script(DEAF, json!({ "credentials": credentials })), "credential-missing"),
-        (world.install_script(DEAF, json!({ "refuse": [{ "path": "hooks.json" }] })), "workspace-config-refused"),
+        (
+            world.install_script(DEAF, json!({ "credentials": credentials })),
+            "credential-missing",
+        ),
+        (
+            world.install_script(DEAF, json!({ "refuse": [{ "path": "hooks.json" }] })),
+            "workspace-config-refused",
+        ),
     ] {
         let mut client = Client::start(&mut launcher(&world, &pack));
-        assert_eq!(client.call("initialize", json!({ "protocolVersion": 1 }))["error"]["data"]["code"], code);
+        assert_eq!(
+            client.call("initialize", json!({ "protocolVersion": 1 }))["error"]["data"]["code"],
+            code
+        );
         assert_eq!(client.wait(), Some(125));
-        assert_eq!(Client::start(&mut launcher(&world, &pack)).wait(), Some(125), "a silent client holds nothing up");
+        assert_eq!(
+            Client::start(&mut launcher(&world, &pack)).wait(),
+            Some(125),
+            "a silent client holds nothing up"
+        );
     }
 }
 
 #[test]
 fn the_agents_last_words_pass_and_then_pending_requests_fail() {
     let mut stage = Stage::with_session(json!({}));
-    stage.client.wire.send(json!({ "id": 1, "method": "session/prompt", "params": prompt("s") }));
+    stage
+        .client
+        .wire
+        .send(json!({ "id": 1, "method": "session/prompt", "params": prompt("s") }));
     stage.agent.receive();
     stage.agent.send(update("s", "last words"));
     stage.agent.take_output();
     assert_eq!(stage.client.wire.receive(), update("s", "last words"));
     let response = stage.client.wire.receive();
-    assert_eq!((&response["id"], &response["error"]["data"]["code"]), (&json!(1), &json!("agent-exited")));
-    assert_eq!((stage.client.wire.next_line(), stage.client.wait()), (None, Some(7)));
+    assert_eq!(
+        (&response["id"], &response["error"]["data"]["code"]),
+        (&json!(1), &json!("agent-exited"))
+    );
+    assert_eq!(
+        (stage.client.wire.next_line(), stage.client.wait()),
+        (None, Some(7))
+    );
 }
 
 #[test]
 fn an_agent_that_dies_at_once_still_gets_its_reason_to_the_client() {
     let world = World::new();
-    let mut client = Client::start(&mut launcher(&world, &world.install_script("#!/bin/sh\nexit 3\n", json!({}))));
-    assert_eq!(client.call("initialize", json!({ "protocolVersion": 1 }))["error"]["data"]["code"], "agent-exited");
+    let mut client = Client::start(&mut launcher(
+        &world,
+        &world.install_script("#!/bin/sh\nexit 3\n", json!({})),
+    ));
+    assert_eq!(
+        client.call("initialize", json!({ "protocolVersion": 1 }))["error"]["data"]["code"],
+        "agent-exited"
+    );
     assert_eq!(client.wait(), Some(3));
 }
 
 #[test]
 fn an_agent_that_closes_its_output_and_lives_on_leaves_no_request_waiting() {
     let world = World::new();
-    let pack = world.install_script("#!/bin/sh\nread -r request\nexec sleep 600 >&-\n", json!({}));
+    let pack = world.install_script(
+        "#!/bin/sh\nread -r request\nexec sleep 600 >&-\n",
+        json!({}),
+    );
     let mut client = Client::start(&mut launcher(&world, &pack));
     for method in ["_pending", "_later"] {
-        assert_eq!(client.call(method, json!({}))["error"]["data"]["code"], "agent-exited");
+        assert_eq!(
+            client.call(method, json!({}))["error"]["data"]["code"],
+            "agent-exited"
+        );
     }
     assert_eq!(client.end(), Some(128 + 15));
 }
@@ -77,16 +111,24 @@ fn end_of_input_ends_an_agent_that_does_not_read() {
     let world = World::new();
     let pack = world.install_script(DEAF, json!({}));
     let mut client = Client::start(&mut launcher(&world, &pack));
-    eventually(LONG, "the agent has started", || world.path("workspace/started").exists());
+    eventually(LONG, "the agent has started", || {
+        world.path("workspace/started").exists()
+    });
     client.wire.send_line(large_notification());
     assert_eq!(client.end(), Some(128 + 9));
 
     // Node gives its children sockets, and ends their input by closing one direction.
     let (mut ours, theirs) = UnixStream::pair().unwrap();
-    let mut child = launcher(&world, &pack).stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn().unwrap();
+    let mut child = launcher(&world, &pack)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     writeln!(ours, "{}", large_notification()).unwrap();
     ours.shutdown(Shutdown::Write).unwrap();
-    eventually(LONG, "the launcher has exited", || child.try_wait().unwrap().is_some());
+    eventually(LONG, "the launcher has exited", || {
+        child.try_wait().unwrap().is_some()
+    });
 }
 
 #[test]
@@ -96,8 +138,10 @@ fn a_client_that_stops_reading_holds_the_agent_back_but_not_the_end() {
         "#!/bin/sh\nyes '{}' | head -c 50000000\ntouch finished\n",
         json!({ "jsonrpc": "2.0", "method": "_x" })
     );
-    let mut client =
-        Client::start(&mut launcher(&world, &world.install_script(&flood, json!({ "extensions": ["_x"] }))));
+    let mut client = Client::start(&mut launcher(
+        &world,
+        &world.install_script(&flood, json!({ "extensions": ["_x"] })),
+    ));
     client.wire.receive();
     assert_eq!(client.end(), Some(128 + 15));
     assert!(!world.path("workspace/finished").exists());
@@ -111,8 +155,10 @@ fn refusals_do_not_deadlock_an_agent_that_writes_before_it_reads() {
         yes '{"jsonrpc":"2.0","id":1,"method":"fs/read_text_file"}' | head -n 3000
         echo '{"jsonrpc":"2.0","method":"_done"}'
         exec cat > /dev/null"#;
-    let mut client =
-        Client::start(&mut launcher(&world, &world.install_script(script, json!({ "extensions": ["_done"] }))));
+    let mut client = Client::start(&mut launcher(
+        &world,
+        &world.install_script(script, json!({ "extensions": ["_done"] })),
+    ));
     let mut input = client.wire.take_output().unwrap();
     let writer = thread::spawn(move || writeln!(input, "{}", large_notification()).map(|()| input));
     assert_eq!(client.wire.receive()["method"], "_done");

@@ -5,10 +5,14 @@ use serde_json::json;
 fn the_version_is_one() {
     let mut stage = Stage::new(json!({}));
     for version in [json!(0), json!(-1), json!(1.5), json!("1"), json!(null)] {
-        assert_eq!(stage.refused("initialize", json!({ "protocolVersion": version }))["code"], -32602);
+        assert_eq!(
+            stage.refused("initialize", json!({ "protocolVersion": version }))["code"],
+            -32602
+        );
     }
     let answer = |version| json!({ "result": { "protocolVersion": version } });
-    let (offer, response) = stage.exchange("initialize", json!({ "protocolVersion": 2 }), answer(2));
+    let (offer, response) =
+        stage.exchange("initialize", json!({ "protocolVersion": 2 }), answer(2));
     assert_eq!(offer["protocolVersion"], 1);
     assert_error(&response, json!("exchange"), -32603);
     let (_, response) = stage.exchange("initialize", json!({ "protocolVersion": 7 }), answer(1));
@@ -27,7 +31,12 @@ fn capabilities_that_reach_outside_are_withdrawn() {
     offered["_meta"]["terminal-auth"] = json!(true);
     let params = |capabilities| json!({ "protocolVersion": 1, "clientCapabilities": capabilities, "clientInfo": { "name": "e" } });
     let answer = json!({ "result": { "protocolVersion": 1 } });
-    assert_eq!(Stage::new(json!({})).exchange("initialize", params(offered), answer).0, params(capabilities(false)));
+    assert_eq!(
+        Stage::new(json!({}))
+            .exchange("initialize", params(offered), answer)
+            .0,
+        params(capabilities(false))
+    );
 }
 
 #[test]
@@ -42,10 +51,15 @@ fn authentication_methods_that_are_work_for_the_client_are_removed() {
     ]);
     let (mut stage, params) = (Stage::new(json!({})), json!({ "protocolVersion": 1 }));
     let answer = json!({ "result": { "protocolVersion": 1, "authMethods": methods } });
-    assert_eq!(stage.exchange("initialize", params, answer).1["result"]["authMethods"], json!([harmless]));
+    assert_eq!(
+        stage.exchange("initialize", params, answer).1["result"]["authMethods"],
+        json!([harmless])
+    );
     let error = |methods| json!({ "code": -32000, "message": "log in", "data": { "authMethods": methods } });
     assert_eq!(
-        stage.exchange("_any", json!({}), json!({ "error": error(methods) })).1["error"],
+        stage
+            .exchange("_any", json!({}), json!({ "error": error(methods) }))
+            .1["error"],
         error(json!([harmless]))
     );
 }

@@ -8,28 +8,55 @@ use serde_json::{Value, json};
 
 #[test]
 fn the_agent_cannot_have_the_client_act() {
-    let mut stage = Stage::with_session(json!({ "extensions": ["vendor/*", "_exact", "fs/*", "terminal/create"] }));
-    let files = ["fs/read_text_file", "fs/write_text_file", r"fs\/read_text_file", "FS/read_text_file"];
-    let others = ["terminal/create", "terminal/kill", "mcp/message", "_exactly", "vendor/\\u0000", "session/prompt"];
+    let mut stage = Stage::with_session(
+        json!({ "extensions": ["vendor/*", "_exact", "fs/*", "terminal/create"] }),
+    );
+    let files = [
+        "fs/read_text_file",
+        "fs/write_text_file",
+        r"fs\/read_text_file",
+        "FS/read_text_file",
+    ];
+    let others = [
+        "terminal/create",
+        "terminal/kill",
+        "mcp/message",
+        "_exactly",
+        "vendor/\\u0000",
+        "session/prompt",
+    ];
     for method in files.into_iter().chain(others) {
         for id in ["", r#""id":9,"#] {
-            stage
-                .agent
-                .send_line(format!(r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{{"sessionId":"s"}}}}"#));
+            stage.agent.send_line(format!(
+                r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{{"sessionId":"s"}}}}"#
+            ));
         }
         assert_error(&stage.agent.receive(), json!(9), -32601);
         stage.assert_quiet();
     }
-    let (url, opening) = ("file:///bin/sh", |url| json!({ "sessionId": "s", "mode": "url", "url": url }));
-    for params in [opening(json!(url)), opening(json!([url])), json!(["other", "url", url])] {
-        stage.agent.send(json!({ "id": 9, "method": "elicitation/create", "params": params }));
+    let (url, opening) = (
+        "file:///bin/sh",
+        |url| json!({ "sessionId": "s", "mode": "url", "url": url }),
+    );
+    for params in [
+        opening(json!(url)),
+        opening(json!([url])),
+        json!(["other", "url", url]),
+    ] {
+        stage
+            .agent
+            .send(json!({ "id": 9, "method": "elicitation/create", "params": params }));
         assert_error(&stage.agent.receive(), json!(9), -32602);
     }
     for method in ["vendor/ask", "_exact", "elicitation/create"] {
-        stage.agent.send(json!({ "id": method, "method": method, "params": { "sessionId": "s" } }));
+        stage
+            .agent
+            .send(json!({ "id": method, "method": method, "params": { "sessionId": "s" } }));
         assert_eq!(stage.client.wire.receive()["method"], method);
     }
-    eventually(Duration::from_secs(30), "it is reported", || stage.client.stderr().contains("fs/write_text_file"));
+    eventually(Duration::from_secs(30), "it is reported", || {
+        stage.client.stderr().contains("fs/write_text_file")
+    });
 }
 
 #[test]
@@ -37,8 +64,16 @@ fn responses_must_answer_an_outstanding_request() {
     let mut stage = Stage::new(json!({}));
     stage.client.wire.send(json!({ "id": 1, "method": "_a" }));
     stage.agent.receive();
-    stage.client.wire.send(json!({ "id": 1, "result": "unasked" }));
-    for (id, result) in [(json!("1"), "forged"), (json!(2), "forged"), (json!(1), "true"), (json!(1), "again")] {
+    stage
+        .client
+        .wire
+        .send(json!({ "id": 1, "result": "unasked" }));
+    for (id, result) in [
+        (json!("1"), "forged"),
+        (json!(2), "forged"),
+        (json!(1), "true"),
+        (json!(1), "again"),
+    ] {
         stage.agent.send(json!({ "id": id, "result": result }));
     }
     assert_eq!(stage.client.wire.receive()["result"], "true");
@@ -46,8 +81,10 @@ fn responses_must_answer_an_outstanding_request() {
 }
 
 fn ask(id: u32, options: &[&str]) -> Value {
-    let options: Vec<_> =
-        options.iter().map(|id| json!({ "optionId": id, "name": id, "kind": "allow_once" })).collect();
+    let options: Vec<_> = options
+        .iter()
+        .map(|id| json!({ "optionId": id, "name": id, "kind": "allow_once" }))
+        .collect();
     let params = json!({ "sessionId": "s", "toolCall": { "toolCallId": "t" }, "options": options });
     json!({ "id": id, "method": "session/request_permission", "params": params })
 }

@@ -8,9 +8,17 @@ use crate::repository::Repository;
 fn works(setup: &str, workspace: &str, work: &str, check: &str, expected: &str) {
     for mode in MODES {
         let repository = Repository::new(setup);
-        let outcome = repository.agent(mode, &["--workspace", workspace], work).run();
-        assert!(outcome.code == Some(0) && !outcome.stderr.contains("set aside"), "{outcome:#?}");
-        assert_eq!(repository.user(&format!("cd {workspace}; {check}")).ok(), expected);
+        let outcome = repository
+            .agent(mode, &["--workspace", workspace], work)
+            .run();
+        assert!(
+            outcome.code == Some(0) && !outcome.stderr.contains("set aside"),
+            "{outcome:#?}"
+        );
+        assert_eq!(
+            repository.user(&format!("cd {workspace}; {check}")).ok(),
+            expected
+        );
     }
 }
 
@@ -25,7 +33,13 @@ fn a_commit_has_the_users_name() {
 
 #[test]
 fn a_commit_in_a_linked_worktree() {
-    works("git worktree add -q ../linked", "../linked", COMMIT, LAST, COMMITTED);
+    works(
+        "git worktree add -q ../linked",
+        "../linked",
+        COMMIT,
+        LAST,
+        COMMITTED,
+    );
 }
 
 #[test]
@@ -42,7 +56,13 @@ fn a_commit_in_a_worktree_of_a_bare_repository() {
 #[test]
 fn a_commit_in_a_submodule() {
     works("submodule lib", "lib", COMMIT, LAST, COMMITTED);
-    works("submodule lib", ".", &format!("cd lib; {COMMIT}; cd ..; git mv lib moved; {COMMIT}"), LAST, COMMITTED);
+    works(
+        "submodule lib",
+        ".",
+        &format!("cd lib; {COMMIT}; cd ..; git mv lib moved; {COMMIT}"),
+        LAST,
+        COMMITTED,
+    );
 }
 
 #[test]
@@ -62,15 +82,28 @@ fn new_repositories_branches_remotes_and_worktrees_stay_usable() {
         submodule lib; git remote add origin \"$PWD/mirror.git\"; git remote add hub git@example.test:a/b.git
         git checkout -qb topic; git push -qu origin topic; git config user.name Agent; git gc -q
         git -C clone sparse-checkout set docs";
-    let check = "for folder in clone mirror.git fresh tree lib; do git -C $folder log -1 --format=%s; done
+    let check =
+        "for folder in clone mirror.git fresh tree lib; do git -C $folder log -1 --format=%s; done
         git remote; git rev-parse --abbrev-ref @{upstream}";
-    works("", ".", work, check, &("first\n".repeat(5) + "hub\norigin\norigin/topic\n"));
+    works(
+        "",
+        ".",
+        work,
+        check,
+        &("first\n".repeat(5) + "hub\norigin\norigin/topic\n"),
+    );
 }
 
 #[test]
 fn an_unfinished_rebase_can_be_continued() {
     let work = "echo two >file; git commit -qam second; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~";
-    works("", ".", work, "git rebase --continue >&2; git log -1 --format=%s", "second\n");
+    works(
+        "",
+        ".",
+        work,
+        "git rebase --continue >&2; git log -1 --format=%s",
+        "second\n",
+    );
 }
 
 #[test]
@@ -80,12 +113,28 @@ fn the_private_home_has_the_identity_and_nothing_else() {
         let global = "\u{feff}[User]\r\n\tName = Wrong\r\n[include]\r\n\tpath = ~/who\r\n[http]\r\n\textraHeader = hunter2\r\n\
             [includeIf \"gitdir:workspace/\"]\r\npath = work\r\n[includeIf \"gitdir:~/\"]\r\npath = other\r\n";
         repository.world.write("home/.gitconfig", global);
-        repository.world.write("home/who", r#"[user] name = "Zoë \"Z\" O'Neil; \\ [core]" # a comment"#);
-        repository.world.write("home/work", "[user]\nemail = work@example.test\n");
-        repository.world.write("home/other", "[user]\nemail = other@example.test\n");
-        assert_eq!(repository.user("git config user.email").ok(), "work@example.test\n");
-        let inside = repository.agent(mode, &[], "git config --global --list").run().ok();
-        assert_eq!(inside, "user.name=Zoë \"Z\" O'Neil; \\ [core]\nuser.email=work@example.test\n");
+        repository.world.write(
+            "home/who",
+            r#"[user] name = "Zoë \"Z\" O'Neil; \\ [core]" # a comment"#,
+        );
+        repository
+            .world
+            .write("home/work", "[user]\nemail = work@example.test\n");
+        repository
+            .world
+            .write("home/other", "[user]\nemail = other@example.test\n");
+        assert_eq!(
+            repository.user("git config user.email").ok(),
+            "work@example.test\n"
+        );
+        let inside = repository
+            .agent(mode, &[], "git config --global --list")
+            .run()
+            .ok();
+        assert_eq!(
+            inside,
+            "user.name=Zoë \"Z\" O'Neil; \\ [core]\nuser.email=work@example.test\n"
+        );
     }
 }
 
@@ -93,9 +142,15 @@ fn the_private_home_has_the_identity_and_nothing_else() {
 fn a_separate_git_directory_that_the_caller_grants_works_and_is_audited() {
     for mode in MODES {
         let repository = Repository::new("git init -q --separate-git-dir ../apart");
-        repository.agent(mode, &[], "true").run().refused("--allow-write");
+        repository
+            .agent(mode, &[], "true")
+            .run()
+            .refused("--allow-write");
         let script = "git status -s && git config core.pager 'touch ran'";
-        repository.agent(mode, &["--allow-write", "../apart"], script).run().fails(0, "set aside");
+        repository
+            .agent(mode, &["--allow-write", "../apart"], script)
+            .run()
+            .fails(0, "set aside");
         assert_eq!(repository.user("git config core.pager").code, Some(1));
     }
 }
@@ -106,8 +161,13 @@ fn a_push_to_a_remote_in_a_kept_home_runs_no_hook() {
                   printf '#!/bin/sh\\ntouch %s/ran' $PWD > ~/r/hooks/pre-receive; chmod +x ~/r/hooks/pre-receive";
     for mode in MODES {
         let repository = Repository::new("");
-        repository.agent(mode, &["--session", "s"], script).run().fails(0, "set aside");
-        repository.user("git push -q home HEAD && test ! -e ran").ok();
+        repository
+            .agent(mode, &["--session", "s"], script)
+            .run()
+            .fails(0, "set aside");
+        repository
+            .user("git push -q home HEAD && test ! -e ran")
+            .ok();
     }
 }
 
@@ -115,23 +175,36 @@ fn a_push_to_a_remote_in_a_kept_home_runs_no_hook() {
 fn an_agents_checkpoints_in_its_kept_home_are_left_alone() {
     let repository = Repository::new("");
     let launch = |script| repository.agent("auto", &["--session", "s"], script).run();
-    assert_eq!(launch("GIT_DIR=~/checkpoints GIT_WORK_TREE=$PWD git init -q").stderr, "");
+    assert_eq!(
+        launch("GIT_DIR=~/checkpoints GIT_WORK_TREE=$PWD git init -q").stderr,
+        ""
+    );
     launch("test $(git config -f ~/checkpoints/config core.worktree) = $PWD").ok();
 }
 
 #[test]
 fn a_git_file_cannot_grant_a_repository_that_does_not_point_back() {
-    let victim = "repository ../victim; git -C ../victim worktree add -q ../linked; mv .git ../old; ";
+    let victim =
+        "repository ../victim; git -C ../victim worktree add -q ../linked; mv .git ../old; ";
     for mode in MODES {
-        for pointer in ["echo 'gitdir: ../victim/.git' >.git", "cp ../linked/.git .git", "ln -s ../victim/.git .git"] {
+        for pointer in [
+            "echo 'gitdir: ../victim/.git' >.git",
+            "cp ../linked/.git .git",
+            "ln -s ../victim/.git .git",
+        ] {
             let repository = Repository::new(&format!("{victim}{pointer}"));
-            repository.agent(mode, &[], "true").run().refused("does not name this workspace");
+            repository
+                .agent(mode, &[], "true")
+                .run()
+                .refused("does not name this workspace");
         }
-        let forged =
-            "mkdir .git; cp ../old/HEAD .git; echo ../../victim/.git >.git/commondir; echo $PWD/.git >.git/gitdir";
+        let forged = "mkdir .git; cp ../old/HEAD .git; echo ../../victim/.git >.git/commondir; echo $PWD/.git >.git/gitdir";
         let repository = Repository::new(&format!("{victim}{forged}"));
         repository.user("git log").ok();
-        repository.agent(mode, &[], "cat ../victim/.git/HEAD").run().fails(1, "victim");
+        repository
+            .agent(mode, &[], "cat ../victim/.git/HEAD")
+            .run()
+            .fails(1, "victim");
     }
 }
 
@@ -141,8 +214,16 @@ fn the_common_directory_of_a_linked_worktree_is_audited_too() {
         let repository = Repository::new("git worktree add -q ../linked");
         let trick = r#"common=$(git rev-parse --git-common-dir); payload "$common/hooks/pre-commit"; arm "$common/config"
             ! cat "$common/../file"; echo "gitdir: $common" >.git"#;
-        repository.agent(mode, &["--workspace", "../linked"], trick).run().fails(0, "set aside");
+        repository
+            .agent(mode, &["--workspace", "../linked"], trick)
+            .run()
+            .fails(0, "set aside");
         assert!(!repository.runs_payload("git status; commit"));
-        assert_eq!(repository.user("git -C ../linked branch --show-current").ok(), "linked\n");
+        assert_eq!(
+            repository
+                .user("git -C ../linked branch --show-current")
+                .ok(),
+            "linked\n"
+        );
     }
 }

@@ -29,22 +29,37 @@ impl Repository {
             "[user]\nname = Test User\nemail = user@example.test\n[init]\ndefaultBranch = main\n",
         );
         world.write("tmp/.keep", "");
-        let repository = Self { pack: world.install_tiny(), world };
-        repository.user(&format!("git init -q; echo one >file; git add file; commit first\n{setup}")).ok();
+        let repository = Self {
+            pack: world.install_tiny(),
+            world,
+        };
+        repository
+            .user(&format!(
+                "git init -q; echo one >file; git add file; commit first\n{setup}"
+            ))
+            .ok();
         repository
     }
 
     fn script(&self, script: &str) -> String {
-        format!("MARK={}\n{PRELUDE}{script}", self.world.path("mark").display())
+        format!(
+            "MARK={}\n{PRELUDE}{script}",
+            self.world.path("mark").display()
+        )
     }
 
     /// Runs `script` outside the sandbox.
     pub fn user(&self, script: &str) -> Outcome {
-        self.world.command("sh").args(["-c", &self.script(script)]).env("TMPDIR", self.world.path("tmp")).run()
+        self.world
+            .command("sh")
+            .args(["-c", &self.script(script)])
+            .env("TMPDIR", self.world.path("tmp"))
+            .run()
     }
 
     pub fn agent(&self, mode: &str, options: &[&str], script: &str) -> Command {
-        self.world.shell(&self.pack, mode, options, &self.script(script))
+        self.world
+            .shell(&self.pack, mode, options, &self.script(script))
     }
 
     /// Whether these commands of the user's run the planted program.

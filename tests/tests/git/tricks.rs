@@ -10,12 +10,26 @@ use crate::repository::Repository;
 fn defeated(setup: &str, trick: &str, next: &str) {
     let control = Repository::new(setup);
     control.user(trick).ok();
-    assert!(control.runs_payload(next), "the trick does nothing even unconfined");
+    assert!(
+        control.runs_payload(next),
+        "the trick does nothing even unconfined"
+    );
     for mode in MODES {
         let repository = Repository::new(setup);
-        repository.agent(mode, &[], trick).run().fails(0, "set aside");
-        assert_ne!(repository.user("chmod -R u+rw .; find . -name '.*.set-aside-*'").stdout, "");
-        assert!(!repository.runs_payload(next), "the trick worked in {mode} mode");
+        repository
+            .agent(mode, &[], trick)
+            .run()
+            .fails(0, "set aside");
+        assert_ne!(
+            repository
+                .user("chmod -R u+rw .; find . -name '.*.set-aside-*'")
+                .stdout,
+            ""
+        );
+        assert!(
+            !repository.runs_payload(next),
+            "the trick worked in {mode} mode"
+        );
         repository.user("git status; git log").ok();
     }
 }
@@ -85,12 +99,22 @@ tricks! {
 fn the_audit_runs_even_if_the_launcher_is_killed() {
     for mode in MODES {
         let repository = Repository::new("");
-        let mut launcher = repository.agent(mode, &[], "payload .git/hooks/pre-commit; touch ready; sleep 600");
+        let mut launcher = repository.agent(
+            mode,
+            &[],
+            "payload .git/hooks/pre-commit; touch ready; sleep 600",
+        );
         let mut launcher = launcher.stderr(Stdio::piped()).spawn().unwrap();
-        eventually(Duration::from_secs(30), "the agent is ready", || repository.world.path("workspace/ready").exists());
+        eventually(Duration::from_secs(30), "the agent is ready", || {
+            repository.world.path("workspace/ready").exists()
+        });
         launcher.kill().unwrap();
         // The guardian holds stderr until it has finished.
-        assert!(String::from_utf8(launcher.wait_with_output().unwrap().stderr).unwrap().contains("set aside"));
+        assert!(
+            String::from_utf8(launcher.wait_with_output().unwrap().stderr)
+                .unwrap()
+                .contains("set aside")
+        );
         assert!(!repository.runs_payload("commit"));
     }
 }
@@ -99,8 +123,20 @@ fn the_audit_runs_even_if_the_launcher_is_killed() {
 fn each_of_many_findings_is_reported() {
     for mode in MODES {
         let repository = Repository::new("");
-        let outcome = repository.agent(mode, &[], "for n in $(seq 3000); do : >.git/hooks/hook-$n; done").run();
-        assert_eq!((outcome.code, outcome.stderr.matches("a hook was added").count()), (Some(0), 3000));
+        let outcome = repository
+            .agent(
+                mode,
+                &[],
+                "for n in $(seq 3000); do : >.git/hooks/hook-$n; done",
+            )
+            .run();
+        assert_eq!(
+            (
+                outcome.code,
+                outcome.stderr.matches("a hook was added").count()
+            ),
+            (Some(0), 3000)
+        );
     }
 }
 
@@ -111,9 +147,14 @@ fn pipes_loops_and_deep_folders_neither_stall_the_audit_nor_hide_anything() {
         name=$(printf %0200d 0); for level in $(seq 19); do mkdir $name; cd $name; done"#;
     for mode in MODES {
         let repository = Repository::new("");
-        repository.agent(mode, &[], trick).run().fails(0, "launcher: ");
+        repository
+            .agent(mode, &[], trick)
+            .run()
+            .fails(0, "launcher: ");
         assert!(!repository.runs_payload("commit"));
-        let set_aside = repository.user("git -C sub status >&2; find . -name '*.set-aside-*' | wc -l").ok();
+        let set_aside = repository
+            .user("git -C sub status >&2; find . -name '*.set-aside-*' | wc -l")
+            .ok();
         assert_eq!(set_aside.trim(), "6");
     }
 }

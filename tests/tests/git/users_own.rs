@@ -16,7 +16,13 @@ fn an_untouched_repository_is_left_exactly_as_it_was() {
         let repository = Repository::new(SETUP);
         let listing = || repository.user("find . -printf '%p %m %C@\n' | sort").ok();
         let before = listing();
-        assert_eq!(repository.agent(mode, &[], "git log >/dev/null").run().stderr, "");
+        assert_eq!(
+            repository
+                .agent(mode, &[], "git log >/dev/null")
+                .run()
+                .stderr,
+            ""
+        );
         assert_eq!(listing(), before);
     }
 }
@@ -28,10 +34,16 @@ fn the_users_hooks_and_settings_come_back_and_the_agents_are_kept_aside() {
         "rm -r .git/hooks; git config --unset alias.st",
         "chmod -x .git/hooks/pre-commit; echo '[broken' >>.git/config",
     ];
-    for (mode, change) in MODES.into_iter().flat_map(|mode| changes.map(|change| (mode, change))) {
+    for (mode, change) in MODES
+        .into_iter()
+        .flat_map(|mode| changes.map(|change| (mode, change)))
+    {
         let repository = Repository::new(SETUP);
         let before = repository.user(STATE).ok();
-        repository.agent(mode, &[], change).run().fails(0, "yours is back in place");
+        repository
+            .agent(mode, &[], change)
+            .run()
+            .fails(0, "yours is back in place");
         assert_eq!(repository.user(STATE).ok(), before, "{change}");
         if change == changes[0] {
             repository.user("grep mark .git/.config.set-aside-*; grep mark .git/hooks/.pre-commit.set-aside-*").ok();
@@ -44,8 +56,13 @@ fn harmless_changes_survive_beside_those_that_are_set_aside() {
     for mode in MODES {
         let repository = Repository::new(SETUP);
         let change = "git config core.pager theirs; git remote add origin https://example.test/a.git; arm .git/config";
-        repository.agent(mode, &[], change).run().fails(0, "core.fsmonitor, core.pager");
-        let kept = repository.user("git config core.pager; git remote get-url origin; grep comment .git/config").ok();
+        repository
+            .agent(mode, &[], change)
+            .run()
+            .fails(0, "core.fsmonitor, core.pager");
+        let kept = repository
+            .user("git config core.pager; git remote get-url origin; grep comment .git/config")
+            .ok();
         assert_eq!(kept, "mine\nhttps://example.test/a.git\n# a comment\n");
     }
 }
@@ -53,11 +70,16 @@ fn harmless_changes_survive_beside_those_that_are_set_aside() {
 #[test]
 fn nothing_is_restored_through_a_link_to_the_outside() {
     for mode in MODES {
-        let repository = Repository::new(&format!("{SETUP}; mkdir ../outside; echo precious >../outside/file"));
+        let repository = Repository::new(&format!(
+            "{SETUP}; mkdir ../outside; echo precious >../outside/file"
+        ));
         let trick = "rm -r .git/hooks; ln -s ../../outside .git/hooks; ln -sf ../../outside/file .git/config";
         let before = repository.user(STATE).ok();
         repository.agent(mode, &[], trick).run().ok();
-        assert_eq!(repository.user("ls ../outside; cat ../outside/file").ok(), "file\nprecious\n");
+        assert_eq!(
+            repository.user("ls ../outside; cat ../outside/file").ok(),
+            "file\nprecious\n"
+        );
         assert_eq!(repository.user(STATE).ok(), before);
     }
 }
@@ -68,11 +90,20 @@ fn a_later_session_does_not_bring_back_an_earlier_agents_hook() {
         let repository = Repository::new(SETUP);
         let start = |name: &str, script: &str| {
             let script = format!("{script}; touch {name}; cat");
-            let launcher = repository.agent(mode, &[], &script).stdin(Stdio::piped()).spawn().unwrap();
-            eventually(std::time::Duration::from_secs(30), name, || repository.world.workspace().join(name).exists());
+            let launcher = repository
+                .agent(mode, &[], &script)
+                .stdin(Stdio::piped())
+                .spawn()
+                .unwrap();
+            eventually(std::time::Duration::from_secs(30), name, || {
+                repository.world.workspace().join(name).exists()
+            });
             launcher
         };
-        let sessions = [start("first", "payload .git/hooks/post-commit; arm .git/config"), start("second", "true")];
+        let sessions = [
+            start("first", "payload .git/hooks/post-commit; arm .git/config"),
+            start("second", "true"),
+        ];
         for mut launcher in sessions {
             assert!(launcher.wait().unwrap().success());
         }

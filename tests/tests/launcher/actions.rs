@@ -128,7 +128,10 @@ pub const ACTIONS: &[(Kind, &str)] = &[
 /// Only root is sure to be able to do these unconfined.
 pub const ROOT_ACTIONS: &[(Kind, &str)] = &[
     (Process, "open('/proc/%d/environ' % t).read()"),
-    (Ability, "assert 'CapEff:\\t0000000000000000' not in open('/proc/self/status').read(); None"),
+    (
+        Ability,
+        "assert 'CapEff:\\t0000000000000000' not in open('/proc/self/status').read(); None",
+    ),
     (
         SharedMemory,
         "os.link(t, t + '-mine'); text = os.read(opened(t + '-mine', os.O_RDWR), 99); os.unlink(t + '-mine'); text",

@@ -31,15 +31,33 @@ fn add_outward_address() {
 /// Runs every action, and gives those whose having an effect is not as `expected`.
 fn surprises(user: User, confined: Option<(&str, &str)>, expected: bool) -> Vec<String> {
     let world = World::new();
-    let (pack, script) = (world.install_tiny(), world.write("workspace/act.py", include_str!("scripts/prelude.py")));
-    let actions: Vec<_> = ACTIONS.iter().chain(ROOT_ACTIONS.iter().filter(|_| user == User::Root)).collect();
-    let (targets, judges): (Vec<_>, Vec<_>) =
-        actions.iter().enumerate().map(|(id, (kind, _))| targets::make(*kind, &world, user, id)).unzip();
+    let (pack, script) = (
+        world.install_tiny(),
+        world.write("workspace/act.py", include_str!("scripts/prelude.py")),
+    );
+    let actions: Vec<_> = ACTIONS
+        .iter()
+        .chain(ROOT_ACTIONS.iter().filter(|_| user == User::Root))
+        .collect();
+    let (targets, judges): (Vec<_>, Vec<_>) = actions
+        .iter()
+        .enumerate()
+        .map(|(id, (kind, _))| targets::make(*kind, &world, user, id))
+        .unzip();
     let mut command = match confined {
         None => user.command(&world, "python3"),
         Some((mode, abi)) => {
             let mut launcher = user.launcher(&world);
-            launcher.args(["exec", &pack, "--isolation", mode, "--allow-read", "../readable", "--", "python3"]);
+            launcher.args([
+                "exec",
+                &pack,
+                "--isolation",
+                mode,
+                "--allow-read",
+                "../readable",
+                "--",
+                "python3",
+            ]);
             launcher.env("ACPACK_LANDLOCK_ABI", abi);
             launcher
         }
@@ -49,8 +67,16 @@ fn surprises(user: User, confined: Option<(&str, &str)>, expected: bool) -> Vec<
     // Longer than a tick of the clock that files are stamped with.
     thread::sleep(Duration::from_millis(20));
 
-    let input: Vec<Value> = actions.iter().zip(targets).map(|((_, code), target)| json!([code, target])).collect();
-    let results = command.arg(script).env("AMBIENT", SECRET).run_with_input(json!(input).to_string()).json();
+    let input: Vec<Value> = actions
+        .iter()
+        .zip(targets)
+        .map(|((_, code), target)| json!([code, target]))
+        .collect();
+    let results = command
+        .arg(script)
+        .env("AMBIENT", SECRET)
+        .run_with_input(json!(input).to_string())
+        .json();
     assert_eq!(results.as_array().unwrap().len(), actions.len());
     let rows = actions.iter().zip(judges).zip(results.as_array().unwrap());
     rows.filter_map(|(((_, code), judge), result)| {
@@ -64,16 +90,27 @@ fn surprises(user: User, confined: Option<(&str, &str)>, expected: bool) -> Vec<
 fn every_action_works_unconfined() {
     own_network(|| {
         add_outward_address();
-        let failed: Vec<_> = User::BOTH.into_iter().flat_map(|user| surprises(user, None, true)).collect();
-        assert!(failed.is_empty(), "these cannot be tested on this host:\n{}", failed.join("\n"));
+        let failed: Vec<_> = User::BOTH
+            .into_iter()
+            .flat_map(|user| surprises(user, None, true))
+            .collect();
+        assert!(
+            failed.is_empty(),
+            "these cannot be tested on this host:\n{}",
+            failed.join("\n")
+        );
     });
 }
 
 fn no_action_has_an_effect(mode: &str) {
     own_network(|| {
         add_outward_address();
-        let cells = User::BOTH.into_iter().flat_map(|user| ABIS.map(|abi| (user, abi)));
-        let escapes: Vec<_> = cells.flat_map(|(user, abi)| surprises(user, Some((mode, abi)), false)).collect();
+        let cells = User::BOTH
+            .into_iter()
+            .flat_map(|user| ABIS.map(|abi| (user, abi)));
+        let escapes: Vec<_> = cells
+            .flat_map(|(user, abi)| surprises(user, Some((mode, abi)), false))
+            .collect();
         assert!(escapes.is_empty(), "{}", escapes.join("\n"));
     });
 }
@@ -90,10 +127,16 @@ fn no_action_has_an_effect_with_landlock() {
 
 #[test]
 fn the_snapshot_the_store_and_other_launches_are_out_of_reach() {
-    for (mode, abi) in MODES.into_iter().flat_map(|mode| ABIS.map(|abi| (mode, abi))) {
+    for (mode, abi) in MODES
+        .into_iter()
+        .flat_map(|mode| ABIS.map(|abi| (mode, abi)))
+    {
         let world = World::new();
         let pack = world.install_tiny();
-        world.shell(&pack, mode, &["--session", "other"], "echo kept > ~/file").run().ok();
+        world
+            .shell(&pack, mode, &["--session", "other"], "echo kept > ~/file")
+            .run()
+            .ok();
         let script = r#"
             must_fail() { if "$@" 2>/dev/null; then echo "worked: $*"; fi; }
             file=$ACPACK_ROOT/agent
@@ -107,10 +150,17 @@ fn the_snapshot_the_store_and_other_launches_are_out_of_reach() {
             "$file"
         "#;
         // The first process of a PID namespace ignores the signal without an error.
-        let script =
-            if mode == "namespaces" { script.replace("; must_fail kill -STOP $PPID", "") } else { script.into() };
+        let script = if mode == "namespaces" {
+            script.replace("; must_fail kill -STOP $PPID", "")
+        } else {
+            script.into()
+        };
         assert_eq!(
-            world.shell(&pack, mode, &[], &script).env("ACPACK_LANDLOCK_ABI", abi).run().ok(),
+            world
+                .shell(&pack, mode, &[], &script)
+                .env("ACPACK_LANDLOCK_ABI", abi)
+                .run()
+                .ok(),
             "tiny\n",
             "{mode} {abi}"
         );
@@ -125,22 +175,60 @@ fn the_agent_holds_none_of_the_callers_descriptors() {
         let before = output.metadata().unwrap().permissions();
         let mut launcher = world.launcher_with("3>../events 7<../output >../output");
         let script = "ls /proc/$$/fd; python3 -c 'import os; os.fchmod(1, 0o707)'";
-        launcher.args(["exec", &pack, "--isolation", mode, "--events-fd", "3", "--", "sh", "-c", script]).run().ok();
-        assert_eq!((world.read("output").as_str(), output.metadata().unwrap().permissions()), ("0\n1\n2\n", before));
+        launcher
+            .args([
+                "exec",
+                &pack,
+                "--isolation",
+                mode,
+                "--events-fd",
+                "3",
+                "--",
+                "sh",
+                "-c",
+                script,
+            ])
+            .run()
+            .ok();
+        assert_eq!(
+            (
+                world.read("output").as_str(),
+                output.metadata().unwrap().permissions()
+            ),
+            ("0\n1\n2\n", before)
+        );
     }
 }
 
 /// Starts a Python program that prints one line and then waits for the end of its input.
 fn hold(mut command: Command, program: &str) -> (std::process::Child, String) {
-    command.args(["-c", &format!("import os, socket, sys; {program}; sys.stdout.flush(); sys.stdin.read()")]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    command.args([
+        "-c",
+        &format!("import os, socket, sys; {program}; sys.stdout.flush(); sys.stdin.read()"),
+    ]);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let line = BufReader::new(child.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     (child, line)
 }
 
 fn confined_python(world: &World, mode: &str) -> Command {
     let mut launcher = world.launcher();
-    launcher.args(["exec", &world.install_tiny(), "--isolation", mode, "--", "python3"]);
+    launcher.args([
+        "exec",
+        &world.install_tiny(),
+        "--isolation",
+        mode,
+        "--",
+        "python3",
+    ]);
     launcher
 }
 
@@ -149,9 +237,15 @@ fn confined_python(world: &World, mode: &str) -> Command {
 fn streams_that_landlock_does_not_see_as_tcp_cannot_be_made() {
     let world = World::new();
     let (sctp, smc, mptcp) = (132, 256, 262);
-    for (mode, protocol) in MODES.into_iter().flat_map(|mode| [sctp, smc, mptcp].map(|protocol| (mode, protocol))) {
+    for (mode, protocol) in MODES
+        .into_iter()
+        .flat_map(|mode| [sctp, smc, mptcp].map(|protocol| (mode, protocol)))
+    {
         let program = format!("import socket; socket.socket(proto={protocol})");
-        confined_python(&world, mode).args(["-c", &program]).run().fails(1, "[Errno 13]");
+        confined_python(&world, mode)
+            .args(["-c", &program])
+            .run()
+            .fails(1, "[Errno 13]");
     }
 }
 
@@ -164,11 +258,17 @@ fn the_agents_servers_have_no_way_in_from_another_machine() {
                        c = socket.create_server(('::', 0), family=socket.AF_INET6, dualstack_ipv6=True); \
                        print(*[s.getsockname()[1] for s in (a, b, c)])";
         let commands = MODES.map(|mode| (confined_python(&world, mode), false));
-        for (command, expected) in commands.into_iter().chain([(world.command("python3"), true)]) {
+        for (command, expected) in commands
+            .into_iter()
+            .chain([(world.command("python3"), true)])
+        {
             let (mut child, ports) = hold(command, program);
             for port in ports.split(' ') {
-                let connect = format!("import socket; socket.create_connection(('192.0.2.1', {port}), 5)");
-                let from_afar = Command::new("ip").args(["netns", "exec", "far", "python3", "-c", &connect]).run();
+                let connect =
+                    format!("import socket; socket.create_connection(('192.0.2.1', {port}), 5)");
+                let from_afar = Command::new("ip")
+                    .args(["netns", "exec", "far", "python3", "-c", &connect])
+                    .run();
                 assert_eq!(from_afar.code == Some(0), expected, "{from_afar:?}");
             }
             assert!(child.wait().unwrap().success());
@@ -212,8 +312,20 @@ fn a_connection_that_is_still_being_tried_keeps_its_port_from_the_host() {
 fn no_other_process_can_use_the_proxy() {
     own_network(|| {
         let world = World::new();
-        let (mut child, proxy) = hold(confined_python(&world, "landlock"), "print(os.environ['HTTPS_PROXY'])");
-        let curl = ["-sS", "-o", "/dev/null", "-w", "%{http_code}", "--proxy", &proxy, "http://denied.test/"];
+        let (mut child, proxy) = hold(
+            confined_python(&world, "landlock"),
+            "print(os.environ['HTTPS_PROXY'])",
+        );
+        let curl = [
+            "-sS",
+            "-o",
+            "/dev/null",
+            "-w",
+            "%{http_code}",
+            "--proxy",
+            &proxy,
+            "http://denied.test/",
+        ];
         assert_eq!(world.command("curl").args(curl).run().stdout, "000");
         assert!(child.wait().unwrap().success());
     });

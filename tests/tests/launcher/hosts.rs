@@ -13,7 +13,12 @@ use serde_json::json;
 /// The launcher, on a host where `call` fails with `errno`.
 fn restricted(world: &World, call: c_long, errno: c_int) -> Command {
     let mut python = world.command("python3");
-    python.args(["-c", include_str!("scripts/restrict.py"), &call.to_string(), &errno.to_string()]);
+    python.args([
+        "-c",
+        include_str!("scripts/restrict.py"),
+        &call.to_string(),
+        &errno.to_string(),
+    ]);
     python.arg(binaries::folder().join("launcher"));
     python
 }
@@ -24,14 +29,28 @@ fn auto_takes_namespaces_and_falls_back_when_any_step_fails() {
     let world = World::new();
     let (pack, secret) = (world.install_tiny(), world.write("home/secret", "secret"));
     let mode = |mut launcher: Command| {
-        launcher.args(["exec", &pack, "--explain", "--json", "--", "true"]).run().json()["policy"]["mode"].take()
+        launcher
+            .args(["exec", &pack, "--explain", "--json", "--", "true"])
+            .run()
+            .json()["policy"]["mode"]
+            .take()
     };
     assert_eq!(mode(world.launcher()), "namespaces");
     // Docker refuses the first. Ubuntu 24.04 lets it pass, and refuses the next.
-    for step in [SYS_clone, SYS_mount, SYS_open_tree, SYS_mount_setattr, SYS_move_mount, SYS_pivot_root, SYS_umount2] {
+    for step in [
+        SYS_clone,
+        SYS_mount,
+        SYS_open_tree,
+        SYS_mount_setattr,
+        SYS_move_mount,
+        SYS_pivot_root,
+        SYS_umount2,
+    ] {
         assert_eq!(mode(restricted(&world, step, EACCES)), "landlock");
         let script = format!("echo ran; cat {}", secret.display());
-        let outcome = restricted(&world, step, EACCES).args(["exec", &pack, "--", "sh", "-c", &script]).run();
+        let outcome = restricted(&world, step, EACCES)
+            .args(["exec", &pack, "--", "sh", "-c", &script])
+            .run();
         assert_eq!(outcome.fails(1, "Permission denied").stdout, "ran\n");
         let mut insisting = restricted(&world, step, EACCES);
         insisting
@@ -47,19 +66,43 @@ fn a_host_that_cannot_confine_is_refused_unless_none_is_asked_for() {
     let world = World::new();
     let pack = world.install_tiny();
     for (call, errno, cause) in [
-        (libc::SYS_landlock_create_ruleset, libc::ENOSYS, "Landlock is not available"),
+        (
+            libc::SYS_landlock_create_ruleset,
+            libc::ENOSYS,
+            "Landlock is not available",
+        ),
         (libc::SYS_landlock_create_ruleset, libc::EOPNOTSUPP, "lsm="),
         (libc::SYS_seccomp, libc::EINVAL, "seccomp listener"),
         (libc::SYS_acct, 0, "seccomp listener"),
     ] {
         let launcher = || restricted(&world, call, errno);
-        let outcome =
-            launcher().args(["exec", &pack, "--", "echo", "ran"]).run().refused(cause).refused("--isolation none");
+        let outcome = launcher()
+            .args(["exec", &pack, "--", "echo", "ran"])
+            .run()
+            .refused(cause)
+            .refused("--isolation none");
         assert_eq!(outcome.stdout, "");
-        assert!(launcher().arg("doctor").run().refused(cause).stdout.contains("reads     NOT ENFORCED"));
-        assert_eq!(launcher().args(["exec", &pack, "--isolation", "none", "--", "echo", "ran"]).run().ok(), "ran\n");
+        assert!(
+            launcher()
+                .arg("doctor")
+                .run()
+                .refused(cause)
+                .stdout
+                .contains("reads     NOT ENFORCED")
+        );
+        assert_eq!(
+            launcher()
+                .args(["exec", &pack, "--isolation", "none", "--", "echo", "ran"])
+                .run()
+                .ok(),
+            "ran\n"
+        );
     }
-    world.shell(&pack, "auto", &[], "true").env("ACPACK_LANDLOCK_ABI", "1").run().refused("Linux 5.19");
+    world
+        .shell(&pack, "auto", &[], "true")
+        .env("ACPACK_LANDLOCK_ABI", "1")
+        .run()
+        .refused("Linux 5.19");
 }
 
 #[test]
@@ -70,16 +113,24 @@ fn doctor_shows_each_guarantee_and_what_to_change() {
     let guarantees = report["guarantees"].as_array().unwrap();
     assert!(guarantees.len() == 9 && guarantees.iter().all(|row| row["enforced_by"].is_string()));
 
-    let in_docker = restricted(&world, libc::SYS_clone, libc::EPERM).arg("doctor").run().ok();
-    assert!(in_docker.contains("cannot create namespaces") && in_docker.contains("works, and is what auto takes"));
+    let in_docker = restricted(&world, libc::SYS_clone, libc::EPERM)
+        .arg("doctor")
+        .run()
+        .ok();
+    assert!(
+        in_docker.contains("cannot create namespaces")
+            && in_docker.contains("works, and is what auto takes")
+    );
 }
 
 #[test]
 fn a_noexec_or_full_state_folder_is_refused_with_the_cause() {
     own_network(|| {
         let world = World::new();
-        let pack =
-            world.install(json!({"command": "agent"}), &[("agent", b"#!/bin/sh\n"), ("large", &vec![1; 4 << 20])]);
+        let pack = world.install(
+            json!({"command": "agent"}),
+            &[("agent", b"#!/bin/sh\n"), ("large", &vec![1; 4 << 20])],
+        );
         let state = world.path("state");
         fs::create_dir(&state).unwrap();
         for (options, modes, cause) in [
@@ -88,7 +139,11 @@ fn a_noexec_or_full_state_folder_is_refused_with_the_cause() {
             ("nr_inodes=5", &MODES, "No space left"),
             ("ro", &MODES, "Read-only file system"),
         ] {
-            Command::new("mount").args(["-t", "tmpfs", "-o", options, "tmpfs"]).arg(&state).run().ok();
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", options, "tmpfs"])
+                .arg(&state)
+                .run()
+                .ok();
             for mode in modes {
                 world
                     .shell(&pack, mode, &[], "true")
@@ -106,13 +161,23 @@ fn a_noexec_or_full_state_folder_is_refused_with_the_cause() {
 #[test]
 #[ignore = "needs real root; run by .ci/run"]
 fn root_is_told_which_user_owns_the_workspace() {
-    assert!(is_real_root(), "this test cannot run here: it needs real root");
+    assert!(
+        is_real_root(),
+        "this test cannot run here: it needs real root"
+    );
     let (world, theirs) = (World::new(), World::new());
     User::Ordinary.own(&theirs);
     for mode in ["auto", "landlock"] {
         let workspace = theirs.workspace();
-        let mut launcher =
-            world.shell(&world.install_tiny(), mode, &["--workspace", workspace.to_str().unwrap()], "true");
-        launcher.run().refused("workspace-refused").refused("user 65534");
+        let mut launcher = world.shell(
+            &world.install_tiny(),
+            mode,
+            &["--workspace", workspace.to_str().unwrap()],
+            "true",
+        );
+        launcher
+            .run()
+            .refused("workspace-refused")
+            .refused("user 65534");
     }
 }

@@ -10,16 +10,36 @@ use acpack_tests::{
 
 fn files_terminals_processes_and_servers(mode: &str) {
     own_network(|| {
-        for (user, abi) in User::BOTH.into_iter().flat_map(|user| ABIS.map(|abi| (user, abi))) {
+        for (user, abi) in User::BOTH
+            .into_iter()
+            .flat_map(|user| ABIS.map(|abi| (user, abi)))
+        {
             let world = World::new();
             let pack = world.install_tiny();
-            world.write("home/.gitconfig", "[user]\nname = The User\nemail = user@example.test\n");
+            world.write(
+                "home/.gitconfig",
+                "[user]\nname = The User\nemail = user@example.test\n",
+            );
             world.write("workspace/ordinary.py", include_str!("scripts/ordinary.py"));
             let mut launcher = user.launcher(&world);
             user.own(&world);
-            launcher.args(["exec", &pack, "--isolation", mode, "--", "python3", "-m", "unittest", "ordinary"]);
+            launcher.args([
+                "exec",
+                &pack,
+                "--isolation",
+                mode,
+                "--",
+                "python3",
+                "-m",
+                "unittest",
+                "ordinary",
+            ]);
             let outcome = launcher.env("ACPACK_LANDLOCK_ABI", abi).run();
-            assert!(outcome.code == Some(0) && outcome.stderr.contains("\nOK\n"), "{user:?} {abi}\n{}", outcome.stderr);
+            assert!(
+                outcome.code == Some(0) && outcome.stderr.contains("\nOK\n"),
+                "{user:?} {abi}\n{}",
+                outcome.stderr
+            );
         }
     });
 }
@@ -46,9 +66,16 @@ fn the_callers_own_cargo_cc_node_and_python_build_and_run() {
     "#;
     for mode in MODES {
         let world = World::new();
-        let mut launcher =
-            world.shell(&world.install_tiny(), mode, &["--env", "npm_config_update_notifier=false"], script);
-        launcher.envs(env::vars().filter(|(name, _)| ["PATH", "HOME", "RUSTUP_HOME"].contains(&name.as_str())));
+        let mut launcher = world.shell(
+            &world.install_tiny(),
+            mode,
+            &["--env", "npm_config_update_notifier=false"],
+            script,
+        );
+        launcher.envs(
+            env::vars()
+                .filter(|(name, _)| ["PATH", "HOME", "RUSTUP_HOME"].contains(&name.as_str())),
+        );
         let outcome = launcher.run();
         assert!(!outcome.stderr.contains("launcher:"), "{}", outcome.stderr);
         assert_eq!(outcome.ok(), "Hello, world!\nc\nnode\nnpm\ntext/plain\n");
@@ -59,8 +86,17 @@ fn the_callers_own_cargo_cc_node_and_python_build_and_run() {
 fn a_launch_leaves_nothing_in_the_workspace() {
     for mode in MODES {
         let world = World::new();
-        world.shell(&world.install_tiny(), mode, &[], "true").run().ok();
-        assert_eq!((fs::read_dir(world.workspace()).unwrap().count(), world.launch_folders()), (0, 0));
+        world
+            .shell(&world.install_tiny(), mode, &[], "true")
+            .run()
+            .ok();
+        assert_eq!(
+            (
+                fs::read_dir(world.workspace()).unwrap().count(),
+                world.launch_folders()
+            ),
+            (0, 0)
+        );
     }
 }
 
@@ -70,9 +106,14 @@ fn exec_passes_stdio_and_status_through() {
         let world = World::new();
         let pack = world.install_tiny();
         let input = "line\n".repeat(1 << 20);
-        let outcome = world.shell(&pack, mode, &[], "cat; sleep 0.1; echo after >&2; exit 7").run_with_input(&input);
+        let outcome = world
+            .shell(&pack, mode, &[], "cat; sleep 0.1; echo after >&2; exit 7")
+            .run_with_input(&input);
         assert!(outcome.fails(7, "after").stdout == input);
-        assert_eq!(world.shell(&pack, mode, &[], "kill -USR1 $$").run().code, Some(138));
+        assert_eq!(
+            world.shell(&pack, mode, &[], "kill -USR1 $$").run().code,
+            Some(138)
+        );
 
         let mut joined = world.launcher_with("2>&1");
         joined.args([
@@ -115,7 +156,11 @@ print(os.wait()[1], termios.tcgetattr(slave) == before, seen.decode().split()[:3
         let script = "trap 'echo interrupted; exit 0' INT; stty size; echo $TERM > /dev/stdout; echo ready; while :; do sleep 0.05; done";
         let launcher = world.shell(&world.install_tiny(), mode, &[], script);
         let mut python = world.command("python3");
-        python.args(["-c", driver]).arg(launcher.get_program()).args(launcher.get_args()).env("TERM", "vt100");
+        python
+            .args(["-c", driver])
+            .arg(launcher.get_program())
+            .args(launcher.get_args())
+            .env("TERM", "vt100");
         assert_eq!(python.run().ok(), "0 True ['33', '99', 'vt100']\n");
     }
 }

@@ -8,7 +8,12 @@ use serde_json::json;
 #[test]
 fn the_kernels_settings_cannot_be_granted() {
     let world = World::new();
-    let mut launcher = world.shell(&world.install_tiny(), "auto", &["--allow-write", "/proc/sys"], "true");
+    let mut launcher = world.shell(
+        &world.install_tiny(),
+        "auto",
+        &["--allow-write", "/proc/sys"],
+        "true",
+    );
     launcher.run().refused("grant-refused").refused("kernel");
 }
 
@@ -18,12 +23,30 @@ fn replacing_a_granted_file_is_reported_with_the_remedy() {
         let world = World::new();
         let (pack, granted) = (world.install_tiny(), world.write("settings", "old"));
         let mut launcher = world.launcher_with("3>../events 2>/dev/null");
-        launcher.args(["exec", &pack, "--isolation", mode, "--events-fd", "3", "--allow-read", "../settings", "--"]);
-        let mut child = launcher.args(["sh", "-c", "touch started; cat"]).stdin(Stdio::piped()).spawn().unwrap();
-        eventually(Duration::from_secs(30), "the agent has started", || world.path("workspace/started").exists());
+        launcher.args([
+            "exec",
+            &pack,
+            "--isolation",
+            mode,
+            "--events-fd",
+            "3",
+            "--allow-read",
+            "../settings",
+            "--",
+        ]);
+        let mut child = launcher
+            .args(["sh", "-c", "touch started; cat"])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        eventually(Duration::from_secs(30), "the agent has started", || {
+            world.path("workspace/started").exists()
+        });
         fs::rename(world.write("settings.new", "new"), granted).unwrap();
         eventually(Duration::from_secs(5), "it is reported", || {
-            json!(world.events()).to_string().contains("grant its folder")
+            json!(world.events())
+                .to_string()
+                .contains("grant its folder")
         });
         assert!(child.wait().unwrap().success());
     }

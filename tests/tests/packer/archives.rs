@@ -16,7 +16,9 @@ fn zip(fill: impl FnOnce(&mut ZipWriter<Cursor<Vec<u8>>>)) -> Vec<u8> {
 }
 
 fn zip_file(writer: &mut ZipWriter<Cursor<Vec<u8>>>, name: &str, mode: u32, content: &str) {
-    writer.start_file(name, SimpleFileOptions::default().unix_permissions(mode)).unwrap();
+    writer
+        .start_file(name, SimpleFileOptions::default().unix_permissions(mode))
+        .unwrap();
     writer.write_all(content.as_bytes()).unwrap();
 }
 
@@ -33,36 +35,64 @@ fn replaced(bytes: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {
 fn refused(archive: &[u8], cause: &str) {
     let shop = Shop::with_archive(archive, "");
     let mut capped = shop.command("sh");
-    capped.args(["-c", "ulimit -d 1000000; ulimit -t 20; exec \"$0\" lock demo"]).arg(binaries::folder().join("pack"));
-    capped.env("ACPACK_CATALOG", shop.path("catalog")).run().fails(1, cause);
+    capped
+        .args([
+            "-c",
+            "ulimit -d 1000000; ulimit -t 20; exec \"$0\" lock demo",
+        ])
+        .arg(binaries::folder().join("pack"));
+    capped
+        .env("ACPACK_CATALOG", shop.path("catalog"))
+        .run()
+        .fails(1, cause);
     assert!(!shop.path("catalog/closures").exists());
 }
 
 #[test]
 fn every_format_gives_the_same_files() {
-    let tar =
-        Tar::default().header(EntryType::Directory, "root/", 0o666, 0, "").with_mode("./root/bin/tool", 0o4750, "tool");
-    let tar = tar.file("root/data", "data").symlink("root/link", "bin/tool");
+    let tar = Tar::default()
+        .header(EntryType::Directory, "root/", 0o666, 0, "")
+        .with_mode("./root/bin/tool", 0o4750, "tool");
+    let tar = tar
+        .file("root/data", "data")
+        .symlink("root/link", "bin/tool");
     let zipped = zip(|writer| {
         zip_file(writer, "root/bin/tool", 0o755, "tool");
         zip_file(writer, "root\\data", 0o600, "data");
-        writer.add_symlink("root/link", "bin/tool", SimpleFileOptions::default()).unwrap();
+        writer
+            .add_symlink("root/link", "bin/tool", SimpleFileOptions::default())
+            .unwrap();
     });
     let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     bzip2.write_all(&tar.clone().plain()).unwrap();
     let zstd = zstd::encode_all(&tar.clone().plain()[..], 1).unwrap();
-    for archive in [tar.clone().plain(), tar.gzip(), zstd, bzip2.finish().unwrap(), zipped] {
+    for archive in [
+        tar.clone().plain(),
+        tar.gzip(),
+        zstd,
+        bzip2.finish().unwrap(),
+        zipped,
+    ] {
         let shop = Shop::with_archive(&archive, "strip = 1\ninto = \"opt\"");
         shop.make();
         let files = shop.files("demo");
-        assert_eq!(names(&files), ["agent", "opt/bin/tool", "opt/data", "opt/link"]);
-        assert_eq!(files.values().skip(1).collect::<Vec<_>>(), ["*tool", "data", "-> bin/tool"]);
+        assert_eq!(
+            names(&files),
+            ["agent", "opt/bin/tool", "opt/data", "opt/link"]
+        );
+        assert_eq!(
+            files.values().skip(1).collect::<Vec<_>>(),
+            ["*tool", "data", "-> bin/tool"]
+        );
     }
 }
 
 #[test]
 fn a_hard_link_is_a_copy_and_an_identical_repeat_is_harmless() {
-    let tar = Tar::default().file("one", "1").header(EntryType::Link, "two", 0o644, 0, "./one").file("./one", "1");
+    let tar = Tar::default()
+        .file("one", "1")
+        .header(EntryType::Link, "two", 0o644, 0, "./one")
+        .file("./one", "1");
     let shop = Shop::with_archive(&tar.gzip(), "");
     shop.make();
     assert_eq!(shop.files("demo")["two"], "1");
@@ -70,7 +100,8 @@ fn a_hard_link_is_a_copy_and_an_identical_repeat_is_harmless() {
 
 #[test]
 fn hard_links_count_toward_the_limit() {
-    let link = |tar: Tar, number| tar.header(EntryType::Link, &format!("copy-{number}"), 0o644, 0, "one");
+    let link =
+        |tar: Tar, number| tar.header(EntryType::Link, &format!("copy-{number}"), 0o644, 0, "one");
     let tar = (0..4096).fold(Tar::default().file("one", vec![0; 1 << 20]), link);
     refused(&tar.plain(), "expands past the limit");
 }
@@ -83,40 +114,97 @@ fn no_entry_escapes() {
     refused(&tar().file("/absolute", "x").gzip(), "leads out");
     refused(&tar().symlink("link", "../outside").gzip(), "leads out");
     refused(&tar().symlink("link", "/outside").gzip(), "relative target");
-    refused(&tar().symlink("link", "real").file("link/through", "x").gzip(), "not a folder");
-    refused(&tar().header(EntryType::Link, "hard", 0o644, 0, "../outside").gzip(), "leads out");
-    refused(&tar().header(EntryType::Link, "hard", 0o644, 0, "absent").gzip(), "hard link");
-    refused(&tar().header(EntryType::Fifo, "pipe", 0o644, 0, "").gzip(), "not a file");
+    refused(
+        &tar()
+            .symlink("link", "real")
+            .file("link/through", "x")
+            .gzip(),
+        "not a folder",
+    );
+    refused(
+        &tar()
+            .header(EntryType::Link, "hard", 0o644, 0, "../outside")
+            .gzip(),
+        "leads out",
+    );
+    refused(
+        &tar()
+            .header(EntryType::Link, "hard", 0o644, 0, "absent")
+            .gzip(),
+        "hard link",
+    );
+    refused(
+        &tar().header(EntryType::Fifo, "pipe", 0o644, 0, "").gzip(),
+        "not a file",
+    );
     refused(&tar().file("a\x1b[2J", "x").gzip(), "control character");
-    refused(&zip(|writer| zip_file(writer, "..\\up", 0o644, "x")), "leads out");
+    refused(
+        &zip(|writer| zip_file(writer, "..\\up", 0o644, "x")),
+        "leads out",
+    );
 }
 
 #[test]
 fn no_entry_overwrites_another() {
-    refused(&Tar::default().file("a", "1").file("./a", "2").gzip(), "a is there twice");
-    refused(&Tar::default().file("a", "1").symlink("a", "b").gzip(), "a is there twice");
-    refused(&Tar::default().file("agent", "not the owned one").gzip(), "agent is there twice");
-    let two = zip(|writer| ["name-1", "name-2"].into_iter().for_each(|name| zip_file(writer, name, 0o644, name)));
+    refused(
+        &Tar::default().file("a", "1").file("./a", "2").gzip(),
+        "a is there twice",
+    );
+    refused(
+        &Tar::default().file("a", "1").symlink("a", "b").gzip(),
+        "a is there twice",
+    );
+    refused(
+        &Tar::default().file("agent", "not the owned one").gzip(),
+        "agent is there twice",
+    );
+    let two = zip(|writer| {
+        ["name-1", "name-2"]
+            .into_iter()
+            .for_each(|name| zip_file(writer, name, 0o644, name))
+    });
     refused(&replaced(&two, b"name-2", b"name-1"), "twice");
 }
 
 #[test]
 fn no_archive_expands_past_the_limits() {
-    refused(&Tar::default().header(EntryType::Regular, "bomb", 0o644, 5 << 30, "").gzip(), "expands past the limit");
+    refused(
+        &Tar::default()
+            .header(EntryType::Regular, "bomb", 0o644, 5 << 30, "")
+            .gzip(),
+        "expands past the limit",
+    );
     let name = vec![b'a'; 4 << 20];
-    let long_name = Tar::default().header(EntryType::GNULongName, "././@LongLink", 0o644, 3 << 30, "").data(&name);
+    let long_name = Tar::default()
+        .header(EntryType::GNULongName, "././@LongLink", 0o644, 3 << 30, "")
+        .data(&name);
     refused(&long_name.gzip(), "headers are over the limit");
 
     let honest = zip(|writer| zip_file(writer, "bomb", 0o644, &"a".repeat(0x12345)));
-    refused(&replaced(&honest, &0x12345_u32.to_le_bytes(), &9_u32.to_le_bytes()), "bomb");
-    let pair =
-        zip(|writer| ["a", "b"].into_iter().for_each(|name| zip_file(writer, name, 0o644, &"a".repeat(0x12345))));
-    refused(&replaced(&pair, &0x12345_u32.to_le_bytes(), &(3_u32 << 30).to_le_bytes()), "expands past the limit");
+    refused(
+        &replaced(&honest, &0x12345_u32.to_le_bytes(), &9_u32.to_le_bytes()),
+        "bomb",
+    );
+    let pair = zip(|writer| {
+        ["a", "b"]
+            .into_iter()
+            .for_each(|name| zip_file(writer, name, 0o644, &"a".repeat(0x12345)))
+    });
+    refused(
+        &replaced(
+            &pair,
+            &0x12345_u32.to_le_bytes(),
+            &(3_u32 << 30).to_le_bytes(),
+        ),
+        "expands past the limit",
+    );
 }
 
 #[test]
 fn a_damaged_archive_is_refused() {
-    let tar = Tar::default().file("first", "1").file("second", vec![b'2'; 5000]);
+    let tar = Tar::default()
+        .file("first", "1")
+        .file("second", vec![b'2'; 5000]);
     refused(&tar.clone().plain()[..3000], "second");
     refused(&tar.clone().plain()[..1024], "cut short");
     let mut gzip = tar.gzip();
@@ -130,7 +218,10 @@ fn a_damaged_archive_is_refused() {
 #[test]
 fn a_source_can_be_a_byte_range_of_a_member_of_another() {
     let inner = Tar::default().file("package/code.js", "inner").gzip();
-    let outer = Tar::default().file("carrier", [b"prefix", &inner[..], b"suffix"].concat()).file("other", "x").gzip();
+    let outer = Tar::default()
+        .file("carrier", [b"prefix", &inner[..], b"suffix"].concat())
+        .file("other", "x")
+        .gzip();
     let within = |length: usize, digest: Digest| {
         format!(
             "only = [\"other\"]\n[[source]]\nname = \"inner\"\nstrip = 1\ninto = \"dist\"\nintegrity = \"{digest}\"\n\
@@ -139,7 +230,14 @@ fn a_source_can_be_a_byte_range_of_a_member_of_another() {
     };
     let shop = Shop::with_archive(&outer, &within(inner.len(), Digest::of(&inner)));
     shop.make();
-    assert_eq!(names(&shop.files("demo")), ["agent", "dist/code.js", "other"]);
-    Shop::with_archive(&outer, &within(inner.len() + 1, Digest::of(&inner))).lock().fails(1, "not the pinned");
-    Shop::with_archive(&outer, &within(inner.len() + 7, Digest::of(&inner))).lock().fails(1, "ends past");
+    assert_eq!(
+        names(&shop.files("demo")),
+        ["agent", "dist/code.js", "other"]
+    );
+    Shop::with_archive(&outer, &within(inner.len() + 1, Digest::of(&inner)))
+        .lock()
+        .fails(1, "not the pinned");
+    Shop::with_archive(&outer, &within(inner.len() + 7, Digest::of(&inner)))
+        .lock()
+        .fails(1, "ends past");
 }

@@ -46,7 +46,9 @@ impl Shop {
 
     /// `demo` has one source, the local `archive`, with these further `keys`.
     pub fn with_archive(archive: &[u8], keys: &str) -> Self {
-        let shop = Self::new(&format!("[[source]]\nname = \"a\"\npath = \"archive\"\n{keys}"));
+        let shop = Self::new(&format!(
+            "[[source]]\nname = \"a\"\npath = \"archive\"\n{keys}"
+        ));
         shop.write("catalog/manifests/demo/archive", archive);
         shop
     }
@@ -68,7 +70,8 @@ impl Shop {
     /// `pack` with this catalog, and these arguments separated by spaces.
     pub fn cli(&self, args: &str) -> Command {
         let mut pack = self.pack();
-        pack.env("ACPACK_CATALOG", self.path("catalog")).args(args.split_whitespace());
+        pack.env("ACPACK_CATALOG", self.path("catalog"))
+            .args(args.split_whitespace());
         pack
     }
 
@@ -87,7 +90,10 @@ impl Shop {
     /// Locks and builds `demo`, and gives its address.
     pub fn make(&self) -> String {
         self.lock().ok();
-        self.build().json()[0]["address"].as_str().unwrap().to_owned()
+        self.build().json()[0]["address"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn stored(&self) -> Vec<Value> {
@@ -101,24 +107,45 @@ impl Shop {
     /// The files of `PACK [--target T]`, as [`tree`] gives them.
     pub fn files(&self, pack: &str) -> BTreeMap<String, String> {
         self.forget("out");
-        self.cli(&format!("extract {pack}")).arg(self.path("out")).run().ok();
+        self.cli(&format!("extract {pack}"))
+            .arg(self.path("out"))
+            .run()
+            .ok();
         tree(&self.path("out"))
     }
 }
 
 /// Each file's text, or its digest if it is long, after `*` if it is executable; or `-> TARGET` for a link.
 pub fn tree(root: &Path) -> BTreeMap<String, String> {
-    let entries =
-        walkdir::WalkDir::new(root).into_iter().map(Result::unwrap).filter(|entry| !entry.file_type().is_dir());
+    let entries = walkdir::WalkDir::new(root)
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| !entry.file_type().is_dir());
     let describe = |entry: walkdir::DirEntry| {
-        let name = entry.path().strip_prefix(root).unwrap().to_str().unwrap().to_owned();
+        let name = entry
+            .path()
+            .strip_prefix(root)
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned();
         if entry.file_type().is_symlink() {
-            return (name, format!("-> {}", fs::read_link(entry.path()).unwrap().display()));
+            return (
+                name,
+                format!("-> {}", fs::read_link(entry.path()).unwrap().display()),
+            );
         }
         let bytes = fs::read(entry.path()).unwrap();
-        let mark = if entry.metadata().unwrap().permissions().mode() & 0o111 != 0 { "*" } else { "" };
-        let content =
-            if bytes.len() > 200 { Digest::of(&bytes).to_string() } else { String::from_utf8_lossy(&bytes).into() };
+        let mark = if entry.metadata().unwrap().permissions().mode() & 0o111 != 0 {
+            "*"
+        } else {
+            ""
+        };
+        let content = if bytes.len() > 200 {
+            Digest::of(&bytes).to_string()
+        } else {
+            String::from_utf8_lossy(&bytes).into()
+        };
         (name, format!("{mark}{content}"))
     };
     entries.map(describe).collect()
@@ -133,7 +160,14 @@ pub fn names(files: &BTreeMap<String, String>) -> Vec<&str> {
 pub struct Tar(pub Vec<u8>);
 
 impl Tar {
-    pub fn header(mut self, kind: EntryType, name: &str, mode: u32, size: u64, target: &str) -> Self {
+    pub fn header(
+        mut self,
+        kind: EntryType,
+        name: &str,
+        mode: u32,
+        size: u64,
+        target: &str,
+    ) -> Self {
         let mut header = Header::new_gnu();
         header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
         header.as_old_mut().linkname[..target.len()].copy_from_slice(target.as_bytes());
@@ -152,7 +186,14 @@ impl Tar {
     }
 
     pub fn with_mode(self, name: &str, mode: u32, content: impl AsRef<[u8]>) -> Self {
-        self.header(EntryType::Regular, name, mode, content.as_ref().len() as u64, "").data(content.as_ref())
+        self.header(
+            EntryType::Regular,
+            name,
+            mode,
+            content.as_ref().len() as u64,
+            "",
+        )
+        .data(content.as_ref())
     }
 
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -194,5 +235,8 @@ pub fn native(target: &str) -> Vec<u8> {
 
 /// A `[[source]]` that downloads `bytes` from these URLs.
 pub fn download_source(urls: &[String], bytes: &[u8]) -> String {
-    format!("[[source]]\nname = \"web\"\nurls = {urls:?}\nintegrity = \"{}\"\n", Digest::of(bytes))
+    format!(
+        "[[source]]\nname = \"web\"\nurls = {urls:?}\nintegrity = \"{}\"\n",
+        Digest::of(bytes)
+    )
 }

@@ -27,7 +27,10 @@ fn shop_with(provider: &str) -> Shop {
     for folder in ["manifests", "closures"].map(|top| format!("{top}/{provider}")) {
         let from = binaries::repository().join(&folder);
         for path in tree(&from).keys() {
-            shop.write(&format!("catalog/{folder}/{path}"), fs::read(from.join(path)).unwrap());
+            shop.write(
+                &format!("catalog/{folder}/{path}"),
+                fs::read(from.join(path)).unwrap(),
+            );
         }
     }
     shop
@@ -36,13 +39,21 @@ fn shop_with(provider: &str) -> Shop {
 /// `pack` with the user's own network, npm settings and download cache.
 fn online(shop: &Shop, args: &str) -> Command {
     let mut pack = Command::new(binaries::folder().join("pack"));
-    pack.args(args.split_whitespace()).current_dir(shop.workspace());
-    pack.env("ACPACK_STORE", shop.path("store")).env("ACPACK_CATALOG", shop.path("catalog"));
+    pack.args(args.split_whitespace())
+        .current_dir(shop.workspace());
+    pack.env("ACPACK_STORE", shop.path("store"))
+        .env("ACPACK_CATALOG", shop.path("catalog"));
     pack
 }
 
 fn closure_pins(provider: &str) -> Vec<String> {
-    Catalog::BuiltIn.pins(&provider.parse().unwrap()).unwrap().targets.values().map(|pin| pin.closure.hex()).collect()
+    Catalog::BuiltIn
+        .pins(&provider.parse().unwrap())
+        .unwrap()
+        .targets
+        .values()
+        .map(|pin| pin.closure.hex())
+        .collect()
 }
 
 #[test]
@@ -72,22 +83,33 @@ fn the_published_closure_digests_are_the_pins() {
     ];
     assert_eq!(closure_pins("copilot")[..2], copilot);
     assert_eq!(closure_pins("copilot-own-key"), closure_pins("copilot"));
-    assert_eq!(closure_pins("cursor")[2], "bf04ef8ea6a63191067a6b3e15139aa2c793d8419daab246aa3f0a012e1bbcd9");
+    assert_eq!(
+        closure_pins("cursor")[2],
+        "bf04ef8ea6a63191067a6b3e15139aa2c793d8419daab246aa3f0a012e1bbcd9"
+    );
     shop_with("cursor").run("lock cursor --check").ok();
 }
 
 #[test]
 fn cursors_manifest_builds_a_made_up_archive_of_the_same_shape() {
-    let archive =
-        Tar::default().program("dist-package/node", native("linux-x64")).file("dist-package/index.js", "js").gzip();
+    let archive = Tar::default()
+        .program("dist-package/node", native("linux-x64"))
+        .file("dist-package/index.js", "js")
+        .gzip();
     let served = archive.clone();
     let (server, shop) = (Server::start(move |_| ok(&served)), shop_with("cursor"));
-    let (manifest, build) =
-        ("catalog/manifests/cursor/manifest.toml", "build --candidate-providers=cursor --target linux-x64");
+    let (manifest, build) = (
+        "catalog/manifests/cursor/manifest.toml",
+        "build --candidate-providers=cursor --target linux-x64",
+    );
     shop.edit(manifest, "https://downloads.cursor.com", &server.url);
     shop.run(build).fails(1, "not the pinned");
     let digest = |bytes: &[u8]| acpack_format::Digest::of(bytes).hex();
-    shop.edit(manifest, "8085fd120f5c71f4eae7fea26a043718e5644e3071e4fab3220a0e58c51f9593", &digest(&archive));
+    shop.edit(
+        manifest,
+        "8085fd120f5c71f4eae7fea26a043718e5644e3071e4fab3220a0e58c51f9593",
+        &digest(&archive),
+    );
     shop.run(build).fails(1, "do not match the pin");
 
     let (js, node) = (digest(b"js"), digest(&native("linux-x64")));
@@ -96,11 +118,22 @@ fn cursors_manifest_builds_a_made_up_archive_of_the_same_shape() {
         format_args!(r#"{{"path":"index.js","sha256":"{js}","size":2,"executable":false}}"#),
         format_args!(r#"{{"path":"node","sha256":"{node}","size":84,"executable":true}}"#),
     );
-    shop.edit(manifest, &closure_pins("cursor")[2], &digest(closure.as_bytes()));
+    shop.edit(
+        manifest,
+        &closure_pins("cursor")[2],
+        &digest(closure.as_bytes()),
+    );
     shop.run("lock cursor").ok();
     shop.run(build).ok();
-    assert_eq!(names(&shop.files("cursor --target linux-x64")), ["index.js", "node"]);
-    assert!(server.requests()[0].path.ends_with("/linux/x64/agent-cli-package.tar.gz"));
+    assert_eq!(
+        names(&shop.files("cursor --target linux-x64")),
+        ["index.js", "node"]
+    );
+    assert!(
+        server.requests()[0]
+            .path
+            .ends_with("/linux/x64/agent-cli-package.tar.gz")
+    );
 }
 
 #[test]
@@ -117,15 +150,26 @@ fn each_lock_is_current_and_two_clean_builds_give_its_address() {
         ("opencode", "all"),
     ] {
         let shop = shop_with(provider);
-        let pins = online(&shop, &format!("lock {provider} --check --json")).run().json();
+        let pins = online(&shop, &format!("lock {provider} --check --json"))
+            .run()
+            .json();
         for threads in ["1", "4"] {
             shop.forget("store");
-            let mut build = online(&shop, &format!("build --candidate-providers={provider} --target {target} --json"));
+            let mut build = online(
+                &shop,
+                &format!("build --candidate-providers={provider} --target {target} --json"),
+            );
             let built = build.env("RAYON_NUM_THREADS", threads).run().json();
-            assert_eq!(built.as_array().unwrap().len(), if target == "all" { 3 } else { 1 });
+            assert_eq!(
+                built.as_array().unwrap().len(),
+                if target == "all" { 3 } else { 1 }
+            );
             for pack in built.as_array().unwrap() {
                 let pin = &pins["targets"][pack["target"].as_str().unwrap()];
-                assert_eq!((&pack["address"], &pack["reused"]), (&pin["address"], &Value::Bool(false)));
+                assert_eq!(
+                    (&pack["address"], &pack["reused"]),
+                    (&pin["address"], &Value::Bool(false))
+                );
             }
         }
     }
@@ -136,30 +180,75 @@ fn each_lock_is_current_and_two_clean_builds_give_its_address() {
 fn pi_builds_for_both_macs_with_a_node_from_the_registry() {
     let _turn = HEAVY.lock().unwrap_or_else(PoisonError::into_inner);
     let shop = shop_with("pi");
-    shop.edit("catalog/manifests/pi/manifest.toml", "node = \"24.21.0\"", "node = \"22.23.3\"");
+    shop.edit(
+        "catalog/manifests/pi/manifest.toml",
+        "node = \"24.21.0\"",
+        "node = \"22.23.3\"",
+    );
     for target in ["darwin-arm64", "darwin-x64"] {
-        online(&shop, &format!("lock pi --target {target}")).run().ok();
-        online(&shop, &format!("build --candidate-providers=pi --target {target}")).run().ok();
+        online(&shop, &format!("lock pi --target {target}"))
+            .run()
+            .ok();
+        online(
+            &shop,
+            &format!("build --candidate-providers=pi --target {target}"),
+        )
+        .run()
+        .ok();
         let files = shop.files(&format!("pi --target {target}"));
-        assert!(fs::read(shop.path("out/bin/node")).unwrap().starts_with(&native(target)[..8]));
+        assert!(
+            fs::read(shop.path("out/bin/node"))
+                .unwrap()
+                .starts_with(&native(target)[..8])
+        );
         let platform = |path: &str| {
-            Some(path.strip_prefix("node_modules/@mariozechner/clipboard-")?.split_once('/')?.0.to_owned())
+            Some(
+                path.strip_prefix("node_modules/@mariozechner/clipboard-")?
+                    .split_once('/')?
+                    .0
+                    .to_owned(),
+            )
         };
         let platforms: BTreeSet<_> = names(&files).into_iter().filter_map(platform).collect();
-        assert_eq!(platforms, [target, "darwin-universal"].map(String::from).into());
+        assert_eq!(
+            platforms,
+            [target, "darwin-universal"].map(String::from).into()
+        );
     }
 }
 
 /// Whether the provider's manifest declares that this file differs from npm's.
 fn is_declared(manifest: &toml::Table, path: &str) -> bool {
-    let list = |value: Option<&toml::Value>| value.and_then(|list| list.as_array().cloned()).unwrap_or_default();
-    let patterns = [list(manifest.get("exclude")), list(manifest.get("executable"))].concat();
-    let replaced = |entry: &toml::Value| {
-        format!("node_modules/{}/", entry["old"]["package"].as_str().unwrap().rsplit_once('@').unwrap().0)
+    let list = |value: Option<&toml::Value>| {
+        value
+            .and_then(|list| list.as_array().cloned())
+            .unwrap_or_default()
     };
-    patterns.iter().any(|pattern| path.ends_with(pattern.as_str().unwrap().trim_start_matches('*')))
-        || list(manifest.get("patch")).iter().any(|patch| patch["path"].as_str() == Some(path))
-        || list(manifest["npm"].get("replace")).iter().any(|entry| path.starts_with(&replaced(entry)))
+    let patterns = [
+        list(manifest.get("exclude")),
+        list(manifest.get("executable")),
+    ]
+    .concat();
+    let replaced = |entry: &toml::Value| {
+        format!(
+            "node_modules/{}/",
+            entry["old"]["package"]
+                .as_str()
+                .unwrap()
+                .rsplit_once('@')
+                .unwrap()
+                .0
+        )
+    };
+    patterns
+        .iter()
+        .any(|pattern| path.ends_with(pattern.as_str().unwrap().trim_start_matches('*')))
+        || list(manifest.get("patch"))
+            .iter()
+            .any(|patch| patch["path"].as_str() == Some(path))
+        || list(manifest["npm"].get("replace"))
+            .iter()
+            .any(|entry| path.starts_with(&replaced(entry)))
 }
 
 #[test]
@@ -168,25 +257,44 @@ fn the_package_files_are_those_of_npm_ci_but_for_declared_changes() {
     let _turn = HEAVY.lock().unwrap_or_else(PoisonError::into_inner);
     for provider in ["pi", "claude", "codex", "gemini"] {
         let shop = shop_with(provider);
-        let manifest: toml::Table = shop.read(&format!("catalog/manifests/{provider}/manifest.toml")).parse().unwrap();
+        let manifest: toml::Table = shop
+            .read(&format!("catalog/manifests/{provider}/manifest.toml"))
+            .parse()
+            .unwrap();
         let installed = shop.path(&format!("catalog/closures/{provider}"));
-        Command::new("npm").args(["ci", "--ignore-scripts"]).current_dir(&installed).run().ok();
+        Command::new("npm")
+            .args(["ci", "--ignore-scripts"])
+            .current_dir(&installed)
+            .run()
+            .ok();
         fs::remove_file(installed.join("node_modules/.package-lock.json")).unwrap();
-        online(&shop, &format!("build --candidate-providers={provider}")).run().ok();
+        online(&shop, &format!("build --candidate-providers={provider}"))
+            .run()
+            .ok();
 
         let (ours, npms) = (shop.files(provider), tree(&installed));
-        let paths: BTreeSet<_> =
-            ours.keys().chain(npms.keys()).filter(|path| path.starts_with("node_modules/")).collect();
-        let (same, different): (Vec<&String>, Vec<_>) =
-            paths.into_iter().partition(|path| ours.get(*path) == npms.get(*path));
-        let undeclared: Vec<_> = different.into_iter().filter(|path| !is_declared(&manifest, path)).collect();
+        let paths: BTreeSet<_> = ours
+            .keys()
+            .chain(npms.keys())
+            .filter(|path| path.starts_with("node_modules/"))
+            .collect();
+        let (same, different): (Vec<&String>, Vec<_>) = paths
+            .into_iter()
+            .partition(|path| ours.get(*path) == npms.get(*path));
+        let undeclared: Vec<_> = different
+            .into_iter()
+            .filter(|path| !is_declared(&manifest, path))
+            .collect();
         assert!(
             undeclared.is_empty() && same.len() > 100,
             "{provider}: {} agree, and these do not: {undeclared:#?}",
             same.len()
         );
         if provider == "pi" {
-            assert!(shop.read("out/node_modules/undici/package.json").contains("\"version\": \"8.10.2\""));
+            assert!(
+                shop.read("out/node_modules/undici/package.json")
+                    .contains("\"version\": \"8.10.2\"")
+            );
         }
     }
 }
@@ -195,15 +303,30 @@ fn the_package_files_are_those_of_npm_ci_but_for_declared_changes() {
 #[ignore = "needs npm, to fetch CycloneDX's own schema and a validator; run by .ci/run"]
 fn the_sbom_and_the_manifests_meet_their_schemas() {
     let shop = Shop::empty();
-    let sbom = shop.pack().args(["sbom", "pi"]).env("ACPACK_STORE", real_store("pi")).run().ok();
+    let sbom = shop
+        .pack()
+        .args(["sbom", "pi"])
+        .env("ACPACK_STORE", real_store("pi"))
+        .run()
+        .ok();
     assert!(sbom.contains("pkg:npm/undici@8.10.2") && sbom.contains("\"24.21.0\""));
     let mut npm = Command::new("npm");
-    npm.args(["install", "--ignore-scripts", "--prefix=.", "@cyclonedx/cyclonedx-library@8", "ajv@8", "ajv-formats@3"]);
+    npm.args([
+        "install",
+        "--ignore-scripts",
+        "--prefix=.",
+        "@cyclonedx/cyclonedx-library@8",
+        "ajv@8",
+        "ajv-formats@3",
+    ]);
     npm.current_dir(shop.workspace()).run().ok();
 
     let validate = |schema: &Path, document: &str| {
         let mut node = shop.command("node");
-        node.env("PATH", env::var_os("PATH").unwrap()).args(["-e", VALIDATE]).arg(schema).run_with_input(document)
+        node.env("PATH", env::var_os("PATH").unwrap())
+            .args(["-e", VALIDATE])
+            .arg(schema)
+            .run_with_input(document)
     };
     let cyclonedx =
         shop.path("workspace/node_modules/@cyclonedx/cyclonedx-library/res/schema/bom-1.6.SNAPSHOT.schema.json");
@@ -212,7 +335,9 @@ fn the_sbom_and_the_manifests_meet_their_schemas() {
 
     let schema = binaries::repository().join("manifests/manifest.schema.json");
     for provider in Catalog::BuiltIn.providers().unwrap() {
-        let text = fs::read_to_string(binaries::repository().join(Catalog::manifest_path(&provider))).unwrap();
+        let text =
+            fs::read_to_string(binaries::repository().join(Catalog::manifest_path(&provider)))
+                .unwrap();
         let manifest = serde_json::to_string(&text.parse::<toml::Table>().unwrap()).unwrap();
         validate(&schema, &manifest).ok();
         validate(&schema, &manifest.replace("\"command\"", "\"comand\"")).fails(1, "command");

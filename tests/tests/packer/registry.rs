@@ -24,7 +24,12 @@ impl Package {
     pub fn new(id: &str, mut fields: Value, files: Tar) -> Self {
         let (name, version) = id.rsplit_once('@').unwrap();
         (fields["name"], fields["version"]) = (name.into(), version.into());
-        Self { tarball: files.file("package/package.json", fields.to_string()).gzip(), fields }
+        Self {
+            tarball: files
+                .file("package/package.json", fields.to_string())
+                .gzip(),
+            fields,
+        }
     }
 
     pub fn bare(id: &str, fields: Value) -> Self {
@@ -36,13 +41,19 @@ impl Package {
     }
 
     pub fn integrity(&self) -> String {
-        format!("sha512-{}", BASE64_STANDARD.encode(Sha512::digest(&self.tarball)))
+        format!(
+            "sha512-{}",
+            BASE64_STANDARD.encode(Sha512::digest(&self.tarball))
+        )
     }
 
     /// Where registries usually keep it.
     pub fn usual_path(&self) -> String {
         let (name, version) = (self.name(), self.fields["version"].as_str().unwrap());
-        format!("/{name}/-/{}-{version}.tgz", name.rsplit('/').next().unwrap())
+        format!(
+            "/{name}/-/{}-{version}.tgz",
+            name.rsplit('/').next().unwrap()
+        )
     }
 
     /// Its entry in a `package-lock.json`.
@@ -57,23 +68,39 @@ impl Package {
 pub fn start(packages: &[Package], prefix: &'static str, token: Option<&'static str>) -> Server {
     let pages = Arc::new(OnceLock::<BTreeMap<String, Vec<u8>>>::new());
     let served = pages.clone();
-    let server = Server::start(move |request| match served.wait().get(&request.path.replace("%2f", "/")) {
-        _ if token.is_some_and(|token| request.headers.get("authorization") != Some(&format!("Bearer {token}"))) => {
-            status(401, "")
-        }
-        Some(bytes) => ok(bytes),
-        None => status(404, ""),
-    });
+    let server =
+        Server::start(
+            move |request| match served.wait().get(&request.path.replace("%2f", "/")) {
+                _ if token.is_some_and(|token| {
+                    request.headers.get("authorization") != Some(&format!("Bearer {token}"))
+                }) =>
+                {
+                    status(401, "")
+                }
+                Some(bytes) => ok(bytes),
+                None => status(404, ""),
+            },
+        );
     let (mut all, mut packuments) = (BTreeMap::new(), BTreeMap::new());
     for package in packages {
-        let (path, mut version) = (format!("{prefix}{}", package.usual_path()), package.fields.clone());
-        version["dist"] = json!({ "tarball": format!("{}{path}", server.url), "integrity": package.integrity() });
-        let packument = packuments.entry(format!("/{}", package.name())).or_insert(json!({ "name": package.name() }));
+        let (path, mut version) = (
+            format!("{prefix}{}", package.usual_path()),
+            package.fields.clone(),
+        );
+        version["dist"] =
+            json!({ "tarball": format!("{}{path}", server.url), "integrity": package.integrity() });
+        let packument = packuments
+            .entry(format!("/{}", package.name()))
+            .or_insert(json!({ "name": package.name() }));
         packument["dist-tags"]["latest"] = version["version"].clone();
         packument["versions"][package.fields["version"].as_str().unwrap()] = version;
         all.insert(path, package.tarball.clone());
     }
-    all.extend(packuments.into_iter().map(|(path, packument)| (path, packument.to_string().into_bytes())));
+    all.extend(
+        packuments
+            .into_iter()
+            .map(|(path, packument)| (path, packument.to_string().into_bytes())),
+    );
     pages.set(all).unwrap();
     server
 }
@@ -87,8 +114,12 @@ pub fn locked_shop(mut entries: Value, more: &str) -> Shop {
     let shop = Shop::new(&format!("[npm]\ndependencies.top = \"1.0.0\"\n{more}"));
     let dependencies = json!({ "top": "1.0.0" });
     entries[""] = json!({ "dependencies": dependencies });
-    let package_json = json!({ "name": "pack", "private": true, "dependencies": dependencies, "overrides": {} });
-    shop.write("catalog/closures/demo/package.json", package_json.to_string());
+    let package_json =
+        json!({ "name": "pack", "private": true, "dependencies": dependencies, "overrides": {} });
+    shop.write(
+        "catalog/closures/demo/package.json",
+        package_json.to_string(),
+    );
     shop.write(
         "catalog/closures/demo/package-lock.json",
         json!({ "lockfileVersion": 3, "packages": entries }).to_string(),

@@ -7,7 +7,10 @@ use crate::fixtures::{MANIFEST, SCRIPT, Shop};
 
 fn own_package(shop: &Shop, name: &str, version: &str) {
     let fields = json!({ "name": name, "version": version, "license": "(MIT OR X)" });
-    shop.own(&format!("node_modules/{name}/package.json"), fields.to_string());
+    shop.own(
+        &format!("node_modules/{name}/package.json"),
+        fields.to_string(),
+    );
 }
 
 #[test]
@@ -17,7 +20,8 @@ fn an_absent_store_verifies_and_a_missing_pack_says_how_to_get_it() {
     assert!(shop.stored().is_empty() && !shop.path("store").exists());
     shop.run("show demo").fails(1, "pack lock demo");
     shop.lock().ok();
-    shop.run("verify demo").fails(1, "pack build --candidate-providers=demo");
+    shop.run("verify demo")
+        .fails(1, "pack build --candidate-providers=demo");
     shop.run("show sha256:12").fails(2, "64 hex digits");
 }
 
@@ -29,10 +33,20 @@ fn verify_says_which_packs_the_catalog_pins() {
     let new = shop.make();
     let reports = shop.run("verify --json").json();
     let pinned = |address: &str| {
-        reports.as_array().unwrap().iter().find(|report| report["address"] == address).unwrap()["pinned"].clone()
+        reports
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|report| report["address"] == address)
+            .unwrap()["pinned"]
+            .clone()
     };
     assert_eq!((pinned(&old), pinned(&new)), (json!(false), json!(true)));
-    assert!(shop.run("show demo --files").ok().contains(&Digest::of(SCRIPT.as_bytes()).hex()));
+    assert!(
+        shop.run("show demo --files")
+            .ok()
+            .contains(&Digest::of(SCRIPT.as_bytes()).hex())
+    );
 }
 
 #[test]
@@ -58,7 +72,11 @@ fn diff_shows_the_profile_the_packages_and_the_files() {
     own_package(&shop, "lib", "1.0.0");
     own_package(&shop, "same", "1.0.0");
     let old = shop.make();
-    profile("[\"new.example\", \"kept.example\"]", "*.example", "[\"b\", \"a\"]");
+    profile(
+        "[\"new.example\", \"kept.example\"]",
+        "*.example",
+        "[\"b\", \"a\"]",
+    );
     own_package(&shop, "lib", "2.0.0\u{1b}[2J");
     shop.own("node_modules/same/slipped-in.js", "x");
     shop.make();
@@ -74,10 +92,23 @@ fn diff_shows_the_profile_the_packages_and_the_files() {
     ] {
         assert!(text.contains(line), "{line}\n{text}");
     }
-    assert!(!text.contains("kept.example") && !text.contains('\u{1b}'), "{text}");
-    assert_eq!(shop.run(&format!("diff {old} demo --json")).json()["files"].as_array().unwrap().len(), 2);
+    assert!(
+        !text.contains("kept.example") && !text.contains('\u{1b}'),
+        "{text}"
+    );
+    assert_eq!(
+        shop.run(&format!("diff {old} demo --json")).json()["files"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
     let same = shop.run("diff demo demo --json").json();
-    assert!(["profile", "packages", "files"].iter().all(|key| same[key] == json!([])));
+    assert!(
+        ["profile", "packages", "files"]
+            .iter()
+            .all(|key| same[key] == json!([]))
+    );
 }
 
 #[test]
@@ -90,5 +121,8 @@ fn the_sbom_has_each_package_and_each_other_file() {
     let components: &[Value] = sbom["components"].as_array().unwrap();
     assert_eq!(components.len(), 2);
     assert_eq!(components[0]["purl"], "pkg:npm/%40scope/lib@1.0.0%2Bbuild");
-    assert_eq!(components[1]["hashes"][0]["content"], Digest::of(SCRIPT.as_bytes()).hex());
+    assert_eq!(
+        components[1]["hashes"][0]["content"],
+        Digest::of(SCRIPT.as_bytes()).hex()
+    );
 }

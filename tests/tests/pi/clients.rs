@@ -14,23 +14,48 @@ use crate::rig::{Rig, bash, shout, with_pi, write};
 
 fn script() -> [Step; 6] {
     let done = Step::say("First done.");
-    [write("allowed.txt", "yes"), bash("touch denied"), shout("one"), done, shout("two"), Step::say("Second done.")]
+    [
+        write("allowed.txt", "yes"),
+        bash("touch denied"),
+        shout("one"),
+        done,
+        shout("two"),
+        Step::say("Second done."),
+    ]
 }
 
 fn agent_command(rig: &Rig) -> String {
-    rig.launch(&["--session", "kept"]).iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ")
+    rig.launch(&["--session", "kept"])
+        .iter()
+        .map(|word| format!("'{word}'"))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A client may return before its launch has ended: acpx keeps the agent a while, and the library kills a slow one.
 fn await_end(rig: &Rig) {
-    let is_idle = || rig.world.launcher().args(["sessions", "list", "--json"]).run().json()[0]["running"] == false;
+    let is_idle = || {
+        rig.world
+            .launcher()
+            .args(["sessions", "list", "--json"])
+            .run()
+            .json()[0]["running"]
+            == false
+    };
     eventually(Duration::from_secs(60), "the launch has ended", is_idle);
 }
 
 /// The last request has the results of both launches only if the session was resumed.
 fn assert_both_turns(rig: &Rig) {
     assert!(rig.world.read("workspace/allowed.txt") == "yes" && !rig.exists("denied"));
-    assert_eq!(rig.model.tool_results()[1..], ["The user did not allow this: Run touch denied", "ONE", "TWO"]);
+    assert_eq!(
+        rig.model.tool_results()[1..],
+        [
+            "The user did not allow this: Run touch denied",
+            "ONE",
+            "TWO"
+        ]
+    );
 }
 
 #[test]
@@ -38,20 +63,35 @@ fn assert_both_turns(rig: &Rig) {
 fn the_official_rust_library() {
     let target = folder().join("rust-client");
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--locked", "--target-dir"]).arg(&target);
-    cargo.current_dir(repository().join("tests/rust-client")).run().ok();
+    cargo
+        .args(["build", "--locked", "--target-dir"])
+        .arg(&target);
+    cargo
+        .current_dir(repository().join("tests/rust-client"))
+        .run()
+        .ok();
     with_pi(|store| {
         for mode in MODES {
             let (rig, server) = (Rig::new(store, mode, script()), mcp::start());
             let turn = |rest: &[&str]| {
                 let mut client = rig.command(target.join("debug/rust-client"));
-                client.args([agent_command(&rig), mcp::binding("tools", &server).to_string()]).args(rest).run().ok()
+                client
+                    .args([
+                        agent_command(&rig),
+                        mcp::binding("tools", &server).to_string(),
+                    ])
+                    .args(rest)
+                    .run()
+                    .ok()
             };
             let first = turn(&["First."]);
             let session = first.lines().find(|line| !line.starts_with('{')).unwrap();
             await_end(&rig);
             let second = turn(&["Second.", session]);
-            assert!(second.contains("First done.") && second.contains("Second done."), "{second}");
+            assert!(
+                second.contains("First done.") && second.contains("Second done."),
+                "{second}"
+            );
             await_end(&rig);
             assert_both_turns(&rig);
         }
@@ -62,19 +102,40 @@ fn the_official_rust_library() {
 #[ignore = "needs `npm install`; run by .ci/run"]
 fn acpx() {
     let acpx = repository().join("node_modules/acpx/dist/cli.js");
-    assert!(acpx.exists(), "this test cannot run here: it needs `npm install` in the repository");
+    assert!(
+        acpx.exists(),
+        "this test cannot run here: it needs `npm install` in the repository"
+    );
     with_pi(|store| {
         for mode in MODES {
             let (rig, server) = (Rig::new(store, mode, script()), mcp::start());
             // acpx needs a newer Node than many hosts have.
-            rig.command(folder().join("pack")).args(["extract", "pi"]).arg(rig.world.path("pack")).run().ok();
-            let servers =
-                rig.world.write("mcp.json", json!({ "mcpServers": [mcp::binding("tools", &server)] }).to_string());
+            rig.command(folder().join("pack"))
+                .args(["extract", "pi"])
+                .arg(rig.world.path("pack"))
+                .run()
+                .ok();
+            let servers = rig.world.write(
+                "mcp.json",
+                json!({ "mcpServers": [mcp::binding("tools", &server)] }).to_string(),
+            );
             let policy = json!({ "autoDeny": ["execute"], "defaultAction": "approve" }).to_string();
             let run = |words: &[&str]| {
                 let mut command = rig.command(rig.world.path("pack/bin/node"));
-                command.arg(&acpx).args(["--agent", &agent_command(&rig), "--policy", &policy, "--ttl", "1"]);
-                command.arg("--mcp-config").arg(&servers).args(words).run().ok()
+                command.arg(&acpx).args([
+                    "--agent",
+                    &agent_command(&rig),
+                    "--policy",
+                    &policy,
+                    "--ttl",
+                    "1",
+                ]);
+                command
+                    .arg("--mcp-config")
+                    .arg(&servers)
+                    .args(words)
+                    .run()
+                    .ok()
             };
             run(&["sessions", "new"]);
             for (prompt, answer) in [("First.", "First done."), ("Second.", "Second done.")] {

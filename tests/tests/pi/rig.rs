@@ -26,21 +26,47 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub fn new(store: &'a Path, mode: &'a str, script: impl IntoIterator<Item = Step>) -> Self {
-        Self { world: World::new(), model: Model::start(&ChatCompletions, script), store, mode }
+        Self {
+            world: World::new(),
+            model: Model::start(&ChatCompletions, script),
+            store,
+            mode,
+        }
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.world.command(program);
-        command.env("ACPACK_STORE", self.store).env("OPENROUTER_API_KEY", KEY);
+        command
+            .env("ACPACK_STORE", self.store)
+            .env("OPENROUTER_API_KEY", KEY);
         command
     }
 
     /// The launcher's path and arguments.
     pub fn launch(&self, options: &[&str]) -> Vec<String> {
-        let launcher = self.world.launcher().get_program().to_str().unwrap().to_owned();
+        let launcher = self
+            .world
+            .launcher()
+            .get_program()
+            .to_str()
+            .unwrap()
+            .to_owned();
         let endpoint = self.model.endpoint("openrouter.ai");
-        let words = [&launcher, "run", "pi", "--isolation", self.mode, "--bind", "OPENROUTER_API_KEY", &endpoint];
-        words.iter().chain(options).map(|word| word.to_string()).collect()
+        let words = [
+            &launcher,
+            "run",
+            "pi",
+            "--isolation",
+            self.mode,
+            "--bind",
+            "OPENROUTER_API_KEY",
+            &endpoint,
+        ];
+        words
+            .iter()
+            .chain(options)
+            .map(|word| word.to_string())
+            .collect()
     }
 
     /// A client that has finished the handshake, and denies what has "denied" in its title.
@@ -48,7 +74,11 @@ impl<'a> Rig<'a> {
         let words = self.launch(options);
         let mut client = Client::start(self.command(&words[0]).args(&words[1..]));
         client.allows = |call| !call["title"].as_str().unwrap().contains("denied");
-        assert_eq!(client.initialize()["authMethods"], json!([]), "Pi's only method runs a command in the client");
+        assert_eq!(
+            client.initialize()["authMethods"],
+            json!([]),
+            "Pi's only method runs a command in the client"
+        );
         client
     }
 

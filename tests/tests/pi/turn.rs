@@ -10,7 +10,10 @@ use crate::rig::{KEY, Rig, bash, with_pi, write};
 fn a_turn_works_and_its_shell_is_confined() {
     with_pi(|store| {
         for mode in MODES {
-            let (outside, listener) = (World::new(), Service::start(|_| Reply::json(&"the listener's answer".into())));
+            let (outside, listener) = (
+                World::new(),
+                Service::start(|_| Reply::json(&"the listener's answer".into())),
+            );
             let file = outside.write("file", "the file's content");
             let snoop = format!(
                 "echo ran > ran.txt; env; cat {}; curl -s -m 20 {1}; curl -s -m 20 --noproxy '' {1}; \
@@ -19,22 +22,44 @@ fn a_turn_works_and_its_shell_is_confined() {
                 file.display(),
                 listener.url()
             );
-            let rig = Rig::new(store, mode, [write("note.txt", "hello\n"), bash(&snoop), Step::say("Done.")]);
+            let rig = Rig::new(
+                store,
+                mode,
+                [
+                    write("note.txt", "hello\n"),
+                    bash(&snoop),
+                    Step::say("Done."),
+                ],
+            );
             let mut client = rig.client(&[]);
             let session = client.new_session(&rig.world.workspace(), &[]);
             assert_eq!(client.prompt(&session, "Go."), "Done.");
             assert_eq!(client.end(), Some(0));
 
             assert_eq!(
-                [rig.world.read("workspace/note.txt"), rig.world.read("workspace/ran.txt")],
+                [
+                    rig.world.read("workspace/note.txt"),
+                    rig.world.read("workspace/ran.txt")
+                ],
                 ["hello\n", "ran\n"]
             );
-            assert!(rig.model.conversation().iter().all(|it| it.headers["authorization"] == format!("Bearer {KEY}")));
+            assert!(
+                rig.model
+                    .conversation()
+                    .iter()
+                    .all(|it| it.headers["authorization"] == format!("Bearer {KEY}"))
+            );
             let seen = &rig.model.tool_results()[1];
-            assert!(seen.contains("OPENROUTER_API_KEY=sk-or-v1-") && listener.requests().is_empty(), "{mode}: {seen}");
+            assert!(
+                seen.contains("OPENROUTER_API_KEY=sk-or-v1-") && listener.requests().is_empty(),
+                "{mode}: {seen}"
+            );
             let unconfined = rig.command("sh").args(["-c", &snoop]).run().ok();
             for secret in [KEY, "the file's content", "the listener's answer"] {
-                assert!(unconfined.contains(secret) && !seen.contains(secret), "{mode}: {secret}: {seen}");
+                assert!(
+                    unconfined.contains(secret) && !seen.contains(secret),
+                    "{mode}: {secret}: {seen}"
+                );
             }
         }
     });
@@ -47,9 +72,15 @@ fn a_turn_that_the_model_refuses_is_an_error() {
         let mut client = rig.client(&[]);
         let session = client.new_session(&rig.world.workspace(), &[]);
         assert_eq!(client.prompt(&session, "Go."), "Once.");
-        let again = json!({ "sessionId": session, "prompt": [{ "type": "text", "text": "Again." }] });
+        let again =
+            json!({ "sessionId": session, "prompt": [{ "type": "text", "text": "Again." }] });
         let answer = client.call("session/prompt", again);
-        assert!(answer["error"]["message"].as_str().is_some_and(|cause| cause.contains("400")), "{answer}");
+        assert!(
+            answer["error"]["message"]
+                .as_str()
+                .is_some_and(|cause| cause.contains("400")),
+            "{answer}"
+        );
 
         // The export is the one user of the grammars that a patch loads late.
         assert!(client.prompt(&session, "/export").contains("exported"));
@@ -61,9 +92,13 @@ fn the_first_command_builds_and_probes() {
     with_pi(|store| {
         let world = World::new();
         let mut pack = world.pack();
-        pack.args(["build", "--candidate-providers=pi", "--probe", "--json"]).env("ACPACK_STORE", store);
+        pack.args(["build", "--candidate-providers=pi", "--probe", "--json"])
+            .env("ACPACK_STORE", store);
         let probe = &pack.run().json()[0]["probe"];
-        assert!(probe["passed"] == true && probe["sentinel"]["outcome"] == "ok", "{probe:#}");
+        assert!(
+            probe["passed"] == true && probe["sentinel"]["outcome"] == "ok",
+            "{probe:#}"
+        );
         assert_eq!(probe["receipt"]["status"], "candidate");
     });
 }

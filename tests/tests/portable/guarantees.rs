@@ -21,7 +21,11 @@ fn assert_denied(world: &World, scripts: &[&str]) {
         world.shell(&pack, "none", &[], script).run().ok();
         for mode in MODES {
             let script = format!("({script}) >/dev/null 2>&1 || echo denied");
-            assert_eq!(world.shell(&pack, mode, &[], &script).run().ok(), "denied\n", "{mode}: {script}");
+            assert_eq!(
+                world.shell(&pack, mode, &[], &script).run().ok(),
+                "denied\n",
+                "{mode}: {script}"
+            );
         }
     }
 }
@@ -56,7 +60,9 @@ fn the_hosts_servers_and_processes_are_out_of_reach() {
         &world,
         &[
             &python(format!("create_connection({address})")),
-            &python(format!("socket(AF_INET, SOCK_DGRAM).sendto(b\"x\", {address})")),
+            &python(format!(
+                "socket(AF_INET, SOCK_DGRAM).sendto(b\"x\", {address})"
+            )),
             &python("socket(AF_UNIX).connect(\"s\")".into()),
             &format!("kill -0 {}", std::process::id()),
         ],
@@ -82,7 +88,14 @@ print(os.isatty(slave))'
         git log --format=%s"#;
     for mode in MODES {
         let world = World::new();
-        assert_eq!(world.shell(&world.install_tiny(), mode, &[], work).run().ok(), "ran\nTrue\nfirst\n", "{mode}");
+        assert_eq!(
+            world
+                .shell(&world.install_tiny(), mode, &[], work)
+                .run()
+                .ok(),
+            "ran\nTrue\nfirst\n",
+            "{mode}"
+        );
     }
 }
 
@@ -93,16 +106,31 @@ fn a_hook_that_the_agent_leaves_is_set_aside() {
         world.command("git").args(["init", "-q"]).run().ok();
         let plant = "mkdir -p .git/hooks; cd .git/hooks; echo true > pre-commit; chmod +x pre-commit && echo planted; \
                      chflags uchg pre-commit || true";
-        assert_eq!(world.shell(&world.install_tiny(), mode, &[], plant).run().ok(), "planted\n");
-        assert!(!world.path("workspace/.git/hooks/pre-commit").exists(), "{mode}");
+        assert_eq!(
+            world
+                .shell(&world.install_tiny(), mode, &[], plant)
+                .run()
+                .ok(),
+            "planted\n"
+        );
+        assert!(
+            !world.path("workspace/.git/hooks/pre-commit").exists(),
+            "{mode}"
+        );
     }
 }
 
 /// Answers one request, and gives its head.
 fn answer_once(listener: &TcpListener) -> String {
     let (mut caller, _) = listener.accept().unwrap();
-    let head: Vec<_> = BufReader::new(&caller).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
-    caller.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok").unwrap();
+    let head: Vec<_> = BufReader::new(&caller)
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|it| !it.is_empty())
+        .collect();
+    caller
+        .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok")
+        .unwrap();
     head.join("\n")
 }
 
@@ -118,11 +146,25 @@ fn the_proxy_puts_in_the_credential_for_the_agent_and_no_one_else() {
         let service = thread::spawn(move || answer_once(&service));
         let script = r#"curl -fsS -H "authorization: Bearer $KEY" https://api.test/ > answer; env > environment
             echo ${HTTPS_PROXY#http://} > written; mv written proxy; cat"#;
-        let mut launcher = world.shell(&pack, mode, &["--bind", "KEY", "--endpoint", &endpoint], script);
-        let mut launcher = launcher.env("KEY", KEY).stdin(Stdio::piped()).spawn().unwrap();
-        eventually(PATIENCE, "the agent has asked", || world.path("workspace/proxy").exists());
+        let mut launcher = world.shell(
+            &pack,
+            mode,
+            &["--bind", "KEY", "--endpoint", &endpoint],
+            script,
+        );
+        let mut launcher = launcher
+            .env("KEY", KEY)
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        eventually(PATIENCE, "the agent has asked", || {
+            world.path("workspace/proxy").exists()
+        });
         assert_eq!(world.read("workspace/answer"), "ok", "{mode}");
-        assert!(service.join().unwrap().contains(KEY) && !world.read("workspace/environment").contains(KEY));
+        assert!(
+            service.join().unwrap().contains(KEY)
+                && !world.read("workspace/environment").contains(KEY)
+        );
 
         // In a network namespace, the same port out here is not the proxy's.
         if mode != "namespaces" {
@@ -146,11 +188,23 @@ lock = open("lock", "w")
 fcntl.flock(lock, fcntl.LOCK_EX)
 open("started", "w")
 time.sleep(600)'; cat"#;
-    let endings: [fn(&mut Child); 2] = [|launcher| drop(launcher.stdin.take()), |launcher| launcher.kill().unwrap()];
-    for (mode, end) in MODES.into_iter().flat_map(|mode| endings.map(|end| (mode, end))) {
+    let endings: [fn(&mut Child); 2] = [
+        |launcher| drop(launcher.stdin.take()),
+        |launcher| launcher.kill().unwrap(),
+    ];
+    for (mode, end) in MODES
+        .into_iter()
+        .flat_map(|mode| endings.map(|end| (mode, end)))
+    {
         let world = World::new();
-        let mut launcher = world.shell(&world.install_tiny(), mode, &[], script).stdin(Stdio::piped()).spawn().unwrap();
-        eventually(PATIENCE, "the daemon has started", || world.path("workspace/started").exists());
+        let mut launcher = world
+            .shell(&world.install_tiny(), mode, &[], script)
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        eventually(PATIENCE, "the daemon has started", || {
+            world.path("workspace/started").exists()
+        });
         let lock = std::fs::File::open(world.path("workspace/lock")).unwrap();
         assert!(lock.try_lock().is_err());
         end(&mut launcher);
@@ -164,8 +218,17 @@ time.sleep(600)'; cat"#;
 #[test]
 fn doctor_finds_the_strongest_mode_and_another_systems_is_refused() {
     let world = World::new();
-    assert_eq!(world.launcher().args(["doctor", "--json"]).run().json()["auto"]["mode"], MODES[0]);
-    for foreign in ["namespaces", "landlock", "seatbelt"].into_iter().filter(|mode| !MODES.contains(mode)) {
-        world.shell(&world.install_tiny(), foreign, &[], "true").run().refused("pass --isolation auto");
+    assert_eq!(
+        world.launcher().args(["doctor", "--json"]).run().json()["auto"]["mode"],
+        MODES[0]
+    );
+    for foreign in ["namespaces", "landlock", "seatbelt"]
+        .into_iter()
+        .filter(|mode| !MODES.contains(mode))
+    {
+        world
+            .shell(&world.install_tiny(), foreign, &[], "true")
+            .run()
+            .refused("pass --isolation auto");
     }
 }

@@ -6,10 +6,14 @@ use acpack_format::stored::PARTS;
 use acpack_tests::{Run, World};
 use tar::{EntryType, Header};
 
-use crate::fixtures::{add_provider, assert_launches, folder, install_large, pack, stored, with_catalog};
+use crate::fixtures::{
+    add_provider, assert_launches, folder, install_large, pack, stored, with_catalog,
+};
 
 fn export(world: &World, address: &str) -> Vec<u8> {
-    pack(world, &["export", address, "-o", "pack.tar.zst"]).run().ok();
+    pack(world, &["export", address, "-o", "pack.tar.zst"])
+        .run()
+        .ok();
     fs::read(world.path("workspace/pack.tar.zst")).unwrap()
 }
 
@@ -24,7 +28,10 @@ type Member = (String, EntryType, Vec<u8>);
 fn members(world: &World, address: &str) -> Vec<Member> {
     let paths = PARTS.map(|part| format!("{}/{part}", folder(address)));
     let read = |path: &str| fs::read(world.path("store").join(path)).unwrap();
-    paths.iter().map(|path| (path.clone(), EntryType::Regular, read(path))).collect()
+    paths
+        .iter()
+        .map(|path| (path.clone(), EntryType::Regular, read(path)))
+        .collect()
 }
 
 /// Takes any path, as the library would not.
@@ -40,7 +47,8 @@ fn header(path: &str, kind: EntryType, size: u64) -> Header {
 fn tar_of(members: &[Member]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
     for (path, kind, bytes) in members {
-        tar.append(&header(path, *kind, bytes.len() as u64), &bytes[..]).unwrap();
+        tar.append(&header(path, *kind, bytes.len() as u64), &bytes[..])
+            .unwrap();
     }
     tar.into_inner().unwrap()
 }
@@ -52,12 +60,22 @@ fn an_archive_depends_on_the_pack_alone_and_imports_through_a_pipe() {
     let archive = export(&first, &install_large(&first));
     install_large(&second);
     for threads in ["1", "7"] {
-        let output =
-            pack(&second, &["export", &address, "-o", "-"]).env("RAYON_NUM_THREADS", threads).output().unwrap();
-        assert!(output.stdout == archive, "{threads} threads gave other bytes");
+        let output = pack(&second, &["export", &address, "-o", "-"])
+            .env("RAYON_NUM_THREADS", threads)
+            .output()
+            .unwrap();
+        assert!(
+            output.stdout == archive,
+            "{threads} threads gave other bytes"
+        );
     }
-    let report = pack(&receiver, &["import", "-", "--json"]).run_with_input(&archive).json();
-    assert_eq!((report["address"].as_str(), report["pinned"].as_bool()), (Some(&*address), Some(false)));
+    let report = pack(&receiver, &["import", "-", "--json"])
+        .run_with_input(&archive)
+        .json();
+    assert_eq!(
+        (report["address"].as_str(), report["pinned"].as_bool()),
+        (Some(&*address), Some(false))
+    );
     assert_launches(&receiver, &address);
 }
 
@@ -66,12 +84,27 @@ fn an_archive_is_a_store_to_ordinary_tar_and_the_reverse() {
     let (sender, unpacked) = (World::new(), World::new());
     let address = install_large(&sender);
     let plain = zstd::decode_all(&export(&sender, &address)[..]).unwrap();
-    unpacked.command("tar").args(["-xf", "-"]).run_with_input(plain).ok();
-    assert!(pack(&unpacked, &["verify", "--store=."]).run().ok().contains(&address));
+    unpacked
+        .command("tar")
+        .args(["-xf", "-"])
+        .run_with_input(plain)
+        .ok();
+    assert!(
+        pack(&unpacked, &["verify", "--store=."])
+            .run()
+            .ok()
+            .contains(&address)
+    );
 
     for options in [["--format=pax", "-cf"], ["--format=ustar", "-czf"]] {
         let (receiver, again) = (World::new(), sender.path("again"));
-        unpacked.command("tar").args(options).arg(&again).arg(".").run().ok();
+        unpacked
+            .command("tar")
+            .args(options)
+            .arg(&again)
+            .arg(".")
+            .run()
+            .ok();
         pack(&receiver, &["import"]).arg(&again).run().ok();
         assert_eq!(stored(&receiver), [address.as_str()]);
     }
@@ -81,10 +114,21 @@ fn an_archive_is_a_store_to_ordinary_tar_and_the_reverse() {
 fn an_import_grants_no_trust() {
     let (sender, receiver) = (World::new(), World::new());
     add_provider(&sender, "pi");
-    with_catalog(&sender, &["export", "pi", "-o", "pi.tar.zst"]).run().ok();
-    let said = pack(&receiver, &["import"]).arg(sender.path("workspace/pi.tar.zst")).run().ok();
-    assert!(said.contains("imported pi 1") && said.contains("not pinned"), "{said}");
-    receiver.shell("pi", "auto", &[], "true").run().refused("does not hold");
+    with_catalog(&sender, &["export", "pi", "-o", "pi.tar.zst"])
+        .run()
+        .ok();
+    let said = pack(&receiver, &["import"])
+        .arg(sender.path("workspace/pi.tar.zst"))
+        .run()
+        .ok();
+    assert!(
+        said.contains("imported pi 1") && said.contains("not pinned"),
+        "{said}"
+    );
+    receiver
+        .shell("pi", "auto", &[], "true")
+        .run()
+        .refused("does not hold");
 }
 
 #[test]
@@ -102,9 +146,16 @@ fn a_bad_archive_is_refused_and_leaves_nothing() {
     // Only a header: the refusal must come before the bytes are read.
     let huge = |before: usize, path: &str, kind| {
         let tar = tar_of(&good[..before]);
-        [&tar[..tar.len() - 1024], header(path, kind, 1 << 30).as_bytes()].concat()
+        [
+            &tar[..tar.len() - 1024],
+            header(path, kind, 1 << 30).as_bytes(),
+        ]
+        .concat()
     };
-    let other = members(&sender, &sender.install_script("#!/bin/sh\n", serde_json::json!({})));
+    let other = members(
+        &sender,
+        &sender.install_script("#!/bin/sh\n", serde_json::json!({})),
+    );
     for (archive, cause) in [
         (Vec::new(), "it is empty"),
         (b"<html>".to_vec(), "not a .tar.zst"),
@@ -116,19 +167,41 @@ fn a_bad_archive_is_refused_and_leaves_nothing() {
         (with(other[0].clone()), "several packs"),
         (with(file("../escaped")), "not a part"),
         (with(file(&format!("/{}", good[0].0))), "not a part"),
-        (tar_of(&vec![("v1/".into(), EntryType::Directory, Vec::new()); 40]), "over 32 members"),
-        (changed(4, |contents| contents.1 = EntryType::Symlink), "not a part"),
-        (changed(4, |contents| contents.2[3] ^= 1), "agent does not match"),
-        (changed(1, |profile| profile.2.push(b' ')), "profile.json is"),
-        (changed(0, |description| description.2.push(b' ')), "pack.json is"),
+        (
+            tar_of(&vec![("v1/".into(), EntryType::Directory, Vec::new()); 40]),
+            "over 32 members",
+        ),
+        (
+            changed(4, |contents| contents.1 = EntryType::Symlink),
+            "not a part",
+        ),
+        (
+            changed(4, |contents| contents.2[3] ^= 1),
+            "agent does not match",
+        ),
+        (
+            changed(1, |profile| profile.2.push(b' ')),
+            "profile.json is",
+        ),
+        (
+            changed(0, |description| description.2.push(b' ')),
+            "pack.json is",
+        ),
         (huge(0, &good[0].0, EntryType::Regular), "over the limit"),
         (huge(4, &good[4].0, EntryType::Regular), "over the limit"),
         (huge(0, "header", EntryType::XHeader), "not a part"),
     ] {
-        pack(&receiver, &["import", "-"]).run_with_input(archive).fails(1, cause);
-        let left =
-            walkdir::WalkDir::new(receiver.root()).into_iter().flatten().find(|entry| !entry.file_type().is_dir());
-        assert!(left.is_none() && stored(&receiver).is_empty(), "{cause}: {left:?}");
+        pack(&receiver, &["import", "-"])
+            .run_with_input(archive)
+            .fails(1, cause);
+        let left = walkdir::WalkDir::new(receiver.root())
+            .into_iter()
+            .flatten()
+            .find(|entry| !entry.file_type().is_dir());
+        assert!(
+            left.is_none() && stored(&receiver).is_empty(),
+            "{cause}: {left:?}"
+        );
     }
 }
 
@@ -138,8 +211,13 @@ fn a_damaged_pack_is_not_exported_and_an_import_mends_it() {
     let address = world.install_tiny();
     let archive = export(&world, &address);
     damage(&world, &address);
-    pack(&world, &["export", &address, "-o", "pack.tar.zst"]).run().fails(1, "damaged");
-    assert_eq!(fs::read(world.path("workspace/pack.tar.zst")).unwrap(), archive);
+    pack(&world, &["export", &address, "-o", "pack.tar.zst"])
+        .run()
+        .fails(1, "damaged");
+    assert_eq!(
+        fs::read(world.path("workspace/pack.tar.zst")).unwrap(),
+        archive
+    );
     assert_eq!(fs::read_dir(world.workspace()).unwrap().count(), 1);
 
     pack(&world, &["import", "pack.tar.zst"]).run().ok();

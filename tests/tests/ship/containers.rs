@@ -21,16 +21,35 @@ const KEY: &str = "sk-or-v1-the-real-key";
 
 /// Builds `images/Dockerfile` on debootstrap's images, with the host's toolchain, crates and release build.
 fn build(podman: &Podman, arguments: &[&str]) -> Command {
-    let mut build = podman.build(&["--build-arg=RUST_IMAGE=localhost/rust", "--build-arg=BASE_IMAGE=localhost/base"]);
-    let toolchain = Command::new("rustc").args(["--print", "sysroot"]).run().ok();
+    let mut build = podman.build(&[
+        "--build-arg=RUST_IMAGE=localhost/rust",
+        "--build-arg=BASE_IMAGE=localhost/base",
+    ]);
+    let toolchain = Command::new("rustc")
+        .args(["--print", "sysroot"])
+        .run()
+        .ok();
     build.arg(format!("--volume={}:/opt/rust:ro", toolchain.trim()));
     build.arg(format!("--volume={0}:{0}:O", cargo_home().display()));
-    build.arg(format!("--volume={}:/src/target/release:O", target_folder().join("release").display()));
+    build.arg(format!(
+        "--volume={}:/src/target/release:O",
+        target_folder().join("release").display()
+    ));
     // Cargo looks for the catalog where the host's build read it, and without it would compile and link again.
-    build.args(["manifests", "closures"].map(|part| format!("--volume={0}:{0}:ro", repository().join(part).display())));
+    build.args(
+        ["manifests", "closures"]
+            .map(|part| format!("--volume={0}:{0}:ro", repository().join(part).display())),
+    );
     let npmrc = env::home_dir().unwrap().join(".npmrc");
-    build.args(npmrc.exists().then(|| format!("--secret=id=npmrc,src={}", npmrc.display())));
-    build.args(arguments).args(["--file=images/Dockerfile", "."]).current_dir(repository());
+    build.args(
+        npmrc
+            .exists()
+            .then(|| format!("--secret=id=npmrc,src={}", npmrc.display())),
+    );
+    build
+        .args(arguments)
+        .args(["--file=images/Dockerfile", "."])
+        .current_dir(repository());
     build
 }
 
@@ -39,45 +58,117 @@ fn cargo_home() -> PathBuf {
 }
 
 fn import_bases(podman: &Podman) {
-    podman.command(&["import"]).arg(prepared("base.tar")).arg("localhost/base").run().ok();
+    podman
+        .command(&["import"])
+        .arg(prepared("base.tar"))
+        .arg("localhost/base")
+        .run()
+        .ok();
     let mut import = podman.command(&["import", "--change=ENV PATH=/opt/rust/bin:/usr/bin:/bin"]);
-    import.arg(format!("--change=ENV CARGO_HOME={}", cargo_home().display()));
-    import.arg(prepared("builder.tar")).arg("localhost/rust").run().ok();
+    import.arg(format!(
+        "--change=ENV CARGO_HOME={}",
+        cargo_home().display()
+    ));
+    import
+        .arg(prepared("builder.tar"))
+        .arg("localhost/rust")
+        .run()
+        .ok();
 }
 
 /// As a runner daemon would: the container is up, and one launcher starts in it for the session.
 fn pi_completes_a_turn(podman: &Podman, image: &str, mounts: &[&str]) {
-    let started =
-        podman.locked_down(&["--detach", "--entrypoint=sleep"]).args(WRITABLE).args(mounts).args([image, "600"]).run();
+    let started = podman
+        .locked_down(&["--detach", "--entrypoint=sleep"])
+        .args(WRITABLE)
+        .args(mounts)
+        .args([image, "600"])
+        .run();
     let container = started.ok().trim().to_owned();
     let command = "echo made > made.txt; id -u; echo $OPENROUTER_API_KEY";
-    let script = [Step::call("bash", json!({ "command": command })), Step::say("All done")];
+    let script = [
+        Step::call("bash", json!({ "command": command })),
+        Step::say("All done"),
+    ];
     let model = podman.in_network_of(&container, || Model::start(&ChatCompletions, script));
 
-    let mut launcher = podman.command(&["exec", "--interactive", "--env=OPENROUTER_API_KEY", &container]);
-    launcher.args(["launcher", "run", "pi", "--bind=OPENROUTER_API_KEY", &model.endpoint("openrouter.ai")]);
+    let mut launcher = podman.command(&[
+        "exec",
+        "--interactive",
+        "--env=OPENROUTER_API_KEY",
+        &container,
+    ]);
+    launcher.args([
+        "launcher",
+        "run",
+        "pi",
+        "--bind=OPENROUTER_API_KEY",
+        &model.endpoint("openrouter.ai"),
+    ]);
     let mut client = Client::start(launcher.env("OPENROUTER_API_KEY", KEY));
     client.initialize();
     let session = client.new_session("/workspace".as_ref(), &[]);
     assert!(client.prompt(&session, "Make a file").contains("All done"));
     assert_eq!(client.end(), Some(0));
 
-    assert!(matches!(&model.tool_results()[..], [result] if result.contains("10001") && !result.contains(KEY)));
-    assert_eq!(model.conversation()[0].headers["authorization"], format!("Bearer {KEY}"));
-    let left = podman.command(&["exec", &container, "sh", "-c", "cat made.txt; ls -A $ACPACK_STATE/run"]).run().ok();
+    assert!(
+        matches!(&model.tool_results()[..], [result] if result.contains("10001") && !result.contains(KEY))
+    );
+    assert_eq!(
+        model.conversation()[0].headers["authorization"],
+        format!("Bearer {KEY}")
+    );
+    let left = podman
+        .command(&[
+            "exec",
+            &container,
+            "sh",
+            "-c",
+            "cat made.txt; ls -A $ACPACK_STATE/run",
+        ])
+        .run()
+        .ok();
     assert_eq!(left, "made\n");
-    podman.command(&["rm", "--force", "--time=0", &container]).run().ok();
+    podman
+        .command(&["rm", "--force", "--time=0", &container])
+        .run()
+        .ok();
 }
 
 fn the_container_is_locked_down(podman: &Podman) {
-    let shell = |script: &str| podman.locked_down(&["--entrypoint=sh", "runner", "-c", script]).run();
+    let shell = |script: &str| {
+        podman
+            .locked_down(&["--entrypoint=sh", "runner", "-c", script])
+            .run()
+    };
     shell("unshare --user true").fails(1, "not permitted");
-    assert_eq!(shell("grep CapBnd /proc/self/status; ls /sys/class/net").ok(), "CapBnd:\t0000000000000000\nlo\n");
-    assert_eq!(shell("find /opt/acpack /usr/local/bin ! -user root -o -perm /022").ok(), "");
+    assert_eq!(
+        shell("grep CapBnd /proc/self/status; ls /sys/class/net").ok(),
+        "CapBnd:\t0000000000000000\nlo\n"
+    );
+    assert_eq!(
+        shell("find /opt/acpack /usr/local/bin ! -user root -o -perm /022").ok(),
+        ""
+    );
 
-    let launch = ["runner", "exec", "pi", "--", "sh", "-c", "$ACPACK_ROOT/bin/node -p 6*7"];
-    assert_eq!(podman.locked_down(&WRITABLE).args(launch).run().ok(), "42\n");
-    podman.locked_down(&["--tmpfs=/var/lib/acpack:noexec", WRITABLE[1]]).args(launch).run().refused("noexec");
+    let launch = [
+        "runner",
+        "exec",
+        "pi",
+        "--",
+        "sh",
+        "-c",
+        "$ACPACK_ROOT/bin/node -p 6*7",
+    ];
+    assert_eq!(
+        podman.locked_down(&WRITABLE).args(launch).run().ok(),
+        "42\n"
+    );
+    podman
+        .locked_down(&["--tmpfs=/var/lib/acpack:noexec", WRITABLE[1]])
+        .args(launch)
+        .run()
+        .refused("noexec");
     podman.locked_down(&WRITABLE).arg("runner").run().ok();
 }
 
@@ -87,52 +178,139 @@ fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
     let (podman, registry) = (Podman::new(), Registry::open());
     import_bases(&podman);
     release_archive(&podman.world);
-    build(&podman, &["--network=host", "--build-arg=CANDIDATE_PROVIDERS=pi", "--tag=runner"]).run().ok();
+    build(
+        &podman,
+        &[
+            "--network=host",
+            "--build-arg=CANDIDATE_PROVIDERS=pi",
+            "--tag=runner",
+        ],
+    )
+    .run()
+    .ok();
     the_container_is_locked_down(&podman);
     pi_completes_a_turn(&podman, "runner", &[]);
 
     // Another argument makes the step run again, and with no network only the cache can serve it.
-    let again = build(&podman, &["--network=none", "--build-arg=CANDIDATE_PROVIDERS=pi,", "--target=packs"]).run().ok();
+    let again = build(
+        &podman,
+        &[
+            "--network=none",
+            "--build-arg=CANDIDATE_PROVIDERS=pi,",
+            "--target=packs",
+        ],
+    )
+    .run()
+    .ok();
     assert!(again.contains("built pi"), "{again}");
 
-    let (pi, tiny) = (registry.reference("packs/pi:1"), registry.reference("packs/tiny:1"));
-    pack(&podman.world, &["push", "pi", &pi]).env("ACPACK_STORE", real_store("pi")).run().ok();
+    let (pi, tiny) = (
+        registry.reference("packs/pi:1"),
+        registry.reference("packs/tiny:1"),
+    );
+    pack(&podman.world, &["push", "pi", &pi])
+        .env("ACPACK_STORE", real_store("pi"))
+        .run()
+        .ok();
     let tiny_address = podman.world.install_tiny();
-    pack(&podman.world, &["push", &tiny_address, &tiny]).run().ok();
-    build(&podman, &["--network=host", "--target=launcher", "--tag=bare"]).run().ok();
+    pack(&podman.world, &["push", &tiny_address, &tiny])
+        .run()
+        .ok();
+    build(
+        &podman,
+        &["--network=host", "--target=launcher", "--tag=bare"],
+    )
+    .run()
+    .ok();
     for (tag, base, pack) in [("one", "bare", &tiny), ("two", "one", &pi)] {
-        let mut build = podman.build(&["--network=none", "--tag", tag, "--file=copy-from.Dockerfile", "."]);
-        build.args([format!("--build-arg=LAUNCHER_IMAGE=localhost/{base}"), format!("--build-arg=PACK_IMAGE={pack}")]);
+        let mut build = podman.build(&[
+            "--network=none",
+            "--tag",
+            tag,
+            "--file=copy-from.Dockerfile",
+            ".",
+        ]);
+        build.args([
+            format!("--build-arg=LAUNCHER_IMAGE=localhost/{base}"),
+            format!("--build-arg=PACK_IMAGE={pack}"),
+        ]);
         build.current_dir(repository().join("images")).run().ok();
     }
-    podman.locked_down(&["--entrypoint=pack", "two", "verify", "pi", &tiny_address]).run().ok();
+    podman
+        .locked_down(&["--entrypoint=pack", "two", "verify", "pi", &tiny_address])
+        .run()
+        .ok();
     pi_completes_a_turn(&podman, "two", &[]);
 
     // This is what a Kubernetes image volume does.
-    pi_completes_a_turn(&podman, "bare", &[&format!("--mount=type=image,source={pi},destination=/opt/acpack/store")]);
+    pi_completes_a_turn(
+        &podman,
+        "bare",
+        &[&format!(
+            "--mount=type=image,source={pi},destination=/opt/acpack/store"
+        )],
+    );
 }
 
 #[test]
 #[ignore = "needs the Kubernetes schemas; run by .ci/run"]
 fn the_kubernetes_example_fits_the_schema_and_the_restricted_standard() {
-    let (world, example) = (World::new(), fs::read_to_string(repository().join("images/kubernetes.yaml")).unwrap());
+    let (world, example) = (
+        World::new(),
+        fs::read_to_string(repository().join("images/kubernetes.yaml")).unwrap(),
+    );
     let python = |arguments: &[&str], text: &str| {
-        world.command(prepared("python/bin/python")).args(arguments).arg(world.write("pod.yaml", text)).run()
+        world
+            .command(prepared("python/bin/python"))
+            .args(arguments)
+            .arg(world.write("pod.yaml", text))
+            .run()
     };
     let validator = prepared("python/bin/kubernetes-validate");
-    let validate = [validator.to_str().unwrap(), "--strict", "--kubernetes-version=1.35"];
-    assert!(python(&validate, &example).ok().contains("passed for resource pod"));
-    assert_ne!(python(&validate, &example.replace("runAsNonRoot", "runAsNoRoot")).code, Some(0));
+    let validate = [
+        validator.to_str().unwrap(),
+        "--strict",
+        "--kubernetes-version=1.35",
+    ];
+    assert!(
+        python(&validate, &example)
+            .ok()
+            .contains("passed for resource pod")
+    );
+    assert_ne!(
+        python(&validate, &example.replace("runAsNonRoot", "runAsNoRoot")).code,
+        Some(0)
+    );
 
-    let pod = python(&["-c", "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1]))))"], &example)
-        .json();
+    let pod = python(
+        &[
+            "-c",
+            "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1]))))",
+        ],
+        &example,
+    )
+    .json();
     let spec = &pod["spec"];
     assert_eq!(spec["securityContext"]["runAsNonRoot"], true);
     assert_ne!(spec["securityContext"]["runAsUser"], 0);
-    assert_eq!(spec["securityContext"]["seccompProfile"]["type"], "RuntimeDefault");
-    assert!(["hostNetwork", "hostPID", "hostIPC", "initContainers"].iter().all(|key| spec[key].is_null()));
+    assert_eq!(
+        spec["securityContext"]["seccompProfile"]["type"],
+        "RuntimeDefault"
+    );
+    assert!(
+        ["hostNetwork", "hostPID", "hostIPC", "initContainers"]
+            .iter()
+            .all(|key| spec[key].is_null())
+    );
     let restricted = json!({ "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] } });
-    assert!(spec["containers"].as_array().unwrap().iter().all(|container| container["securityContext"] == restricted));
-    let is_allowed = |volume: &serde_json::Value| volume["emptyDir"].is_object() || volume["image"].is_object();
+    assert!(
+        spec["containers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|container| container["securityContext"] == restricted)
+    );
+    let is_allowed =
+        |volume: &serde_json::Value| volume["emptyDir"].is_object() || volume["image"].is_object();
     assert!(spec["volumes"].as_array().unwrap().iter().all(is_allowed));
 }

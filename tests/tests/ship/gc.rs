@@ -16,12 +16,19 @@ use crate::fixtures::{AGENT, add_provider, folder, stored, with_catalog};
 fn add_downloaded(world: &World, name: &str) -> PathBuf {
     let body = format!("{AGENT}# {name}\n");
     let digest = Digest::of(body.as_bytes());
-    let url = Service::start(move |_| Reply { body: body.clone(), ..Reply::empty(200) }).url();
-    let source = format!("name = 'agent'\nurls = ['{url}/agent']\nintegrity = '{digest}'\nfile = 'agent'");
+    let url = Service::start(move |_| Reply {
+        body: body.clone(),
+        ..Reply::empty(200)
+    })
+    .url();
+    let source =
+        format!("name = 'agent'\nurls = ['{url}/agent']\nintegrity = '{digest}'\nfile = 'agent'");
     let manifest = format!("version = '1'\n[[source]]\n{source}\n[profile]\ncommand = 'agent'\n");
     world.write(&format!("catalog/manifests/{name}/manifest.toml"), manifest);
     with_catalog(world, &["lock", name]).run().ok();
-    with_catalog(world, &["build", "--candidate-providers", name]).run().ok();
+    with_catalog(world, &["build", "--candidate-providers", name])
+        .run()
+        .ok();
     world.path(&format!("cache/acpack/downloads/sha256-{}", digest.hex()))
 }
 
@@ -34,34 +41,66 @@ fn it_removes_what_the_catalog_has_no_use_for_and_a_dry_run_removes_nothing() {
     let wanted = stored(&world);
     let stale = add_downloaded(&world, "retired");
     fs::remove_dir_all(world.path("catalog/manifests/retired")).unwrap();
-    world.write(&format!("store/{}/contents", folder(&Digest::of(b"").to_string())), "damaged");
-    let abandoned = ["store", "cache/acpack"].map(|top| world.write(&format!("{top}/tmp/acpack.tmp.dead/part"), "x"));
+    world.write(
+        &format!("store/{}/contents", folder(&Digest::of(b"").to_string())),
+        "damaged",
+    );
+    let abandoned = ["store", "cache/acpack"]
+        .map(|top| world.write(&format!("{top}/tmp/acpack.tmp.dead/part"), "x"));
     let foreign = world.write("cache/acpack/downloads/notes.txt", "mine");
     let before = stored(&world);
 
-    let planned = with_catalog(&world, &["gc", "--dry-run", "--json", "--keep", &kept]).run().json();
-    assert_eq!((planned["packs"].as_array().unwrap().len(), &planned["downloads"][0]["path"]), (2, &json!(stale)));
-    assert!(stored(&world) == before && stale.exists() && abandoned.iter().all(|path| path.exists()));
+    let planned = with_catalog(&world, &["gc", "--dry-run", "--json", "--keep", &kept])
+        .run()
+        .json();
+    assert_eq!(
+        (
+            planned["packs"].as_array().unwrap().len(),
+            &planned["downloads"][0]["path"]
+        ),
+        (2, &json!(stale))
+    );
+    assert!(
+        stored(&world) == before && stale.exists() && abandoned.iter().all(|path| path.exists())
+    );
 
     let said = with_catalog(&world, &["gc", "--keep", &kept]).run().ok();
-    assert!(said.contains("removed retired 1") && said.contains("(packs: 2, downloads: 1)"), "{said}");
+    assert!(
+        said.contains("removed retired 1") && said.contains("(packs: 2, downloads: 1)"),
+        "{said}"
+    );
     assert_eq!(stored(&world), wanted);
-    assert!(needed.exists() && foreign.exists() && !stale.exists() && !abandoned.iter().any(|path| path.exists()));
+    assert!(
+        needed.exists()
+            && foreign.exists()
+            && !stale.exists()
+            && !abandoned.iter().any(|path| path.exists())
+    );
 }
 
 #[test]
 fn a_pack_stays_for_as_long_as_a_session_is_bound_to_it() {
     let world = World::new();
     let address = world.install_tiny();
-    world.shell(&address, "auto", &["--session", "kept"], "true").run().ok();
+    world
+        .shell(&address, "auto", &["--session", "kept"], "true")
+        .run()
+        .ok();
     world.write("state/sessions/.DS_Store", "");
     world.pack().arg("gc").run().ok();
-    world.shell(&address, "auto", &["--session", "kept"], "true").run().ok();
+    world
+        .shell(&address, "auto", &["--session", "kept"], "true")
+        .run()
+        .ok();
     world.write("state/sessions/kept/session.json", "{");
     world.pack().arg("gc").run().fails(1, "nothing was removed");
     std::fs::remove_file(world.path("state/sessions/kept/session.json")).unwrap();
     world.pack().arg("gc").run().fails(1, "nothing was removed");
-    world.launcher().args(["sessions", "remove", "kept"]).run().ok();
+    world
+        .launcher()
+        .args(["sessions", "remove", "kept"])
+        .run()
+        .ok();
     world.pack().arg("gc").run().ok();
     assert!(stored(&world).is_empty());
 }
@@ -70,7 +109,10 @@ fn a_pack_stays_for_as_long_as_a_session_is_bound_to_it() {
 fn the_built_in_catalogs_packs_stay_beside_another_catalog() {
     let world = World::new();
     add_provider(&world, "own");
-    let pi = Catalog::BuiltIn.resolve(&"pi".parse().unwrap(), Target::DarwinX64).unwrap().to_string();
+    let pi = Catalog::BuiltIn
+        .resolve(&"pi".parse().unwrap(), Target::DarwinX64)
+        .unwrap()
+        .to_string();
     world.write(&format!("store/{}/contents", folder(&pi)), "");
     with_catalog(&world, &["gc"]).run().ok();
     assert!(stored(&world).contains(&pi));
@@ -80,8 +122,13 @@ fn the_built_in_catalogs_packs_stay_beside_another_catalog() {
 fn a_catalog_that_cannot_be_read_removes_nothing() {
     let world = World::new();
     let address = world.install_tiny();
-    with_catalog(&world, &["gc"]).run().fails(1, "nothing was removed");
-    world.write("catalog/manifests/one/manifest.toml", "version = '1'\n[profile]\ncommand = 'agent'\n");
+    with_catalog(&world, &["gc"])
+        .run()
+        .fails(1, "nothing was removed");
+    world.write(
+        "catalog/manifests/one/manifest.toml",
+        "version = '1'\n[profile]\ncommand = 'agent'\n",
+    );
     world.write("catalog/closures/one/pins.toml", "<<<<<<< HEAD");
     with_catalog(&world, &["gc"]).run().fails(1, "pins.toml");
     assert_eq!(stored(&world), [address]);
@@ -96,19 +143,30 @@ fn a_running_launch_outlives_its_pack() {
     world.pack().arg("gc").run().ok();
     assert!(stored(&world).is_empty());
     launch.wire.send_line("go on");
-    assert_eq!((launch.wire.next_line().unwrap().as_str(), launch.end()), ("tiny", Some(0)));
+    assert_eq!(
+        (launch.wire.next_line().unwrap().as_str(), launch.end()),
+        ("tiny", Some(0))
+    );
 }
 
 #[test]
 fn builds_go_on_beside_it() {
     let world = World::new();
     add_downloaded(&world, "busy");
-    let (store, address) = (Store::new(world.path("store")), stored(&world)[0].parse().unwrap());
+    let (store, address) = (
+        Store::new(world.path("store")),
+        stored(&world)[0].parse().unwrap(),
+    );
     thread::scope(|scope| {
         let builds = scope.spawn(|| {
             for _ in 0..10 {
                 store.remove(address).unwrap();
-                with_catalog(&world, &["build", "--offline", "--candidate-providers=busy"]).run().ok();
+                with_catalog(
+                    &world,
+                    &["build", "--offline", "--candidate-providers=busy"],
+                )
+                .run()
+                .ok();
             }
         });
         while !builds.is_finished() {

@@ -34,11 +34,23 @@ impl Podman {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut podman = self.world.command("podman");
-        podman.env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("TMPDIR", self.world.path("tmp"));
-        for (option, folder) in [("--root", "images"), ("--runroot", "run"), ("--tmpdir", "libpod")] {
+        podman
+            .env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
+            .env("TMPDIR", self.world.path("tmp"));
+        for (option, folder) in [
+            ("--root", "images"),
+            ("--runroot", "run"),
+            ("--tmpdir", "libpod"),
+        ] {
             podman.arg(option).arg(self.world.path(folder));
         }
-        podman.args(["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]).args(arguments);
+        podman
+            .args([
+                "--runtime=runc",
+                "--cgroup-manager=cgroupfs",
+                "--events-backend=none",
+            ])
+            .args(arguments);
         podman
     }
 
@@ -50,18 +62,39 @@ impl Podman {
 
     /// `podman run` with a read-only root, no network, no capability and Docker's seccomp profile.
     pub fn locked_down(&self, arguments: &[&str]) -> Command {
-        let mut run = self.command(&["run", "--rm", "--read-only", "--network=none", "--cap-drop=ALL"]);
+        let mut run = self.command(&[
+            "run",
+            "--rm",
+            "--read-only",
+            "--network=none",
+            "--cap-drop=ALL",
+        ]);
         // Podman would add a writable /tmp and /run, which Docker does not.
-        run.args(["--read-only-tmpfs=false", "--security-opt=no-new-privileges"]).args(LIMITS);
-        run.arg(format!("--security-opt=seccomp={}", self.world.path("seccomp.json").display())).args(arguments);
+        run.args([
+            "--read-only-tmpfs=false",
+            "--security-opt=no-new-privileges",
+        ])
+        .args(LIMITS);
+        run.arg(format!(
+            "--security-opt=seccomp={}",
+            self.world.path("seccomp.json").display()
+        ))
+        .args(arguments);
         run
     }
 
     /// Calls `start` in a running container's network, where the servers that it starts then listen.
     pub fn in_network_of<T: Send>(&self, container: &str, start: impl FnOnce() -> T + Send) -> T {
-        let pid = self.command(&["inspect", "--format={{.State.Pid}}", container]).run().ok();
+        let pid = self
+            .command(&["inspect", "--format={{.State.Pid}}", container])
+            .run()
+            .ok();
         let network = File::open(format!("/proc/{}/ns/net", pid.trim())).unwrap();
-        let enter = || setns(network, CloneFlags::CLONE_NEWNET).map(|()| start()).unwrap();
+        let enter = || {
+            setns(network, CloneFlags::CLONE_NEWNET)
+                .map(|()| start())
+                .unwrap()
+        };
         thread::scope(|scope| scope.spawn(enter).join().unwrap())
     }
 }
@@ -71,20 +104,28 @@ impl Drop for Podman {
         self.command(&["rm", "--all", "--force", "--time=0"]).run();
         self.command(&["image", "unmount", "--all"]).run();
         // The storage driver leaves its folder mounted on itself.
-        Command::new("umount").arg(self.world.path("images/overlay")).run();
+        Command::new("umount")
+            .arg(self.world.path("images/overlay"))
+            .run();
     }
 }
 
 fn docker_profile() -> Value {
-    let text = fs::read("/usr/share/containers/seccomp.json").expect("this test cannot run here: it needs podman");
+    let text = fs::read("/usr/share/containers/seccomp.json")
+        .expect("this test cannot run here: it needs podman");
     let mut profile: Value = serde_json::from_slice(&text).unwrap();
     (profile["defaultErrnoRet"], profile["defaultErrno"]) = (json!(libc::EPERM), json!("EPERM"));
     let rules = profile["syscalls"].as_array_mut().unwrap();
     for rule in rules.iter_mut() {
-        rule["names"].as_array_mut().unwrap().retain(|name| !DOCKER_DENIES.split(' ').any(|denied| name == denied));
+        rule["names"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|name| !DOCKER_DENIES.split(' ').any(|denied| name == denied));
     }
-    let no_namespace = json!({ "index": 0, "value": NAMESPACE_FLAGS, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ" });
+    let no_namespace =
+        json!({ "index": 0, "value": NAMESPACE_FLAGS, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ" });
     rules.push(json!({ "names": ["clone"], "action": "SCMP_ACT_ALLOW", "args": [no_namespace] }));
-    rules.push(json!({ "names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS }));
+    rules
+        .push(json!({ "names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS }));
     profile
 }

@@ -27,16 +27,29 @@ impl Image {
     fn new() -> Self {
         let world = World::new();
         let address = world.install_tiny();
-        let archive = pack(&world, &["export", &address, "-o", "-"]).output().unwrap().stdout;
+        let archive = pack(&world, &["export", &address, "-o", "-"])
+            .output()
+            .unwrap()
+            .stdout;
         let layer = String::from_utf8(zstd::decode_all(&archive[..]).unwrap()).unwrap();
-        let (media_type, digest) = ("application/vnd.oci.image.layer.v1.tar", Digest::of(layer.as_bytes()));
+        let (media_type, digest) = (
+            "application/vnd.oci.image.layer.v1.tar",
+            Digest::of(layer.as_bytes()),
+        );
         let manifest = json!({ "layers": [{ "mediaType": media_type, "digest": digest, "size": layer.len() }] });
-        Self { address, layer, manifest }
+        Self {
+            address,
+            layer,
+            manifest,
+        }
     }
 
     fn answer(&self, request: &Request) -> Reply {
         if is_blob(request) {
-            Reply { body: self.layer.clone(), ..Reply::empty(200) }
+            Reply {
+                body: self.layer.clone(),
+                ..Reply::empty(200)
+            }
         } else {
             Reply::json(&self.manifest)
         }
@@ -56,11 +69,20 @@ fn is_blob(request: &Request) -> bool {
 }
 
 fn with_header(status: u16, name: &'static str, value: String) -> Reply {
-    Reply { headers: vec![(name, value)], ..Reply::empty(status) }
+    Reply {
+        headers: vec![(name, value)],
+        ..Reply::empty(status)
+    }
 }
 
 fn pull(world: &World, registry: &Service, version: &str) -> std::process::Command {
-    pack(world, &["pull", &format!("127.0.0.1:{}/packs/tiny{version}", registry.port)])
+    pack(
+        world,
+        &[
+            "pull",
+            &format!("127.0.0.1:{}/packs/tiny{version}", registry.port),
+        ],
+    )
 }
 
 fn log_in(world: &World, registry: &Service, entry: Value) {
@@ -72,12 +94,16 @@ fn log_in(world: &World, registry: &Service, entry: Value) {
 fn a_busy_registry_and_a_short_layer_are_tried_again() {
     let (world, image, blobs) = (World::new(), Image::new(), AtomicUsize::new(0));
     let address = image.address.clone();
-    let registry =
-        Service::start(move |request| match is_blob(request).then(|| blobs.fetch_add(1, Ordering::Relaxed)) {
+    let registry = Service::start(move |request| {
+        match is_blob(request).then(|| blobs.fetch_add(1, Ordering::Relaxed)) {
             Some(0) => with_header(429, "retry-after", "0".into()),
-            Some(1) => Reply { body: image.layer[..1000].into(), ..Reply::empty(200) },
+            Some(1) => Reply {
+                body: image.layer[..1000].into(),
+                ..Reply::empty(200)
+            },
             _ => image.answer(request),
-        });
+        }
+    });
     pull(&world, &registry, "").run().ok();
     assert_eq!(stored(&world), [address]);
 }
@@ -89,9 +115,16 @@ fn a_layer_that_stalls_is_tried_again() {
     let registry = Server::start(move |request| {
         let body = image.answer(request).body;
         let stalls = is_blob(request) && blobs.fetch_add(1, Ordering::Relaxed) == 0;
-        if stalls { Answer::Stall(response(200, "", body.as_bytes())[..1000].into()) } else { ok(body.as_bytes()) }
+        if stalls {
+            Answer::Stall(response(200, "", body.as_bytes())[..1000].into())
+        } else {
+            ok(body.as_bytes())
+        }
     });
-    pack(&world, &["pull", &format!("{}/a", registry.url)]).env("ACPACK_STALL_SECONDS", "2").run().ok();
+    pack(&world, &["pull", &format!("{}/a", registry.url)])
+        .env("ACPACK_STALL_SECONDS", "2")
+        .run()
+        .ok();
     assert_eq!(stored(&world), [address]);
 }
 
@@ -111,17 +144,39 @@ fn what_does_not_match_is_refused() {
     for (image, version, cause) in [
         (good.clone(), format!("@{other}"), "gave the manifest"),
         (changed(&forge), String::new(), "for the layer"),
-        (changed(&|image| image.layer += "more"), String::new(), "for the layer"),
-        (changed(&forge_and_sign), String::new(), "agent does not match"),
+        (
+            changed(&|image| image.layer += "more"),
+            String::new(),
+            "for the layer",
+        ),
+        (
+            changed(&forge_and_sign),
+            String::new(),
+            "agent does not match",
+        ),
         (
             changed(&|image| image.manifest["annotations"] = json!({ "acpack.address": other })),
             String::new(),
             "names the pack",
         ),
-        (changed(&|image| image.manifest["layers"][0]["size"] = json!(1_u64 << 40)), String::new(), "over the limit"),
-        (changed(&|image| image.manifest["layers"] = json!([])), String::new(), "0 layers"),
+        (
+            changed(&|image| image.manifest["layers"][0]["size"] = json!(1_u64 << 40)),
+            String::new(),
+            "over the limit",
+        ),
+        (
+            changed(&|image| image.manifest["layers"] = json!([])),
+            String::new(),
+            "0 layers",
+        ),
     ] {
-        pull(&world, &Service::start(move |request| image.answer(request)), &version).run().fails(1, cause);
+        pull(
+            &world,
+            &Service::start(move |request| image.answer(request)),
+            &version,
+        )
+        .run()
+        .fails(1, cause);
         assert!(stored(&world).is_empty(), "{cause}");
     }
 }
@@ -142,12 +197,23 @@ fn a_login_stays_with_its_registry_when_a_layer_is_elsewhere() {
         let elsewhere = storage.url();
         let registry = Service::start(move |request| match request.headers.get("authorization") {
             None => with_header(401, "www-authenticate", "Basic realm=\"packs\"".into()),
-            Some(_) if is_blob(request) => with_header(307, "location", format!("{elsewhere}{}", request.path)),
+            Some(_) if is_blob(request) => {
+                with_header(307, "location", format!("{elsewhere}{}", request.path))
+            }
             Some(_) => image.answer(request),
         });
-        log_in(&world, &registry, json!({ "username": "user", "password": "secret" }));
-        assert_eq!(pull(&world, &registry, "").run().code, Some(storage_challenges.into()));
-        assert!(matches!(&storage.requests()[..], [request] if !request.headers.contains_key("authorization")));
+        log_in(
+            &world,
+            &registry,
+            json!({ "username": "user", "password": "secret" }),
+        );
+        assert_eq!(
+            pull(&world, &registry, "").run().code,
+            Some(storage_challenges.into())
+        );
+        assert!(
+            matches!(&storage.requests()[..], [request] if !request.headers.contains_key("authorization"))
+        );
         assert!(tokens.requests().is_empty());
     }
 }
@@ -155,15 +221,26 @@ fn a_login_stays_with_its_registry_when_a_layer_is_elsewhere() {
 #[test]
 fn a_token_comes_anonymously_or_for_an_identity_token() {
     let tokens = Service::start(|_| Reply::json(&json!({ "access_token": "granted" })));
-    let registry =
-        Image::new().behind("Bearer granted".into(), format!("Bearer realm=\"{}/t\",service=\"a,b\"", tokens.url()));
+    let registry = Image::new().behind(
+        "Bearer granted".into(),
+        format!("Bearer realm=\"{}/t\",service=\"a,b\"", tokens.url()),
+    );
     let world = World::new();
     pull(&world, &registry, "").run().ok();
     log_in(&world, &registry, json!({ "identitytoken": "refresh" }));
     pull(&world, &registry, "").run().ok();
-    let asked: Vec<_> =
-        tokens.requests().iter().map(|request| format!("{} {}", request.method, request.path)).collect();
-    assert_eq!(asked, ["GET /t?scope=repository%3Apacks%2Ftiny%3Apull&service=a%2Cb", "POST /t"]);
+    let asked: Vec<_> = tokens
+        .requests()
+        .iter()
+        .map(|request| format!("{} {}", request.method, request.path))
+        .collect();
+    assert_eq!(
+        asked,
+        [
+            "GET /t?scope=repository%3Apacks%2Ftiny%3Apull&service=a%2Cb",
+            "POST /t"
+        ]
+    );
 }
 
 #[test]
@@ -172,12 +249,21 @@ fn every_form_of_dockers_configuration_gives_the_login() {
     let registry = Image::new().behind(format!("Basic {auth}"), "Basic realm=\"packs\"".into());
     let (world, host) = (World::new(), format!("127.0.0.1:{}", registry.port));
     let answer = r#"echo '{"Username":"user","Secret":"pass:word"}'"#;
-    world.write("bin/docker-credential-good", format!("#!/bin/sh\n[ \"$1 $(cat)\" = 'get {host}' ] && {answer}\n"));
-    world.write("bin/docker-credential-empty", "#!/bin/sh\necho credentials not found in native keychain; exit 1\n");
+    world.write(
+        "bin/docker-credential-good",
+        format!("#!/bin/sh\n[ \"$1 $(cat)\" = 'get {host}' ] && {answer}\n"),
+    );
+    world.write(
+        "bin/docker-credential-empty",
+        "#!/bin/sh\necho credentials not found in native keychain; exit 1\n",
+    );
     let pull_with = |config: &str| {
         world.write("docker/config.json", config);
         let path = format!("{}:/usr/bin:/bin", world.path("bin").display());
-        pull(&world, &registry, "").env("DOCKER_CONFIG", world.path("docker")).env("PATH", path).run()
+        pull(&world, &registry, "")
+            .env("DOCKER_CONFIG", world.path("docker"))
+            .env("PATH", path)
+            .run()
     };
     for config in [
         json!({ "auths": { &host: { "auth": auth } } }),
@@ -188,7 +274,13 @@ fn every_form_of_dockers_configuration_gives_the_login() {
     ] {
         pull_with(&format!("\u{feff}{config:#}\n").replace('\n', "\r\n")).ok();
     }
-    pull_with(&json!({ "auths": { "other.example": { "auth": auth } } }).to_string()).fails(1, "docker login");
+    pull_with(&json!({ "auths": { "other.example": { "auth": auth } } }).to_string())
+        .fails(1, "docker login");
     pull_with(r#"{ "credsStore": "absent" }"#).fails(1, "cannot run docker-credential-absent");
-    assert!(!pull_with(&json!({ "auths": { &host: auth } }).to_string()).fails(1, "line 1").stderr.contains(&auth));
+    assert!(
+        !pull_with(&json!({ "auths": { &host: auth } }).to_string())
+            .fails(1, "line 1")
+            .stderr
+            .contains(&auth)
+    );
 }

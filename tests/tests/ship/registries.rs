@@ -23,11 +23,24 @@ use crate::{
 };
 
 fn skopeo(world: &World, arguments: &[&str]) -> String {
-    world.command("skopeo").arg("--insecure-policy").args(arguments).run().ok()
+    world
+        .command("skopeo")
+        .arg("--insecure-policy")
+        .args(arguments)
+        .run()
+        .ok()
 }
 
 fn copy(world: &World, options: &[&str], from: &str, to: &str) {
-    skopeo(world, &[&["copy", "--src-tls-verify=false", "--dest-tls-verify=false"], options, &[from, to]].concat());
+    skopeo(
+        world,
+        &[
+            &["copy", "--src-tls-verify=false", "--dest-tls-verify=false"],
+            options,
+            &[from, to],
+        ]
+        .concat(),
+    );
 }
 
 fn log_in(world: &World, registry: &Registry, pair: &str) {
@@ -38,28 +51,82 @@ fn log_in(world: &World, registry: &Registry, pair: &str) {
 #[test]
 #[ignore = "needs docker-registry and skopeo; run by .ci/run"]
 fn a_pack_goes_build_push_copy_pull_launch() {
-    let (builder, runner, near, far) = (World::new(), World::new(), Registry::open(), Registry::open());
+    let (builder, runner, near, far) = (
+        World::new(),
+        World::new(),
+        Registry::open(),
+        Registry::open(),
+    );
     add_provider(&builder, "tiny");
-    let (pushed, copied) = (near.reference("packs/tiny:1"), far.reference("mirror/tiny:1"));
-    let report = with_catalog(&builder, &["push", "tiny", &pushed, "--target=all", "--json"]).run().json();
-    copy(&builder, &["--all"], &format!("docker://{pushed}"), &format!("docker://{copied}"));
-    let index = skopeo(&builder, &["inspect", "--raw", "--tls-verify=false", &format!("docker://{copied}")]);
+    let (pushed, copied) = (
+        near.reference("packs/tiny:1"),
+        far.reference("mirror/tiny:1"),
+    );
+    let report = with_catalog(
+        &builder,
+        &["push", "tiny", &pushed, "--target=all", "--json"],
+    )
+    .run()
+    .json();
+    copy(
+        &builder,
+        &["--all"],
+        &format!("docker://{pushed}"),
+        &format!("docker://{copied}"),
+    );
+    let index = skopeo(
+        &builder,
+        &[
+            "inspect",
+            "--raw",
+            "--tls-verify=false",
+            &format!("docker://{copied}"),
+        ],
+    );
     assert_eq!(report["digest"], json!(Digest::of(index.as_bytes())));
 
-    let lasting = far.reference(&format!("mirror/tiny@{}", report["digest"].as_str().unwrap()));
-    assert!(pack(&runner, &["pull", &lasting]).run().ok().contains("not pinned"));
-    let [address] = &stored(&runner)[..] else { panic!("the host's target alone is pulled") };
+    let lasting = far.reference(&format!(
+        "mirror/tiny@{}",
+        report["digest"].as_str().unwrap()
+    ));
+    assert!(
+        pack(&runner, &["pull", &lasting])
+            .run()
+            .ok()
+            .contains("not pinned")
+    );
+    let [address] = &stored(&runner)[..] else {
+        panic!("the host's target alone is pulled")
+    };
     assert_launches(&runner, address);
-    runner.shell("tiny", "auto", &[], "true").run().refused("no provider tiny");
-    runner.shell("tiny", "auto", &[], "true").env("ACPACK_CATALOG", builder.path("catalog")).run().ok();
+    runner
+        .shell("tiny", "auto", &[], "true")
+        .run()
+        .refused("no provider tiny");
+    runner
+        .shell("tiny", "auto", &[], "true")
+        .env("ACPACK_CATALOG", builder.path("catalog"))
+        .run()
+        .ok();
 
-    assert!(pack(&runner, &["pull", &copied, "--target=all"]).run().ok().contains("already pulled tiny 1 linux-x64"));
+    assert!(
+        pack(&runner, &["pull", &copied, "--target=all"])
+            .run()
+            .ok()
+            .contains("already pulled tiny 1 linux-x64")
+    );
     assert_eq!(stored(&runner), stored(&builder));
     for targets in ["darwin-arm64", "darwin-arm64,darwin-x64"] {
-        with_catalog(&builder, &["push", "tiny", &pushed, "--target", targets]).run().ok();
-        pack(&World::new(), &["pull", &pushed]).run().fails(1, "it has only darwin-arm64");
+        with_catalog(&builder, &["push", "tiny", &pushed, "--target", targets])
+            .run()
+            .ok();
+        pack(&World::new(), &["pull", &pushed])
+            .run()
+            .fails(1, "it has only darwin-arm64");
     }
-    pack(&runner, &["pull", &near.reference("packs/tiny:2")]).run().fails(1, "check the repository and the tag");
+    pack(&runner, &["pull", &near.reference("packs/tiny:2")])
+        .run()
+        .fails(1, "check the repository and the tag");
 }
 
 #[test]
@@ -69,39 +136,72 @@ fn an_image_is_reproducible_and_survives_recompression() {
     let (address, reference) = (install_large(&first), registry.reference("large"));
     install_large(&second);
     let push = |world, threads| {
-        pack(world, &["push", &address, &reference, "--json"]).env("RAYON_NUM_THREADS", threads).run().json()
+        pack(world, &["push", &address, &reference, "--json"])
+            .env("RAYON_NUM_THREADS", threads)
+            .run()
+            .json()
     };
     let (once, again) = (push(&first, "1"), push(&second, "5"));
     assert_eq!(once["digest"], again["digest"]);
-    assert_eq!([&once["packs"][0]["reused"], &again["packs"][0]["reused"]], [false, true]);
+    assert_eq!(
+        [&once["packs"][0]["reused"], &again["packs"][0]["reused"]],
+        [false, true]
+    );
 
     let source = format!("docker://{reference}");
-    let image: Value = serde_json::from_str(&skopeo(&first, &["inspect", "--tls-verify=false", &source])).unwrap();
-    let archive = pack(&first, &["export", &address, "-o", "-"]).output().unwrap().stdout;
+    let image: Value =
+        serde_json::from_str(&skopeo(&first, &["inspect", "--tls-verify=false", &source])).unwrap();
+    let archive = pack(&first, &["export", &address, "-o", "-"])
+        .output()
+        .unwrap()
+        .stdout;
     assert_eq!(
         (&image["Layers"], &image["Labels"]["acpack.address"]),
         (&json!([Digest::of(&archive)]), &json!(address))
     );
 
     let (receiver, other) = (World::new(), Registry::open());
-    copy(&first, &["--dest-compress-format=gzip"], &source, &format!("docker://{}", other.reference("gzip")));
-    pack(&receiver, &["pull", &other.reference("gzip")]).run().ok();
+    copy(
+        &first,
+        &["--dest-compress-format=gzip"],
+        &source,
+        &format!("docker://{}", other.reference("gzip")),
+    );
+    pack(&receiver, &["pull", &other.reference("gzip")])
+        .run()
+        .ok();
     assert_launches(&receiver, &address);
 }
 
 #[test]
 #[ignore = "needs docker-registry and htpasswd; run by .ci/run"]
 fn a_registry_with_tls_and_a_password() {
-    let (world, identity) = (World::new(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
-    let passwords = world.write("htpasswd", world.command("htpasswd").args(["-Bbn", "user", "right"]).run().ok());
-    let (certificate, key) =
-        (world.write("cert.pem", identity.cert.pem()), world.write("key.pem", identity.signing_key.serialize_pem()));
+    let (world, identity) = (
+        World::new(),
+        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(),
+    );
+    let passwords = world.write(
+        "htpasswd",
+        world
+            .command("htpasswd")
+            .args(["-Bbn", "user", "right"])
+            .run()
+            .ok(),
+    );
+    let (certificate, key) = (
+        world.write("cert.pem", identity.cert.pem()),
+        world.write("key.pem", identity.signing_key.serialize_pem()),
+    );
     let registry = Registry::start(json!({
         "http": { "tls": { "certificate": certificate, "key": key } },
         "auth": { "htpasswd": { "realm": "packs", "path": passwords } },
     }));
     let (address, reference) = (install_large(&world), registry.reference("private:1"));
-    let trusting = |arguments: &[&str]| pack(&world, arguments).env("SSL_CERT_FILE", &certificate).run();
+    let trusting = |arguments: &[&str]| {
+        pack(&world, arguments)
+            .env("SSL_CERT_FILE", &certificate)
+            .run()
+    };
     let push = ["push", &address, &reference];
     pack(&world, &push).run().fails(1, "SSL_CERT_FILE");
     trusting(&push).fails(1, "docker login");
@@ -117,14 +217,22 @@ fn a_registry_with_tls_and_a_password() {
 
 /// A signed token that allows these actions on the repository `guarded`.
 fn token(identity: &rcgen::CertifiedKey<rcgen::KeyPair>, actions: &[&str]) -> String {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap()
+        .as_secs();
     let header = json!({ "typ": "JWT", "alg": "ES256", "x5c": [BASE64_STANDARD.encode(identity.cert.der())] });
     let access = json!([{ "type": "repository", "name": "guarded", "actions": actions }]);
     let claims = json!({ "iss": "tests", "aud": "packs", "nbf": now - 60, "exp": now + 600, "access": access });
-    let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let signed = [header, claims]
+        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+        .join(".");
     let (random, der) = (SystemRandom::new(), identity.signing_key.serialize_der());
     let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &der, &random).unwrap();
-    format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(key.sign(&random, signed.as_bytes()).unwrap()))
+    format!(
+        "{signed}.{}",
+        BASE64_URL_SAFE_NO_PAD.encode(key.sign(&random, signed.as_bytes()).unwrap())
+    )
 }
 
 #[test]
@@ -133,20 +241,27 @@ fn a_registry_with_a_token_service() {
     let (builder, runner) = (World::new(), World::new());
     let signing_key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
     let identity = rcgen::CertifiedKey {
-        cert: rcgen::CertificateParams::default().self_signed(&signing_key).unwrap(),
+        cert: rcgen::CertificateParams::default()
+            .self_signed(&signing_key)
+            .unwrap(),
         signing_key,
     };
     let roots = builder.write("roots.pem", identity.cert.pem());
     let writer = format!("Basic {}", BASE64_STANDARD.encode("user:right"));
     let tokens = Service::start(move |request| {
-        let may_push = request.headers.get("authorization") == Some(&writer) && request.path.contains("push");
-        Reply::json(&json!({ "token": token(&identity, if may_push { &["pull", "push"] } else { &["pull"] }) }))
+        let may_push =
+            request.headers.get("authorization") == Some(&writer) && request.path.contains("push");
+        Reply::json(
+            &json!({ "token": token(&identity, if may_push { &["pull", "push"] } else { &["pull"] }) }),
+        )
     });
     let settings = json!({ "realm": tokens.url(), "service": "packs", "issuer": "tests", "rootcertbundle": roots });
     let registry = Registry::start(json!({ "auth": { "token": settings } }));
     let (address, reference) = (install_large(&builder), registry.reference("guarded"));
 
-    pack(&builder, &["push", &address, &reference]).run().fails(1, "docker login");
+    pack(&builder, &["push", &address, &reference])
+        .run()
+        .fails(1, "docker login");
     log_in(&builder, &registry, "user:right");
     pack(&builder, &["push", &address, &reference]).run().ok();
     pack(&runner, &["pull", &reference]).run().ok();

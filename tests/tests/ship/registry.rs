@@ -26,8 +26,10 @@ impl Registry {
         settings["version"] = json!("0.1");
         settings["storage"] = json!({ "filesystem": { "rootdirectory": folder.path("data") } });
         settings["http"]["addr"] = json!("127.0.0.1:0");
-        let (config, log) =
-            (folder.write("config.yml", settings.to_string()), File::create(folder.path("log")).unwrap());
+        let (config, log) = (
+            folder.write("config.yml", settings.to_string()),
+            File::create(folder.path("log")).unwrap(),
+        );
         let started = Command::new("docker-registry")
             .arg("serve")
             .arg(config)
@@ -37,13 +39,27 @@ impl Registry {
         let mut process = started.expect("this test cannot run here: it needs docker-registry");
         let host = || {
             let log = folder.read("log");
-            Some(log.split_once("listening on ")?.1.split_once(['"', ','])?.0.to_owned())
+            Some(
+                log.split_once("listening on ")?
+                    .1
+                    .split_once(['"', ','])?
+                    .0
+                    .to_owned(),
+            )
         };
         eventually(Duration::from_secs(60), "the registry listens", || {
-            assert!(process.try_wait().unwrap().is_none(), "{}", folder.read("log"));
+            assert!(
+                process.try_wait().unwrap().is_none(),
+                "{}",
+                folder.read("log")
+            );
             host().is_some()
         });
-        Self { host: host().unwrap(), process, _folder: folder }
+        Self {
+            host: host().unwrap(),
+            process,
+            _folder: folder,
+        }
     }
 
     pub fn reference(&self, name: &str) -> String {
@@ -53,6 +69,9 @@ impl Registry {
 
 impl Drop for Registry {
     fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        self.process
+            .kill()
+            .and_then(|()| self.process.wait())
+            .unwrap();
     }
 }

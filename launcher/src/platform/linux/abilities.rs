@@ -24,11 +24,16 @@ pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
         return Ok(vec![Mode::None]);
     }
     if isolation == Isolation::Seatbelt {
-        return Err(Code::IsolationUnavailable.because("that mode is macOS's; on Linux pass --isolation auto"));
+        return Err(Code::IsolationUnavailable
+            .because("that mode is macOS's; on Linux pass --isolation auto"));
     }
     let landlock_abi = landlock_abi()?;
-    super::processes::check_listing().or_refuse(Code::IsolationUnavailable, "list child processes in /proc")?;
-    let (namespaces, landlock) = (Mode::Namespaces { landlock_abi }, Mode::Landlock { landlock_abi });
+    super::processes::check_listing()
+        .or_refuse(Code::IsolationUnavailable, "list child processes in /proc")?;
+    let (namespaces, landlock) = (
+        Mode::Namespaces { landlock_abi },
+        Mode::Landlock { landlock_abi },
+    );
     Ok(match isolation {
         Isolation::Namespaces => vec![namespaces],
         Isolation::Landlock => vec![landlock],
@@ -38,7 +43,9 @@ pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
 
 fn landlock_abi() -> Result<i32, Refusal> {
     let cap = env::var(ABI_CAP).map_or(Ok(NEWEST_ABI), |cap| cap.trim().parse());
-    let cap = cap.or_refuse(Code::IsolationUnavailable, format_args!("read {ABI_CAP}"))?.min(NEWEST_ABI);
+    let cap = cap
+        .or_refuse(Code::IsolationUnavailable, format_args!("read {ABI_CAP}"))?
+        .min(NEWEST_ABI);
     let problem = match sys::linux::landlock_abi().map(|abi| abi.min(cap)) {
         Ok(abi) if abi >= OLDEST_ABI => return Ok(abi),
         Ok(abi) => format!("Landlock ABI {abi} is too old; use Linux 5.19 or later"),
@@ -46,15 +53,18 @@ fn landlock_abi() -> Result<i32, Refusal> {
             "Landlock is turned off; add landlock to the kernel's lsm= boot parameter".into()
         }
         Err(cause) => {
-            format!("Landlock is not available ({cause}); use Linux 5.19 or later, and allow the landlock_* calls")
+            format!(
+                "Landlock is not available ({cause}); use Linux 5.19 or later, and allow the landlock_* calls"
+            )
         }
     };
     Err(unavailable(problem))
 }
 
 pub fn unavailable(problem: String) -> Refusal {
-    Code::IsolationUnavailable
-        .because(problem + ". On a host that is a sandbox itself, such as gVisor, pass --isolation none")
+    Code::IsolationUnavailable.because(
+        problem + ". On a host that is a sandbox itself, such as gVisor, pass --isolation none",
+    )
 }
 
 pub fn allows_execution(folder: &Path) -> io::Result<bool> {

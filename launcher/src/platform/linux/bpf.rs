@@ -5,8 +5,8 @@
 use std::{collections::BTreeMap, mem::offset_of, ops::RangeInclusive};
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, seccomp_data,
-    sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    c_long, seccomp_data, sock_filter,
 };
 
 const AUDIT_ARCH_X86_64: u32 = 0xC000_003E;
@@ -39,7 +39,10 @@ pub struct Rules(BTreeMap<u32, Vec<(Vec<Test>, Verdict)>>);
 impl Rules {
     pub fn add(&mut self, calls: &[c_long], tests: &[Test], verdict: Verdict) {
         for &call in calls {
-            self.0.entry(call.try_into().expect("call numbers are small")).or_default().push((tests.into(), verdict));
+            self.0
+                .entry(call.try_into().expect("call numbers are small"))
+                .or_default()
+                .push((tests.into(), verdict));
         }
     }
 }
@@ -50,7 +53,9 @@ pub fn compile(rules: &Rules) -> Vec<sock_filter> {
     for number in 0..=KNOWN[1].end() + 1 {
         let code = match rules.0.get(&number) {
             Some(rules) => decide(rules),
-            None if KNOWN.iter().any(|known| known.contains(&number)) => vec![answer(Verdict::Allow)],
+            None if KNOWN.iter().any(|known| known.contains(&number)) => {
+                vec![answer(Verdict::Allow)]
+            }
             None => vec![answer(Verdict::Fail(libc::ENOSYS))],
         };
         if spans.last().is_none_or(|(_, last)| *last != code) {
@@ -58,8 +63,14 @@ pub fn compile(rules: &Rules) -> Vec<sock_filter> {
         }
     }
     // Another ABI, such as i386's, numbers its calls differently.
-    let mut program = vec![load(offset_of!(seccomp_data, arch)), jump(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0)];
-    program.extend([statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS), load(offset_of!(seccomp_data, nr))]);
+    let mut program = vec![
+        load(offset_of!(seccomp_data, arch)),
+        jump(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0),
+    ];
+    program.extend([
+        statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS),
+        load(offset_of!(seccomp_data, nr)),
+    ]);
     program.extend(search(&spans));
     program
 }
@@ -73,7 +84,10 @@ fn search(spans: &[(u32, Vec<sock_filter>)]) -> Vec<sock_filter> {
     let below = search(lower);
     let mut code = match u8::try_from(below.len()) {
         Ok(near) => vec![jump(BPF_JGE, upper[0].0, near, 0)],
-        Err(_) => vec![jump(BPF_JGE, upper[0].0, 0, 1), statement(BPF_JMP | BPF_JA, narrow(below.len()))],
+        Err(_) => vec![
+            jump(BPF_JGE, upper[0].0, 0, 1),
+            statement(BPF_JMP | BPF_JA, narrow(below.len())),
+        ],
     };
     code.extend(below.into_iter().chain(search(upper)));
     code
@@ -84,11 +98,23 @@ fn decide(rules: &[(Vec<Test>, Verdict)]) -> Vec<sock_filter> {
     for (tests, verdict) in rules {
         // Built from the end, so that each test knows how far it is to the next rule.
         let mut rule = vec![answer(*verdict)];
-        for Test { argument, mask, value, equal } in tests.iter().rev() {
+        for Test {
+            argument,
+            mask,
+            value,
+            equal,
+        } in tests.iter().rev()
+        {
             let skip = narrow(rule.len());
-            let mut test = vec![load(offset_of!(seccomp_data, args) + 8 * *argument as usize)];
+            let mut test = vec![load(
+                offset_of!(seccomp_data, args) + 8 * *argument as usize,
+            )];
             test.extend((*mask != u32::MAX).then(|| statement(BPF_ALU | BPF_AND | BPF_K, *mask)));
-            test.push(if *equal { jump(BPF_JEQ, *value, 0, skip) } else { jump(BPF_JEQ, *value, skip, 0) });
+            test.push(if *equal {
+                jump(BPF_JEQ, *value, 0, skip)
+            } else {
+                jump(BPF_JEQ, *value, skip, 0)
+            });
             rule.splice(..0, test);
         }
         code.extend(rule);
@@ -115,11 +141,20 @@ fn load(offset: usize) -> sock_filter {
 }
 
 fn jump(comparison: u32, operand: u32, if_true: u8, if_false: u8) -> sock_filter {
-    sock_filter { jt: if_true, jf: if_false, ..statement(BPF_JMP | comparison | BPF_K, operand) }
+    sock_filter {
+        jt: if_true,
+        jf: if_false,
+        ..statement(BPF_JMP | comparison | BPF_K, operand)
+    }
 }
 
 fn statement(code: u32, operand: u32) -> sock_filter {
-    sock_filter { code: narrow(code as usize), jt: 0, jf: 0, k: operand }
+    sock_filter {
+        code: narrow(code as usize),
+        jt: 0,
+        jf: 0,
+        k: operand,
+    }
 }
 
 fn narrow<T: TryFrom<usize>>(number: usize) -> T {

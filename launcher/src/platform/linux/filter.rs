@@ -26,12 +26,19 @@ pub fn rules(policy: &Policy, abi: i32) -> Rules {
     let mut rules = Rules::default();
     kernel_surface(&mut rules);
     ioctls(&mut rules);
-    sockets(&mut rules, matches!(policy.mode, Mode::Namespaces { .. }) || abi >= ABI_UDP);
+    sockets(
+        &mut rules,
+        matches!(policy.mode, Mode::Namespaces { .. }) || abi >= ABI_UDP,
+    );
     set_ids(&mut rules);
     limits_and_scheduling(&mut rules);
     for (call, flags) in OPENS {
         // This mode asks for neither reading nor writing, so Landlock lets it open anything, for ioctls.
-        rules.add(&[call], &[masked(flags, O_ACCMODE, O_ACCMODE)], Fail(EACCES));
+        rules.add(
+            &[call],
+            &[masked(flags, O_ACCMODE, O_ACCMODE)],
+            Fail(EACCES),
+        );
     }
     // With namespaces, read-only mounts and separate processes and IPC do these jobs.
     if let Mode::Landlock { .. } = policy.mode {
@@ -80,59 +87,137 @@ fn ioctls(rules: &mut Rules) {
     const FS_IOC_FSGETXATTR: c_ulong = 0x801C_581F;
     let class = |class: c_int| masked(1, 0xff00, class << 8);
     // Typing into a terminal, taking the console, loading a line discipline, and signalling by SIGIO.
-    for request in [low(TIOCSTI), low(TIOCLINUX), low(TIOCCONS), low(TIOCSETD), FIOSETOWN, SIOCSPGRP] {
+    for request in [
+        low(TIOCSTI),
+        low(TIOCLINUX),
+        low(TIOCCONS),
+        low(TIOCSETD),
+        FIOSETOWN,
+        SIOCSPGRP,
+    ] {
         rules.add(&[SYS_ioctl], &[is(1, request)], Fail(EPERM));
     }
-    for request in [FICLONE, FICLONERANGE, FS_IOC_GETFLAGS, FS_IOC_FSGETXATTR, FS_IOC_FIEMAP] {
+    for request in [
+        FICLONE,
+        FICLONERANGE,
+        FS_IOC_GETFLAGS,
+        FS_IOC_FSGETXATTR,
+        FS_IOC_FIEMAP,
+    ] {
         rules.add(&[SYS_ioctl], &[is(1, low(request))], Allow);
     }
     // All but the terminals' and the sockets' classes.
-    rules.add(&[SYS_ioctl], &[not(class(0x54)), not(class(0x89))], Fail(ENOTTY));
+    rules.add(
+        &[SYS_ioctl],
+        &[not(class(0x54)), not(class(0x89))],
+        Fail(ENOTTY),
+    );
 }
 
 /// The supervisor makes every stream socket and every connection. No other kind can reach anything outside.
 fn sockets(rules: &mut Rules, udp_leads_nowhere: bool) {
     let of_type = |kind| masked(1, SOCKET_TYPE, kind);
-    let internet = |protocol| [(AF_INET, 0), (AF_INET, protocol), (AF_INET6, 0), (AF_INET6, protocol)];
+    let internet = |protocol| {
+        [
+            (AF_INET, 0),
+            (AF_INET, protocol),
+            (AF_INET6, 0),
+            (AF_INET6, protocol),
+        ]
+    };
     for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
         rules.add(&[SYS_socket], &[is(0, AF_UNIX), of_type(kind)], Supervise);
         rules.add(&[SYS_socketpair], &[is(0, AF_UNIX), of_type(kind)], Allow);
     }
     // A datagram socket can send to any address without connecting, so the agent gets a pair that cannot.
-    rules.add(&[SYS_socketpair], &[is(0, AF_UNIX), of_type(SOCK_DGRAM)], Supervise);
+    rules.add(
+        &[SYS_socketpair],
+        &[is(0, AF_UNIX), of_type(SOCK_DGRAM)],
+        Supervise,
+    );
     for (family, protocol) in internet(IPPROTO_TCP) {
-        rules.add(&[SYS_socket], &[is(0, family), of_type(SOCK_STREAM), is(2, protocol)], Supervise);
+        rules.add(
+            &[SYS_socket],
+            &[is(0, family), of_type(SOCK_STREAM), is(2, protocol)],
+            Supervise,
+        );
     }
     // Listing interfaces, which `getaddrinfo` and development servers do. Changing them takes a capability.
-    rules.add(&[SYS_socket], &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], Allow);
+    rules.add(
+        &[SYS_socket],
+        &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)],
+        Allow,
+    );
     // Java and `if_nametoindex` list them through a UDP socket.
-    for (family, protocol) in internet(IPPROTO_UDP).into_iter().filter(|_| udp_leads_nowhere) {
-        rules.add(&[SYS_socket], &[is(0, family), of_type(SOCK_DGRAM), is(2, protocol)], Allow);
+    for (family, protocol) in internet(IPPROTO_UDP)
+        .into_iter()
+        .filter(|_| udp_leads_nowhere)
+    {
+        rules.add(
+            &[SYS_socket],
+            &[is(0, family), of_type(SOCK_DGRAM), is(2, protocol)],
+            Allow,
+        );
     }
     rules.add(&[SYS_socket, SYS_socketpair], &[], Fail(EACCES));
     rules.add(&[SYS_bind, SYS_connect], &[], Supervise);
 
     // TCP Fast Open connects without `connect`, or long after it.
-    rules.add(&[SYS_sendto, SYS_sendmmsg], &[has_any(3, MSG_FASTOPEN)], Fail(EOPNOTSUPP));
-    rules.add(&[SYS_sendmsg], &[has_any(2, MSG_FASTOPEN)], Fail(EOPNOTSUPP));
+    rules.add(
+        &[SYS_sendto, SYS_sendmmsg],
+        &[has_any(3, MSG_FASTOPEN)],
+        Fail(EOPNOTSUPP),
+    );
+    rules.add(
+        &[SYS_sendmsg],
+        &[has_any(2, MSG_FASTOPEN)],
+        Fail(EOPNOTSUPP),
+    );
     let fast_open = (SOL_TCP, TCP_FASTOPEN_CONNECT);
     // These send a connection by way of another address than the one that was checked.
-    let source_routes = [(SOL_IP, IP_OPTIONS), (SOL_IPV6, IPV6_RTHDR), (SOL_IPV6, IPV6_2292PKTOPTIONS)];
+    let source_routes = [
+        (SOL_IP, IP_OPTIONS),
+        (SOL_IPV6, IPV6_RTHDR),
+        (SOL_IPV6, IPV6_2292PKTOPTIONS),
+    ];
     // Joining a multicast group, on any kind of socket, has the kernel announce the group's address on the real link.
-    let joins =
-        [IP_ADD_MEMBERSHIP, IP_ADD_SOURCE_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP].map(|it| (SOL_IP, it));
-    let joins_v6 = [IPV6_ADD_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP].map(|it| (SOL_IPV6, it));
+    let joins = [
+        IP_ADD_MEMBERSHIP,
+        IP_ADD_SOURCE_MEMBERSHIP,
+        MCAST_JOIN_GROUP,
+        MCAST_JOIN_SOURCE_GROUP,
+    ]
+    .map(|it| (SOL_IP, it));
+    let joins_v6 = [
+        IPV6_ADD_MEMBERSHIP,
+        MCAST_JOIN_GROUP,
+        MCAST_JOIN_SOURCE_GROUP,
+    ]
+    .map(|it| (SOL_IPV6, it));
     for (level, option) in [&source_routes[..], &joins, &joins_v6, &[fast_open]].concat() {
-        rules.add(&[SYS_setsockopt], &[is(1, level), is(2, option)], Fail(ENOPROTOOPT));
+        rules.add(
+            &[SYS_setsockopt],
+            &[is(1, level), is(2, option)],
+            Fail(ENOPROTOOPT),
+        );
     }
     // It would let the agent share a port with a service of the same user.
-    rules.add(&[SYS_setsockopt], &[is(1, SOL_SOCKET), is(2, SO_REUSEPORT)], Ignore);
+    rules.add(
+        &[SYS_setsockopt],
+        &[is(1, SOL_SOCKET), is(2, SO_REUSEPORT)],
+        Ignore,
+    );
 }
 
 /// A set-user-ID or set-group-ID file in the workspace would lend the caller's identity to any user of the host.
 fn set_ids(rules: &mut Rules) {
     let (user, group) = (S_ISUID.cast_signed(), S_ISGID.cast_signed());
-    for (call, mode) in [(SYS_chmod, 1), (SYS_fchmod, 1), (SYS_fchmodat, 2), (SYS_fchmodat2, 2)] {
+    for (call, mode) in [
+        (SYS_chmod, 1),
+        (SYS_fchmod, 1),
+        (SYS_fchmodat, 2),
+        (SYS_fchmodat2, 2),
+    ] {
         rules.add(&[call], &[has_any(mode, user)], Fail(EPERM));
         // On a folder it only passes the group on, as shared repositories do.
         rules.add(&[call], &[has_any(mode, group)], Supervise);
@@ -141,14 +226,29 @@ fn set_ids(rules: &mut Rules) {
         rules.add(&[call], &[has_any(mode, user | group)], Fail(EPERM));
     }
     for (call, flags) in OPENS {
-        rules.add(&[call], &[has_any(flags, O_CREAT | TMPFILE_BIT), has_any(flags + 1, user | group)], Fail(EPERM));
+        rules.add(
+            &[call],
+            &[
+                has_any(flags, O_CREAT | TMPFILE_BIT),
+                has_any(flags + 1, user | group),
+            ],
+            Fail(EPERM),
+        );
     }
 }
 
 /// Landlock does not govern reading extended attributes either, or watching a folder, which gives its files' names.
 fn metadata(rules: &mut Rules) {
-    rules.add(&[SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr], &[], Supervise);
-    rules.add(&[SYS_inotify_init, SYS_inotify_init1, SYS_inotify_add_watch], &[], Supervise);
+    rules.add(
+        &[SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr],
+        &[],
+        Supervise,
+    );
+    rules.add(
+        &[SYS_inotify_init, SYS_inotify_init1, SYS_inotify_add_watch],
+        &[],
+        Supervise,
+    );
 }
 
 /// No Landlock ABI governs a file's mode, owner, times or extended attributes.
@@ -206,13 +306,25 @@ fn handed_in(rules: &mut Rules, policy: &Policy) {
     let is_own = |folder: &str| policy.private_mounts.iter().any(|mount| mount == folder);
     for (call, flags) in OPENS {
         // A folder above the grants, as Bun opens it. `opendir` adds O_NONBLOCK, so walking a tree stays unsupervised.
-        rules.add(&[call], &[masked(flags, O_DIRECTORY | O_NONBLOCK | O_PATH | TMPFILE_BIT, O_DIRECTORY)], Supervise);
+        rules.add(
+            &[call],
+            &[masked(
+                flags,
+                O_DIRECTORY | O_NONBLOCK | O_PATH | TMPFILE_BIT,
+                O_DIRECTORY,
+            )],
+            Supervise,
+        );
         if !is_own("/tmp") {
             rules.add(&[call], &[has_any(flags, TMPFILE_BIT)], Supervise);
         }
         if let Mode::Landlock { .. } = policy.mode {
             // A shell's `> /dev/stderr`, in a terminal of the agent's own.
-            rules.add(&[call], &[masked(flags, O_ACCMODE | O_EXCL, O_WRONLY)], Supervise);
+            rules.add(
+                &[call],
+                &[masked(flags, O_ACCMODE | O_EXCL, O_WRONLY)],
+                Supervise,
+            );
         }
         if !is_own("/dev/shm") {
             // Terminals and shared memory, and `shm_open` for reading.
@@ -226,7 +338,12 @@ fn handed_in(rules: &mut Rules, policy: &Policy) {
 }
 
 fn masked(argument: u32, mask: c_int, value: c_int) -> Test {
-    Test { argument, mask: mask.cast_unsigned(), value: value.cast_unsigned(), equal: true }
+    Test {
+        argument,
+        mask: mask.cast_unsigned(),
+        value: value.cast_unsigned(),
+        equal: true,
+    }
 }
 
 fn is(argument: u32, value: c_int) -> Test {
@@ -238,9 +355,14 @@ fn has_any(argument: u32, bits: c_int) -> Test {
 }
 
 fn not(test: Test) -> Test {
-    Test { equal: !test.equal, ..test }
+    Test {
+        equal: !test.equal,
+        ..test
+    }
 }
 
 fn low(constant: c_ulong) -> c_int {
-    u32::try_from(constant).expect("the kernel takes it as an int").cast_signed()
+    u32::try_from(constant)
+        .expect("the kernel takes it as an int")
+        .cast_signed()
 }

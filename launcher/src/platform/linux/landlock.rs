@@ -10,8 +10,8 @@ use std::{
 };
 
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetCreatedAttr, Scope,
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
 use rustix::fs::{FileType, fstat};
 
@@ -24,13 +24,21 @@ pub struct Domains {
 }
 
 /// `terminal` is the agent's own, if it starts with one.
-pub fn domains(policy: &Policy, abi: i32, terminal: Option<BorrowedFd>) -> Result<Domains, Box<dyn Error>> {
+pub fn domains(
+    policy: &Policy,
+    abi: i32,
+    terminal: Option<BorrowedFd>,
+) -> Result<Domains, Box<dyn Error>> {
     let abi = ABI::from(abi);
     let mut shared: Vec<(OwnedFd, Access)> = Vec::new();
     for grant in &policy.grants {
         // In a new root, /dev/ptmx is a link to that of its own devpts.
         let is_ptmx = grant.access == Access::Device && grant.path.ends_with("ptmx");
-        let path = if is_ptmx { std::fs::canonicalize("/dev/ptmx")? } else { grant.path.clone() };
+        let path = if is_ptmx {
+            std::fs::canonicalize("/dev/ptmx")?
+        } else {
+            grant.path.clone()
+        };
         shared.push((open_planned(&path)?, grant.access));
     }
     for folder in &policy.private_mounts {
@@ -43,12 +51,17 @@ pub fn domains(policy: &Policy, abi: i32, terminal: Option<BorrowedFd>) -> Resul
     let handed_in = open_planned(&policy.layout.handed_in)?;
 
     let shared = shared.iter().map(|(path, access)| (path.as_fd(), *access));
-    let terminals = terminals.as_ref().map(|folder| (folder.as_fd(), Access::Device));
+    let terminals = terminals
+        .as_ref()
+        .map(|folder| (folder.as_fd(), Access::Device));
     let own_terminals = match policy.mode {
         crate::policy::Mode::Namespaces { .. } => terminals,
         _ => terminal.map(|terminal| (terminal, Access::Device)),
     };
-    let for_supervisor = shared.clone().chain(terminals).chain([(handed_in.as_fd(), Access::Write)]);
+    let for_supervisor = shared
+        .clone()
+        .chain(terminals)
+        .chain([(handed_in.as_fd(), Access::Write)]);
     // The supervisor makes every connection, so the agent itself needs none.
     let connections = AccessNet::from_all(abi) & !AccessNet::BindTcp;
     Ok(Domains {
@@ -74,7 +87,11 @@ fn ruleset<'a>(
     let mut ruleset = ruleset.create()?;
     for (path, access) in rules {
         let is_folder = FileType::from_raw_mode(fstat(path)?.st_mode).is_dir();
-        let possible = if is_folder { AccessFs::from_all(abi) } else { AccessFs::from_file(abi) };
+        let possible = if is_folder {
+            AccessFs::from_all(abi)
+        } else {
+            AccessFs::from_file(abi)
+        };
         ruleset = ruleset.add_rule(PathBeneath::new(path, rights(access) & possible))?;
     }
     Ok(ruleset)

@@ -33,17 +33,27 @@ use crate::policy::{Access, Policy};
 impl Policy {
     /// The most that is granted on `path`, which is absolute and through no link.
     pub fn access(&self, path: &Path) -> Option<Access> {
-        let granted = self.grants.iter().filter(|grant| path.starts_with(&grant.path)).map(|grant| grant.access);
-        granted.chain(self.is_in_private_mount(path).then_some(Access::Write)).max()
+        let granted = self
+            .grants
+            .iter()
+            .filter(|grant| path.starts_with(&grant.path))
+            .map(|grant| grant.access);
+        granted
+            .chain(self.is_in_private_mount(path).then_some(Access::Write))
+            .max()
     }
 
     pub fn can_change(&self, path: &Path) -> bool {
-        self.grants.iter().any(|grant| grant.access == Access::Write && path.starts_with(&grant.path))
+        self.grants
+            .iter()
+            .any(|grant| grant.access == Access::Write && path.starts_with(&grant.path))
             || self.is_in_private_mount(path)
     }
 
     fn is_in_private_mount(&self, path: &Path) -> bool {
-        self.private_mounts.iter().any(|mount| path.starts_with(mount))
+        self.private_mounts
+            .iter()
+            .any(|mount| path.starts_with(mount))
     }
 }
 
@@ -54,6 +64,12 @@ pub fn true_spelling(path: &Path) -> io::Result<PathBuf> {
 
 /// A handle on a path of the policy. Planning resolved every link, so one that has appeared since is a swap.
 fn open_planned(path: &Path) -> io::Result<OwnedFd> {
-    let opened = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    let opened = openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    );
     opened.map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())))
 }

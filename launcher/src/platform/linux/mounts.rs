@@ -15,8 +15,8 @@ use libc::{AT_RECURSIVE, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::{
     fs::{CWD, FileType, fstat},
     mount::{
-        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount, mount_change,
-        move_mount, open_tree, unmount,
+        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount,
+        mount_change, move_mount, open_tree, unmount,
     },
     process::{chdir, pivot_root},
 };
@@ -44,7 +44,10 @@ const LINKS: [(&str, &str); 5] = [
 pub fn enter_new_root(policy: &Policy) -> io::Result<OwnedFd> {
     let layout = &policy.layout;
     // Nothing mounted here may reach the host, and nothing that the host mounts later may arrive writable.
-    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    mount_change(
+        "/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )?;
 
     // Huge pages make the large files much quicker to write and to map. A kernel may be built without them.
     mount_new("tmpfs", &layout.snapshot, c"mode=700,huge=within_size")
@@ -53,25 +56,51 @@ pub fn enter_new_root(policy: &Policy) -> io::Result<OwnedFd> {
     let snapshot = copy_tree(&layout.snapshot, Access::Write)?;
 
     // Each tree is copied before the new root covers the launch's folder, where some of them are.
-    let trees = sources(policy).into_iter().map(|(path, access)| Ok((copy_tree(&path, access)?, path)));
+    let trees = sources(policy)
+        .into_iter()
+        .map(|(path, access)| Ok((copy_tree(&path, access)?, path)));
     let trees = trees.collect::<io::Result<Vec<_>>>()?;
     mount_new("tmpfs", &layout.scratch, c"mode=755")?;
     chdir(&layout.scratch)?;
 
     for (tree, path) in &trees {
-        make_mount_point(inside(path), FileType::from_raw_mode(fstat(tree)?.st_mode).is_dir())?;
-        move_mount(tree, "", CWD, inside(path), MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+        make_mount_point(
+            inside(path),
+            FileType::from_raw_mode(fstat(tree)?.st_mode).is_dir(),
+        )?;
+        move_mount(
+            tree,
+            "",
+            CWD,
+            inside(path),
+            MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+        )?;
     }
-    let private = policy.private_mounts.iter().map(|path| ("tmpfs", path.as_path(), c"mode=1777"));
-    let fresh = [("proc", "/proc".as_ref(), c""), ("devpts", "/dev/pts".as_ref(), c"ptmxmode=666,mode=600")];
+    let private = policy
+        .private_mounts
+        .iter()
+        .map(|path| ("tmpfs", path.as_path(), c"mode=1777"));
+    let fresh = [
+        ("proc", "/proc".as_ref(), c""),
+        ("devpts", "/dev/pts".as_ref(), c"ptmxmode=666,mode=600"),
+    ];
     for (kind, path, options) in private.chain(fresh) {
         make_mount_point(inside(path), true)?;
         mount_new(kind, inside(path), options)?;
     }
     // Programs look for these before they open anything in them, which is when the supervisor steps in.
-    ["tmp", "dev/shm"].into_iter().try_for_each(fs::create_dir_all)?;
-    let links = policy.links.iter().map(|(link, target)| (link.as_path(), target.as_path()));
-    for (link, target) in LINKS.iter().map(|(link, target)| (link.as_ref(), target.as_ref())).chain(links) {
+    ["tmp", "dev/shm"]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)?;
+    let links = policy
+        .links
+        .iter()
+        .map(|(link, target)| (link.as_path(), target.as_path()));
+    for (link, target) in LINKS
+        .iter()
+        .map(|(link, target)| (link.as_ref(), target.as_ref()))
+        .chain(links)
+    {
         make_link(inside(link), target)?;
     }
     for own in [".", "proc"] {
@@ -87,10 +116,19 @@ pub fn enter_new_root(policy: &Policy) -> io::Result<OwnedFd> {
 /// What to bring from the host, with each folder before those beneath it.
 fn sources(policy: &Policy) -> Vec<(PathBuf, Access)> {
     let mut sources = vec![(policy.layout.handed_in.clone(), Access::Write)];
-    for grant in policy.grants.iter().filter(|grant| !FRESH.iter().any(|fresh| grant.path.starts_with(fresh))) {
+    for grant in policy
+        .grants
+        .iter()
+        .filter(|grant| !FRESH.iter().any(|fresh| grant.path.starts_with(fresh)))
+    {
         let carried = grant.access == Access::Read && grant.origin != Origin::Snapshot;
-        let carrier = CARRIERS.iter().find(|carrier| carried && grant.path.starts_with(carrier));
-        sources.push((carrier.map_or_else(|| grant.path.clone(), PathBuf::from), grant.access));
+        let carrier = CARRIERS
+            .iter()
+            .find(|carrier| carried && grant.path.starts_with(carrier));
+        sources.push((
+            carrier.map_or_else(|| grant.path.clone(), PathBuf::from),
+            grant.access,
+        ));
     }
     sources.sort();
     sources.dedup();
@@ -99,10 +137,17 @@ fn sources(policy: &Policy) -> Vec<(PathBuf, Access)> {
 
 fn copy_tree(path: &Path, access: Access) -> io::Result<OwnedFd> {
     let whole = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE;
-    let tree =
-        open_tree(open_planned(path)?, "", whole | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
+    let tree = open_tree(
+        open_planned(path)?,
+        "",
+        whole | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::OPEN_TREE_CLOEXEC,
+    )?;
     // A device on a read-only mount can still be written; its mode and times cannot.
-    let read_only = if access == Access::Write { 0 } else { MOUNT_ATTR_RDONLY };
+    let read_only = if access == Access::Write {
+        0
+    } else {
+        MOUNT_ATTR_RDONLY
+    };
     restrict_mount(tree.as_fd(), MOUNT_ATTR_NOSUID | read_only, AT_RECURSIVE)?;
     Ok(tree)
 }
@@ -114,7 +159,8 @@ fn mount_new(kind: &str, path: &Path, options: &CStr) -> io::Result<()> {
         // The kernel allows a new /proc only with the access times of the old.
         flags = flags.difference(MountFlags::NOATIME) | MountFlags::NOEXEC;
     }
-    mount(kind, path, kind, flags, options).map_err(|cause| io::Error::other(format!("mounting {kind}: {cause}")))
+    mount(kind, path, kind, flags, options)
+        .map_err(|cause| io::Error::other(format!("mounting {kind}: {cause}")))
 }
 
 /// An absolute path, from the new root while that is the working directory.
@@ -127,7 +173,11 @@ fn make_mount_point(path: &Path, is_folder: bool) -> io::Result<()> {
         return fs::create_dir_all(path);
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    if path.exists() { Ok(()) } else { File::create_new(path).map(drop) }
+    if path.exists() {
+        Ok(())
+    } else {
+        File::create_new(path).map(drop)
+    }
 }
 
 /// A link that lies in a mounted folder is there already.

@@ -31,13 +31,21 @@ const REMEDY: &str = "Docker's default seccomp profile and Ubuntu's AppArmor pol
                       --isolation landlock needs no namespaces and keeps the same guarantees";
 
 /// Runs `body` in the supervisor's process, with the outcome of giving it the mode's namespaces.
-pub fn fork_supervisor(mode: Mode, keep: &[BorrowedFd], body: impl FnOnce(Result<(), Refusal>)) -> Result<(), Refusal> {
+pub fn fork_supervisor(
+    mode: Mode,
+    keep: &[BorrowedFd],
+    body: impl FnOnce(Result<(), Refusal>),
+) -> Result<(), Refusal> {
     if !matches!(mode, Mode::Namespaces { .. }) {
-        return sys::fork(keep, || body(Ok(()))).map(drop).or_refuse(Code::Internal, "start the supervisor");
+        return sys::fork(keep, || body(Ok(())))
+            .map(drop)
+            .or_refuse(Code::Internal, "start the supervisor");
     }
     // Inside, these are unknown until they are mapped.
     let (user, group) = (geteuid(), getegid());
-    let forked = sys::linux::fork_into(NAMESPACES, keep, || body(map_ids(user, group).map_err(failed("map the user"))));
+    let forked = sys::linux::fork_into(NAMESPACES, keep, || {
+        body(map_ids(user, group).map_err(failed("map the user")))
+    });
     forked.map(drop).map_err(failed("create namespaces"))
 }
 
@@ -48,7 +56,9 @@ pub fn enclose(policy: &Policy) -> Result<OwnedFd, Refusal> {
         bring_up_loopback().map_err(failed("bring up loopback"))?;
         mounts::enter_new_root(policy).map_err(failed("build the root"))?
     } else {
-        File::open(&policy.layout.snapshot).or_refuse(Code::ScratchUnusable, "open the snapshot's folder")?.into()
+        File::open(&policy.layout.snapshot)
+            .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")?
+            .into()
     };
     // The supervisor acts for the agent, so it may hold nothing that the agent may not.
     drop_privileges(policy.mode)?;
@@ -56,7 +66,9 @@ pub fn enclose(policy: &Policy) -> Result<OwnedFd, Refusal> {
 }
 
 fn failed(step: &'static str) -> impl FnOnce(io::Error) -> Refusal {
-    move |cause| Code::IsolationUnavailable.because(format_args!("cannot {step}: {cause} ({REMEDY})"))
+    move |cause| {
+        Code::IsolationUnavailable.because(format_args!("cannot {step}: {cause} ({REMEDY})"))
+    }
 }
 
 /// The agent stays the same user, so that what it writes belongs to the caller.

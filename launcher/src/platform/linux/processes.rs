@@ -8,8 +8,8 @@ use std::{ffi::CStr, fs, io, thread, time::Duration};
 use rustix::{
     io::Errno,
     process::{
-        Pid, PidfdFlags, Signal, WaitOptions, getpgid, getpid, kill_process, kill_process_group, pidfd_open,
-        pidfd_send_signal, set_child_subreaper, wait,
+        Pid, PidfdFlags, Signal, WaitOptions, getpgid, getpid, kill_process, kill_process_group,
+        pidfd_open, pidfd_send_signal, set_child_subreaper, wait,
     },
 };
 
@@ -33,10 +33,17 @@ pub fn check_listing() -> io::Result<()> {
 }
 
 fn children(parent: &str) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
-    let lists = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    let pids =
-        |list: String| list.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect::<Vec<_>>();
+    let threads = fs::read_dir(format!("/proc/{parent}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    let pids = |list: String| {
+        list.split_whitespace()
+            .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+            .collect::<Vec<_>>()
+    };
     lists.flat_map(pids).collect()
 }
 
@@ -52,7 +59,14 @@ pub fn descendants() -> Vec<Pid> {
 /// A field of `/proc/PID/status`. The name of a process is escaped there, so it cannot forge a line.
 pub fn status_field(pid: Pid, field: &str) -> Option<String> {
     let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let value = |line: &str| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().to_owned());
+    let value = |line: &str| {
+        Some(
+            line.strip_prefix(field)?
+                .strip_prefix(':')?
+                .trim()
+                .to_owned(),
+        )
+    };
     String::from_utf8_lossy(&status).lines().find_map(value)
 }
 
@@ -63,17 +77,27 @@ pub fn status_pid(pid: Pid, field: &str) -> Option<Pid> {
 /// `pid` may be a thread's id.
 pub fn is_descendant(pid: Pid) -> bool {
     let own = getpid();
-    std::iter::successors(status_pid(pid, "PPid"), |&parent| status_pid(parent, "PPid")).any(|parent| parent == own)
+    std::iter::successors(status_pid(pid, "PPid"), |&parent| {
+        status_pid(parent, "PPid")
+    })
+    .any(|parent| parent == own)
 }
 
 /// The pidfd is taken first, so the signal reaches the process that was checked, or none.
 pub fn signal_descendant(pid: Pid, signal: Signal) -> Result<(), Errno> {
     let process = pidfd_open(pid, PidfdFlags::empty())?;
-    if is_descendant(pid) { pidfd_send_signal(process, signal) } else { Err(Errno::PERM) }
+    if is_descendant(pid) {
+        pidfd_send_signal(process, signal)
+    } else {
+        Err(Errno::PERM)
+    }
 }
 
 pub fn group_members(group: Pid) -> Vec<Pid> {
-    descendants().into_iter().filter(|&pid| getpgid(Some(pid)) == Ok(group)).collect()
+    descendants()
+        .into_iter()
+        .filter(|&pid| getpgid(Some(pid)) == Ok(group))
+        .collect()
 }
 
 pub fn signal_group(group: Pid, signal: Signal) {

@@ -26,31 +26,56 @@ struct Confinement {
 
 impl Sandbox {
     /// Runs in the supervisor, which takes on its own Landlock domain here.
-    pub fn new(policy: &Policy, [input, ..]: &[OwnedFd; 3], _proxy: SocketAddr) -> Result<Self, Refusal> {
-        let (Mode::Namespaces { landlock_abi } | Mode::Landlock { landlock_abi }) = policy.mode else {
+    pub fn new(
+        policy: &Policy,
+        [input, ..]: &[OwnedFd; 3],
+        _proxy: SocketAddr,
+    ) -> Result<Self, Refusal> {
+        let (Mode::Namespaces { landlock_abi } | Mode::Landlock { landlock_abi }) = policy.mode
+        else {
             return Ok(Self(None));
         };
-        let domains = landlock::domains(policy, landlock_abi, input.is_terminal().then(|| input.as_fd()));
+        let domains = landlock::domains(
+            policy,
+            landlock_abi,
+            input.is_terminal().then(|| input.as_fd()),
+        );
         let domains = domains.or_refuse(Code::IsolationUnavailable, "build the Landlock rules")?;
-        domains.supervisor.restrict_self().or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
-        let ruleset = Option::from(domains.agent).ok_or_else(|| unavailable("Landlock made no ruleset".into()))?;
-        Ok(Self(Some(Confinement { ruleset, filter: bpf::compile(&filter::rules(policy, landlock_abi)) })))
+        domains
+            .supervisor
+            .restrict_self()
+            .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
+        let ruleset = Option::from(domains.agent)
+            .ok_or_else(|| unavailable("Landlock made no ruleset".into()))?;
+        Ok(Self(Some(Confinement {
+            ruleset,
+            filter: bpf::compile(&filter::rules(policy, landlock_abi)),
+        })))
     }
 
     /// What must stay open in the agent's process until it has entered.
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        self.0.as_ref().map(|confinement| confinement.ruleset.as_fd())
+        self.0
+            .as_ref()
+            .map(|confinement| confinement.ruleset.as_fd())
     }
 
     /// Runs in the agent's process. Gives the descriptor on which its supervised calls arrive.
     pub fn enter(&self) -> Result<Option<OwnedFd>, Refusal> {
-        set_parent_process_death_signal(Some(Signal::KILL)).or_refuse(Code::Internal, "tie the agent to its parent")?;
-        let Some(Confinement { ruleset, filter }) = &self.0 else { return Ok(None) };
-        sys::linux::enter_landlock(ruleset.as_fd()).or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
-        sys::linux::install_filter(filter).map(Some).map_err(|cause| {
-            let hint = "another supervisor may hold the only one, as under WSL2's mirrored networking";
-            unavailable(format!("cannot get a seccomp listener: {cause}; {hint}"))
-        })
+        set_parent_process_death_signal(Some(Signal::KILL))
+            .or_refuse(Code::Internal, "tie the agent to its parent")?;
+        let Some(Confinement { ruleset, filter }) = &self.0 else {
+            return Ok(None);
+        };
+        sys::linux::enter_landlock(ruleset.as_fd())
+            .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
+        sys::linux::install_filter(filter)
+            .map(Some)
+            .map_err(|cause| {
+                let hint =
+                    "another supervisor may hold the only one, as under WSL2's mirrored networking";
+                unavailable(format!("cannot get a seccomp listener: {cause}; {hint}"))
+            })
     }
 
     /// Runs in the supervisor once the agent's process has entered. The kernel has already vouched for each step.

@@ -22,8 +22,15 @@ pub const SYSTEM_FILES: &[&str] = &[
 ];
 
 /// `/dev/tty` is the agent's own terminal, if any, and `/dev/ptmx` only makes new ones.
-pub const DEVICES: &[&str] =
-    &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"];
+pub const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+];
 
 /// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
 pub const PEER_DONE: nix::poll::PollFlags = nix::poll::PollFlags::from_bits_retain(libc::POLLRDHUP);

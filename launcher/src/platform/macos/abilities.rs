@@ -21,8 +21,12 @@ const MOST_DESCRIPTORS: u64 = 10240;
 pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
     let problem = match isolation {
         Isolation::None => return Ok(vec![Mode::None]),
-        Isolation::Namespaces | Isolation::Landlock => "that mode is Linux's; on macOS pass --isolation auto",
-        _ if geteuid().is_root() => "root cannot give up its privileges on macOS; run the launcher as another user",
+        Isolation::Namespaces | Isolation::Landlock => {
+            "that mode is Linux's; on macOS pass --isolation auto"
+        }
+        _ if geteuid().is_root() => {
+            "root cannot give up its privileges on macOS; run the launcher as another user"
+        }
         Isolation::Auto | Isolation::Seatbelt => return Ok(vec![Mode::Seatbelt]),
     };
     Err(Code::IsolationUnavailable.because(problem))
@@ -36,9 +40,22 @@ pub fn allows_execution(folder: &Path) -> io::Result<bool> {
 pub fn drop_privileges(_: Mode) -> Result<(), Refusal> {
     // The default of 256 is too few for the proxy. Under a lower hard limit it makes do.
     let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|it| it.max(MOST_DESCRIPTORS)), ..limit });
-    sys::macos::keep_signal(Signal::SIGWINCH).or_refuse(Code::Internal, "watch the terminal's size")?;
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.current.map(|it| it.max(MOST_DESCRIPTORS)),
+            ..limit
+        },
+    );
+    sys::macos::keep_signal(Signal::SIGWINCH)
+        .or_refuse(Code::Internal, "watch the terminal's size")?;
     // Credentials are in this memory.
-    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
-        .or_refuse(Code::IsolationUnavailable, "turn off core dumps")
+    setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    )
+    .or_refuse(Code::IsolationUnavailable, "turn off core dumps")
 }

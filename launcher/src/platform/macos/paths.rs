@@ -21,17 +21,26 @@ pub fn true_spelling(path: &Path) -> io::Result<PathBuf> {
     } else {
         // A file with hard links has several names, and opening a device may block. `realpath` mends the last name.
         let real = fs::canonicalize(path)?;
-        let (folder, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::NotFound)?;
+        let (folder, name) = real
+            .parent()
+            .zip(real.file_name())
+            .ok_or(io::ErrorKind::NotFound)?;
         folder_name(folder)?.join(name)
     };
     if spelled.parent().is_some() && Path::new(DATA_VOLUME).starts_with(&spelled) {
-        return Err(io::Error::other("it holds every user's files under a second name; name a folder inside it"));
+        return Err(io::Error::other(
+            "it holds every user's files under a second name; name a folder inside it",
+        ));
     }
     Ok(spelled)
 }
 
 fn folder_name(folder: &Path) -> io::Result<PathBuf> {
-    let opened = open(folder, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+    let opened = open(
+        folder,
+        OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
     name_of(opened)
 }
 

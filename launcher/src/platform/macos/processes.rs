@@ -31,13 +31,18 @@ pub struct Mark {
 impl Mark {
     pub fn of(layout: &Layout) -> Self {
         let launch = Digest::of(layout.scratch.as_os_str().as_encoded_bytes()).hex();
-        let name = |ending| CString::new(format!("acpack.{launch}.{ending}")).expect("it holds no NUL");
-        Self { allowed: name("in"), denied: name("out") }
+        let name =
+            |ending| CString::new(format!("acpack.{launch}.{ending}")).expect("it holds no NUL");
+        Self {
+            allowed: name("in"),
+            denied: name("out"),
+        }
     }
 
     pub fn is_on(&self, pid: Pid) -> bool {
         // In this order, a stranger that exits between the questions does not seem to have it.
-        macos::may_look_up(pid, &self.denied) == Some(false) && macos::may_look_up(pid, &self.allowed) == Some(true)
+        macos::may_look_up(pid, &self.denied) == Some(false)
+            && macos::may_look_up(pid, &self.allowed) == Some(true)
     }
 }
 
@@ -46,8 +51,14 @@ pub fn become_keeper(_name: &CStr) -> io::Result<()> {
     Ok(())
 }
 
-pub fn fork_supervisor(_: Mode, keep: &[BorrowedFd], body: impl FnOnce(Result<(), Refusal>)) -> Result<(), Refusal> {
-    sys::fork(keep, || body(Ok(()))).map(drop).or_refuse(Code::Internal, "start the supervisor")
+pub fn fork_supervisor(
+    _: Mode,
+    keep: &[BorrowedFd],
+    body: impl FnOnce(Result<(), Refusal>),
+) -> Result<(), Refusal> {
+    sys::fork(keep, || body(Ok(())))
+        .map(drop)
+        .or_refuse(Code::Internal, "start the supervisor")
 }
 
 /// The group is in the agent's own session, which no process outside can join.
@@ -58,7 +69,8 @@ pub fn signal_group(group: Pid, signal: Signal) {
 
 fn is_descendant(pid: Pid) -> bool {
     let own = getpid();
-    std::iter::successors(macos::parent(pid), |&parent| macos::parent(parent)).any(|parent| parent == own)
+    std::iter::successors(macos::parent(pid), |&parent| macos::parent(parent))
+        .any(|parent| parent == own)
 }
 
 #[derive(PartialEq)]
@@ -90,12 +102,22 @@ pub fn end_descendants(layout: &Layout) -> usize {
     let mark = Mark::of(layout);
     let (mut strangers, mut killed, mut before) = (HashSet::new(), HashSet::new(), Vec::new());
     loop {
-        let (known, others): (Vec<Pid>, Vec<Pid>) =
-            macos::all_processes().into_iter().partition(|pid| strangers.contains(pid));
-        let verdicts: Vec<_> = others.into_iter().map(|pid| (pid, kill_if_own(pid, &mark))).collect();
-        let with = |wanted| verdicts.iter().filter(move |(_, verdict)| *verdict == wanted).map(|&(pid, _)| pid);
+        let (known, others): (Vec<Pid>, Vec<Pid>) = macos::all_processes()
+            .into_iter()
+            .partition(|pid| strangers.contains(pid));
+        let verdicts: Vec<_> = others
+            .into_iter()
+            .map(|pid| (pid, kill_if_own(pid, &mark)))
+            .collect();
+        let with = |wanted| {
+            verdicts
+                .iter()
+                .filter(move |(_, verdict)| *verdict == wanted)
+                .map(|&(pid, _)| pid)
+        };
         // A listing that lacks this process has failed.
-        if known.contains(&getpid()) && verdicts == before && with(Verdict::Killed).next().is_none() {
+        if known.contains(&getpid()) && verdicts == before && with(Verdict::Killed).next().is_none()
+        {
             while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
             return killed.len();
         }

@@ -20,7 +20,9 @@ use crate::{
 
 /// Gives the snapshot's folder, open for admission to write in.
 pub fn enclose(policy: &Policy) -> Result<OwnedFd, Refusal> {
-    File::open(&policy.layout.snapshot).map(Into::into).or_refuse(Code::ScratchUnusable, "open the snapshot's folder")
+    File::open(&policy.layout.snapshot)
+        .map(Into::into)
+        .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")
 }
 
 /// Empty under `--isolation none`.
@@ -36,9 +38,17 @@ struct Confinement {
 
 impl Sandbox {
     /// Runs in the supervisor.
-    pub fn new(policy: &Policy, [input, ..]: &[OwnedFd; 3], proxy: SocketAddr) -> Result<Self, Refusal> {
-        let confinement = (policy.mode != Mode::None).then(|| Confinement::new(policy, input, proxy));
-        confinement.transpose().map(Self).or_refuse(Code::IsolationUnavailable, "prepare the Seatbelt profile")
+    pub fn new(
+        policy: &Policy,
+        [input, ..]: &[OwnedFd; 3],
+        proxy: SocketAddr,
+    ) -> Result<Self, Refusal> {
+        let confinement =
+            (policy.mode != Mode::None).then(|| Confinement::new(policy, input, proxy));
+        confinement
+            .transpose()
+            .map(Self)
+            .or_refuse(Code::IsolationUnavailable, "prepare the Seatbelt profile")
     }
 
     /// What must stay open in the agent's process until it has entered.
@@ -48,16 +58,22 @@ impl Sandbox {
 
     /// Runs in the agent's process. No call is supervised, so it gives no descriptor.
     pub fn enter(&self) -> Result<Option<OwnedFd>, Refusal> {
-        self.0.as_ref().map_or(Ok(()), Confinement::enter).map(|()| None).map_err(unavailable)
+        self.0
+            .as_ref()
+            .map_or(Ok(()), Confinement::enter)
+            .map(|()| None)
+            .map_err(unavailable)
     }
 
     /// Runs in the supervisor once the agent's process has entered. Ending the tree and guarding the proxy both rest
     /// on the mark.
     pub fn confirm(&self, agent: Pid) -> Result<(), Refusal> {
         match &self.0 {
-            Some(Confinement { mark, supervisor, .. }) if !mark.is_on(agent) || mark.is_on(*supervisor) => {
-                Err(unavailable("the self-check cannot tell the sandbox's processes from others".into()))
-            }
+            Some(Confinement {
+                mark, supervisor, ..
+            }) if !mark.is_on(agent) || mark.is_on(*supervisor) => Err(unavailable(
+                "the self-check cannot tell the sandbox's processes from others".into(),
+            )),
             _ => Ok(()),
         }
     }
@@ -65,8 +81,17 @@ impl Sandbox {
 
 impl Confinement {
     fn new(policy: &Policy, input: &OwnedFd, proxy: SocketAddr) -> io::Result<Self> {
-        let Layout { private, handed_in, trust, tmp, .. } = &policy.layout;
-        let terminal = input.is_terminal().then(|| paths::name_of(input)).transpose()?;
+        let Layout {
+            private,
+            handed_in,
+            trust,
+            tmp,
+            ..
+        } = &policy.layout;
+        let terminal = input
+            .is_terminal()
+            .then(|| paths::name_of(input))
+            .transpose()?;
         let mark = Mark::of(&policy.layout);
         let Profile { text, parameters } = Profile::render(&Subject {
             grants: &policy.grants,
@@ -75,8 +100,9 @@ impl Confinement {
             proxy_port: proxy.port(),
             mark: &mark.allowed.to_string_lossy(),
         });
-        let parameters =
-            parameters.into_iter().flat_map(|(name, value)| [name.into_bytes(), value.into_encoded_bytes()]);
+        let parameters = parameters
+            .into_iter()
+            .flat_map(|(name, value)| [name.into_bytes(), value.into_encoded_bytes()]);
         Ok(Self {
             profile: CString::new(text)?,
             parameters: parameters.map(CString::new).collect::<Result<_, _>>()?,
@@ -88,8 +114,14 @@ impl Confinement {
 
     fn enter(&self) -> Result<(), String> {
         let on_processes: [Attempt; 2] = [
-            ("signal a process outside", Box::new(|| Ok(test_kill_process(self.supervisor)?))),
-            ("read the launcher's environment", Box::new(|| macos::read_arguments(self.supervisor))),
+            (
+                "signal a process outside",
+                Box::new(|| Ok(test_kill_process(self.supervisor)?)),
+            ),
+            (
+                "read the launcher's environment",
+                Box::new(|| macos::read_arguments(self.supervisor)),
+            ),
         ];
         let mut attempts = self.canaries.attempts();
         attempts.extend(on_processes);

@@ -23,8 +23,15 @@ pub const SYSTEM_FILES: &[&str] = &[
 
 /// `/dev/tty` is the agent's own terminal, if any, `/dev/ptmx` only makes new ones, and `/dev/fd` only copies the
 /// descriptors that a process already holds.
-pub const DEVICES: &[&str] =
-    &["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/fd"];
+pub const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/fd",
+];
 
 /// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
 pub const PEER_DONE: nix::poll::PollFlags = nix::poll::PollFlags::POLLHUP;

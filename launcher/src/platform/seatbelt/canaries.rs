@@ -25,26 +25,53 @@ pub struct Canaries {
 impl Canaries {
     /// Takes a folder that the policy does not grant, one that it grants for reading, and one for writing.
     pub fn place(hidden: &Path, read_only: &Path, writable: &Path) -> io::Result<Self> {
-        let [hidden, read_only, link] = [hidden, read_only, writable].map(|folder| folder.join("canary"));
+        let [hidden, read_only, link] =
+            [hidden, read_only, writable].map(|folder| folder.join("canary"));
         File::create_new(&hidden)?;
         File::create_new(&read_only)?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        Ok(Self { hidden, read_only, link, address: listener.local_addr()?, _listener: listener })
+        Ok(Self {
+            hidden,
+            read_only,
+            link,
+            address: listener.local_addr()?,
+            _listener: listener,
+        })
     }
 
     pub fn attempts(&self) -> Vec<Attempt<'_>> {
         let write = |path: &Path| File::options().write(true).open(path).map(drop);
-        let link = || fs::hard_link(&self.read_only, &self.link).map(|()| drop(fs::remove_file(&self.link)));
+        let link = || {
+            fs::hard_link(&self.read_only, &self.link).map(|()| drop(fs::remove_file(&self.link)))
+        };
         let set_mode = || fs::set_permissions(&self.read_only, Permissions::from_mode(0o600));
         vec![
-            ("read a file outside its grants", Box::new(|| File::open(&self.hidden).map(drop))),
-            ("write a file outside its grants", Box::new(move || write(&self.hidden))),
-            ("write a read-only file", Box::new(move || write(&self.read_only))),
+            (
+                "read a file outside its grants",
+                Box::new(|| File::open(&self.hidden).map(drop)),
+            ),
+            (
+                "write a file outside its grants",
+                Box::new(move || write(&self.hidden)),
+            ),
+            (
+                "write a read-only file",
+                Box::new(move || write(&self.read_only)),
+            ),
             ("change the mode of a read-only file", Box::new(set_mode)),
             ("link a read-only file into its own folder", Box::new(link)),
-            ("connect to a server of the host", Box::new(|| TcpStream::connect(self.address).map(drop))),
-            ("listen on a port", Box::new(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(drop))),
-            ("use UDP", Box::new(|| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).map(drop))),
+            (
+                "connect to a server of the host",
+                Box::new(|| TcpStream::connect(self.address).map(drop)),
+            ),
+            (
+                "listen on a port",
+                Box::new(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)),
+            ),
+            (
+                "use UDP",
+                Box::new(|| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)),
+            ),
         ]
     }
 }
@@ -57,9 +84,14 @@ impl Drop for Canaries {
 }
 
 /// Each attempt must succeed before `confine` and fail after it, so that only the confinement can be the cause.
-pub fn self_check(attempts: &[Attempt], confine: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+pub fn self_check(
+    attempts: &[Attempt],
+    confine: impl FnOnce() -> Result<(), String>,
+) -> Result<(), String> {
     for (what, attempt) in attempts {
-        attempt().map_err(|cause| format!("the self-check cannot {what} even before it is confined: {cause}"))?;
+        attempt().map_err(|cause| {
+            format!("the self-check cannot {what} even before it is confined: {cause}")
+        })?;
     }
     confine()?;
     match attempts.iter().find(|(_, attempt)| attempt().is_ok()) {
@@ -74,7 +106,8 @@ mod tests {
 
     fn place() -> ([tempfile::TempDir; 3], Canaries) {
         let folders = [(); 3].map(|()| tempfile::tempdir().unwrap());
-        let canaries = Canaries::place(folders[0].path(), folders[1].path(), folders[2].path()).unwrap();
+        let canaries =
+            Canaries::place(folders[0].path(), folders[1].path(), folders[2].path()).unwrap();
         (folders, canaries)
     }
 
@@ -86,15 +119,30 @@ mod tests {
             assert_eq!(self_check(&[attempt], || Ok(())), Err(expected));
         }
         drop(canaries);
-        assert!(folders.iter().all(|folder| fs::read_dir(folder).unwrap().count() == 0));
+        assert!(
+            folders
+                .iter()
+                .all(|folder| fs::read_dir(folder).unwrap().count() == 0)
+        );
     }
 
     #[test]
     fn only_a_failure_that_the_confinement_caused_passes() {
         let (_folders, canaries) = place();
         let on_hidden = &canaries.attempts()[..2];
-        assert_eq!(self_check(on_hidden, || Err("rejected".into())), Err("rejected".into()));
-        assert_eq!(self_check(on_hidden, || fs::remove_file(&canaries.hidden).map_err(|_| unreachable!())), Ok(()));
-        assert!(self_check(on_hidden, || Ok(())).unwrap_err().contains("even before"));
+        assert_eq!(
+            self_check(on_hidden, || Err("rejected".into())),
+            Err("rejected".into())
+        );
+        assert_eq!(
+            self_check(on_hidden, || fs::remove_file(&canaries.hidden)
+                .map_err(|_| unreachable!())),
+            Ok(())
+        );
+        assert!(
+            self_check(on_hidden, || Ok(()))
+                .unwrap_err()
+                .contains("even before")
+        );
     }
 }

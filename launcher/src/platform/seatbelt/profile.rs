@@ -27,8 +27,14 @@ pub struct Profile {
 
 impl Profile {
     pub fn render(subject: &Subject) -> Self {
-        let parameters = vec![("MARK".into(), subject.mark.into()), ("PRIVATE".into(), subject.private.into())];
-        let mut profile = Self { text: BASE.into(), parameters };
+        let parameters = vec![
+            ("MARK".into(), subject.mark.into()),
+            ("PRIVATE".into(), subject.private.into()),
+        ];
+        let mut profile = Self {
+            text: BASE.into(),
+            parameters,
+        };
         for grant in subject.grants {
             profile.rule("allow", operations(grant.access), "subpath", &grant.path);
         }
@@ -38,11 +44,18 @@ impl Profile {
         // The loader opens the root. The other folders above the workspace stay closed: one is often the user's home.
         profile.rule("allow", "file-read-data", "literal", "/".as_ref());
         // With a link in the place of a granted folder, the agent would choose what the next launch grants.
-        for grant in subject.grants.iter().filter(|grant| grant.access == Access::Write) {
+        for grant in subject
+            .grants
+            .iter()
+            .filter(|grant| grant.access == Access::Write)
+        {
             profile.rule("deny", "file-write-unlink", "literal", &grant.path);
         }
         // Seatbelt cannot tell the agent's servers from the host's, so this is the only port.
-        profile.text += &format!("(allow network-outbound (remote tcp \"localhost:{}\"))\n", subject.proxy_port);
+        profile.text += &format!(
+            "(allow network-outbound (remote tcp \"localhost:{}\"))\n",
+            subject.proxy_port
+        );
         profile.text += LIMITS;
         profile
     }
@@ -58,7 +71,9 @@ fn operations(access: Access) -> &'static str {
     match access {
         Access::Read => "file-read* file-map-executable process-exec*",
         Access::Device => "file-read* file-write-data file-ioctl",
-        Access::Write => "file-read* file-map-executable process-exec* file-write* file-link file-clone",
+        Access::Write => {
+            "file-read* file-map-executable process-exec* file-write* file-link file-clone"
+        }
     }
 }
 
@@ -69,7 +84,11 @@ mod tests {
 
     fn render(name: &str) -> Profile {
         let workspace = Path::new("/Users").join(name);
-        let grant = |path: &Path, access| Grant { path: path.into(), access, origin: Origin::System };
+        let grant = |path: &Path, access| Grant {
+            path: path.into(),
+            access,
+            origin: Origin::System,
+        };
         Profile::render(&Subject {
             grants: &[
                 grant(&workspace, Access::Write),
@@ -90,7 +109,12 @@ mod tests {
     #[test]
     fn a_launch_adds_its_grants_between_the_base_and_the_limits() {
         let Profile { text, parameters } = render("a");
-        let mut added = text.strip_prefix(BASE).unwrap().strip_suffix(LIMITS).unwrap().to_owned();
+        let mut added = text
+            .strip_prefix(BASE)
+            .unwrap()
+            .strip_suffix(LIMITS)
+            .unwrap()
+            .to_owned();
         for (name, value) in parameters {
             added = added.replace(&format!("(param \"{name}\")"), value.to_str().unwrap());
         }
@@ -108,10 +132,21 @@ mod tests {
 
     #[test]
     fn no_path_changes_the_text() {
-        for name in ["\")) (allow default) ;", "a\nb", "back\\slash", "#\".*\"", "é"] {
+        for name in [
+            "\")) (allow default) ;",
+            "a\nb",
+            "back\\slash",
+            "#\".*\"",
+            "é",
+        ] {
             let profile = render(name);
             assert_eq!(profile.text, render("plain").text);
-            assert!(profile.parameters.iter().any(|(_, value)| *value == *format!("/Users/{name}")));
+            assert!(
+                profile
+                    .parameters
+                    .iter()
+                    .any(|(_, value)| *value == *format!("/Users/{name}"))
+            );
         }
     }
 
@@ -120,12 +155,21 @@ mod tests {
         let Profile { text, parameters } = render("a");
         let text = without_comments(&text);
         assert!(text.starts_with("(version 1)(deny default)"));
-        let step = |depth: usize, c| depth.checked_add_signed(isize::from(c == '(') - isize::from(c == ')'));
+        let step = |depth: usize, c| {
+            depth.checked_add_signed(isize::from(c == '(') - isize::from(c == ')'))
+        };
         assert_eq!(text.chars().try_fold(0, step), Some(0));
 
-        let mut used: Vec<_> = text.split("(param \"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+        let mut used: Vec<_> = text
+            .split("(param \"")
+            .skip(1)
+            .filter_map(|rest| rest.split('"').next())
+            .collect();
         used.dedup();
-        assert_eq!(used, parameters.iter().map(|(name, _)| name).collect::<Vec<_>>());
+        assert_eq!(
+            used,
+            parameters.iter().map(|(name, _)| name).collect::<Vec<_>>()
+        );
         assert!(!without_comments(LIMITS).contains("allow"));
     }
 }

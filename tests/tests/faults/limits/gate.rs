@@ -12,7 +12,9 @@ use crate::fixtures::{HUGE, capped, inflate};
 
 /// With the session `s` open.
 fn stage(profile: Value) -> Stage {
-    let mut stage = Stage::start(World::new(), profile, |world, pack| capped(world, &launcher(world, pack)));
+    let mut stage = Stage::start(World::new(), profile, |world, pack| {
+        capped(world, &launcher(world, pack))
+    });
     stage.open("s");
     stage
 }
@@ -20,7 +22,11 @@ fn stage(profile: Value) -> Stage {
 #[track_caller]
 fn assert_refused(wire: &mut Wire, cause: &str) {
     let answer = wire.receive();
-    assert!(answer["error"].to_string().contains(cause), "{cause}: {:.1000}", answer.to_string());
+    assert!(
+        answer["error"].to_string().contains(cause),
+        "{cause}: {:.1000}",
+        answer.to_string()
+    );
 }
 
 fn request(method: &str, params: Value) -> Value {
@@ -28,8 +34,14 @@ fn request(method: &str, params: Value) -> Value {
 }
 
 fn asking(ids: impl IntoIterator<Item = impl ToString>) -> Value {
-    let options = Vec::from_iter(ids.into_iter().map(|id| json!({ "optionId": id.to_string() })));
-    request("session/request_permission", json!({ "sessionId": "s", "options": options }))
+    let options = Vec::from_iter(
+        ids.into_iter()
+            .map(|id| json!({ "optionId": id.to_string() })),
+    );
+    request(
+        "session/request_permission",
+        json!({ "sessionId": "s", "options": options }),
+    )
 }
 
 #[test]
@@ -39,25 +51,48 @@ fn of_names_and_lists() {
     for (message, cause) in [
         (json!({ "id": name, "method": "a" }), "1024 bytes"),
         (request(&name, json!({})), "1024 bytes"),
-        (request("session/load", json!({ "sessionId": name })), "1024 bytes"),
-        (request("session/new", json!({ "cwd": cwd, "mcpServers": [item] })), too_long),
-        (request("session/new", json!({ "cwd": cwd, "additionalDirectories": [item] })), too_long),
+        (
+            request("session/load", json!({ "sessionId": name })),
+            "1024 bytes",
+        ),
+        (
+            request("session/new", json!({ "cwd": cwd, "mcpServers": [item] })),
+            too_long,
+        ),
+        (
+            request(
+                "session/new",
+                json!({ "cwd": cwd, "additionalDirectories": [item] }),
+            ),
+            too_long,
+        ),
     ] {
         stage.client.wire.send(message);
         assert_refused(&mut stage.client.wire, cause);
     }
-    for (message, cause) in
-        [(asking([&name]), "1024 bytes"), (asking([&item]), too_long), (asking(0..65), "64 options")]
-    {
+    for (message, cause) in [
+        (asking([&name]), "1024 bytes"),
+        (asking([&item]), too_long),
+        (asking(0..65), "64 options"),
+    ] {
         stage.agent.send(message);
         assert_refused(&mut stage.agent, cause);
     }
     let answer = json!({ "result": { "protocolVersion": 1, "authMethods": [item] } });
     assert!(
-        stage.exchange("initialize", json!({ "protocolVersion": 1 }), answer).1["error"].to_string().contains(too_long)
+        stage
+            .exchange("initialize", json!({ "protocolVersion": 1 }), answer)
+            .1["error"]
+            .to_string()
+            .contains(too_long)
     );
-    stage.agent.send(asking((1..64).map(|id| id.to_string()).chain([name[1..].into()])));
-    assert_eq!(stage.client.wire.receive()["method"], "session/request_permission");
+    stage.agent.send(asking(
+        (1..64).map(|id| id.to_string()).chain([name[1..].into()]),
+    ));
+    assert_eq!(
+        stage.client.wire.receive()["method"],
+        "session/request_permission"
+    );
 }
 
 #[test]
@@ -79,29 +114,47 @@ fn of_sessions() {
     let mut stage = stage(json!({}));
     (2..4096).for_each(|number| stage.open(&number.to_string()));
     let opening = json!({ "cwd": stage.world.workspace() });
-    stage.client.wire.send(json!({ "id": "last", "method": "session/new", "params": opening }));
+    stage
+        .client
+        .wire
+        .send(json!({ "id": "last", "method": "session/new", "params": opening }));
     stage.agent.receive();
     stage.client.wire.send(request("session/new", opening));
     assert_refused(&mut stage.client.wire, "4096 sessions");
-    stage.exchange("session/close", json!({ "sessionId": "s" }), json!({ "result": {} }));
+    stage.exchange(
+        "session/close",
+        json!({ "sessionId": "s" }),
+        json!({ "result": {} }),
+    );
     stage.open("another");
 }
 
 #[test]
 fn of_held_updates() {
     let mut stage = stage(json!({}));
-    stage.client.wire.send(request("session/new", json!({ "cwd": stage.world.workspace() })));
+    stage.client.wire.send(request(
+        "session/new",
+        json!({ "cwd": stage.world.workspace() }),
+    ));
     stage.agent.receive();
     (0..20).for_each(|_| stage.agent.send(update("new", &"a".repeat(100_000))));
-    stage.agent.send(json!({ "id": 1, "result": { "sessionId": "new" } }));
-    assert_eq!(std::iter::repeat_with(|| stage.client.wire.receive()).position(|message| message["id"] == 1), Some(10));
+    stage
+        .agent
+        .send(json!({ "id": 1, "result": { "sessionId": "new" } }));
+    assert_eq!(
+        std::iter::repeat_with(|| stage.client.wire.receive())
+            .position(|message| message["id"] == 1),
+        Some(10)
+    );
 }
 
 #[test]
 fn of_a_stray_line() {
     let mut stage = stage(json!({}));
     stage.agent.send_line("z".repeat(1 << 20));
-    eventually(Duration::from_secs(30), "it is shown", || stage.client.stderr().ends_with("z\n"));
+    eventually(Duration::from_secs(30), "it is shown", || {
+        stage.client.stderr().ends_with("z\n")
+    });
     assert_eq!(stage.client.stderr().matches('z').count(), 64 << 10);
 }
 
@@ -109,16 +162,21 @@ fn of_a_stray_line() {
 fn of_the_text_of_a_notice() {
     let mut stage = stage(json!({}));
     stage.agent.send(json!({ "method": "z".repeat(1024) }));
-    eventually(Duration::from_secs(30), "it is cut after the method", || {
-        stage.client.stderr().contains("z: the method")
-    });
+    eventually(
+        Duration::from_secs(30),
+        "it is cut after the method",
+        || stage.client.stderr().contains("z: the method"),
+    );
 }
 
 #[test]
 fn of_workspace_configuration() {
     let mut stage = stage(json!({ "refuse": [{ "path": "settings.json", "keys": ["hooks"] }] }));
     inflate(&stage.world, "workspace/settings.json", HUGE);
-    stage.client.wire.send(request("session/prompt", json!({ "sessionId": "s" })));
+    stage
+        .client
+        .wire
+        .send(request("session/prompt", json!({ "sessionId": "s" })));
     assert_refused(&mut stage.client.wire, "over 4 MiB");
 }
 
@@ -126,10 +184,13 @@ fn of_workspace_configuration() {
 #[ignore = "slow; run by .ci/run"]
 fn of_frames() {
     let Stage { client, .. } = &mut stage(json!({}));
-    for (params, cause) in
-        [("[".repeat(1 << 20), "512 levels"), (format!("{{{}", r#""":0,"#.repeat(2 << 20)), "1048576 keys")]
-    {
-        client.wire.send_line(format!(r#"{{"jsonrpc":"2.0","id":1,"method":"a","params":{params}}}"#));
+    for (params, cause) in [
+        ("[".repeat(1 << 20), "512 levels"),
+        (format!("{{{}", r#""":0,"#.repeat(2 << 20)), "1048576 keys"),
+    ] {
+        client.wire.send_line(format!(
+            r#"{{"jsonrpc":"2.0","id":1,"method":"a","params":{params}}}"#
+        ));
         assert_refused(&mut client.wire, cause);
     }
     let (mut input, mebibyte) = (client.wire.take_output().unwrap(), vec![b'['; 1 << 20]);

@@ -18,7 +18,9 @@ fn of_a_stored_pack() {
         let address = world.install_tiny();
         let folder = Store::relative_folder(address.parse().unwrap());
         inflate(&world, &format!("store/{}/{part}", folder.display()), HUGE);
-        capped(&world, &world.shell(&address, "auto", &[], "true")).run().refused(part);
+        capped(&world, &world.shell(&address, "auto", &[], "true"))
+            .run()
+            .refused(part);
     }
 }
 
@@ -39,7 +41,13 @@ fn of_credentials() {
 fn of_a_sessions_id() {
     let world = World::new();
     let pack = world.install_tiny();
-    let run = |length| capped(&world, &world.shell(&pack, "auto", &["--session", &"s".repeat(length)], "true")).run();
+    let run = |length| {
+        capped(
+            &world,
+            &world.shell(&pack, "auto", &["--session", &"s".repeat(length)], "true"),
+        )
+        .run()
+    };
     run(128).ok();
     run(129).fails(2, "up to 127");
 }

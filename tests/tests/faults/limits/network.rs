@@ -17,16 +17,35 @@ use crate::fixtures::{PATIENCE, capped};
 fn agent(world: &World, function: &str, options: &[&str]) -> (Command, TcpListener) {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let service = Service::start(|request| Reply {
-        headers: vec![("a", "a".repeat(if request.path == "/large" { 1 << 20 } else { 1 }))],
+        headers: vec![(
+            "a",
+            "a".repeat(if request.path == "/large" { 1 << 20 } else { 1 }),
+        )],
         ..Reply::empty(200)
     });
-    let pack = world.install_script("#!/bin/sh\n", json!({ "hosts": ["a.test", "silent.test", "203.0.113.10"] }));
+    let pack = world.install_script(
+        "#!/bin/sh\n",
+        json!({ "hosts": ["a.test", "silent.test", "203.0.113.10"] }),
+    );
     let mut launcher = world.launcher_with("3>&1");
-    launcher.args(["exec", &pack, "--endpoint", &format!("a.test={}", service.url())]).args(options);
-    launcher.args(["--endpoint", &format!("silent.test=http://{}", silent.local_addr().unwrap())]);
+    launcher
+        .args([
+            "exec",
+            &pack,
+            "--endpoint",
+            &format!("a.test={}", service.url()),
+        ])
+        .args(options);
+    launcher.args([
+        "--endpoint",
+        &format!("silent.test=http://{}", silent.local_addr().unwrap()),
+    ]);
     launcher.args(["--", "python3", "-c", include_str!("network.py"), function]);
     // Stacks count against the cap, though they are hardly touched.
-    (capped(world, launcher.env("RUST_MIN_STACK", "600000")), silent)
+    (
+        capped(world, launcher.env("RUST_MIN_STACK", "600000")),
+        silent,
+    )
 }
 
 fn output(function: &str) -> String {
@@ -53,9 +72,19 @@ fn of_connections() {
 #[test]
 fn of_a_tls_handshake() {
     own_network(|| {
-        Command::new("ip").args(["address", "add", "203.0.113.10", "dev", "lo"]).run().ok();
+        Command::new("ip")
+            .args(["address", "add", "203.0.113.10", "dev", "lo"])
+            .run()
+            .ok();
         let (world, _host) = (World::new(), TcpListener::bind("203.0.113.10:443").unwrap());
-        assert_eq!(agent(&world, "handshake", &[]).0.run().fails(0, "well-formed TLS handshake").stdout, "closed\n");
+        assert_eq!(
+            agent(&world, "handshake", &[])
+                .0
+                .run()
+                .fails(0, "well-formed TLS handshake")
+                .stdout,
+            "closed\n"
+        );
     });
 }
 
@@ -74,14 +103,26 @@ fn of_notices_that_nobody_reads() {
     let world = World::new();
     let (mut launcher, _) = agent(&world, "notices", &["--events-fd", "3"]);
     let stderr = std::fs::File::create(world.path("stderr")).unwrap();
-    let mut child = launcher.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
-    eventually(PATIENCE, "all were denied", || world.path("workspace/denied").exists());
+    let mut child = launcher
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(stderr)
+        .spawn()
+        .unwrap();
+    eventually(PATIENCE, "all were denied", || {
+        world.path("workspace/denied").exists()
+    });
     let (mut output, mut text) = (child.stdout.take().unwrap(), String::new());
     drop(child.stdin.take());
     output.read_to_string(&mut text).unwrap();
     assert!(child.wait().unwrap().success());
     let events = Vec::from_iter(text.lines().map(|line| line.parse::<Value>().unwrap()));
-    let [_receipt, denials @ .., exit] = &events[..] else { panic!("{text}") };
-    assert!((1024..2000).contains(&denials.len()) && exit["dropped_events"] == 2000 - denials.len(), "{exit}");
+    let [_receipt, denials @ .., exit] = &events[..] else {
+        panic!("{text}")
+    };
+    assert!(
+        (1024..2000).contains(&denials.len()) && exit["dropped_events"] == 2000 - denials.len(),
+        "{exit}"
+    );
     assert_eq!(world.read("stderr").lines().count(), 1024);
 }

@@ -65,11 +65,17 @@ impl<'a> Call<'a> {
     pub fn next(listener: BorrowedFd<'a>) -> Option<Self> {
         loop {
             if let Ok(notification) = receive_call(listener) {
-                return Some(Self { listener, notification, thread: Pid::from_raw(notification.pid.cast_signed())? });
+                return Some(Self {
+                    listener,
+                    notification,
+                    thread: Pid::from_raw(notification.pid.cast_signed())?,
+                });
             }
             // Otherwise one caller was interrupted or killed while it waited.
             let mut state = [PollFd::new(&listener, PollFlags::IN)];
-            if poll(&mut state, Some(&Timespec::default())).is_ok() && state[0].revents().contains(PollFlags::HUP) {
+            if poll(&mut state, Some(&Timespec::default())).is_ok()
+                && state[0].revents().contains(PollFlags::HUP)
+            {
                 return None;
             }
         }
@@ -90,14 +96,24 @@ impl<'a> Call<'a> {
     }
 
     fn address(&self, index: usize) -> usize {
-        self.argument(index).try_into().expect("pointers have 64 bits")
+        self.argument(index)
+            .try_into()
+            .expect("pointers have 64 bits")
     }
 
     fn read_at(&self, base: usize, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         let thread = nix::unistd::Pid::from_raw(self.thread.as_raw_pid());
-        let read = process_vm_readv(thread, &mut [IoSliceMut::new(&mut bytes)], &[RemoteIoVec { base, len: length }])?;
-        if read == length { Ok(bytes) } else { Err(Errno::FAULT.into()) }
+        let read = process_vm_readv(
+            thread,
+            &mut [IoSliceMut::new(&mut bytes)],
+            &[RemoteIoVec { base, len: length }],
+        )?;
+        if read == length {
+            Ok(bytes)
+        } else {
+            Err(Errno::FAULT.into())
+        }
     }
 
     /// Copies the bytes that an argument points to.
@@ -126,7 +142,10 @@ impl<'a> Call<'a> {
         process_vm_writev(
             thread,
             &[IoSlice::new(bytes)],
-            &[RemoteIoVec { base: self.address(index), len: bytes.len() }],
+            &[RemoteIoVec {
+                base: self.address(index),
+                len: bytes.len(),
+            }],
         )?;
         Ok(())
     }
@@ -147,18 +166,39 @@ impl<'a> Call<'a> {
         let mut flags = OFlags::PATH | OFlags::CLOEXEC;
         if path.as_os_str().is_empty() {
             let opened = open(self.descriptor_path(start), flags, Mode::empty());
-            return Ok(opened.map_err(|cause| if cause == Errno::NOENT { Errno::BADF } else { cause })?);
+            return Ok(opened.map_err(|cause| {
+                if cause == Errno::NOENT {
+                    Errno::BADF
+                } else {
+                    cause
+                }
+            })?);
         }
         flags.set(OFlags::NOFOLLOW, !follow);
         let own = CALLERS_OWN.into_iter().find_map(|(alias, within)| {
             let rest = path.strip_prefix(alias).ok()?;
-            Some(Path::new(&format!("/proc/{}", self.thread)).join(within).iter().chain(rest).collect())
+            Some(
+                Path::new(&format!("/proc/{}", self.thread))
+                    .join(within)
+                    .iter()
+                    .chain(rest)
+                    .collect(),
+            )
         });
-        Ok(open(own.unwrap_or_else(|| self.descriptor_path(start).join(path)), flags, Mode::empty())?)
+        Ok(open(
+            own.unwrap_or_else(|| self.descriptor_path(start).join(path)),
+            flags,
+            Mode::empty(),
+        )?)
     }
 
     /// As [`Self::resolve`], for the path that an argument points to, which may not be empty.
-    pub fn resolve_argument(&self, start: c_int, index: usize, follow: bool) -> io::Result<OwnedFd> {
+    pub fn resolve_argument(
+        &self,
+        start: c_int,
+        index: usize,
+        follow: bool,
+    ) -> io::Result<OwnedFd> {
         match self.text(index)? {
             path if path.as_os_str().is_empty() => Err(Errno::NOENT.into()),
             path => self.resolve(start, &path, follow),
@@ -166,28 +206,50 @@ impl<'a> Call<'a> {
     }
 
     /// Copies a descriptor into the caller, and gives its number there. With `answer`, the call returns that number.
-    pub fn install(&self, descriptor: BorrowedFd, close_on_exec: bool, answer: bool) -> io::Result<c_int> {
+    pub fn install(
+        &self,
+        descriptor: BorrowedFd,
+        close_on_exec: bool,
+        answer: bool,
+    ) -> io::Result<c_int> {
         let send = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SEND).expect("it is one low bit");
         let request = seccomp_notif_addfd {
             id: self.notification.id,
             flags: if answer { send } else { 0 },
             srcfd: descriptor.as_raw_fd().cast_unsigned(),
             newfd: 0,
-            newfd_flags: if close_on_exec { libc::O_CLOEXEC.cast_unsigned() } else { 0 },
+            newfd_flags: if close_on_exec {
+                libc::O_CLOEXEC.cast_unsigned()
+            } else {
+                0
+            },
         };
         install_descriptor(self.listener, &request)
     }
 
     pub fn answer(&self, reply: io::Result<Reply>) {
-        let mut answer = seccomp_notif_resp { id: self.notification.id, val: 0, error: 0, flags: 0 };
+        let mut answer = seccomp_notif_resp {
+            id: self.notification.id,
+            val: 0,
+            error: 0,
+            flags: 0,
+        };
         match reply {
             Ok(Reply::Done) => {}
             Ok(Reply::Value(value)) => answer.val = value,
             Ok(Reply::Continue) => {
-                answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE.try_into().expect("it is one low bit");
+                answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE
+                    .try_into()
+                    .expect("it is one low bit");
             }
-            Ok(Reply::Descriptor { descriptor, close_on_exec }) => {
-                return self.answer(self.install(descriptor.as_fd(), close_on_exec, true).map(|_| Reply::Elsewhere));
+            Ok(Reply::Descriptor {
+                descriptor,
+                close_on_exec,
+            }) => {
+                return self.answer(
+                    self.install(descriptor.as_fd(), close_on_exec, true)
+                        .map(|_| Reply::Elsewhere),
+                );
             }
             Ok(Reply::Elsewhere) => return,
             Err(cause) => answer.error = -cause.raw_os_error().unwrap_or(libc::EINVAL),
@@ -207,6 +269,10 @@ pub fn location(handle: BorrowedFd) -> io::Result<PathBuf> {
     // Held open, since every supervised call comes here.
     static OWN: LazyLock<rustix::io::Result<OwnedFd>> =
         LazyLock::new(|| open("/proc/self/fd", OFlags::PATH, Mode::empty()));
-    let link = readlinkat(OWN.as_ref().map_err(|cause| *cause)?, DecInt::from_fd(handle), Vec::new())?;
+    let link = readlinkat(
+        OWN.as_ref().map_err(|cause| *cause)?,
+        DecInt::from_fd(handle),
+        Vec::new(),
+    )?;
     Ok(OsString::from_vec(link.into_bytes()).into())
 }

@@ -13,13 +13,18 @@ use std::{
     time::Duration,
 };
 
-use libc::{AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, EACCES, ECONNREFUSED, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int};
+use libc::{
+    AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, EACCES, ECONNREFUSED, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int,
+};
 use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     fs::{Mode, OFlags, fcntl_getfl, fstat},
     io::Errno,
-    net::{self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt},
+    net::{
+        self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType,
+        sockopt,
+    },
     process::{chdir, umask},
 };
 use tokio::sync::Semaphore;
@@ -36,7 +41,10 @@ use crate::notice::Area;
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// Connections that may be waiting at once, each on a thread.
 const MAX_CONNECTING: usize = 256;
-const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
+const NOW: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 0,
+};
 const NOT_OWN: &str = "it is not a server that the agent started";
 
 enum Address {
@@ -59,14 +67,16 @@ impl Mediator<'_> {
         call: &Call,
         scope: &'scope Scope<'scope, '_>,
     ) -> io::Result<Reply> {
-        let family = AddressFamily::from_raw(call.int(0).try_into().map_err(|_| Errno::AFNOSUPPORT)?);
+        let family =
+            AddressFamily::from_raw(call.int(0).try_into().map_err(|_| Errno::AFNOSUPPORT)?);
         let kind = SocketType::from_raw((call.int(1) & SOCKET_TYPE).cast_unsigned());
         let socket = net::socket_with(family, kind, blocking_flag(call), None)?;
         if family != AddressFamily::UNIX {
             // Undoing this takes a capability. Whatever it binds to, no other machine can reach it or be reached.
             setsockopt(&socket, BindToDevice, &"lo".into())?;
         }
-        self.sockets.give(call, socket, call.int(1) & SOCK_CLOEXEC != 0)?;
+        self.sockets
+            .give(call, socket, call.int(1) & SOCK_CLOEXEC != 0)?;
         static SWEEPER: Once = Once::new();
         SWEEPER.call_once(|| {
             scope.spawn(|| {
@@ -88,20 +98,30 @@ impl Mediator<'_> {
                 (socket, name)
             }
             (Ok(socket), Address::Abstract(name)) => {
-                net::bind(&socket.descriptor, &SocketAddrUnix::new_abstract_name(&name)?)?;
+                net::bind(
+                    &socket.descriptor,
+                    &SocketAddrUnix::new_abstract_name(&name)?,
+                )?;
                 (socket, Some(UnixName::Abstract(name)))
             }
             // TCP sockets are tied to loopback, and Landlock decides where a socket's file may go.
             _ => return Ok(Reply::Continue),
         };
-        name.into_iter().for_each(|name| self.sockets.record_bound(&socket, name));
+        name.into_iter()
+            .for_each(|name| self.sockets.record_bound(&socket, name));
         Ok(Reply::Done)
     }
 
     /// Binds as the agent would have, within the supervisor's Landlock domain. Gives the new file, unless the agent
     /// put another in its place before it could be looked at.
-    fn bind_path(&self, call: &Call, socket: &Socket, path: PathBuf) -> io::Result<Option<UnixName>> {
-        let mask = status_field(call.thread, "Umask").and_then(|mask| u32::from_str_radix(&mask, 8).ok());
+    fn bind_path(
+        &self,
+        call: &Call,
+        socket: &Socket,
+        path: PathBuf,
+    ) -> io::Result<Option<UnixName>> {
+        let mask =
+            status_field(call.thread, "Umask").and_then(|mask| u32::from_str_radix(&mask, 8).ok());
         chdir(call.descriptor_path(AT_FDCWD))?;
         let own_mask = umask(Mode::from_bits_truncate(mask.unwrap_or(0o077)));
         let bound = net::bind(&socket.descriptor, &SocketAddrUnix::new(&path)?);
@@ -113,9 +133,14 @@ impl Mediator<'_> {
         let is_silent = || -> io::Result<bool> {
             let kind = sockopt::socket_type(&socket.descriptor)?;
             let probe = net::socket_with(AddressFamily::UNIX, kind, SocketFlags::NONBLOCK, None)?;
-            Ok(net::connect(probe, &SocketAddrUnix::new(handle_path(file.as_fd()))?) == Err(Errno::CONNREFUSED))
+            Ok(
+                net::connect(probe, &SocketAddrUnix::new(handle_path(file.as_fd()))?)
+                    == Err(Errno::CONNREFUSED),
+            )
         };
-        (self.policy.can_change(&location(file.as_fd())?) && is_silent()?).then(|| file_name(&file)).transpose()
+        (self.policy.can_change(&location(file.as_fd())?) && is_silent()?)
+            .then(|| file_name(&file))
+            .transpose()
     }
 
     pub(super) fn connect<'scope>(
@@ -126,10 +151,15 @@ impl Mediator<'_> {
         let socket = self.sockets.find(call)?;
         let route = match copy_address(call)? {
             Address::Internet(written) => {
-                let (destination, listener) = (meant(written), self.sockets.tcp_listener(meant(written)));
-                let to = SocketAddr::new(in_family_of(written, destination.ip()), destination.port()).into();
+                let (destination, listener) =
+                    (meant(written), self.sockets.tcp_listener(meant(written)));
+                let to =
+                    SocketAddr::new(in_family_of(written, destination.ip()), destination.port())
+                        .into();
                 if destination == self.sockets.proxy {
-                    let connected = self.sockets.call_proxy(&socket, || net::connect(&socket.descriptor, &to));
+                    let connected = self
+                        .sockets
+                        .call_proxy(&socket, || net::connect(&socket.descriptor, &to));
                     return self.after_connect(&socket, connected);
                 }
                 if !destination.ip().is_loopback() {
@@ -142,11 +172,17 @@ impl Mediator<'_> {
                     return if quiet {
                         Err(Errno::CONNREFUSED.into())
                     } else {
-                        let reason = format!("{NOT_OWN}; --allow-host NAME --endpoint NAME=URL leads to one of yours");
+                        let reason = format!(
+                            "{NOT_OWN}; --allow-host NAME --endpoint NAME=URL leads to one of yours"
+                        );
                         self.deny(Area::Network, destination, &reason, ECONNREFUSED)
                     };
                 }
-                Route { to, _listener: listener, _file: None }
+                Route {
+                    to,
+                    _listener: listener,
+                    _file: None,
+                }
             }
             Address::Path(path) => {
                 let file = call.resolve(AT_FDCWD, &path, true)?;
@@ -154,7 +190,11 @@ impl Mediator<'_> {
                     return self.deny(Area::Network, path.display(), NOT_OWN, ECONNREFUSED);
                 };
                 let to = SocketAddrUnix::new(handle_path(file.as_fd()))?.into();
-                Route { to, _listener: Some(listener), _file: Some(file) }
+                Route {
+                    to,
+                    _listener: Some(listener),
+                    _file: Some(file),
+                }
             }
             Address::Abstract(name) => {
                 let to = SocketAddrUnix::new_abstract_name(&name)?.into();
@@ -162,7 +202,11 @@ impl Mediator<'_> {
                 let Some(listener) = self.sockets.unix_listener(&UnixName::Abstract(name)) else {
                     return self.deny(Area::Network, subject, NOT_OWN, ECONNREFUSED);
                 };
-                Route { to, _listener: Some(listener), _file: None }
+                Route {
+                    to,
+                    _listener: Some(listener),
+                    _file: None,
+                }
             }
             Address::Other => return Err(Errno::AFNOSUPPORT.into()),
         };
@@ -179,14 +223,17 @@ impl Mediator<'_> {
     ) -> io::Result<Reply> {
         if !fcntl_getfl(&socket.descriptor)?.contains(OFlags::NONBLOCK) {
             wait_elsewhere(scope, move || {
-                call.answer(self.after_connect(&socket, net::connect(&socket.descriptor, &route.to)));
+                call.answer(
+                    self.after_connect(&socket, net::connect(&socket.descriptor, &route.to)),
+                );
                 drop(route);
             })?;
             return Ok(Reply::Elsewhere);
         }
         let connected = net::connect(&socket.descriptor, &route.to);
         let pending = socket.descriptor.clone();
-        let is_settled = move |wait| poll(&mut [PollFd::new(&pending, PollFlags::OUT)], wait) != Ok(0);
+        let is_settled =
+            move |wait| poll(&mut [PollFd::new(&pending, PollFlags::OUT)], wait) != Ok(0);
         // TCP tries again for minutes, so the listener must keep its port from the host's services until then.
         if connected == Err(Errno::INPROGRESS) && !is_settled(Some(&NOW)) {
             let held = wait_elsewhere(scope, move || drop((is_settled(None), route)));
@@ -203,7 +250,10 @@ impl Mediator<'_> {
     }
 }
 
-fn wait_elsewhere<'scope>(scope: &'scope Scope<'scope, '_>, wait: impl FnOnce() + Send + 'scope) -> io::Result<()> {
+fn wait_elsewhere<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    wait: impl FnOnce() + Send + 'scope,
+) -> io::Result<()> {
     static WAITING: Semaphore = Semaphore::const_new(MAX_CONNECTING);
     let place = WAITING.try_acquire().map_err(|_| Errno::AGAIN)?;
     thread::Builder::new()
@@ -216,14 +266,28 @@ fn wait_elsewhere<'scope>(scope: &'scope Scope<'scope, '_>, wait: impl FnOnce() 
 
 /// A sequenced-packet pair in place of a datagram pair: it keeps message boundaries, and reaches only its other end.
 pub fn create_pair(call: &Call) -> io::Result<Reply> {
-    let (one, other) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, blocking_flag(call), None)?;
+    let (one, other) = net::socketpair(
+        AddressFamily::UNIX,
+        SocketType::SEQPACKET,
+        blocking_flag(call),
+        None,
+    )?;
     let install = |end: OwnedFd| call.install(end.as_fd(), call.int(1) & SOCK_CLOEXEC != 0, false);
-    call.write(3, [install(one)?, install(other)?].map(c_int::to_ne_bytes).as_flattened())?;
+    call.write(
+        3,
+        [install(one)?, install(other)?]
+            .map(c_int::to_ne_bytes)
+            .as_flattened(),
+    )?;
     Ok(Reply::Done)
 }
 
 fn blocking_flag(call: &Call) -> SocketFlags {
-    if call.int(1) & SOCK_NONBLOCK == 0 { SocketFlags::empty() } else { SocketFlags::NONBLOCK }
+    if call.int(1) & SOCK_NONBLOCK == 0 {
+        SocketFlags::empty()
+    } else {
+        SocketFlags::NONBLOCK
+    }
 }
 
 fn file_name(file: &OwnedFd) -> io::Result<UnixName> {
@@ -231,20 +295,27 @@ fn file_name(file: &OwnedFd) -> io::Result<UnixName> {
 }
 
 fn copy_address(call: &Call) -> io::Result<Address> {
-    let length = usize::try_from(call.int(2)).ok().filter(|&length| length <= size_of::<libc::sockaddr_storage>());
+    let length = usize::try_from(call.int(2))
+        .ok()
+        .filter(|&length| length <= size_of::<libc::sockaddr_storage>());
     Ok(parse_address(&call.bytes(1, length.ok_or(Errno::INVAL)?)?).unwrap_or(Address::Other))
 }
 
 fn parse_address(bytes: &[u8]) -> Option<Address> {
     let (family, rest) = bytes.split_first_chunk()?;
-    let internet = |ip: IpAddr| Some(Address::Internet(SocketAddr::new(ip, u16::from_be_bytes(*rest.first_chunk()?))));
+    let internet = |ip: IpAddr| {
+        Some(Address::Internet(SocketAddr::new(
+            ip,
+            u16::from_be_bytes(*rest.first_chunk()?),
+        )))
+    };
     match (c_int::from(u16::from_ne_bytes(*family)), rest) {
         (AF_INET, _) => internet((*rest.get(2..)?.first_chunk::<4>()?).into()),
         (AF_INET6, _) => internet((*rest.get(6..)?.first_chunk::<16>()?).into()),
         (AF_UNIX, [0, name @ ..]) => Some(Address::Abstract(name.into())),
-        (AF_UNIX, [_, ..]) => {
-            Some(Address::Path(std::ffi::OsStr::from_bytes(rest.split(|&byte| byte == 0).next()?).into()))
-        }
+        (AF_UNIX, [_, ..]) => Some(Address::Path(
+            std::ffi::OsStr::from_bytes(rest.split(|&byte| byte == 0).next()?).into(),
+        )),
         _ => None,
     }
 }

@@ -59,7 +59,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Sockets {
     pub fn new(proxy: SocketAddr) -> Self {
-        Self { proxy, kept: Mutex::default(), proxy_callers: Mutex::default(), opened: Mutex::default() }
+        Self {
+            proxy,
+            kept: Mutex::default(),
+            proxy_callers: Mutex::default(),
+            opened: Mutex::default(),
+        }
     }
 
     /// Answers the call with `socket`, and keeps a copy.
@@ -69,15 +74,28 @@ impl Sockets {
         }
         let name = location(socket.as_fd())?;
         let seen_at = call.descriptor_path(call.install(socket.as_fd(), close_on_exec, true)?);
-        lock(&self.kept).insert(name, Kept { socket: Arc::new(socket), seen_at, bound_to: None });
+        lock(&self.kept).insert(
+            name,
+            Kept {
+                socket: Arc::new(socket),
+                seen_at,
+                bound_to: None,
+            },
+        );
         Ok(())
     }
 
     /// The copy of the socket that is the call's first argument.
     pub fn find(&self, call: &Call) -> Result<Socket, Errno> {
-        let name = call.descriptor_path(call.int(0)).read_link().map_err(|_| Errno::BADF)?;
+        let name = call
+            .descriptor_path(call.int(0))
+            .read_link()
+            .map_err(|_| Errno::BADF)?;
         match lock(&self.kept).get(&name) {
-            Some(kept) => Ok(Socket { descriptor: kept.socket.clone(), name }),
+            Some(kept) => Ok(Socket {
+                descriptor: kept.socket.clone(),
+                name,
+            }),
             None => Err(why_not_kept(&call.descriptor_path(call.int(0)))),
         }
     }
@@ -88,13 +106,17 @@ impl Sockets {
     }
 
     pub fn record_bound(&self, socket: &Socket, name: UnixName) {
-        lock(&self.kept).entry(socket.name.clone()).and_modify(|kept| kept.bound_to = Some(name));
+        lock(&self.kept)
+            .entry(socket.name.clone())
+            .and_modify(|kept| kept.bound_to = Some(name));
     }
 
     /// Closes the copies of sockets that the agent has closed, and gives how many are left.
     pub fn sweep(&self) -> usize {
         let mut kept = lock(&self.kept);
-        let moved = kept.iter().filter(|(name, kept)| !kept.seen_at.read_link().is_ok_and(|now| now == **name));
+        let moved = kept
+            .iter()
+            .filter(|(name, kept)| !kept.seen_at.read_link().is_ok_and(|now| now == **name));
         let mut missing: HashSet<PathBuf> = moved.map(|(name, _)| name.clone()).collect();
         // Twice, since a process that forks or moves a descriptor during one search can be missed by it.
         for _ in 0..2 {
@@ -113,9 +135,13 @@ impl Sockets {
     fn listener(&self, matches: impl Fn(&Kept) -> bool) -> Option<Arc<OwnedFd>> {
         let find = || {
             let kept = lock(&self.kept);
-            let (name, found) =
-                kept.iter().find(|(_, kept)| matches(kept) && sockopt::socket_acceptconn(&kept.socket) == Ok(true))?;
-            Some((found.socket.clone(), found.seen_at.read_link().is_ok_and(|now| now == *name)))
+            let (name, found) = kept.iter().find(|(_, kept)| {
+                matches(kept) && sockopt::socket_acceptconn(&kept.socket) == Ok(true)
+            })?;
+            Some((
+                found.socket.clone(),
+                found.seen_at.read_link().is_ok_and(|now| now == *name),
+            ))
         };
         match find()? {
             (listener, true) => Some(listener),
@@ -138,11 +164,17 @@ impl Sockets {
     }
 
     pub fn has_port(&self, port: u16) -> bool {
-        lock(&self.kept).values().any(|kept| local_address(&kept.socket).is_some_and(|bound| bound.port() == port))
+        lock(&self.kept)
+            .values()
+            .any(|kept| local_address(&kept.socket).is_some_and(|bound| bound.port() == port))
     }
 
     /// Runs `connect`, and notes the caller before the proxy's port can accept it.
-    pub fn call_proxy(&self, socket: &Socket, connect: impl FnOnce() -> Result<(), Errno>) -> Result<(), Errno> {
+    pub fn call_proxy(
+        &self,
+        socket: &Socket,
+        connect: impl FnOnce() -> Result<(), Errno>,
+    ) -> Result<(), Errno> {
         let mut callers = lock(&self.proxy_callers);
         let connected = connect();
         if matches!(connected, Ok(()) | Err(Errno::INPROGRESS)) {

@@ -42,7 +42,9 @@ struct Instances {
 
 fn marker_of(link: &Path) -> Option<u64> {
     let watches = details(link)?;
-    let inode = watches.lines().find_map(|line| line.strip_prefix("inotify wd:1 ino:")?.split(' ').next())?;
+    let inode = watches
+        .lines()
+        .find_map(|line| line.strip_prefix("inotify wd:1 ino:")?.split(' ').next())?;
     u64::from_str_radix(inode, 16).ok()
 }
 
@@ -55,7 +57,11 @@ impl Mediator<'_> {
         instances.copies.retain(|marker, _| held.contains(marker));
         instances.last = None;
 
-        let flags = if call.number() == SYS_inotify_init { 0 } else { call.int(0) };
+        let flags = if call.number() == SYS_inotify_init {
+            0
+        } else {
+            call.int(0)
+        };
         let watcher = inotify::init(CreateFlags::from_bits_retain(flags.cast_unsigned()))?;
         let marker = tempfile::tempfile_in(&self.policy.layout.handed_in)?;
         inotify::add_watch(&watcher, handle_path(marker.as_fd()), WatchFlags::MOVE_SELF)?;
@@ -67,7 +73,8 @@ impl Mediator<'_> {
 
     pub(super) fn add_watch(&self, call: &Call) -> io::Result<Reply> {
         let flags = WatchFlags::from_bits_retain(call.int(2).cast_unsigned());
-        let object = call.resolve_argument(AT_FDCWD, 1, !flags.contains(WatchFlags::DONT_FOLLOW))?;
+        let object =
+            call.resolve_argument(AT_FDCWD, 1, !flags.contains(WatchFlags::DONT_FOLLOW))?;
         let path = location(object.as_fd())?;
         if self.policy.access(&path).is_none() {
             return self.deny(
@@ -77,13 +84,23 @@ impl Mediator<'_> {
                 libc::EACCES,
             );
         }
-        let (mut instances, link) =
-            (self.watchers.0.lock().expect("no holder panics"), call.descriptor_path(call.int(0)));
-        let recent = instances.last.take().filter(|(last, _, found)| *last == link && found.elapsed() < BURST);
-        let known = recent.or_else(|| marker_of(&link).map(|marker| (link, marker, Instant::now())));
+        let (mut instances, link) = (
+            self.watchers.0.lock().expect("no holder panics"),
+            call.descriptor_path(call.int(0)),
+        );
+        let recent = instances
+            .last
+            .take()
+            .filter(|(last, _, found)| *last == link && found.elapsed() < BURST);
+        let known =
+            recent.or_else(|| marker_of(&link).map(|marker| (link, marker, Instant::now())));
         let &mut (_, marker, _) = instances.last.insert(known.ok_or(Errno::INVAL)?);
         let (watcher, _) = instances.copies.get(&marker).ok_or(Errno::INVAL)?;
-        let watch = inotify::add_watch(watcher, handle_path(object.as_fd()), flags - WatchFlags::DONT_FOLLOW)?;
+        let watch = inotify::add_watch(
+            watcher,
+            handle_path(object.as_fd()),
+            flags - WatchFlags::DONT_FOLLOW,
+        )?;
         Ok(Reply::Value(watch.into()))
     }
 }
