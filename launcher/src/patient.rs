@@ -55,7 +55,7 @@ pub fn when_ready(
     loop {
         match transfer() {
             Err(Errno::AGAIN | Errno::INTR) => {
-                drop(poll(&mut [PollFd::new(&descriptor, readiness)], None))
+                let _ = poll(&mut [PollFd::new(&descriptor, readiness)], None);
             }
             done => return Ok(done?),
         }
