@@ -15,9 +15,9 @@ use serde::Deserialize;
 use serde_json::{Value, error::Category};
 
 use crate::{
-    patient::Patient,
     refusal::{Code, OrRefuse, Refusal},
     secret::Secret,
+    sys::blocking::BlockingFd,
 };
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
@@ -166,7 +166,7 @@ fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
     let unreadable = |cause: io::Error| {
         Code::DescriptorInvalid.because(format!("cannot read --credentials-fd: {cause}"))
     };
-    let mut reader = BufReader::new(Timed(Patient(descriptor)).take(MAX_OBJECT_BYTES));
+    let mut reader = BufReader::new(Timed(BlockingFd(descriptor)).take(MAX_OBJECT_BYTES));
     let byte_order_mark = "\u{feff}".as_bytes();
     if reader
         .fill_buf()
@@ -190,7 +190,7 @@ fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
 }
 
 /// A reader that gives up on a writer that stays silent.
-struct Timed(Patient<File>);
+struct Timed(BlockingFd<File>);
 
 impl Read for Timed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -9,14 +9,16 @@ use crate::{
     cli::Launch,
     credentials,
     egress::{self, Proxy},
-    enclosure::{Enclosure, Invocation, Ready},
     events::{Events, Exit, Phases, Receipt},
-    gate, home, platform,
+    gate,
     policy::{self, Layout, Policy, Request},
+    process::running::Running,
+    process::stdio::Wiring,
+    process::{Enclosure, Invocation, Ready},
     refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal},
-    running::Running,
-    session::Session,
-    stdio::Wiring,
+    sandbox,
+    state::home,
+    state::session::Session,
     sys,
 };
 
@@ -85,7 +87,7 @@ fn launch(
     // `--explain` tries the set-up to learn the mode, but creates no session for that.
     let session = options.session.as_ref().filter(|_| !options.explain);
     request.keep_home(session);
-    let modes = platform::modes(options.isolation)?;
+    let modes = crate::host::modes(options.isolation)?;
     let policies = modes
         .into_iter()
         .map(|mode| policy::plan(&request, mode))
@@ -117,7 +119,7 @@ fn launch(
     }
 
     // While the sandbox is set up, all that does not depend on its mode.
-    platform::drop_privileges(policies[0].mode)?;
+    sandbox::drop_privileges(policies[0].mode)?;
     let placeholders = credentials
         .iter()
         .map(|bound| (bound.name.to_string(), bound.placeholder.clone().into()))

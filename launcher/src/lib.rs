@@ -3,23 +3,19 @@
 mod admission;
 pub mod cli;
 pub mod credentials;
-mod doctor;
 pub mod egress;
-mod enclosure;
 mod events;
 pub mod gate;
 pub mod git;
-mod home;
+mod host;
 mod launch;
 pub mod notice;
-mod patient;
-mod platform;
-mod policy;
+pub mod policy;
+mod process;
 pub mod refusal;
-mod running;
+mod sandbox;
 pub mod secret;
-pub mod session;
-mod stdio;
+pub mod state;
 mod sys;
 mod wildcard;
 
@@ -27,7 +23,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use cli::{Cli, Command, Sessions};
+use cli::{Cli, Command, Sessions, doctor, sessions as session};
 use launch::Purpose;
 use refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal};
 

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use crate::patient::Patient;
+use crate::sys::blocking::BlockingFd;
 
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
 
@@ -55,7 +55,7 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
             thread::spawn(move || {
                 for line in lines {
                     // A reader that has gone is no reason to end the agent: that is what `--owner-fd` is for.
-                    let _ = Patient(&shared.destination).write_all(line.as_bytes());
+                    let _ = BlockingFd(&shared.destination).write_all(line.as_bytes());
                     *shared.waiting.lock().expect("no holder panics") -= 1;
                     shared.written.notify_all();
                 }

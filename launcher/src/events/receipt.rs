@@ -9,7 +9,7 @@ use crate::{
     admission::{Admitted, Pinned},
     launch::Purpose,
     policy::{Guarantee, Mode, Policy},
-    session::SessionId,
+    state::session::SessionId,
 };
 
 /// How long each step of a launch took, in milliseconds.

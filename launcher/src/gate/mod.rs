@@ -20,7 +20,6 @@ pub mod scan;
 
 use std::{
     io::{self, PipeReader, PipeWriter},
-    os::fd::AsFd,
     path::PathBuf,
     sync::{
         Arc, Once,
@@ -35,19 +34,19 @@ use acpack_format::Profile;
 pub use configuration::check_configuration;
 use connection::Connection;
 pub use connection::READY;
-use nix::{
-    errno::Errno,
-    poll::{PollFd, PollFlags, PollTimeout, poll},
-};
 use outlet::Outlet;
 use pumps::{Answer, Peer, Pumps};
 pub use refusing::answer_refusal;
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    io::Errno,
+};
 
 use crate::{
     notice::Notify,
-    patient::Patient,
-    platform::PEER_DONE,
     refusal::{Code, Refusal},
+    sys::PEER_CLOSED,
+    sys::blocking::BlockingFd,
 };
 
 /// How many of the gate's own answers wait for a peer before the gate stops reading from it.
@@ -101,11 +100,11 @@ impl Gate {
             connection: Connection::new(settings.profile.extensions.clone()).into(),
             settings,
             client: Peer {
-                outlet: Outlet::new(Patient::copy_of(io::stdout()).ok()),
+                outlet: Outlet::new(BlockingFd::copy_of(io::stdout()).ok()),
                 answers: client_answers,
             },
             agent: Peer {
-                outlet: Outlet::new(Some(Patient(to_agent.into()))),
+                outlet: Outlet::new(Some(BlockingFd(to_agent.into()))),
                 answers: agent_answers,
             },
             heard_client: AtomicBool::new(false),
@@ -117,14 +116,14 @@ impl Gate {
             agent_alive: Some(agent_alive),
         };
         gate.spawn(|pumps| {
-            if let Ok(input) = Patient::copy_of(io::stdin()) {
+            if let Ok(input) = BlockingFd::copy_of(io::stdin()) {
                 pumps.carry_from_client(input);
             }
             pumps.agent.outlet.close();
             pumps.end();
         });
         gate.spawn(move |pumps| {
-            pumps.carry_from_agent(Patient(from_agent.into()));
+            pumps.carry_from_agent(BlockingFd(from_agent.into()));
             if agent_dead.recv_timeout(STATUS_GRACE) == Err(RecvTimeoutError::Timeout) {
                 let why = Code::AgentExited
                     .because("the agent closed its output; see its stderr, and start it again");
@@ -198,12 +197,12 @@ fn write_answers(answers: Receiver<Answer>, outlet: &Outlet) {
 fn await_hangup() -> bool {
     let (input, output) = (io::stdin(), io::stdout());
     let mut both = [
-        PollFd::new(input.as_fd(), PEER_DONE),
-        PollFd::new(output.as_fd(), PollFlags::POLLHUP),
+        PollFd::new(&input, PEER_CLOSED),
+        PollFd::new(&output, PollFlags::HUP),
     ];
     loop {
-        match poll(&mut both, PollTimeout::NONE) {
-            Err(Errno::EINTR) => {}
+        match poll(&mut both, None) {
+            Err(Errno::INTR) => {}
             ready => return ready.is_ok(),
         }
     }

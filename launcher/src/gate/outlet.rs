@@ -8,18 +8,18 @@ use std::{
     },
 };
 
-use crate::patient::Patient;
+use crate::sys::blocking::BlockingFd;
 
 /// The most that one write hands over, so that a slow reader can be told from one that has stopped.
 const STRIDE_BYTES: usize = 256 << 10;
 
 pub struct Outlet {
-    stream: Mutex<Option<Patient>>,
+    stream: Mutex<Option<BlockingFd>>,
     strides: AtomicUsize,
 }
 
 impl Outlet {
-    pub fn new(stream: Option<Patient>) -> Self {
+    pub fn new(stream: Option<BlockingFd>) -> Self {
         Self {
             stream: Mutex::new(stream),
             strides: AtomicUsize::new(0),

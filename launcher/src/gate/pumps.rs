@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     notice::{Area, Notice},
-    patient::Patient,
+    sys::blocking::BlockingFd,
 };
 
 /// A large buffer is kept this long for the next large frame.
@@ -66,7 +66,7 @@ pub struct Pumps {
 }
 
 impl Pumps {
-    pub fn carry_from_client(&self, input: Patient) {
+    pub fn carry_from_client(&self, input: BlockingFd) {
         let mut conditions = Conditions::new(&self.settings);
         each_frame(input, |frame| {
             match Message::read(frame, &mut String::new()) {
@@ -96,7 +96,7 @@ impl Pumps {
         }
     }
 
-    pub fn carry_from_agent(&self, output: Patient) {
+    pub fn carry_from_agent(&self, output: BlockingFd) {
         each_frame(output, |frame| {
             match (Message::read(frame, &mut String::new()), frame) {
                 (Ok(message), _) => self.agent_message(&message),
@@ -185,7 +185,7 @@ impl Pumps {
 }
 
 /// Calls `handle` for each frame that is not blank, until the stream ends.
-pub fn each_frame(stream: Patient, mut handle: impl FnMut(&Frame)) {
+pub fn each_frame(stream: BlockingFd, mut handle: impl FnMut(&Frame)) {
     let mut frames = Frames::new(stream, MAX_FRAME_BYTES);
     while let Some(frame) = frames.next_frame() {
         if !matches!(frame, Frame::Line(line) if line.trim_ascii().is_empty()) {
@@ -198,7 +198,7 @@ pub fn each_frame(stream: Patient, mut handle: impl FnMut(&Frame)) {
 fn show_stray(line: &[u8]) {
     let text = String::from_utf8_lossy(line[..line.len().min(MAX_STRAY_BYTES)].trim_ascii_end());
     // Its own descriptor: a reader that stalls must not leave the lock on stderr held against the launcher's exit.
-    Patient::copy_of(io::stderr())
+    BlockingFd::copy_of(io::stderr())
         .and_then(|mut stderr| stderr.write_all((printable(&text) + "\n").as_bytes()))
         .ok();
 }

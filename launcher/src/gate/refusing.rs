@@ -14,13 +14,13 @@ use super::{
     outlet::Outlet,
     pumps::each_frame,
 };
-use crate::{patient::Patient, refusal::Refusal};
+use crate::{refusal::Refusal, sys::blocking::BlockingFd};
 
 /// Answers the client's first requests with a refusal that came before the agent started, so that an editor shows it.
 pub fn answer_refusal(refusal: &Refusal) {
     let (Ok(input), Ok(output)) = (
-        Patient::copy_of(io::stdin()),
-        Patient::copy_of(io::stdout()),
+        BlockingFd::copy_of(io::stdin()),
+        BlockingFd::copy_of(io::stdout()),
     ) else {
         return;
     };

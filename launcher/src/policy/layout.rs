@@ -8,10 +8,7 @@ use std::{
 use acpack_format::{Locations, scratch::Scratch, template::Folders};
 
 use super::place::Place;
-use crate::{
-    platform,
-    refusal::{Code, OrRefuse, Refusal},
-};
+use crate::refusal::{Code, OrRefuse, Refusal};
 
 pub const LAUNCHES: &str = "run";
 
@@ -60,7 +57,7 @@ impl Layout {
     fn create_in(state: &Path) -> io::Result<(Self, Scratch)> {
         let lock = Scratch::create(&state.join(LAUNCHES))?;
         let scratch = Place::find(lock.path())?.path;
-        if !platform::allows_execution(&scratch)? {
+        if !crate::host::allows_execution(&scratch)? {
             return Err(io::Error::other(
                 "it is mounted noexec (Docker's --tmpfs is, unless given exec)",
             ));

@@ -5,20 +5,20 @@
 
 mod environment;
 mod explain;
-mod file_grants;
 mod guarantees;
 mod layout;
-mod place;
+pub mod network;
 mod plan;
 mod request;
-mod toolchains;
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use acpack_format::profile::Variable;
 use serde::Serialize;
 
-pub use file_grants::FileGrants;
+pub use crate::host::file_grants::FileGrants;
+use crate::host::{place, toolchains};
+pub type SandboxPolicy = Policy;
 pub use guarantees::Guarantee;
 pub use layout::{LAUNCHES, Layout, XDG_FOLDERS, state_folder};
 pub use plan::plan;
@@ -107,4 +107,31 @@ pub struct Policy {
     pub environment: BTreeMap<String, String>,
     #[serde(skip)]
     pub layout: Layout,
+}
+
+impl SandboxPolicy {
+    /// The most that is granted on `path`, which is absolute and through no link.
+    pub fn access(&self, path: &std::path::Path) -> Option<Access> {
+        let granted = self
+            .grants
+            .iter()
+            .filter(|grant| path.starts_with(&grant.path))
+            .map(|grant| grant.access);
+        granted
+            .chain(self.is_in_private_mount(path).then_some(Access::Write))
+            .max()
+    }
+
+    pub fn can_change(&self, path: &std::path::Path) -> bool {
+        self.grants
+            .iter()
+            .any(|grant| grant.access == Access::Write && path.starts_with(&grant.path))
+            || self.is_in_private_mount(path)
+    }
+
+    fn is_in_private_mount(&self, path: &std::path::Path) -> bool {
+        self.private_mounts
+            .iter()
+            .any(|mount| path.starts_with(mount))
+    }
 }

@@ -18,9 +18,9 @@ use crate::{
     cli::Allowed,
     credentials::Bound,
     egress::Rules,
-    git, platform,
+    git,
     refusal::{Code, OrRefuse, Refusal},
-    session::SessionId,
+    state::session::SessionId,
 };
 
 #[derive(Debug, Clone)]
@@ -137,8 +137,8 @@ impl<'a> Request<'a> {
             );
         }
         let system = [
-            (platform::SYSTEM_FILES, Access::Read),
-            (platform::DEVICES, Access::Device),
+            (crate::host::SYSTEM_FILES, Access::Read),
+            (crate::host::DEVICES, Access::Device),
         ];
         let system = system.into_iter().flat_map(|(patterns, access)| {
             let places = Place::real("/".as_ref()).matching(patterns).into_iter();

@@ -161,3 +161,10 @@ pub fn signal_by_number(number: i32) -> Option<rustix::process::Signal> {
         .contains(&number)
         .then(|| unsafe { rustix::process::Signal::from_raw_unchecked(number) })
 }
+
+pub fn thread_count() -> io::Result<usize> {
+    Ok(std::fs::read_dir("/proc/self/task")?.count())
+}
+
+/// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
+pub const PEER_CLOSED: rustix::event::PollFlags = rustix::event::PollFlags::RDHUP;

@@ -235,3 +235,6 @@ pub fn connections(pid: Pid) -> impl Iterator<Item = [SocketAddrV4; 2]> {
         (written == size && info.kind == SOCKINFO_TCP).then_some(ends)
     })
 }
+
+/// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
+pub const PEER_CLOSED: rustix::event::PollFlags = rustix::event::PollFlags::HUP;

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod blocking;
 #[cfg(target_os = "linux")]
 pub mod linux;
 #[cfg(target_os = "macos")]
@@ -17,6 +18,12 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use rustix::process::Pid;
 
 use crate::refusal::EXIT_REFUSED;
+#[cfg(target_os = "linux")]
+use linux as os;
+#[cfg(target_os = "macos")]
+use macos as os;
+
+pub use os::PEER_CLOSED;
 
 /// Runs `body` in a child process that holds no descriptor but `keep` and the standard three, and then exits.
 ///
@@ -28,7 +35,7 @@ pub fn fork(keep: &[BorrowedFd], body: impl FnOnce()) -> io::Result<Pid> {
 }
 
 fn require_one_thread() -> io::Result<()> {
-    if crate::platform::thread_count()? == 1 {
+    if os::thread_count()? == 1 {
         Ok(())
     } else {
         Err(io::Error::other("a thread has been started"))

@@ -1,0 +1,4 @@
+mod arguments;
+pub mod doctor;
+pub mod sessions;
+pub use arguments::*;

@@ -1,0 +1,33 @@
+//! What every agent gets of the system. A last name may end in `*`; what does not exist is left out.
+
+/// Programs, libraries and the settings that they cannot start without. Not all of `/usr` or `/etc`: images keep
+/// applications in `/usr/src` and tokens in `/usr/local/etc/npmrc`.
+#[rustfmt::skip]
+pub const SYSTEM_FILES: &[&str] = &[
+    "/bin", "/sbin", "/lib*", "/nix/store", "/gnu/store",
+    "/usr/bin", "/usr/sbin", "/usr/lib*", "/usr/include", "/usr/share", "/usr/x86_64-*",
+    "/usr/local/bin", "/usr/local/sbin", "/usr/local/lib*", "/usr/local/include", "/usr/local/share",
+    // The loader, users, names and time.
+    "/etc/ld.so.cache", "/etc/ld-musl-x86_64.path", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
+    "/etc/hosts", "/etc/host.conf", "/etc/gai.conf", "/etc/protocols", "/etc/services",
+    "/etc/localtime", "/etc/timezone", "/etc/os-release", "/etc/debian_version",
+    // TLS, without the private keys beside it.
+    "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
+    "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted", "/etc/crypto-policies",
+    // Shells and runtimes. Not /etc/profile.d, where hosts export their variables.
+    "/etc/profile", "/etc/bash.bashrc", "/etc/inputrc", "/etc/terminfo", "/etc/mime.types", "/etc/fonts",
+    "/etc/python3*", "/etc/perl", "/etc/java-*",
+    // Runtimes size their heaps and pools by these. Landlock guards the private parts of other processes.
+    "/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm/transparent_hugepage",
+];
+
+/// `/dev/tty` is the agent's own terminal, if any, and `/dev/ptmx` only makes new ones.
+pub const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+];

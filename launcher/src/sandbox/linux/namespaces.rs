@@ -1,0 +1,85 @@
+//! The supervisor's first steps: into the namespaces, if the mode has them, and out of its privileges.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::net::UnixDatagram,
+    },
+};
+
+use rustix::{
+    process::{Gid, Uid, getegid, geteuid},
+    thread::UnshareFlags,
+};
+
+use super::{become_keeper, drop_privileges, mounts};
+use crate::{
+    policy::{Mode, SandboxPolicy},
+    refusal::{Code, OrRefuse, Refusal},
+    sys,
+};
+
+const NAMESPACES: UnshareFlags = UnshareFlags::NEWUSER
+    .union(UnshareFlags::NEWNS)
+    .union(UnshareFlags::NEWPID)
+    .union(UnshareFlags::NEWIPC)
+    .union(UnshareFlags::NEWNET);
+
+const REMEDY: &str = "Docker's default seccomp profile and Ubuntu's AppArmor policy forbid this; \
+                      --isolation landlock needs no namespaces and keeps the same guarantees";
+
+/// Runs `body` in the supervisor's process, with the outcome of giving it the mode's namespaces.
+pub fn fork_supervisor(
+    mode: Mode,
+    keep: &[BorrowedFd],
+    body: impl FnOnce(Result<(), Refusal>),
+) -> Result<(), Refusal> {
+    if !matches!(mode, Mode::Namespaces { .. }) {
+        return sys::fork(keep, || body(Ok(())))
+            .map(drop)
+            .or_refuse(Code::Internal, "start the supervisor");
+    }
+    // Inside, these are unknown until they are mapped.
+    let (user, group) = (geteuid(), getegid());
+    let forked = sys::linux::fork_into(NAMESPACES, keep, || {
+        body(map_ids(user, group).map_err(failed("map the user")))
+    });
+    forked.map(drop).map_err(failed("create namespaces"))
+}
+
+/// Gives the snapshot's folder, open for admission to write in.
+pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
+    become_keeper(c"acpack-super").or_refuse(Code::Internal, "adopt orphans")?;
+    let snapshot = if matches!(policy.mode, Mode::Namespaces { .. }) {
+        bring_up_loopback().map_err(failed("bring up loopback"))?;
+        mounts::enter_new_root(policy).map_err(failed("build the root"))?
+    } else {
+        File::open(&policy.layout.snapshot)
+            .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")?
+            .into()
+    };
+    // The supervisor acts for the agent, so it may hold nothing that the agent may not.
+    drop_privileges(policy.mode)?;
+    Ok(snapshot)
+}
+
+fn failed(step: &'static str) -> impl FnOnce(io::Error) -> Refusal {
+    move |cause| {
+        Code::IsolationUnavailable.because(format_args!("cannot {step}: {cause} ({REMEDY})"))
+    }
+}
+
+/// The agent stays the same user, so that what it writes belongs to the caller.
+fn map_ids(user: Uid, group: Gid) -> io::Result<()> {
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{0} {0} 1", user.as_raw()))?;
+    fs::write("/proc/self/gid_map", format!("{0} {0} 1", group.as_raw()))
+}
+
+fn bring_up_loopback() -> io::Result<()> {
+    // Lets the supervisor stand in for an MCP server on port 80 or 443. Where /proc/sys is read-only, it cannot.
+    let _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    sys::linux::bring_up_loopback(UnixDatagram::unbound()?.as_fd())
+}

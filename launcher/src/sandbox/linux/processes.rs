@@ -1,0 +1,126 @@
+//! The tree of processes beneath this one.
+//!
+//! The guardian and the supervisor adopt orphans, so whatever the agent starts stays their descendant. A signal goes
+//! only to a child that is not yet reaped, whose id cannot be reused, or through a pidfd.
+
+use std::{ffi::CStr, fs, io, thread, time::Duration};
+
+use rustix::{
+    io::Errno,
+    process::{
+        Pid, PidfdFlags, Signal, WaitOptions, getpgid, getpid, kill_process, kill_process_group,
+        pidfd_open, pidfd_send_signal, set_child_subreaper, wait,
+    },
+};
+
+use crate::policy::Layout;
+
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+
+/// Makes this process the parent of every orphan beneath it. Its own name keeps it from `pkill launcher`.
+pub fn become_keeper(name: &CStr) -> io::Result<()> {
+    rustix::thread::set_name(name)?;
+    Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+fn children(parent: &str) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{parent}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    let pids = |list: String| {
+        list.split_whitespace()
+            .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
+            .collect::<Vec<_>>()
+    };
+    lists.flat_map(pids).collect()
+}
+
+pub fn descendants() -> Vec<Pid> {
+    let (mut found, mut next) = (children("self"), 0);
+    while let Some(parent) = found.get(next) {
+        found.extend(children(&parent.to_string()));
+        next += 1;
+    }
+    found
+}
+
+/// A field of `/proc/PID/status`. The name of a process is escaped there, so it cannot forge a line.
+pub fn status_field(pid: Pid, field: &str) -> Option<String> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let value = |line: &str| {
+        Some(
+            line.strip_prefix(field)?
+                .strip_prefix(':')?
+                .trim()
+                .to_owned(),
+        )
+    };
+    String::from_utf8_lossy(&status).lines().find_map(value)
+}
+
+pub fn status_pid(pid: Pid, field: &str) -> Option<Pid> {
+    Pid::from_raw(status_field(pid, field)?.parse().ok()?)
+}
+
+/// `pid` may be a thread's id.
+pub fn is_descendant(pid: Pid) -> bool {
+    let own = getpid();
+    std::iter::successors(status_pid(pid, "PPid"), |&parent| {
+        status_pid(parent, "PPid")
+    })
+    .any(|parent| parent == own)
+}
+
+/// The pidfd is taken first, so the signal reaches the process that was checked, or none.
+pub fn signal_descendant(pid: Pid, signal: Signal) -> Result<(), Errno> {
+    let process = pidfd_open(pid, PidfdFlags::empty())?;
+    if is_descendant(pid) {
+        pidfd_send_signal(process, signal)
+    } else {
+        Err(Errno::PERM)
+    }
+}
+
+pub fn group_members(group: Pid) -> Vec<Pid> {
+    descendants()
+        .into_iter()
+        .filter(|&pid| getpgid(Some(pid)) == Ok(group))
+        .collect()
+}
+
+pub fn signal_group(group: Pid, signal: Signal) {
+    for member in group_members(group) {
+        // It may have exited since.
+        let _ = signal_descendant(member, signal);
+    }
+}
+
+/// Kills and reaps until no child is left, each death handing this process the next generation. Gives how many
+/// were still running. No other thread may be reaping.
+pub fn end_descendants(_: &Layout) -> usize {
+    let (mut killed, mut pause) = (0, SHORTEST_PAUSE);
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some((_, ended))) => {
+                killed += usize::from(ended.terminating_signal() == Some(Signal::KILL.as_raw()));
+                pause = SHORTEST_PAUSE;
+            }
+            Ok(None) => {
+                for child in children("self") {
+                    // A group's id is its founder's, so if there is one by this id it is the child's. Killing it
+                    // whole stops a fork bomb from outrunning this loop.
+                    let _ = kill_process_group(child, Signal::KILL);
+                    let _ = kill_process(child, Signal::KILL);
+                }
+                // Not a blocking `wait`: a dead child that an orphan traces is reported only once that one is killed too.
+                thread::sleep(pause);
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+            Err(_no_children) => return killed,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The supervisor's one decision on macOS: who may use the proxy.
+
+use std::{
+    io,
+    net::{SocketAddr, TcpListener},
+    os::fd::OwnedFd,
+    thread::Scope,
+};
+
+use super::processes::Mark;
+use crate::{
+    notice::Notice,
+    policy::{Mode, SandboxPolicy},
+    sys::macos,
+};
+
+/// Why [`Mediator::open`] fails, and what to do.
+pub const UNOPENABLE: &str =
+    "is on loopback, which a running sandbox cannot be given on macOS; use a stdio MCP server";
+
+pub struct Mediator {
+    /// Absent under `--isolation none`.
+    mark: Option<Mark>,
+    proxy: SocketAddr,
+}
+
+impl Mediator {
+    pub fn new(
+        policy: &SandboxPolicy,
+        _calls: Option<OwnedFd>,
+        proxy: SocketAddr,
+        _notify: &dyn Fn(Notice),
+    ) -> Self {
+        Self {
+            mark: (policy.mode != Mode::None).then(|| Mark::of(&policy.layout)),
+            proxy,
+        }
+    }
+
+    /// Any process of any user can connect to the proxy's port, and would have the credentials put in for it.
+    /// A connection is the agent's if a process in the sandbox holds its other end.
+    pub fn is_agents(&self, caller: SocketAddr) -> bool {
+        let Some(mark) = &self.mark else { return true };
+        let inside = macos::all_processes()
+            .into_iter()
+            .filter(|&pid| mark.is_on(pid));
+        inside
+            .flat_map(macos::connections)
+            .any(|ends| ends.map(SocketAddr::V4) == [caller, self.proxy])
+    }
+
+    /// A profile cannot be widened once it applies.
+    pub fn open(&self, _: SocketAddr) -> io::Result<Option<TcpListener>> {
+        if self.mark.is_some() {
+            Err(io::ErrorKind::Unsupported.into())
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Seatbelt decides every call in the kernel.
+    pub fn serve(&self, _: &Scope) {}
+}

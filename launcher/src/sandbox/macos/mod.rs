@@ -1,0 +1,11 @@
+//! macOS: a Seatbelt profile that is fixed before the agent starts. No call is passed to the supervisor.
+
+mod mediator;
+mod privileges;
+mod processes;
+mod sandbox;
+
+pub use mediator::{Mediator, UNOPENABLE};
+pub use privileges::drop_privileges;
+pub use processes::{become_keeper, end_descendants, fork_supervisor, signal_group};
+pub use sandbox::{Sandbox, enclose};

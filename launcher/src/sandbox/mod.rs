@@ -1,0 +1,22 @@
+//! The boundary between the launcher's shared logic and the operating system. Each platform gives these items.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", test))]
+#[cfg_attr(
+    not(target_os = "macos"),
+    expect(unused_imports, reason = "only its own tests use it here")
+)]
+mod seatbelt;
+
+#[cfg(target_os = "linux")]
+use linux as this;
+#[cfg(target_os = "macos")]
+use macos as this;
+
+pub use this::{
+    Mediator, Sandbox, UNOPENABLE, become_keeper, drop_privileges, enclose, end_descendants,
+    fork_supervisor, signal_group,
+};
