@@ -33,15 +33,30 @@ impl HostPattern {
     }
 }
 
+/// Whether `host` is surely this machine: `localhost`, or a loopback address with or without brackets.
+///
+/// Callers send secrets unencrypted to such a host. So names beneath `localhost` do not count: many resolvers ask the
+/// network about them.
+pub fn is_loopback(host: &str) -> bool {
+    match literal_address(host) {
+        Some(address) => address.is_loopback(),
+        None => host == "localhost",
+    }
+}
+
+/// The address that `host` spells out, with or without brackets.
+fn literal_address(host: &str) -> Option<IpAddr> {
+    let in_brackets = host
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
+    in_brackets.unwrap_or(host).parse().ok()
+}
+
 /// The one spelling of a host: lower case, with no final dot and no brackets.
 ///
 /// A name that a resolver could take for an address, such as `0x7f.1`, is refused.
 pub fn normal_host(text: &str) -> Result<String, Invalid> {
-    let unbracketed = text
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-        .unwrap_or(text);
-    if let Ok(address) = unbracketed.parse::<IpAddr>() {
+    if let Some(address) = literal_address(text) {
         return Ok(address.to_canonical().to_string());
     }
     let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
@@ -149,3 +164,28 @@ impl fmt::Display for Scope {
 }
 
 serde_as_text!(Scope);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_localhost_and_literal_addresses_are_loopback() {
+        for host in ["localhost", "127.0.0.1", "127.9.9.9", "::1", "[::1]"] {
+            assert!(is_loopback(host), "{host}");
+        }
+        for host in [
+            "",
+            "a.localhost",
+            "localhost.",
+            "localhost.example",
+            "127.0.0.1.example",
+            "0.0.0.0",
+            "10.0.0.1",
+            "[::]",
+            "[localhost]",
+        ] {
+            assert!(!is_loopback(host), "{host}");
+        }
+    }
+}

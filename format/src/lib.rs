@@ -22,6 +22,7 @@ pub mod stored;
 pub mod target;
 pub mod template;
 mod tree;
+pub mod trust_roots;
 mod verify;
 
 pub use catalog::{Catalog, PackRef, Pin, Pins, Status};

@@ -1,7 +1,8 @@
 //! HTTP for every command: the system's roots, the proxy variables, stall timeouts, redirects and retries.
 
-use std::{env, fs, io::Read, sync::Arc, thread, time::Duration};
+use std::{env, io::Read, sync::Arc, thread, time::Duration};
 
+use acpack_format::{host, trust_roots};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ureq::{
     Agent, Body, Proxy,
@@ -226,27 +227,26 @@ pub fn shown(url: &Url) -> String {
     )
 }
 
-fn roots(more: Vec<u8>) -> Vec<Certificate<'static>> {
-    let found = openssl_probe::probe();
-    let in_folders = found
-        .cert_dir
-        .iter()
-        .flat_map(fs::read_dir)
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    // macOS keeps its bundle where the probe does not look.
-    let files = found
-        .cert_file
-        .into_iter()
-        .chain(in_folders)
-        .chain(["/etc/ssl/cert.pem".into()]);
+/// Whether the URL's host is surely this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    url.host_str().is_some_and(host::is_loopback)
+}
+
+/// The machine's root certificates and those in the PEM text `authorities`, each once.
+fn roots(authorities: Vec<u8>) -> Vec<Certificate<'static>> {
+    let mut pem_files = trust_roots::files_in_folders();
+    pem_files.push(trust_roots::system_bundle());
+    // Without an unreadable file fewer servers are trusted, and the error for such a server names the variable.
+    pem_files.push(trust_roots::user_bundle().unwrap_or_default());
+    pem_files.push(authorities);
+
     let mut roots = Vec::new();
-    for pem in files.flat_map(fs::read).chain([more]) {
-        roots.extend(parse_pem(&pem).filter_map(|item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        }));
+    for pem in &pem_files {
+        for item in parse_pem(pem) {
+            if let Ok(PemItem::Certificate(certificate)) = item {
+                roots.push(certificate);
+            }
+        }
     }
     roots.sort_by(|left, right| left.der().cmp(right.der()));
     roots.dedup_by(|left, right| left.der() == right.der());

@@ -176,12 +176,17 @@ fn bare(text: &str) -> &str {
 }
 
 /// Whether nobody on the network can read what goes to this URL.
+///
+/// Plain HTTP is allowed for fewer hosts than [`acpack_format::host::is_loopback`] accepts. npm's requests go through the user's proxy unless
+/// `NO_PROXY` names the host, and that variable seldom names a loopback address other than `127.0.0.1` and `::1`.
 fn is_protected(value: &str) -> bool {
-    let url = value.parse::<Url>();
-    url.is_ok_and(|url| {
-        url.scheme() == "https"
-            || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
-    })
+    let Ok(url) = value.parse::<Url>() else {
+        return false;
+    };
+    if url.scheme() == "https" {
+        return true;
+    }
+    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 /// npm ends a line at a lone carriage return too.

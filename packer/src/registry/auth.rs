@@ -6,8 +6,11 @@ use serde::Deserialize;
 use ureq::http::header;
 use url::Url;
 
-use super::{client::is_loopback, login::Login};
-use crate::fetch::{Http, http};
+use super::login::Login;
+use crate::fetch::{
+    Http,
+    http::{self, is_loopback},
+};
 
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
 

@@ -12,7 +12,7 @@ use ureq::{
     Body, ResponseExt, SendBody,
     http::{Request, Response, StatusCode, header},
 };
-use url::{Host, Url};
+use url::Url;
 
 use super::{
     Reference, auth,
@@ -22,7 +22,7 @@ use super::{
 use crate::{
     fetch::{
         Http,
-        http::{self, Interrupted},
+        http::{self, Interrupted, is_loopback},
     },
     terminal,
 };
@@ -290,14 +290,6 @@ fn run(
         request = request.header(header::AUTHORIZATION, value);
     }
     http.agent.run(request.body(body)?).map_err(http::transport)
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    }
 }
 
 /// A registry on this machine may do without TLS. One that has it answers plain HTTP with 400, or not at all.
