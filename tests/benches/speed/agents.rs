@@ -1,9 +1,10 @@
 //! Real agents, to their first answers.
 //!
-//! A real agent never runs unconfined here. The peer is the agent's files already on disk, started in a tiny pack's
-//! sandbox and timed from the moment before its `exec`: so with no verification, no snapshot, no set-up and no gate.
+//! A real agent never runs unconfined here. The peer is the agent's files already on disk, started
+//! in a tiny pack's sandbox. Its clock starts just before its `exec`, so its time includes no
+//! verification, snapshot, set-up or gate.
 
-use std::{process::Command, time::Instant};
+use std::time::Instant;
 
 use acpack_tests::{
     MODES,
@@ -13,86 +14,121 @@ use acpack_tests::{
 
 use crate::bench::Bench;
 
-fn start_up(bench: &Bench, command: &mut Command, bare: bool, session: bool) -> f64 {
-    let mut started = Instant::now();
-    let mut client = Client::start(command);
-    if bare {
-        client.wire.next_line();
-        started = Instant::now();
-    }
-    client.initialize();
-    if session {
-        client.new_session(&bench.path("workspace"), &[]);
-    }
-    started.elapsed().as_secs_f64()
+/// One agent, both as a pack and as loose files.
+struct Agent {
+    pack: &'static str,
+    /// The variable that holds the key.
+    key: &'static str,
+    host: &'static str,
+    /// The folder of the loose files, which `script` knows as `$root`.
+    folder: &'static str,
+    /// Starts the loose files, and prints an empty line just before its `exec`.
+    script: &'static str,
+    /// Whether the time includes `session/new` as well as `initialize`.
+    opens_session: bool,
 }
 
-pub fn measure(bench: &mut Bench) {
-    let model = Model::start(&ChatCompletions, []);
-    let packed = |bench: &Bench, pack: &str, key: &str, host: &str| {
-        let mut launcher =
-            bench.launcher(&format!("run {pack} --bind {key} {}", model.endpoint(host)));
+/// The loose files are Pi as npm installs it, with none of the pack's patches.
+const PI: Agent = Agent {
+    pack: "pi",
+    key: "OPENROUTER_API_KEY",
+    host: "openrouter.ai",
+    folder: "npm",
+    script: r#"cli=$root/node_modules/@earendil-works/pi-coding-agent/dist/cli.js
+        options='--offline --no-extensions --no-skills --no-prompt-templates'
+        model='--provider openrouter --model deepseek/deepseek-v4-flash-0731'
+        printf '#!/bin/sh\nexec %s "$@"\n' "$root/bin/node $cli $options $model" > ~/pi
+        chmod +x ~/pi
+        export PI_ACP_PI_COMMAND=~/pi OPENROUTER_API_KEY=dummy
+        export PI_OFFLINE=1 PI_SKIP_VERSION_CHECK=1 PI_TELEMETRY=0
+        mkdir -p ~/.pi/agent
+        echo '{"quietStartup": true}' > ~/.pi/agent/settings.json
+        echo
+        exec $root/bin/node $root/node_modules/pi-acp/dist/index.js"#,
+    opens_session: true,
+};
+
+const COPILOT: Agent = Agent {
+    pack: "copilot-own-key",
+    key: "COPILOT_PROVIDER_API_KEY",
+    host: "api.openai.com",
+    folder: "copilot",
+    script: r"export COPILOT_OFFLINE=true COPILOT_AUTO_UPDATE=false COPILOT_MODEL=gpt-4.1
+        export COPILOT_PROVIDER_BASE_URL=https://api.openai.com/v1 COPILOT_PROVIDER_API_KEY=dummy
+        echo
+        exec $root/copilot --acp --stdio --no-auto-update --disable-builtin-mcps \
+            --no-remote --no-remote-export",
+    opens_session: false,
+};
+
+impl Agent {
+    fn time_packed(&self, bench: &Bench, model: &Model, options: &str) -> f64 {
+        let Self {
+            pack, key, host, ..
+        } = self;
+        let endpoint = model.endpoint(host);
+        let mut launcher = bench.launcher(&format!("run {pack} {options} --bind {key} {endpoint}"));
         launcher.env(key, "sk-or-v1-dummy");
-        launcher
-    };
-    let bare = |bench: &Bench, folder: &str, host: &str, script: &str| {
+        let started = Instant::now();
+        let mut client = Client::start(&mut launcher);
+        self.handshake(bench, &mut client);
+        started.elapsed().as_secs_f64()
+    }
+
+    fn time_loose(&self, bench: &Bench, model: &Model) -> f64 {
+        let Self {
+            host,
+            folder,
+            script,
+            ..
+        } = self;
+        let endpoint = model.endpoint(host);
         let mut launcher = bench.launcher(&format!(
-            "exec tiny --allow-read ../{folder} --allow-host {host} {} -- sh -c",
-            model.endpoint(host)
+            "exec tiny --allow-read ../{folder} --allow-host {host} {endpoint} -- sh -c"
         ));
         launcher.arg(format!(
             "cd ../{folder}; root=$PWD; cd ../workspace; {script}"
         ));
-        launcher
-    };
+        let mut client = Client::start(&mut launcher);
+        client.wire.next_line();
+        let started = Instant::now();
+        self.handshake(bench, &mut client);
+        started.elapsed().as_secs_f64()
+    }
 
-    // As npm installs it, with none of the pack's patches.
+    fn handshake(&self, bench: &Bench, client: &mut Client) {
+        client.initialize();
+        if self.opens_session {
+            client.new_session(&bench.path("workspace"), &[]);
+        }
+    }
+}
+
+pub fn measure(bench: &mut Bench) {
+    let model = Model::start(&ChatCompletions, []);
+
     bench.sh("mkdir -p npm/bin; cp tree/bin/node npm/bin");
-    let pi = r#"printf '#!/bin/sh\nexec %s %s --offline --no-extensions --no-skills --no-prompt-templates --provider openrouter --model deepseek/deepseek-v4-flash-0731 "$@"\n' \
-            $root/bin/node $root/node_modules/@earendil-works/pi-coding-agent/dist/cli.js > ~/pi; chmod +x ~/pi
-        export PI_ACP_PI_COMMAND=~/pi PI_OFFLINE=1 PI_SKIP_VERSION_CHECK=1 PI_TELEMETRY=0 OPENROUTER_API_KEY=dummy
-        mkdir -p ~/.pi/agent; echo '{"quietStartup": true}' > ~/.pi/agent/settings.json
-        echo; exec $root/bin/node $root/node_modules/pi-acp/dist/index.js"#;
     for mode in MODES {
-        let (pack, key, host) = (
-            format!("pi --isolation {mode}"),
-            "OPENROUTER_API_KEY",
-            "openrouter.ai",
-        );
+        let options = format!("--isolation {mode}");
         bench.compare(
             9,
             (&format!("Pi to `session/new`, `{mode}`"), &|bench| {
-                start_up(bench, &mut packed(bench, &pack, key, host), false, true)
+                PI.time_packed(bench, &model, &options)
             }),
             ("unpatched Pi, no admission", &|bench| {
-                start_up(bench, &mut bare(bench, "npm", host, pi), true, true)
+                PI.time_loose(bench, &model)
             }),
         );
     }
 
     bench.sh("rm -rf copilot; pack extract copilot-own-key copilot");
-    let copilot =
-        "export COPILOT_OFFLINE=true COPILOT_PROVIDER_BASE_URL=https://api.openai.com/v1 COPILOT_MODEL=gpt-4.1
-        export COPILOT_PROVIDER_API_KEY=dummy COPILOT_AUTO_UPDATE=false
-        echo; exec $root/copilot --acp --stdio --no-auto-update --disable-builtin-mcps --no-remote --no-remote-export";
-    let (key, host) = ("COPILOT_PROVIDER_API_KEY", "api.openai.com");
     bench.compare(
         5,
         ("Copilot to `initialize`", &|bench| {
-            start_up(
-                bench,
-                &mut packed(bench, "copilot-own-key", key, host),
-                false,
-                false,
-            )
+            COPILOT.time_packed(bench, &model, "")
         }),
         ("its one file, no admission", &|bench| {
-            start_up(
-                bench,
-                &mut bare(bench, "copilot", host, copilot),
-                true,
-                false,
-            )
+            COPILOT.time_loose(bench, &model)
         }),
     );
 }

@@ -17,7 +17,9 @@ pub struct Row {
     pub speedup: f64,
 }
 
-/// A folder on disk, beside the binaries, that is kept between runs. It has `store`, `state`, `catalog` and `workspace`.
+/// The results so far, and a folder beside the binaries that is kept between runs.
+///
+/// The folder holds `store`, `state`, `catalog` and `workspace`.
 pub struct Bench {
     root: PathBuf,
     pub rows: Vec<Row>,
@@ -42,48 +44,54 @@ impl Bench {
     /// Fetches all that needs the network. `tree` is Pi with nothing left out.
     pub fn download(&self) {
         self.sh("mkdir -p catalog/manifests catalog/closures
-                 for name in pi copilot copilot-own-key; do for part in manifests closures; do
-                     cp -rT $REPOSITORY/$part/$name catalog/$part/$name
-                 done; done
-                 cp -rT catalog/manifests/pi catalog/manifests/tree; cp -rT catalog/closures/pi catalog/closures/tree
+                 for name in pi copilot copilot-own-key; do
+                     for part in manifests closures; do
+                         cp -rT $REPOSITORY/$part/$name catalog/$part/$name
+                     done
+                 done
+                 cp -rT catalog/manifests/pi catalog/manifests/tree
+                 cp -rT catalog/closures/pi catalog/closures/tree
                  sed -i '/^exclude/d' catalog/manifests/tree/manifest.toml
                  pack lock tree
                  pack build --candidate-providers=pi,tree,copilot-own-key
-                 rm -rf tree; pack extract tree tree
+                 rm -rf tree
+                 pack extract tree tree
                  node $REPOSITORY/tests/benches/node-admission.mjs index tree tree.json
-                 mkdir -p npm; cp catalog/closures/pi/package*.json npm; cd npm; npm ci --ignore-scripts");
+                 mkdir -p npm
+                 cp catalog/closures/pi/package*.json npm
+                 cd npm
+                 npm ci --ignore-scripts");
         self.add("tiny", "printf '#!/bin/sh\\n' > agent");
     }
 
     /// Builds a pack of what `script` writes into an empty folder, which is kept under `name`.
     pub fn add(&self, name: &str, script: &str) {
         self.sh(&format!(
-            "rm -rf {name} catalog/*/{name}; mkdir {name}; (cd {name}; {script}; chmod +x agent)
-             pack add {name} --dir {name} -- agent; pack build --candidate-providers={name}; sync"
+            "rm -rf {name} catalog/*/{name}
+             mkdir {name}
+             (cd {name}; {script}; chmod +x agent)
+             pack add {name} --dir {name} -- agent
+             pack build --candidate-providers={name}
+             sync"
         ));
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let inherited_path = env::var("PATH").unwrap();
+        let path = format!("{}:{inherited_path}", binaries::folder().display());
         let mut command = Command::new(program.as_ref());
         command
             .current_dir(&self.root)
-            .env("REPOSITORY", binaries::repository());
-        command.env(
-            "PATH",
-            format!(
-                "{}:{}",
-                binaries::folder().display(),
-                env::var("PATH").unwrap()
-            ),
-        );
-        // Cargo's own would slow every program's start, and change a nested build.
+            .env("REPOSITORY", binaries::repository())
+            .env("PATH", path)
+            .env("ACPACK_STORE", self.path("store"))
+            .env("ACPACK_STATE", self.path("state"))
+            .env("ACPACK_CATALOG", self.path("catalog"));
+        // Cargo sets these. The first would slow every program's start, and the second would
+        // change where a nested build writes.
         command
             .env_remove("LD_LIBRARY_PATH")
             .env_remove("CARGO_TARGET_DIR");
-        command.envs(
-            ["store", "state", "catalog"]
-                .map(|name| (format!("ACPACK_{}", name.to_uppercase()), self.path(name))),
-        );
         command
     }
 
@@ -108,19 +116,27 @@ impl Bench {
         started.elapsed().as_secs_f64()
     }
 
-    /// Takes turns between the two, after one round to warm up, and prints their medians.
+    /// Times our work and the peer's in turn, and prints their medians as a row of the table.
+    ///
+    /// Each side is its label, and a function that does the work once and returns the seconds.
     pub fn compare(
         &mut self,
         rounds: usize,
-        (work, ours): (&str, &dyn Fn(&Self) -> f64),
-        (peer, theirs): (&str, &dyn Fn(&Self) -> f64),
+        (work, time_ours): (&str, &dyn Fn(&Self) -> f64),
+        (peer, time_theirs): (&str, &dyn Fn(&Self) -> f64),
     ) {
-        let samples: (Vec<f64>, Vec<f64>) =
-            (0..=rounds).map(|_| (ours(self), theirs(self))).collect();
-        let (ours, theirs) = (
-            median(samples.0[1..].to_vec()),
-            median(samples.1[1..].to_vec()),
-        );
+        // One round that does not count warms the caches.
+        time_ours(self);
+        time_theirs(self);
+
+        let mut our_samples = Vec::new();
+        let mut their_samples = Vec::new();
+        for _ in 0..rounds {
+            our_samples.push(time_ours(self));
+            their_samples.push(time_theirs(self));
+        }
+        let ours = median(our_samples);
+        let theirs = median(their_samples);
         let speedup = theirs / ours;
         let ratio = if speedup >= 1.0 {
             format!("{speedup:.2}× faster")
@@ -129,8 +145,8 @@ impl Bench {
         };
         println!(
             "| {work} | {} | {peer} | {} | {ratio} |",
-            shown(ours),
-            shown(theirs)
+            format_seconds(ours),
+            format_seconds(theirs)
         );
         self.rows.push(Row {
             work: work.into(),
@@ -145,7 +161,7 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-pub fn shown(seconds: f64) -> String {
+pub fn format_seconds(seconds: f64) -> String {
     match seconds {
         1.0.. => format!("{seconds:.2} s"),
         0.02.. => format!("{:.0} ms", seconds * 1e3),
@@ -154,8 +170,15 @@ pub fn shown(seconds: f64) -> String {
     }
 }
 
-/// Seconds from spawn to the first byte of output, and from then to the exit.
-pub fn first_output_and_exit(command: &mut Command) -> (f64, f64) {
+/// The two parts of a command's run, in seconds.
+pub struct RunTimes {
+    /// From the spawn to the first byte of output.
+    pub to_first_output: f64,
+    /// From the first byte of output to the exit.
+    pub to_exit: f64,
+}
+
+pub fn run_times(command: &mut Command) -> RunTimes {
     let started = Instant::now();
     let mut child = command
         .stdin(Stdio::null())
@@ -165,12 +188,12 @@ pub fn first_output_and_exit(command: &mut Command) -> (f64, f64) {
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     let first = started.elapsed();
     assert!(child.wait().unwrap().success());
-    (
-        first.as_secs_f64(),
-        (started.elapsed() - first).as_secs_f64(),
-    )
+    RunTimes {
+        to_first_output: first.as_secs_f64(),
+        to_exit: (started.elapsed() - first).as_secs_f64(),
+    }
 }
 
 pub fn first_output(command: &mut Command) -> f64 {
-    first_output_and_exit(command).0
+    run_times(command).to_first_output
 }

@@ -2,8 +2,12 @@
 
 use crate::bench::Row;
 
+/// The x coordinate of "as fast as the peer".
 const EVEN: f64 = 600.0;
+/// The length of a bar for each doubling of the ratio.
 const PER_DOUBLING: f64 = 55.0;
+const SLOWER_COLOUR: &str = "#c77d2e";
+const FASTER_COLOUR: &str = "#2a7f9e";
 
 pub fn draw(rows: &[Row]) -> String {
     let height = 22 * rows.len() + 40;
@@ -14,29 +18,32 @@ pub fn draw(rows: &[Row]) -> String {
 <line x1="{EVEN}" x2="{EVEN}" y1="24" y2="{height}" stroke="#555"/>
 "##
     );
-    for (
-        index,
-        Row {
-            work,
-            peer,
-            speedup,
-        },
-    ) in rows.iter().enumerate()
-    {
-        let (top, length) = (22 * index + 30, speedup.log2() * PER_DOUBLING);
-        let (left, colour) = if length < 0.0 {
-            (EVEN + length, "#c77d2e")
-        } else {
-            (EVEN, "#2a7f9e")
-        };
-        let label = format!("{work} / {peer}").replace('`', "");
-        svg += &format!(
-            r#"<text x="8" y="{line}">{label}</text><rect x="{left:.0}" y="{top}" width="{width:.0}" height="15" fill="{colour}"/><text x="{after:.0}" y="{line}">{speedup:.2}×</text>
-"#,
-            line = top + 12,
-            width = length.abs(),
-            after = EVEN + length.max(0.0) + 6.0,
-        );
+    for (index, row) in rows.iter().enumerate() {
+        svg += &draw_row(row, 22 * index + 30);
     }
     svg + "</svg>\n"
+}
+
+fn draw_row(row: &Row, top: usize) -> String {
+    let label = format!("{} / {}", row.work, row.peer).replace('`', "");
+    let speedup = row.speedup;
+    let length = speedup.log2() * PER_DOUBLING;
+    let colour = if length < 0.0 {
+        SLOWER_COLOUR
+    } else {
+        FASTER_COLOUR
+    };
+    let left = EVEN + length.min(0.0);
+    let width = length.abs();
+    let after = EVEN + length.max(0.0) + 6.0;
+    let line = top + 12;
+    [
+        format!(r#"<text x="8" y="{line}">{label}</text>"#),
+        format!(
+            r#"<rect x="{left:.0}" y="{top}" width="{width:.0}" height="15" fill="{colour}"/>"#
+        ),
+        format!(r#"<text x="{after:.0}" y="{line}">{speedup:.2}×</text>"#),
+    ]
+    .concat()
+        + "\n"
 }

@@ -14,9 +14,8 @@ pub fn launch(bench: &Bench, pack: &str, mode: &str) -> f64 {
 fn baseline(bench: &Bench) -> f64 {
     let printed =
         bench.sh("node $REPOSITORY/tests/benches/node-admission.mjs tuned tree tree.json .");
-    serde_json::from_str::<serde_json::Value>(&printed).unwrap()["seconds"]
-        .as_f64()
-        .unwrap()
+    let report: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    report["seconds"].as_f64().unwrap()
 }
 
 pub fn measure(bench: &mut Bench) {
@@ -38,7 +37,8 @@ pub fn measure(bench: &mut Bench) {
         let ours: (&str, &dyn Fn(&Bench) -> f64) = (&work, &|bench| launch(bench, "large", mode));
         let by_hand = |bench: &Bench| {
             let taken = bench.time("", "cp large/file copy; openssl dgst -sha256 copy");
-            // At once, as the launcher removes its own, so that each side finds the memory that the other just freed.
+            // The copy is removed at once, as the launcher removes its snapshot, so that each
+            // side can reuse the memory that the other has just freed.
             bench.sh("rm copy");
             taken
         };

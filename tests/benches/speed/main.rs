@@ -5,10 +5,11 @@
 mod agents;
 mod bench;
 mod chart;
+mod gate;
 mod inside;
 mod launch;
 mod packer;
-mod relays;
+mod proxy;
 mod scale;
 
 use std::{env, fs, process::ExitCode};
@@ -23,8 +24,8 @@ const GROUPS: [(&str, Group); 8] = [
     ("tiny", launch::tiny),
     ("agents", agents::measure),
     ("packer", packer::measure),
-    ("gate", relays::gate),
-    ("proxy", relays::proxy),
+    ("gate", gate::measure),
+    ("proxy", proxy::measure),
     ("inside", inside::measure),
     ("scale", scale::measure),
 ];
@@ -34,24 +35,27 @@ fn main() -> ExitCode {
     let mut bench = Bench::new();
     if let Some(mut again) = again_in_own_network() {
         bench.download();
-        return ExitCode::from(u8::from(
-            !again.args(&arguments).status().unwrap().success(),
-        ));
+        let status = again.args(&arguments).status().unwrap();
+        return if status.success() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        };
     }
-    let named = |name: &str| arguments.iter().any(|argument| argument == name);
-    let all = !GROUPS.iter().any(|(name, _)| named(name));
+    let is_named = |name: &str| arguments.iter().any(|argument| argument == name);
+    let run_all = !GROUPS.iter().any(|(name, _)| is_named(name));
     println!("| Work | Time | Peer | Time | Ratio |\n|---|--:|---|--:|--:|");
-    GROUPS
-        .iter()
-        .filter(|(name, _)| all || named(name))
-        .for_each(|(_, measure)| measure(&mut bench));
-    bench.notes.iter().for_each(|note| println!("\n{note}"));
+    for (name, measure) in GROUPS {
+        if run_all || is_named(name) {
+            measure(&mut bench);
+        }
+    }
+    for note in &bench.notes {
+        println!("\n{note}");
+    }
     if let Some([_, file]) = arguments.windows(2).find(|pair| pair[0] == "--chart") {
-        fs::write(
-            acpack_tests::binaries::repository().join(file),
-            chart::draw(&bench.rows),
-        )
-        .unwrap();
+        let path = acpack_tests::binaries::repository().join(file);
+        fs::write(path, chart::draw(&bench.rows)).unwrap();
     }
     ExitCode::SUCCESS
 }

@@ -3,7 +3,15 @@
 use crate::bench::Bench;
 
 pub fn measure(bench: &mut Bench) {
-    let with_npm = "cd npm; npm ci --ignore-scripts --offline; tar -c node_modules -C ../tree bin/node | zstd -T0 > ../out";
+    build(bench);
+    verify(bench);
+    import(bench);
+}
+
+fn build(bench: &mut Bench) {
+    let with_npm = "cd npm
+        npm ci --ignore-scripts --offline
+        tar -c node_modules -C ../tree bin/node | zstd -T0 > ../out";
     bench.compare(
         3,
         ("`pack build` Pi tree, warm cache", &|bench| {
@@ -16,7 +24,9 @@ pub fn measure(bench: &mut Bench) {
             bench.time("rm -rf out npm/node_modules; sync", with_npm)
         }),
     );
+}
 
+fn verify(bench: &mut Bench) {
     bench.sh("cd tree; find . -type f -print0 | xargs -0 sha256sum > ../tree.sums");
     bench.compare(
         7,
@@ -27,11 +37,16 @@ pub fn measure(bench: &mut Bench) {
             bench.time("", "cd tree; sha256sum --quiet -c ../tree.sums")
         }),
     );
+}
 
-    bench.sh("rm -f ours.tar.zst; pack export tree -o ours.tar.zst; tar -C tree -c . | zstd -T0 > theirs.tar.zst");
-    bench.sh("zstd -dc ours.tar.zst > ours.tar");
-    let afresh = |script| move |bench: &Bench| bench.time("rm -rf out; mkdir out; sync", script);
-    let import = afresh("pack import ours.tar.zst --store out");
+fn import(bench: &mut Bench) {
+    bench.sh("rm -f ours.tar.zst
+              pack export tree -o ours.tar.zst
+              tar -C tree -c . | zstd -T0 > theirs.tar.zst
+              zstd -dc ours.tar.zst > ours.tar");
+    let into_empty_folder =
+        |bench: &Bench, script: &str| bench.time("rm -rf out; mkdir out; sync", script);
+    let import = |bench: &Bench| into_empty_folder(bench, "pack import ours.tar.zst --store out");
     for (peer, script) in [
         (
             "`zstd -d`, `tar -x`",
@@ -49,7 +64,7 @@ pub fn measure(bench: &mut Bench) {
         bench.compare(
             7,
             ("`pack import`, Pi tree", &import),
-            (peer, &afresh(script)),
+            (peer, &|bench| into_empty_folder(bench, script)),
         );
     }
     bench.sh("rm -rf out ours.tar");

@@ -2,8 +2,8 @@
 
 use std::{
     fs,
-    io::Read,
-    process::{Child, Stdio},
+    io::{Read, Write},
+    process::Stdio,
     time::Instant,
 };
 
@@ -12,14 +12,21 @@ use acpack_tests::MODES;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::{
-    bench::{Bench, first_output, first_output_and_exit, median, shown},
+    bench::{Bench, first_output, format_seconds, median, run_times},
     launch::{LARGE_FILE, launch},
 };
 
 const AT_ONCE: u32 = 32;
 
 /// An agent that answers its first request and then waits.
-const IDLE: &str = r#"printf '#!/bin/sh\nread -r _; echo '\''{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'\''; exec cat\n' > agent"#;
+const IDLE: &str = r#"cat > agent <<'END'
+#!/bin/sh
+read -r _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'; exec cat
+END
+true"#;
+
+const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":1}}
+"#;
 
 pub fn measure(bench: &mut Bench) {
     bench.add("once", &format!("{IDLE}; cp -al ../tree 0"));
@@ -29,53 +36,27 @@ pub fn measure(bench: &mut Bench) {
     );
     bench.add("bulky", &format!("{IDLE}; {LARGE_FILE}"));
     let mut table = format!(
-        "| Mode | Pi tree | cold cache | to exit | peak memory | ten times the tree | its peak memory | peak for 400 MB in one file | {AT_ONCE} at once | each when idle | with its snapshot |\n\
+        "| Mode | Pi tree | cold cache | to exit | peak memory \
+         | ten times the tree | its peak memory | peak for 400 MB in one file \
+         | {AT_ONCE} at once | each when idle | with its snapshot |\n\
          |---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
     );
     // The benchmark has a mount namespace of its own.
     bench.sh("mkdir -p memory; mount -t tmpfs -o huge=within_size tmpfs memory");
-    let in_memory = (
-        "`landlock`, state on tmpfs".into(),
+    for mode in MODES {
+        table += &table_row(bench, &format!("`{mode}`"), mode);
+    }
+    table += &table_row(
+        bench,
+        "`landlock`, state on tmpfs",
         "landlock --state ../memory",
     );
-    for (name, mode) in MODES
-        .map(|mode| (format!("`{mode}`"), mode))
-        .into_iter()
-        .chain([in_memory])
-    {
-        let of = |sample: &dyn Fn() -> f64| shown(median((0..5).map(|_| sample()).collect()));
-        let warm = of(&|| launch(bench, "once", mode));
-        let exit = of(&|| {
-            first_output_and_exit(
-                &mut bench.launcher(&format!("exec once --isolation {mode} -- echo")),
-            )
-            .1
-        });
-        let cold = of(&|| {
-            evict(bench);
-            launch(bench, "once", mode)
-        });
-        let tenfold = of(&|| launch(bench, "tenfold", mode));
-        let peak = |pack| {
-            sessions(bench, pack, mode, 1, |launcher| {
-                megabytes(&format!("{launcher}/status"), "VmHWM:")
-            })
-            .1
-        };
-        let (together, idle, all) = sessions(bench, "once", mode, AT_ONCE, idle_megabytes);
-        let bulky_peak = peak("bulky");
-        let (once_peak, tenfold_peak, together) = (peak("once"), peak("tenfold"), shown(together));
-        table += &format!(
-            "\n| {name} | {warm} | {cold} | {exit} | {once_peak:.0} MB | {tenfold} | {tenfold_peak:.0} MB | {bulky_peak:.0} MB | {together} | {idle:.1} MB | {all:.0} MB |"
-        );
-    }
     bench.notes.push(table);
-    let surveyed =
-        |_| first_output(&mut bench.launcher("exec tiny --workspace ../tenfold -- echo"));
-    let (taken, folders) = (
-        shown(median((0..5).map(surveyed).collect())),
-        bench.sh("find tenfold -type d | wc -l"),
-    );
+
+    let taken = median_of_five(|| {
+        first_output(&mut bench.launcher("exec tiny --workspace ../tenfold -- echo"))
+    });
+    let folders = bench.sh("find tenfold -type d | wc -l");
     bench.notes.push(format!(
         "The tiny pack, in a workspace of {} folders: {taken}.",
         folders.trim()
@@ -83,87 +64,127 @@ pub fn measure(bench: &mut Bench) {
     bench.sh("rm -rf tenfold bulky catalog/*/tenfold catalog/*/bulky; pack gc");
 }
 
+/// Measures one row of the table. `mode` is what follows `--isolation`.
+fn table_row(bench: &Bench, name: &str, mode: &str) -> String {
+    let warm = median_of_five(|| launch(bench, "once", mode));
+    let exit = median_of_five(|| {
+        let mut launcher = bench.launcher(&format!("exec once --isolation {mode} -- echo"));
+        run_times(&mut launcher).to_exit
+    });
+    let cold = median_of_five(|| {
+        evict(bench);
+        launch(bench, "once", mode)
+    });
+    let tenfold = median_of_five(|| launch(bench, "tenfold", mode));
+
+    let crowd = start_sessions(bench, "once", mode, AT_ONCE, idle_megabytes);
+    let together = format_seconds(crowd.seconds_to_answer);
+    let idle = crowd.launcher_megabytes;
+    let with_snapshot = crowd.machine_megabytes;
+
+    let peak = |pack| start_sessions(bench, pack, mode, 1, peak_megabytes).launcher_megabytes;
+    let bulky_peak = peak("bulky");
+    let once_peak = peak("once");
+    let tenfold_peak = peak("tenfold");
+    format!(
+        "\n| {name} | {warm} | {cold} | {exit} | {once_peak:.0} MB \
+         | {tenfold} | {tenfold_peak:.0} MB | {bulky_peak:.0} MB \
+         | {together} | {idle:.1} MB | {with_snapshot:.0} MB |"
+    )
+}
+
+/// The median of five timings, formatted for the table.
+fn median_of_five(time: impl Fn() -> f64) -> String {
+    let samples = (0..5).map(|_| time()).collect();
+    format_seconds(median(samples))
+}
+
 /// Drops the store from the page cache.
 fn evict(bench: &Bench) {
     let store = Store::new(bench.path("store"));
-    for part in store
-        .addresses()
-        .unwrap()
-        .into_iter()
-        .flat_map(|address| fs::read_dir(store.folder(address)).unwrap())
-    {
-        posix_fadvise(
-            fs::File::open(part.unwrap().path()).unwrap(),
-            0,
-            0,
-            PosixFadviseAdvice::POSIX_FADV_DONTNEED,
-        )
-        .unwrap();
+    for address in store.addresses().unwrap() {
+        for part in fs::read_dir(store.folder(address)).unwrap() {
+            let file = fs::File::open(part.unwrap().path()).unwrap();
+            posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+        }
     }
 }
 
-/// Starts `count` sessions at once. Gives the seconds until all have answered, the median of `measure` then, and
-/// what each takes of the machine's available memory.
-fn sessions(
+/// What it cost to start several sessions at once.
+struct SessionCosts {
+    /// The time until every session had answered `initialize`.
+    seconds_to_answer: f64,
+    /// The median of the launchers' memory at that moment.
+    launcher_megabytes: f64,
+    /// How much of the machine's available memory each session took.
+    machine_megabytes: f64,
+}
+
+/// Starts `count` sessions at once. `memory_of` takes a launcher's process id.
+fn start_sessions(
     bench: &Bench,
     pack: &str,
     mode: &str,
     count: u32,
-    measure: fn(u32) -> f64,
-) -> (f64, f64, f64) {
-    let available = megabytes("meminfo", "MemAvailable:");
+    memory_of: fn(u32) -> f64,
+) -> SessionCosts {
+    let available_before = megabytes("meminfo", "MemAvailable:");
     let started = Instant::now();
-    let start = |_| {
+    let mut children = Vec::new();
+    for _ in 0..count {
         let mut launcher = bench.launcher(&format!("run {pack} --isolation {mode}"));
-        let child = launcher
+        let mut child = launcher
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let request = b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\",\"params\":{\"protocolVersion\":1}}\n";
-        std::io::Write::write_all(&mut child.stdin.as_ref().unwrap(), request).unwrap();
-        child
-    };
-    let mut children: Vec<Child> = (0..count).map(start).collect();
-    children
-        .iter_mut()
-        .for_each(|child| child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap());
-    let taken = started.elapsed().as_secs_f64();
-    let measured = median(children.iter().map(|child| measure(child.id())).collect());
-    let each = (available - megabytes("meminfo", "MemAvailable:")) / f64::from(count);
-    children
-        .iter_mut()
-        .for_each(|child| assert!(child.wait().unwrap().success()));
-    (taken, measured, each)
+        let stdin = child.stdin.as_mut().unwrap();
+        stdin.write_all(INITIALIZE.as_bytes()).unwrap();
+        children.push(child);
+    }
+    for child in &mut children {
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    }
+    let seconds_to_answer = started.elapsed().as_secs_f64();
+    let launcher_megabytes = median(children.iter().map(|child| memory_of(child.id())).collect());
+    let available_after = megabytes("meminfo", "MemAvailable:");
+    for child in &mut children {
+        assert!(child.wait().unwrap().success());
+    }
+    SessionCosts {
+        seconds_to_answer,
+        launcher_megabytes,
+        machine_megabytes: (available_before - available_after) / f64::from(count),
+    }
 }
 
+/// Reads a field that a file under `/proc` gives in kilobytes.
 fn megabytes(file: &str, field: &str) -> f64 {
     let text = fs::read_to_string(format!("/proc/{file}"))
         .expect("reading the launcher's memory needs root");
-    let kilobytes = text.lines().find_map(|line| {
-        line.strip_prefix(field)?
-            .split_whitespace()
-            .next()?
-            .parse::<f64>()
-            .ok()
-    });
-    kilobytes.unwrap() / 1000.0
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(field))
+        .unwrap();
+    let kilobytes: f64 = value.split_whitespace().next().unwrap().parse().unwrap();
+    kilobytes / 1000.0
+}
+
+fn peak_megabytes(launcher: u32) -> f64 {
+    megabytes(&format!("{launcher}/status"), "VmHWM:")
 }
 
 /// The proportional share of the launcher, its guardian and its supervisor.
 fn idle_megabytes(launcher: u32) -> f64 {
-    let child = |pid: &u32| {
-        fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
-    };
-    let own: Vec<u32> = std::iter::successors(Some(launcher), child)
-        .take(3)
-        .collect();
-    assert_eq!(own.len(), 3);
-    own.iter()
+    let guardian = only_child(launcher);
+    let supervisor = only_child(guardian);
+    [launcher, guardian, supervisor]
+        .iter()
         .map(|pid| megabytes(&format!("{pid}/smaps_rollup"), "Pss:"))
         .sum()
+}
+
+fn only_child(pid: u32) -> u32 {
+    let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    children.trim().parse().expect("exactly one child")
 }
