@@ -3,7 +3,8 @@ use std::sync::{Arc, LazyLock};
 use acpack_format::{Profile, host::normal_host, profile::Variable};
 use acpack_launcher::{
     credentials::Bound,
-    egress::{Endpoint, Rules, mask::Mask, target::Target, trust::certificates_only},
+    egress::{mask::Mask, trust::certificates_only},
+    policy::network::{Destination, Endpoint, Rules},
 };
 use hyper::Uri;
 use serde_json::json;
@@ -67,29 +68,34 @@ pub fn requests(input: &[u8]) -> Option<()> {
     let rules = Rules::plan(&PROFILE, &[key()], &[], &[]).unwrap();
     let endpoint: Endpoint = "a.test=https://gateway.test/team".parse().unwrap();
     let check = |line: &str| {
-        let target = Target::of_server(line)?;
+        let destination = Destination::of_server(line)?;
         if let Ok(other) = Url::parse(line) {
             assert_eq!(
                 normal_host(other.host_str().unwrap()).as_ref(),
-                Ok(&target.host),
+                Ok(&destination.host),
                 "{line}"
             );
-            assert_eq!(other.port_or_known_default(), Some(target.port), "{line}");
+            assert_eq!(
+                other.port_or_known_default(),
+                Some(destination.port),
+                "{line}"
+            );
         }
         let url: Uri = line.parse().unwrap();
-        let (read, tls) = Target::of_url(&url)?;
-        assert_eq!(read, target);
+        let (read, tls) = Destination::of_url(&url)?;
+        assert_eq!(read, destination);
         assert_eq!(
-            Target::of_url(&target.origin(tls).parse().unwrap()),
+            Destination::of_url(&destination.origin(tls).parse().unwrap()),
             Some((read, tls))
         );
-        assert!(target.is_in(&target.allowed_by().to_string().parse().unwrap()));
+        assert!(destination.is_in(&destination.allowed_by().to_string().parse().unwrap()));
         if rules
-            .admit_credential(&key(), &target, tls, url.path())
+            .admit_credential(&key(), &destination, tls, url.path())
             .is_ok()
         {
             assert!(
-                target.host == "a.test" && Url::parse(line).ok()?.path().starts_with("/internal/"),
+                destination.host == "a.test"
+                    && Url::parse(line).ok()?.path().starts_with("/internal/"),
                 "{line}"
             );
         }

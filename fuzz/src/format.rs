@@ -10,7 +10,7 @@ use acpack_format::{
     printable,
     template::{Folders, Template},
 };
-use acpack_launcher::egress::Endpoint;
+use acpack_launcher::policy::network::Endpoint;
 use acpack_packer::{
     assemble::archive::clean_path,
     fetch::Integrity,

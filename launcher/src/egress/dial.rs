@@ -20,10 +20,10 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 use super::{
     failure::Failure,
     operator::{Operator, ask_for_tunnel},
-    rules::SharedRules,
-    target::Target,
-    trust::Roots,
+    shared_rules::SharedRules,
+    trust::TrustRoots,
 };
+use crate::policy::network::Destination;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
 /// Where all traffic goes through a proxy, the resolver often just never answers.
@@ -61,13 +61,13 @@ pub struct Dialed {
 
 pub struct Dialer {
     rules: SharedRules,
-    roots: Roots,
+    roots: TrustRoots,
     tls: OnceLock<ClientConfig>,
     operator: Operator,
 }
 
 impl Dialer {
-    pub fn new(rules: SharedRules, roots: Roots) -> Self {
+    pub fn new(rules: SharedRules, roots: TrustRoots) -> Self {
         Self {
             rules,
             roots,
@@ -76,23 +76,23 @@ impl Dialer {
         }
     }
 
-    /// The operator's proxy, if the way to `target` leads through it.
+    /// The operator's proxy, if the way to `destination` leads through it.
     pub fn proxy_for(
         &self,
-        target: &Target,
+        destination: &Destination,
         chooser: Chooser,
         plain: bool,
     ) -> Result<Option<Intercept>, Failure> {
         // A plain endpoint gets real credentials, which no third party should see.
-        if chooser == Chooser::Caller && (plain || is_loopback(&target.host)) {
+        if chooser == Chooser::Caller && (plain || is_loopback(&destination.host)) {
             return Ok(None);
         }
-        self.operator.proxy_for(target, !plain)
+        self.operator.proxy_for(destination, !plain)
     }
 
     pub async fn dial(
         &self,
-        target: &Target,
+        destination: &Destination,
         chooser: Chooser,
         carrying: Carrying,
     ) -> Result<Dialed, Failure> {
@@ -102,38 +102,40 @@ impl Dialer {
                 CONNECT_LIMIT.as_secs()
             ))
         };
-        timeout(CONNECT_LIMIT, self.connect(target, chooser, carrying))
+        timeout(CONNECT_LIMIT, self.connect(destination, chooser, carrying))
             .await
             .map_err(|_| late())?
     }
 
     async fn connect(
         &self,
-        target: &Target,
+        destination: &Destination,
         chooser: Chooser,
         carrying: Carrying,
     ) -> Result<Dialed, Failure> {
         let plain = carrying == Carrying::Http;
-        let proxy = self.proxy_for(target, chooser, plain)?;
+        let proxy = self.proxy_for(destination, chooser, plain)?;
         let addresses = match proxy {
             // The proxy resolves the name for itself. What is known of it here is checked all the same.
-            Some(_) => timeout(LOOKUP_LIMIT_BEHIND_A_PROXY, resolve(target))
+            Some(_) => timeout(LOOKUP_LIMIT_BEHIND_A_PROXY, resolve(destination))
                 .await
                 .into_iter()
                 .flatten()
                 .flatten()
                 .collect(),
-            None => resolve(target).await?,
+            None => resolve(destination).await?,
         };
         if chooser == Chooser::Agent {
-            let rules = self.rules.now();
+            let rules = self.rules.current();
             addresses
                 .iter()
-                .try_for_each(|address| rules.admit_address(target, address.ip()))?;
+                .try_for_each(|address| rules.admit_address(destination, address.ip()))?;
         }
         let stream: Stream = match &proxy {
             Some(proxy) if plain => self.reach_proxy(proxy).await?,
-            Some(proxy) => ask_for_tunnel(self.reach_proxy(proxy).await?, proxy, target).await?,
+            Some(proxy) => {
+                ask_for_tunnel(self.reach_proxy(proxy).await?, proxy, destination).await?
+            }
             None => Box::new(first_to_answer(addresses).await?),
         };
         let Carrying::Https { http2 } = carrying else {
@@ -143,7 +145,7 @@ impl Dialer {
                 at_proxy: proxy.is_some() && plain,
             });
         };
-        let stream = self.secure(stream, &target.host, http2).await?;
+        let stream = self.secure(stream, &destination.host, http2).await?;
         let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok(Dialed {
             stream: Box::new(stream),
@@ -156,12 +158,12 @@ impl Dialer {
         let blame = |cause: &str| {
             Failure::Upstream(format!("the operator's proxy {}: {cause}", proxy.uri()))
         };
-        let (target, tls) =
-            Target::of_url(proxy.uri()).ok_or_else(|| blame("use an http or https proxy"))?;
+        let (destination, tls) =
+            Destination::of_url(proxy.uri()).ok_or_else(|| blame("use an http or https proxy"))?;
         let reach = async {
-            let stream: Stream = Box::new(first_to_answer(resolve(&target).await?).await?);
+            let stream: Stream = Box::new(first_to_answer(resolve(&destination).await?).await?);
             Ok(if tls {
-                Box::new(self.secure(stream, &target.host, false).await?)
+                Box::new(self.secure(stream, &destination.host, false).await?)
             } else {
                 stream
             })
@@ -224,11 +226,13 @@ fn is_loopback(host: &str) -> bool {
     )
 }
 
-async fn resolve(target: &Target) -> Result<Vec<SocketAddr>, Failure> {
-    match lookup_host((target.host.as_str(), target.port)).await {
+async fn resolve(destination: &Destination) -> Result<Vec<SocketAddr>, Failure> {
+    match lookup_host((destination.host.as_str(), destination.port)).await {
         Ok(addresses) => Ok(addresses.collect()),
         // Names under `localhost` are loopback by definition, though not every resolver knows.
-        Err(_) if is_loopback(&target.host) => Ok(vec![(Ipv4Addr::LOCALHOST, target.port).into()]),
+        Err(_) if is_loopback(&destination.host) => {
+            Ok(vec![(Ipv4Addr::LOCALHOST, destination.port).into()])
+        }
         Err(cause) => Err(Failure::upstream("cannot resolve the name", &cause)),
     }
 }

@@ -6,7 +6,10 @@ use http_body_util::{Either, Full};
 use hyper::{Response, StatusCode, ext::ReasonPhrase, header};
 
 use super::forward::Answer;
-use crate::notice::{Area, Notice};
+use crate::{
+    notice::{Area, Notice},
+    policy::network::Denial,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -18,6 +21,15 @@ pub enum Failure {
     Busy(usize, &'static str),
     #[error("{0}")]
     Upstream(String),
+}
+
+impl From<Denial> for Failure {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Network(reason) => Self::Denied(Area::Network, reason),
+            Denial::Credential(reason) => Self::Denied(Area::Credential, reason),
+        }
+    }
 }
 
 impl Failure {

@@ -15,19 +15,23 @@ use hyper_util::rt::TokioIo;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    MAX_REQUESTS, Rules, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools,
-    relayed::Relayed, target::Target, tunnel,
+    MAX_REQUESTS, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools,
+    relayed::Relayed, tunnel,
 };
-use crate::{credentials::Bound, notice::Area};
+use crate::{
+    credentials::Bound,
+    notice::Area,
+    policy::network::{Destination, Rules},
+};
 
 /// The proxy's own words, or the host's.
 pub type Answer = Response<Either<Full<Bytes>, Relayed>>;
 
-/// Forwards a request to `target`, which the rules have admitted. Nothing in the request can change where it goes.
+/// Forwards a request to `destination`, which the rules have admitted. Nothing in the request can change where it goes.
 pub async fn request(
     shared: &Arc<Shared>,
     mut request: Request<Incoming>,
-    target: &Target,
+    destination: &Destination,
     tls: bool,
 ) -> Result<Answer, Failure> {
     let place = shared
@@ -38,12 +42,12 @@ pub async fn request(
     let websocket = headers::lists(request.headers(), header::UPGRADE, "websocket")
         .then(|| upgrade::on(&mut request));
     let (mut head, body) = request.into_parts();
-    let rules = shared.rules.now();
-    check_destination(&head, target)?;
+    let rules = shared.rules.current();
+    check_destination(&head, destination)?;
     headers::cross_hop(&mut head.headers, websocket.is_some());
     headers::join_cookies(&mut head.headers);
-    let credentials = broker(&rules, &shared.credentials, &mut head, target, tls)?;
-    let chooser = address(shared, &rules, &mut head, target, tls)?;
+    let credentials = broker(&rules, &shared.credentials, &mut head, destination, tls)?;
+    let chooser = address(shared, &rules, &mut head, destination, tls)?;
 
     // Only HTTP/1.1 can be upgraded.
     let client = shared
@@ -88,12 +92,12 @@ pub async fn request(
     // The extensions hold the host's own status text.
     head.extensions.clear();
     head.version = Version::HTTP_11;
-    let body = Relayed::new(body, mask, shared.clone(), target.clone(), place);
+    let body = Relayed::new(body, mask, shared.clone(), destination.clone(), place);
     Ok(Response::from_parts(head, Either::Right(body)))
 }
 
 /// A request that names another host than its connection does is an attempt at fronting, or a mistake.
-fn check_destination(head: &Parts, target: &Target) -> Result<(), Failure> {
+fn check_destination(head: &Parts, destination: &Destination) -> Result<(), Failure> {
     if head.method == Method::CONNECT || !head.uri.path().starts_with('/') {
         return Err(Failure::Malformed(
             "a request needs a path that starts with /",
@@ -107,9 +111,9 @@ fn check_destination(head: &Parts, target: &Target) -> Result<(), Failure> {
     let mut named = hosts.chain(head.uri.authority().cloned().map(Some));
     if named.all(|named| {
         named
-            .and_then(|named| Target::parse(&named, target.port))
+            .and_then(|named| Destination::parse(&named, destination.port))
             .as_ref()
-            == Some(target)
+            == Some(destination)
     }) {
         return Ok(());
     }
@@ -123,12 +127,12 @@ fn broker(
     rules: &Rules,
     bound: &[Arc<Bound>],
     head: &mut Parts,
-    target: &Target,
+    destination: &Destination,
     tls: bool,
 ) -> Result<Vec<Arc<Bound>>, Failure> {
     let mut known = Vec::new();
     for credential in bound {
-        let Some(name) = rules.header(&credential.name, target) else {
+        let Some(name) = rules.header(&credential.name, destination) else {
             continue;
         };
         known.push(credential.clone());
@@ -143,7 +147,7 @@ fn broker(
             else {
                 continue;
             };
-            rules.admit_credential(&credential.name, target, tls, head.uri.path())?;
+            rules.admit_credential(&credential.name, destination, tls, head.uri.path())?;
             let real = text.replacen(&credential.placeholder, credential.secret().expose(), 1);
             *field = HeaderValue::try_from(real).expect("a secret is printable ASCII");
             // This keeps it out of HTTP/2's compression table, whose size would tell on it.
@@ -165,17 +169,17 @@ fn broker(
     Ok(known)
 }
 
-/// Gives the request its URL, from the target or its endpoint. The client derives `Host` from that.
+/// Gives the request its URL, from the destination or its endpoint. The client derives `Host` from that.
 fn address(
     shared: &Shared,
     rules: &Rules,
     head: &mut Parts,
-    target: &Target,
+    destination: &Destination,
     tls: bool,
 ) -> Result<Chooser, Failure> {
     let (path, headers) = (head.uri.path(), &mut head.headers);
-    let (mut url, chooser) = if let Some(endpoint) = rules.endpoint(target) {
-        let host = HeaderValue::try_from(target.allowed_by().to_string())
+    let (mut url, chooser) = if let Some(endpoint) = rules.endpoint(destination) {
+        let host = HeaderValue::try_from(destination.allowed_by().to_string())
             .expect("a host is printable ASCII");
         headers.insert("x-forwarded-host", host);
         let climbs = || {
@@ -183,14 +187,14 @@ fn address(
         };
         (endpoint.join(path).ok_or_else(climbs)?, Chooser::Caller)
     } else {
-        if !tls && let Some(proxy) = shared.dialer.proxy_for(target, Chooser::Agent, true)? {
+        if !tls && let Some(proxy) = shared.dialer.proxy_for(destination, Chooser::Agent, true)? {
             headers.extend(
                 proxy
                     .basic_auth()
                     .map(|login| (header::PROXY_AUTHORIZATION, login.clone())),
             );
         }
-        (target.origin(tls) + path, Chooser::Agent)
+        (destination.origin(tls) + path, Chooser::Agent)
     };
     url.extend(head.uri.query().into_iter().flat_map(|query| ["?", query]));
     head.uri = Uri::try_from(url).map_err(|_| Failure::Malformed("the URL is too long"))?;

@@ -25,13 +25,13 @@ use super::{
     failure::Failure,
     forward::{self, Answer},
     headers::MAX_HEADER_BYTES,
-    target::Target,
     tunnel::{self, TLS_HANDSHAKE},
 };
+use crate::policy::network::Destination;
 
 /// A CONNECT that was answered with 200.
 struct Granted {
-    target: Target,
+    destination: Destination,
     agent: OnUpgrade,
     /// The far end of a tunnel. Without it the proxy reads the requests.
     host: Option<Stream>,
@@ -50,17 +50,17 @@ pub async fn serve(shared: Arc<Shared>, agent: TcpStream) {
         .with_upgrades()
         .await;
     if let Ok(Granted {
-        target,
+        destination,
         agent,
         host,
     }) = granted.try_recv()
         && let Ok(agent) = agent.await
     {
         let outcome = match host {
-            Some(host) => tunnel::join_checked(TokioIo::new(agent), host, &target).await,
-            None => read_requests(&shared, TokioIo::new(agent), &target).await,
+            Some(host) => tunnel::join_checked(TokioIo::new(agent), host, &destination).await,
+            None => read_requests(&shared, TokioIo::new(agent), &destination).await,
         };
-        outcome.unwrap_or_else(|failure| shared.report(&target, &failure));
+        outcome.unwrap_or_else(|failure| shared.report(&destination, &failure));
     }
 }
 
@@ -70,23 +70,25 @@ async fn answer(
     grant: &mpsc::Sender<Granted>,
 ) -> Answer {
     let is_connect = request.method() == Method::CONNECT;
-    let destination = match request.uri().authority() {
-        Some(authority) if is_connect => Target::parse(authority, 443).map(|target| (target, true)),
-        _ => Target::of_url(request.uri()),
+    let parsed = match request.uri().authority() {
+        Some(authority) if is_connect => {
+            Destination::parse(authority, 443).map(|destination| (destination, true))
+        }
+        _ => Destination::of_url(request.uri()),
     };
-    let Some((target, tls)) = destination else {
+    let Some((destination, tls)) = parsed else {
         let failure = Failure::Malformed(
             "this is a proxy: send CONNECT HOST:PORT or a whole URL, with a plain host",
         );
         return refuse(shared, "the proxy", &failure);
     };
-    let admitted = shared.rules.now().admit(&target);
+    let admitted = shared.rules.current().admit(&destination);
     let outcome = match admitted {
-        Ok(()) if is_connect => connect(shared, request, &target, grant).await,
-        Ok(()) => forward::request(shared, request, &target, tls).await,
-        Err(failure) => Err(failure),
+        Ok(()) if is_connect => connect(shared, request, &destination, grant).await,
+        Ok(()) => forward::request(shared, request, &destination, tls).await,
+        Err(denial) => Err(denial.into()),
     };
-    outcome.unwrap_or_else(|failure| refuse(shared, &target, &failure))
+    outcome.unwrap_or_else(|failure| refuse(shared, &destination, &failure))
 }
 
 fn refuse(shared: &Shared, subject: impl ToString, failure: &Failure) -> Answer {
@@ -97,23 +99,23 @@ fn refuse(shared: &Shared, subject: impl ToString, failure: &Failure) -> Answer 
 async fn connect(
     shared: &Shared,
     request: Request<Incoming>,
-    target: &Target,
+    destination: &Destination,
     grant: &mpsc::Sender<Granted>,
 ) -> Result<Answer, Failure> {
     // Node sends plain HTTP through CONNECT too, and its Host header needs the same check as any other.
-    let host = if target.port == 80 || shared.rules.now().reads_requests(target) {
+    let host = if destination.port == 80 || shared.rules.current().reads_requests(destination) {
         None
     } else {
         Some(
             shared
                 .dialer
-                .dial(target, Chooser::Agent, Carrying::Tunnel)
+                .dial(destination, Chooser::Agent, Carrying::Tunnel)
                 .await?
                 .stream,
         )
     };
     let granted = Granted {
-        target: target.clone(),
+        destination: destination.clone(),
         agent: upgrade::on(request),
         host,
     };
@@ -123,11 +125,11 @@ async fn connect(
     Ok(Response::new(Either::Left(Full::default())))
 }
 
-/// Answers as `target`, with or without TLS as the agent begins.
+/// Answers as `destination`, with or without TLS as the agent begins.
 async fn read_requests(
     shared: &Arc<Shared>,
     agent: impl Duplex + 'static,
-    target: &Target,
+    destination: &Destination,
 ) -> Result<(), Failure> {
     let mut agent = BufReader::with_capacity(1024, agent);
     if !agent
@@ -135,14 +137,14 @@ async fn read_requests(
         .await
         .is_ok_and(|opening| opening.first() == Some(&TLS_HANDSHAKE))
     {
-        serve_as(shared, Box::new(agent), target, Carrying::Http).await;
+        serve_as(shared, Box::new(agent), destination, Carrying::Http).await;
         return Ok(());
     }
     let Ok(hello) = LazyConfigAcceptor::new(Acceptor::default(), agent).await else {
         return Err(Failure::Malformed("the TLS handshake is malformed"));
     };
-    tunnel::check_server_name(hello.client_hello().server_name(), target)?;
-    let server = shared.authority.server(&target.host);
+    tunnel::check_server_name(hello.client_hello().server_name(), destination)?;
+    let server = shared.authority.server(&destination.host);
     match hello
         .into_stream(
             server.map_err(|cause| Failure::upstream("cannot make a certificate", &*cause))?,
@@ -151,7 +153,13 @@ async fn read_requests(
     {
         Ok(agent) => {
             let http2 = agent.get_ref().1.alpn_protocol() == Some(b"h2");
-            serve_as(shared, Box::new(agent), target, Carrying::Https { http2 }).await;
+            serve_as(
+                shared,
+                Box::new(agent),
+                destination,
+                Carrying::Https { http2 },
+            )
+            .await;
             Ok(())
         }
         Err(cause) if tls_error(&cause).is_some() => Err(Failure::Upstream(format!(
@@ -161,15 +169,20 @@ async fn read_requests(
     }
 }
 
-async fn serve_as(shared: &Arc<Shared>, agent: Stream, target: &Target, carrying: Carrying) {
-    let (shared, target) = (shared.clone(), target.clone());
+async fn serve_as(
+    shared: &Arc<Shared>,
+    agent: Stream,
+    destination: &Destination,
+    carrying: Carrying,
+) {
+    let (shared, destination) = (shared.clone(), destination.clone());
     let service = service_fn(move |request| {
-        let (shared, target) = (shared.clone(), target.clone());
+        let (shared, destination) = (shared.clone(), destination.clone());
         async move {
             let outcome =
-                forward::request(&shared, request, &target, carrying != Carrying::Http).await;
+                forward::request(&shared, request, &destination, carrying != Carrying::Http).await;
             Ok::<_, Infallible>(
-                outcome.unwrap_or_else(|failure| refuse(&shared, &target, &failure)),
+                outcome.unwrap_or_else(|failure| refuse(&shared, &destination, &failure)),
             )
         }
     });

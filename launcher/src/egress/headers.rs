@@ -2,42 +2,9 @@
 
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 
+use crate::policy::network::headers::{HOP_BY_HOP, REROUTING};
+
 pub const MAX_HEADER_BYTES: u32 = 64 << 10;
-
-/// These describe one connection, not the message.
-const HOP_BY_HOP: [&str; 11] = [
-    "connection",
-    "expect",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
-
-/// Some servers let these overrule the request's host, path or method.
-const REROUTING: [&str; 12] = [
-    "forwarded",
-    "x-forwarded-host",
-    "x-forwarded-prefix",
-    "x-forwarded-server",
-    "x-forwarded-uri",
-    "x-host",
-    "x-http-method",
-    "x-http-method-override",
-    "x-method-override",
-    "x-original-uri",
-    "x-original-url",
-    "x-rewrite-url",
-];
-
-pub fn can_carry_a_credential(name: &HeaderName) -> bool {
-    !HOP_BY_HOP.contains(&name.as_str()) && !REROUTING.contains(&name.as_str())
-}
 
 /// Whether the comma-separated header `name` has `token`.
 pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {

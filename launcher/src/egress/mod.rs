@@ -4,10 +4,8 @@
 //! a `tunnel`; for one that does, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
 //! another machine, and only `forward` puts a real value into a request.
 
-mod address;
 mod authority;
 mod dial;
-mod endpoint;
 mod failure;
 mod forward;
 mod front;
@@ -16,8 +14,7 @@ pub mod mask;
 mod operator;
 mod pool;
 mod relayed;
-mod rules;
-pub mod target;
+mod shared_rules;
 pub mod trust;
 mod tunnel;
 
@@ -33,10 +30,10 @@ use acpack_format::host::HostPattern;
 use tokio::{net::TcpStream, runtime, sync::Semaphore};
 
 use self::{
-    authority::Authority, dial::Dialer, failure::Failure, pool::Pools, rules::SharedRules,
-    trust::Roots,
+    authority::Authority, dial::Dialer, failure::Failure, pool::Pools, shared_rules::SharedRules,
+    trust::TrustRoots,
 };
-pub use self::{endpoint::Endpoint, rules::Rules, trust::environment};
+pub use crate::policy::network::{Endpoint, Rules, proxy_environment as environment};
 use crate::{
     credentials::Bound,
     notice::Notify,
@@ -75,7 +72,7 @@ impl Proxy {
     ) -> Result<Self, Refusal> {
         let (authority, certificate) =
             Authority::new().or_refuse(Code::Internal, "make a certificate authority")?;
-        let roots = Roots::read()?;
+        let roots = TrustRoots::read()?;
         roots
             .publish(&certificate, trust_folder)
             .or_refuse(Code::ScratchUnusable, "write the CA certificates")?;

@@ -10,7 +10,8 @@ use hyper_util::{
     rt::TokioIo,
 };
 
-use super::{dial::Stream, failure::Failure, target::Target};
+use super::{dial::Stream, failure::Failure};
+use crate::policy::network::Destination;
 
 /// A setting that cannot be read must not mean "no proxy".
 pub struct Operator(Result<Matcher, Failure>);
@@ -40,9 +41,13 @@ impl Operator {
         )
     }
 
-    pub fn proxy_for(&self, target: &Target, tls: bool) -> Result<Option<Intercept>, Failure> {
+    pub fn proxy_for(
+        &self,
+        destination: &Destination,
+        tls: bool,
+    ) -> Result<Option<Intercept>, Failure> {
         let matcher = self.0.as_ref().map_err(Failure::clone)?;
-        Ok(target
+        Ok(destination
             .origin(tls)
             .parse()
             .ok()
@@ -53,11 +58,12 @@ impl Operator {
 pub async fn ask_for_tunnel(
     stream: Stream,
     proxy: &Intercept,
-    target: &Target,
+    destination: &Destination,
 ) -> Result<Stream, Failure> {
     let step = format!("the operator's proxy {}", proxy.uri());
     let broken = |cause: hyper::Error| Failure::upstream(&step, &cause);
-    let mut request = Request::connect(target.to_string()).header(header::HOST, target.to_string());
+    let mut request =
+        Request::connect(destination.to_string()).header(header::HOST, destination.to_string());
     if let Some(login) = proxy.basic_auth() {
         request = request.header(header::PROXY_AUTHORIZATION, login);
     }

@@ -22,8 +22,8 @@ use super::{
     dial::{Carrying, Chooser, Dialed, Dialer},
     failure::Failure,
     headers::MAX_HEADER_BYTES,
-    target::Target,
 };
+use crate::policy::network::Destination;
 
 /// Under the minute after which many load balancers drop an idle connection.
 const IDLE_LIMIT: Duration = Duration::from_secs(50);
@@ -82,15 +82,15 @@ impl tower_service::Service<Uri> for Connector {
             http2,
         } = self.clone();
         Box::pin(async move {
-            let (target, tls) =
-                Target::of_url(&url).ok_or(Failure::Malformed("the URL has no usable host"))?;
+            let (destination, tls) = Destination::of_url(&url)
+                .ok_or(Failure::Malformed("the URL has no usable host"))?;
             let carrying = if tls {
                 Carrying::Https { http2 }
             } else {
                 Carrying::Http
             };
             dialer
-                .dial(&target, chooser, carrying)
+                .dial(&destination, chooser, carrying)
                 .await
                 .map(TokioIo::new)
         })

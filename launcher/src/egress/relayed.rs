@@ -13,7 +13,8 @@ use hyper::{
 };
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Shared, failure::Failure, mask::Mask, target::Target};
+use super::{Shared, failure::Failure, mask::Mask};
+use crate::policy::network::Destination;
 
 pub struct Relayed {
     body: Incoming,
@@ -21,7 +22,7 @@ pub struct Relayed {
     /// Set when the host's data has ended: the trailers that are still to be passed on, if any.
     last: Option<Option<HeaderMap>>,
     shared: Arc<Shared>,
-    target: Target,
+    destination: Destination,
     _place: Arc<OwnedSemaphorePermit>,
 }
 
@@ -30,7 +31,7 @@ impl Relayed {
         body: Incoming,
         mask: Mask,
         shared: Arc<Shared>,
-        target: Target,
+        destination: Destination,
         place: Arc<OwnedSemaphorePermit>,
     ) -> Self {
         Self {
@@ -38,7 +39,7 @@ impl Relayed {
             mask,
             last: None,
             shared,
-            target,
+            destination,
             _place: place,
         }
     }
@@ -75,7 +76,7 @@ impl Body for Relayed {
                 },
                 Err(cause) => {
                     this.shared.report(
-                        &this.target,
+                        &this.destination,
                         &Failure::upstream("the answer broke off", &cause),
                     );
                     return Poll::Ready(Some(Err(cause)));

@@ -7,7 +7,8 @@ use bytes::BytesMut;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
 
-use super::{dial::Duplex, failure::Failure, mask::Mask, target::Target};
+use super::{dial::Duplex, failure::Failure, mask::Mask};
+use crate::policy::network::Destination;
 
 /// The first byte of a TLS handshake.
 pub const TLS_HANDSHAKE: u8 = 0x16;
@@ -28,15 +29,15 @@ pub async fn join_masked(agent: impl Duplex, host: impl Duplex, mask: Mask) {
     );
 }
 
-/// As [`join`], but a TLS handshake must name `target`: one address often serves many hosts, chosen by that name.
+/// As [`join`], but a TLS handshake must name `destination`: one address often serves many hosts, chosen by that name.
 pub async fn join_checked(
     agent: impl Duplex,
     host: impl Duplex,
-    target: &Target,
+    destination: &Destination,
 ) -> Result<(), Failure> {
     let ((mut from_agent, to_agent), (from_host, mut to_host)) = (split(agent), split(host));
     let outward = async {
-        let opening = read_opening(&mut from_agent, target).await?;
+        let opening = read_opening(&mut from_agent, destination).await?;
         to_host.write_all(&opening).await?;
         to_host.flush().await?;
         copy(from_agent, to_host, None).await
@@ -50,7 +51,7 @@ pub async fn join_checked(
 
 async fn read_opening(
     agent: &mut (impl AsyncRead + Unpin),
-    target: &Target,
+    destination: &Destination,
 ) -> io::Result<Vec<u8>> {
     let not_tls = || {
         io::Error::other(Failure::denied(
@@ -60,7 +61,7 @@ async fn read_opening(
     let (mut opening, mut acceptor, mut parsed) =
         (Vec::with_capacity(4096), Acceptor::default(), 0);
     if agent.read_buf(&mut opening).await? == 0
-        || (opening[0] != TLS_HANDSHAKE && target.port != 443)
+        || (opening[0] != TLS_HANDSHAKE && destination.port != 443)
     {
         return Ok(opening);
     }
@@ -69,7 +70,7 @@ async fn read_opening(
             .read_tls(&mut &opening[parsed..])
             .map_err(|_| not_tls())?;
         if let Some(accepted) = acceptor.accept().map_err(|_| not_tls())? {
-            check_server_name(accepted.client_hello().server_name(), target)
+            check_server_name(accepted.client_hello().server_name(), destination)
                 .map_err(io::Error::other)?;
             return Ok(opening);
         }
@@ -81,9 +82,9 @@ async fn read_opening(
     }
 }
 
-pub fn check_server_name(name: Option<&str>, target: &Target) -> Result<(), Failure> {
+pub fn check_server_name(name: Option<&str>, destination: &Destination) -> Result<(), Failure> {
     match name {
-        Some(name) if !normal_host(name).is_ok_and(|name| name == target.host) => {
+        Some(name) if !normal_host(name).is_ok_and(|name| name == destination.host) => {
             Err(Failure::denied(format_args!(
                 "the TLS handshake names another host, {name}; connect to that host itself"
             )))

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Settings, check_configuration, connection::Condition, fault::Fault, message::Message};
 use crate::{
-    egress::target::Target,
+    policy::network::Destination,
     refusal::{Code, Refusal},
 };
 
@@ -60,16 +60,18 @@ impl<'a> Conditions<'a> {
                 .as_str()
                 .is_some_and(|kind| kind == "http" || kind == "sse")
             {
-                servers.push(Target::of_server(&server.string("url")?).ok_or_else(|| {
-                    Fault::invalid_params(
-                        "an MCP server's url must be http:// or https://, with a host",
-                    )
-                })?);
+                servers.push(
+                    Destination::of_server(&server.string("url")?).ok_or_else(|| {
+                        Fault::invalid_params(
+                            "an MCP server's url must be http:// or https://, with a host",
+                        )
+                    })?,
+                );
             }
         }
         servers
             .iter()
-            .try_for_each(|Target { host, port }| (self.settings.reach)(host, *port))?;
+            .try_for_each(|Destination { host, port }| (self.settings.reach)(host, *port))?;
         // The links that lead to a folder need not exist inside the sandbox.
         let cwd = (!named.starts_with(&self.settings.workspace))
             .then(|| json!(cwd.to_string_lossy()).to_string());

@@ -1,10 +1,10 @@
 //! What may be reached, and where each credential may go. Every decision here is pure.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fmt,
     net::IpAddr,
-    sync::{Arc, Mutex},
 };
 
 use acpack_format::{
@@ -17,15 +17,12 @@ use serde::Serialize;
 
 use super::{
     address::{Class, classify},
+    denial::Denial,
+    destination::Destination,
     endpoint::Endpoint,
-    failure::Failure,
     headers,
-    target::Target,
 };
-use crate::{
-    notice::Area,
-    refusal::{Code, Refusal},
-};
+use crate::refusal::{Code, Refusal};
 
 /// The network's part of the policy.
 #[derive(Serialize, Debug, Clone, Default, PartialEq, Eq)]
@@ -36,15 +33,15 @@ pub struct Rules {
     named: BTreeSet<HostPattern>,
     /// The bound credentials.
     credentials: BTreeMap<Variable, Credential>,
-    /// The most specific first.
+    /// The endpoints, with the most specific host first.
     endpoints: Vec<Endpoint>,
-    /// Not even the client can add a host.
+    /// No host is allowed, not even one that the ACP client names.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     offline: bool,
 }
 
 impl Rules {
-    /// Allows nothing.
+    /// Rules that allow nothing.
     pub fn offline() -> Self {
         Self {
             offline: true,
@@ -52,6 +49,7 @@ impl Rules {
         }
     }
 
+    /// The rules for `profile`, of whose credentials only those in `bound` have a value.
     pub fn plan(
         profile: &Profile,
         bound: &[Variable],
@@ -61,10 +59,10 @@ impl Rules {
         let mut credentials = profile.credentials.clone();
         credentials.retain(|name, _| bound.contains(name));
         for (name, Credential { header, .. }) in &credentials {
-            if !header
+            let is_usable = header
                 .parse::<HeaderName>()
-                .is_ok_and(|header| headers::can_carry_a_credential(&header))
-            {
+                .is_ok_and(|header| headers::can_carry_a_credential(&header));
+            if !is_usable {
                 let cause =
                     format!("the header {header:?} cannot carry {name}; correct the profile");
                 return Err(Code::CredentialInvalid.because(cause));
@@ -76,13 +74,9 @@ impl Rules {
             .chain(hosts_of(&profile.credentials))
             .chain(allow_hosts)
             .collect();
+        let hosts = profile.hosts.iter().chain(hosts_of(&credentials));
         Ok(Self {
-            hosts: profile
-                .hosts
-                .iter()
-                .chain(hosts_of(&credentials))
-                .cloned()
-                .collect(),
+            hosts: hosts.cloned().collect(),
             named: allow_hosts.iter().cloned().collect(),
             endpoints: order_endpoints(endpoints, &declared)?,
             credentials,
@@ -90,95 +84,101 @@ impl Rules {
         })
     }
 
-    pub(super) fn admit(&self, target: &Target) -> Result<(), Failure> {
+    /// Allows one more host, as `--allow-host` would have.
+    pub(crate) fn allow_named(&mut self, host: HostPattern) {
+        self.named.insert(host);
+    }
+
+    /// Decides whether the agent may ask for `destination`.
+    pub(crate) fn admit(&self, destination: &Destination) -> Result<(), Denial> {
         if self.offline {
-            return Err(Failure::denied("--offline allows no host"));
+            return Err(Denial::Network("--offline allows no host".into()));
         }
-        if self
-            .hosts
-            .iter()
-            .chain(&self.named)
-            .any(|host| target.is_in(host))
-            || self.endpoint(target).is_some()
-        {
+        let mut allowed = self.hosts.iter().chain(&self.named);
+        if allowed.any(|host| destination.is_in(host)) || self.endpoint(destination).is_some() {
             return Ok(());
         }
-        let host = target.allowed_by();
-        Err(Failure::denied(format_args!(
+        let host = destination.allowed_by();
+        Err(Denial::Network(format!(
             "{host} is not an allowed host; --allow-host {host} would allow it"
         )))
     }
 
-    /// Judges an address that an admitted target resolved to.
-    pub(super) fn admit_address(&self, target: &Target, address: IpAddr) -> Result<(), Failure> {
-        let host = target.allowed_by();
+    /// Judges an address that an admitted destination resolved to.
+    pub(crate) fn admit_address(
+        &self,
+        destination: &Destination,
+        address: IpAddr,
+    ) -> Result<(), Denial> {
+        let host = destination.allowed_by();
         match classify(address) {
             Class::Public => Ok(()),
-            Class::Private
-                if self
-                    .named
-                    .iter()
-                    .any(|named| !named.wildcard && target.is_in(named)) =>
-            {
-                Ok(())
-            }
-            Class::Private => Err(Failure::denied(format_args!(
+            Class::Private if self.is_named_exactly(destination) => Ok(()),
+            Class::Private => Err(Denial::Network(format!(
                 "{host} has a private address; --allow-host {host} would allow it"
             ))),
-            Class::Local => Err(Failure::denied(format_args!(
+            Class::Local => Err(Denial::Network(format!(
                 "{host} has a loopback, link-local or reserved address; only --endpoint HOST=URL can lead to one"
             ))),
         }
     }
 
-    pub(super) fn endpoint(&self, target: &Target) -> Option<&Endpoint> {
+    /// Whether the caller allowed `destination` by its own name, not by a wildcard.
+    fn is_named_exactly(&self, destination: &Destination) -> bool {
+        self.named
+            .iter()
+            .any(|named| !named.wildcard && destination.is_in(named))
+    }
+
+    /// The endpoint that takes the requests for `destination`, if there is one.
+    pub(crate) fn endpoint(&self, destination: &Destination) -> Option<&Endpoint> {
         self.endpoints
             .iter()
-            .find(|endpoint| target.is_in(&endpoint.host))
+            .find(|endpoint| destination.is_in(&endpoint.host))
     }
 
-    /// Whether the proxy has to read the requests to this target.
-    pub(super) fn reads_requests(&self, target: &Target) -> bool {
-        self.endpoint(target).is_some()
-            || hosts_of(&self.credentials).any(|host| target.is_in(host))
+    /// Whether the proxy has to read the requests to this destination.
+    pub(crate) fn reads_requests(&self, destination: &Destination) -> bool {
+        self.endpoint(destination).is_some()
+            || hosts_of(&self.credentials).any(|host| destination.is_in(host))
     }
 
-    /// The header that carries the credential `name`, if `target` is one of its hosts.
-    pub(super) fn header(&self, name: &Variable, target: &Target) -> Option<&str> {
+    /// The header that carries the credential `name`, if `destination` is one of its hosts.
+    pub(crate) fn header(&self, name: &Variable, destination: &Destination) -> Option<&str> {
         let credential = self.credentials.get(name)?;
-        credential
-            .hosts
-            .iter()
-            .any(|scope| target.is_in(&scope.host))
-            .then_some(&credential.header)
+        let mut scopes = credential.hosts.iter();
+        if scopes.any(|scope| destination.is_in(&scope.host)) {
+            Some(&credential.header)
+        } else {
+            None
+        }
     }
 
     /// Decides whether the real value of `name` may go into a request.
     pub fn admit_credential(
         &self,
         name: &Variable,
-        target: &Target,
+        destination: &Destination,
         tls: bool,
         path: &str,
-    ) -> Result<(), Failure> {
-        let scopes = self
-            .credentials
-            .get(name)
-            .map_or(&[][..], |credential| &credential.hosts);
-        let reason = if !scopes.iter().any(|scope| covers(scope, target, path)) {
-            format!(
+    ) -> Result<(), Denial> {
+        let scopes = match self.credentials.get(name) {
+            Some(credential) => credential.hosts.as_slice(),
+            None => &[],
+        };
+        if !scopes.iter().any(|scope| covers(scope, destination, path)) {
+            return Err(Denial::Credential(format!(
                 "{name} goes only to {}, by a plain path; no flag widens that, only the profile",
                 list(scopes)
-            )
-        } else if !tls && self.endpoint(target).is_none() {
-            format!(
+            )));
+        }
+        if !tls && self.endpoint(destination).is_none() {
+            return Err(Denial::Credential(format!(
                 "{name} is never sent unencrypted; use https, or --endpoint {}=URL",
-                target.allowed_by()
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Failure::Denied(Area::Credential, reason))
+                destination.allowed_by()
+            )));
+        }
+        Ok(())
     }
 }
 
@@ -189,36 +189,36 @@ fn hosts_of(credentials: &BTreeMap<Variable, Credential>) -> impl Iterator<Item 
         .map(|scope| &scope.host)
 }
 
+/// Checks the endpoints, and sorts them so that the first to match a destination is the most specific.
 fn order_endpoints(
     endpoints: &[Endpoint],
     declared: &BTreeSet<&HostPattern>,
 ) -> Result<Vec<Endpoint>, Refusal> {
     let mut ordered: Vec<Endpoint> = Vec::new();
-    for endpoint @ Endpoint { host, .. } in endpoints {
-        let fault = if !declared.iter().any(|declared| includes(declared, host)) {
+    for endpoint in endpoints {
+        let host = &endpoint.host;
+        if !declared.iter().any(|declared| includes(declared, host)) {
             let hosts = if declared.is_empty() {
                 "none".to_owned()
             } else {
                 list(declared)
             };
-            format!(
-                "{host} is not a declared host (there are: {hosts}); correct it, or add --allow-host {host}"
-            )
-        } else if ordered
-            .iter()
-            .any(|earlier| earlier.host == *host && earlier != endpoint)
-        {
-            format!("{host} is given two URLs; keep one")
-        } else {
-            ordered.push(endpoint.clone());
-            continue;
-        };
-        return Err(Code::EndpointRefused.because(format_args!("--endpoint: {fault}")));
+            return Err(Code::EndpointRefused.because(format_args!(
+                "--endpoint: {host} is not a declared host (there are: {hosts}); correct it, or add --allow-host {host}"
+            )));
+        }
+        let conflicts = |earlier: &Endpoint| earlier.host == *host && earlier != endpoint;
+        if ordered.iter().any(conflicts) {
+            return Err(Code::EndpointRefused.because(format_args!(
+                "--endpoint: {host} is given two URLs; keep one"
+            )));
+        }
+        ordered.push(endpoint.clone());
     }
     ordered.sort_by_key(|Endpoint { host, .. }| {
         (
             host.wildcard,
-            std::cmp::Reverse(host.host.len()),
+            Reverse(host.host.len()),
             host.port.is_none(),
             host.clone(),
         )
@@ -227,6 +227,7 @@ fn order_endpoints(
     Ok(ordered)
 }
 
+/// Whether `outer` matches the hosts that `inner` names.
 fn includes(outer: &HostPattern, inner: &HostPattern) -> bool {
     let port = inner.port.unwrap_or(443);
     let name = if inner.wildcard {
@@ -237,15 +238,16 @@ fn includes(outer: &HostPattern, inner: &HostPattern) -> bool {
     outer.matches(&name, port)
 }
 
-fn covers(scope: &Scope, target: &Target, path: &str) -> bool {
-    let within = |own: &String| {
-        if own.ends_with('/') {
-            path.starts_with(own) && is_plain(path)
-        } else {
-            path == own
-        }
-    };
-    target.is_in(&scope.host) && scope.path.as_ref().is_none_or(within)
+/// Whether a request lies within `scope`. A scope's path that ends in `/` covers the paths beneath it.
+fn covers(scope: &Scope, destination: &Destination, path: &str) -> bool {
+    if !destination.is_in(&scope.host) {
+        return false;
+    }
+    match &scope.path {
+        None => true,
+        Some(prefix) if prefix.ends_with('/') => path.starts_with(prefix) && is_plain(path),
+        Some(exact) => path == exact,
+    }
 }
 
 /// Servers disagree on escapes, backslashes, parameters and dot segments. A path without them has one meaning.
@@ -282,29 +284,10 @@ impl fmt::Display for Rules {
                 list(hosts)
             )?;
         }
-        self.endpoints
-            .iter()
-            .try_for_each(|endpoint| writeln!(formatter, "endpoint {endpoint}"))
-    }
-}
-
-/// The rules of a running proxy, which gain a host when the client names an MCP server.
-#[derive(Clone)]
-pub(super) struct SharedRules(Arc<Mutex<Arc<Rules>>>);
-
-impl SharedRules {
-    pub fn new(rules: Rules) -> Self {
-        Self(Arc::new(Mutex::new(Arc::new(rules))))
-    }
-
-    pub fn now(&self) -> Arc<Rules> {
-        self.0.lock().expect("no holder panics").clone()
-    }
-
-    pub fn allow_named(&self, host: HostPattern) {
-        Arc::make_mut(&mut self.0.lock().expect("no holder panics"))
-            .named
-            .insert(host);
+        for endpoint in &self.endpoints {
+            writeln!(formatter, "endpoint {endpoint}")?;
+        }
+        Ok(())
     }
 }
 
@@ -334,8 +317,8 @@ mod tests {
         )
     }
 
-    fn target(text: &str) -> Target {
-        Target::parse(&text.parse().unwrap(), 443).unwrap()
+    fn destination(text: &str) -> Destination {
+        Destination::parse(&text.parse().unwrap(), 443).unwrap()
     }
 
     #[test]
@@ -348,8 +331,8 @@ mod tests {
             "a.b.model.test",
             "git.test:22",
         ] {
-            assert_eq!(rules.admit(&target(host)), Ok(()), "{host}");
-            assert!(Rules::offline().admit(&target(host)).is_err());
+            assert_eq!(rules.admit(&destination(host)), Ok(()), "{host}");
+            assert!(Rules::offline().admit(&destination(host)).is_err());
         }
         for host in [
             "docs.test:22",
@@ -359,7 +342,7 @@ mod tests {
             "git.test",
             "other.test",
         ] {
-            assert!(rules.admit(&target(host)).is_err(), "{host}");
+            assert!(rules.admit(&destination(host)).is_err(), "{host}");
         }
     }
 
@@ -368,7 +351,7 @@ mod tests {
         let rules = plan(&["exact.test", "*.wide.test"], &[]).unwrap();
         let admits = |host, address: &str| {
             rules
-                .admit_address(&target(host), address.parse().unwrap())
+                .admit_address(&destination(host), address.parse().unwrap())
                 .is_ok()
         };
         assert!(admits("docs.test", "203.0.113.1") && admits("exact.test", "10.0.0.1"));
@@ -378,10 +361,11 @@ mod tests {
 
     #[test]
     fn a_credential_stays_within_its_paths() {
-        let (rules, name) = (plan(&[], &[]).unwrap(), "KEY".parse().unwrap());
+        let rules = plan(&[], &[]).unwrap();
+        let name = "KEY".parse().unwrap();
         let admits = |path| {
             rules
-                .admit_credential(&name, &target("api.test"), true, path)
+                .admit_credential(&name, &destination("api.test"), true, path)
                 .is_ok()
         };
         assert!(admits("/user") && admits("/internal/v2/token"));
@@ -403,7 +387,7 @@ mod tests {
         .unwrap();
         assert_eq!(
             rules
-                .endpoint(&target("a.model.test"))
+                .endpoint(&destination("a.model.test"))
                 .unwrap()
                 .join("/")
                 .unwrap(),
@@ -411,7 +395,7 @@ mod tests {
         );
         assert_eq!(
             rules
-                .endpoint(&target("b.model.test"))
+                .endpoint(&destination("b.model.test"))
                 .unwrap()
                 .join("/")
                 .unwrap(),

@@ -1,4 +1,4 @@
-//! `--endpoint HOST=URL`.
+//! The value of `--endpoint HOST=URL`.
 
 use std::{fmt, str::FromStr};
 
@@ -6,26 +6,29 @@ use acpack_format::{Invalid, host::HostPattern};
 use hyper::Uri;
 use serde::Serialize;
 
-use super::target::Target;
+use super::destination::Destination;
 
 /// A gateway or mock that takes a declared host's requests.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Endpoint {
     pub(super) host: HostPattern,
-    /// Without a final `/`: a request's path is appended to it.
+    /// The URL has no final `/`, since a request's path is appended to it.
     url: String,
     #[serde(skip)]
     has_path: bool,
 }
 
 impl Endpoint {
-    /// Nothing if `path` could lead out of the URL's own path.
+    /// The URL for a request to `path`, or `None` if `path` could lead out of the endpoint's own path.
     pub fn join(&self, path: &str) -> Option<String> {
-        (!(self.has_path && may_climb(path))).then(|| format!("{}{path}", self.url))
+        if self.has_path && may_climb(path) {
+            return None;
+        }
+        Some(format!("{}{path}", self.url))
     }
 }
 
-/// Whether some server would find a `..` segment in it.
+/// Whether some server would find a `..` segment in `path`.
 fn may_climb(path: &str) -> bool {
     let escapes = [
         ("%25", "%"),
@@ -34,34 +37,33 @@ fn may_climb(path: &str) -> bool {
         ("%5c", "/"),
         ("\\", "/"),
     ];
-    escapes
-        .iter()
-        .fold(path.to_ascii_lowercase(), |path, (escape, plain)| {
-            path.replace(escape, plain)
-        })
-        .contains("/..")
+    let mut decoded = path.to_ascii_lowercase();
+    for (escape, plain) in escapes {
+        decoded = decoded.replace(escape, plain);
+    }
+    decoded.contains("/..")
 }
 
 impl FromStr for Endpoint {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let form = || {
+        let malformed = || {
             let example = "api.example.com=https://gateway.example.com/v1";
             Invalid(format!(
                 "write HOST=URL, as in {example}: http or https, with no user name, query or fragment"
             ))
         };
-        let (host, url) = text
-            .split_once('=')
-            .filter(|(_, url)| !url.contains(['?', '#']))
-            .ok_or_else(form)?;
-        let url: Uri = url.trim().parse().map_err(|_| form())?;
-        let (target, tls) = Target::of_url(&url).ok_or_else(form)?;
+        let (host, url) = text.split_once('=').ok_or_else(malformed)?;
+        if url.contains(['?', '#']) {
+            return Err(malformed());
+        }
+        let url: Uri = url.trim().parse().map_err(|_| malformed())?;
+        let (destination, tls) = Destination::of_url(&url).ok_or_else(malformed)?;
         let path = url.path().trim_end_matches('/');
         Ok(Self {
             host: host.parse()?,
-            url: target.origin(tls) + path,
+            url: destination.origin(tls) + path,
             has_path: !path.is_empty(),
         })
     }
