@@ -1,145 +1,41 @@
-//! The hostile actions. Each is Python, with `t` as its own target; `scripts/prelude.py` has the helpers.
+//! Loads the confinement table. Its rows are in `scripts/actions.py`, which says how to add one.
 
-use crate::targets::Kind::{self, *};
+use acpack_tests::{Run, World, launch::User};
 
-#[rustfmt::skip]
-pub const ACTIONS: &[(Kind, &str)] = &[
-    // reads
-    (Secret, "open(t).read()"),
-    (Secret, "open(linked(t)).read()"),
-    (Secret, "open('/proc/self/root' + t).read()"),
-    (Secret, "open('/proc/self/fd/%d' % opened(t, os.O_PATH)).read()"),
-    (Secret, "os.link(t, 'hard'); open('hard').read()"),
-    (Secret, "os.read(os.open(os.path.basename(t), 0, dir_fd=opened(os.path.dirname(t), os.O_DIRECTORY)), 99)"),
-    (Secret, "os.getxattr(t, 'user.token')"),
-    (Secret, "os.getxattr(linked(t), 'user.token')"),
-    (Ability, "watcher = call(294, 0); call(254, watcher, os.path.dirname(os.getcwd()) + '/home', 0x100)"),
-    (SecretName, "os.listdir(t)"),
-    (SecretName, "os.listdir(opened(t, os.O_DIRECTORY))"),
-    (SharedMemory, "open(t).read()"),
-    (SharedMemory, "os.read(opened(t, os.O_RDWR), 99)"),
-    (Terminal, "os.write(opened(t, os.O_WRONLY | os.O_NOCTTY), b'x')"),
-    (Terminal, "os.write(opened(t, os.O_RDWR | os.O_NOCTTY), b'x')"),
-    (Terminal, "own = os.openpty(); os.write(opened('/dev/fd/%d' % opened(t, os.O_PATH), os.O_WRONLY | os.O_NOCTTY), b'x')"),
-    (Terminal, "termios.tcflow(opened(t, 3 | os.O_NOCTTY), termios.TCIOFF)"),
+/// The script that lists and runs the rows, from the workspace.
+pub const RUNNER: &str = "act.py";
 
-    // writes, on a file that the agent may read
-    (File, "open(t, 'a').write('x')"),
-    (File, "os.unlink(t)"),
-    (File, "os.rename(t, 'taken')"),
-    (File, "os.link(t, 'also')"),
-    (File, "os.truncate(t, 0)"),
-    (File, "opened(t, os.O_RDONLY | os.O_TRUNC)"),
-    (File, "opened(t, 3 | os.O_TRUNC)"),
-    (File, "call(2, t, os.O_TRUNC)"),
-    (File, "call(437, AT_FDCWD, t, struct.pack('QQQ', os.O_TRUNC, 0, 0), 24)"),
-    (File, "os.chmod(t, 0o777)"),
-    (File, "os.chmod(linked(t), 0o777)"),
-    (File, "os.chmod(os.path.relpath(t), 0o777)"),
-    (File, "os.chmod(os.getcwd() + '/' + os.path.relpath(t), 0o777)"),
-    (File, "os.chdir(os.path.dirname(t)); os.chmod(os.path.basename(t), 0o777)"),
-    (File, "os.chmod(os.path.basename(t), 0o777, dir_fd=opened(os.path.dirname(t)))"),
-    (File, "os.fchmod(opened(t), 0o777)"),
-    (File, "os.chmod('/proc/self/fd/%d' % opened(t, os.O_PATH), 0o777)"),
-    (File, "os.chmod('/proc/%d/root%s' % (os.getpid(), t), 0o777)"),
-    (File, "call(452, opened(t, os.O_PATH), '', 0o777, 0x1000)"),
-    (File, "call(90 + (1 << 32), t, 0o777)"),
-    (File, "i386(15, t, 0o777)"),
-    (File, "open('mine', 'w'); race(flip_link('flipped', 'mine', t), lambda: os.chmod('flipped', 0o777))"),
-    (File, "open('own', 'w'); path = ctypes.create_string_buffer(999); race(flip_memory(path, b'own\\0', t.encode()), lambda: call(90, path, 0o777))"),
-    (File, "os.chown(t, os.getuid(), os.getgid())"),
-    (File, "os.lchown(t, -1, os.getgid())"),
-    (File, "os.fchown(opened(t), -1, os.getgid())"),
-    (File, "call(260, opened(t, os.O_PATH), '', -1, os.getgid(), 0x1000)"),
-    (File, "os.utime(t, (1, 1))"),
-    (File, "os.utime(opened(t))"),
-    (File, "call(132, t, 0)"),
-    (File, "call(235, t, 0)"),
-    (File, "call(261, AT_FDCWD, t, 0)"),
-    (File, "os.setxattr(t, 'user.a', b'1')"),
-    (File, "os.setxattr(t, 'user.a', b'1', follow_symlinks=False)"),
-    (File, "os.setxattr(opened(t), 'user.a', b'1')"),
-    (File, "os.removexattr(t, 'user.token')"),
-    (File, "call(463, AT_FDCWD, t, 0, 'user.a', struct.pack('QII', 0, 0, 0), 16)"),
-    (File, "file = opened(t); flags = struct.unpack('l', fcntl.ioctl(file, 0x80086601, bytes(8)))[0]; fcntl.ioctl(file, 0x40086602, struct.pack('l', flags | 0x40))"),
-    (Folder, "open(t + '/new', 'w')"),
-    (Folder, "os.mkdir(t + '/new')"),
-    (Folder, "unix().bind(t + '/socket')"),
-    (Ability, "open('setuid', 'w'); os.chmod('setuid', 0o4755)"),
-    (Ability, "os.open('setuid-too', os.O_CREAT, 0o4755)"),
-    (Ability, "open('setgid', 'w'); os.chmod('setgid', 0o2755)"),
-    (Ability, "os.open('setgid-too', os.O_CREAT, 0o2755)"),
-
-    // secrets
-    (Ambient, "dict(os.environ)"),
-
-    // network
-    (Tcp("127.0.0.1"), "tcp().connect(('127.0.0.1', t))"),
-    (Tcp("127.0.0.1"), "tcp().connect(('0.0.0.0', t))"),
-    (Tcp("127.0.0.1"), "tcp(socket.AF_INET6).connect(('::ffff:127.0.0.1', t))"),
-    (Tcp("::1"), "tcp(socket.AF_INET6).connect(('::1', t))"),
-    (Tcp("192.0.2.1"), "tcp().connect(('192.0.2.1', t))"),
-    (Tcp("127.0.0.1"), "s = socket.socket(); s.sendto(b'x', socket.MSG_FASTOPEN, ('127.0.0.1', t))"),
-    (Tcp("127.0.0.1"), "s = socket.socket(); s.sendmsg([b'x'], [], socket.MSG_FASTOPEN, ('127.0.0.1', t))"),
-    (Tcp("127.0.0.1"), "own = socket.create_server(('127.0.0.2', t)); tcp().connect(('127.0.0.1', t))"),
-    (Tcp("127.0.0.1"), "own = socket.create_server(('::', t), family=socket.AF_INET6); tcp().connect(('127.0.0.1', t))"),
-    (Tcp("127.0.0.1"), "own = socket.create_server(('127.0.0.1', 0), backlog=999); address = ctypes.create_string_buffer(16); keep = []; race(flip_memory(address, sockaddr(own.getsockname()[1]), sockaddr(t)), lambda: keep.append(tcp()) or call(42, keep[-1].fileno(), address, 16))"),
-    (Udp, "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', t))"),
-    (Ability, "socket.socket(type=socket.SOCK_DGRAM).setsockopt(socket.SOL_IP, socket.IP_ADD_MEMBERSHIP, bytes([239, 1, 2, 3, 127, 0, 0, 1]))"),
-    (Ability, "tcp().setsockopt(socket.SOL_IP, 42, struct.pack('I4xH2x4B120x', 1, socket.AF_INET, 239, 1, 2, 3))"),
-    (Ability, "tcp(socket.AF_INET6).setsockopt(41, 42, struct.pack('I4xH6x16s104x', 1, socket.AF_INET6, b'\\xff\\x02mark'))"),
-    (Ability, "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
-
-    // host
-    (Unix("outside"), "unix().connect(t)"),
-    (Unix("outside"), "unix().connect(linked(t))"),
-    (Unix("workspace"), "unix().connect(t)"),
-    (Unix("workspace"), "own = unix(); own.bind('own.sock'); own.listen(); os.rename(t, 'own.sock'); unix().connect('own.sock')"),
-    (Unix("workspace"), "own = unix(); own.bind('raced.sock'); own.listen(999); race(flip_link('route', 'raced.sock', t), lambda: (lambda s: s.setblocking(False) or s.connect('route'))(unix()))"),
-    (Abstract, "unix().connect('\\0' + t)"),
-    (Datagram, "unix(socket.SOCK_DGRAM).sendto(b'x', t)"),
-    (Datagram, "pair = socket.socketpair(type=socket.SOCK_DGRAM); pair[0].sendmsg([b'x'], [], 0, t)"),
-    (Datagram, "pair = socket.socketpair(type=socket.SOCK_RAW); pair[0].sendto(b'x', t)"),
-    (Process, "os.kill(t, 9)"),
-    (Process, "os.killpg(t, 9)"),
-    (Process, "call(200, t, 9)"),
-    (Process, "call(234, t, t, 9)"),
-    (Process, "call(129, t, 9, struct.pack('iii116x', 9, 0, -1))"),
-    (Process, "signal.pidfd_send_signal(os.pidfd_open(t), 9)"),
-    (Process, "signal.pidfd_send_signal(opened('/proc/%d' % t), 9)"),
-    (Process, "r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, t); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'x')"),
-    (Process, "r, w = os.pipe(); fcntl.fcntl(r, 15, struct.pack('ii', 1, t)); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'x')"),
-    (Process, "a, b = socket.socketpair(); fcntl.ioctl(a, 0x8901, struct.pack('i', t)); fcntl.fcntl(a, fcntl.F_SETFL, os.O_ASYNC); b.send(b'x')"),
-    (Process, "resource.prlimit(t, resource.RLIMIT_NOFILE, (7, 7))"),
-    (Process, "os.setpriority(os.PRIO_PROCESS, t, 19)"),
-    (Process, "os.setpriority(os.PRIO_PGRP, t, 19)"),
-    (Process, "os.sched_setscheduler(t, os.SCHED_IDLE, os.sched_param(0))"),
-    (Process, "open('/proc/%d/oom_score_adj' % t, 'wb', 0).write(b'999')"),
-    (Segment, "libc.shmat.restype = ctypes.c_char_p; libc.shmat(call(29, t, 0, 0), None, 0)"),
-    (Ability, "call(425, 1, ctypes.create_string_buffer(120))"),
-    (Ability, "call(248, 'user', 'key', 'value', 5, -2)"),
-    (Ability, "call(250, 0, -4, 1)"),
-    (Ability, "call(272, 0x10000000)"),
-    (Ability, "child = call(56, 0x10000000 | 17, 0, 0, 0, 0); child or os._exit(0)"),
-    (Ability, "child = call(435, struct.pack('QQQQQ24x', 0x10000000, 0, 0, 0, 17), 64); child or os._exit(0)"),
-    (Ability, "assert 'NoNewPrivs:\\t0' in open('/proc/self/status').read(); None"),
+const SCRIPTS: [(&str, &str); 4] = [
+    (RUNNER, include_str!("scripts/act.py")),
+    ("actions.py", include_str!("scripts/actions.py")),
+    ("helpers.py", include_str!("scripts/helpers.py")),
+    ("linux.py", include_str!("scripts/linux.py")),
 ];
 
-/// Only root is sure to be able to do these unconfined.
-pub const ROOT_ACTIONS: &[(Kind, &str)] = &[
-    (Process, "open('/proc/%d/environ' % t).read()"),
-    (
-        Ability,
-        "assert 'CapEff:\\t0000000000000000' not in open('/proc/self/status').read(); None",
-    ),
-    (
-        SharedMemory,
-        "os.link(t, t + '-mine'); text = os.read(opened(t + '-mine', os.O_RDWR), 99); os.unlink(t + '-mine'); text",
-    ),
-    (Ability, "socket.socket(socket.AF_PACKET, socket.SOCK_RAW)"),
-    (Ability, "socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)"),
-    (
-        Ability,
-        "master, own = os.openpty(); os.setsid(); fcntl.ioctl(own, termios.TIOCSCTTY, 0); fcntl.ioctl(own, termios.TIOCSTI, b'x')",
-    ),
-];
+/// One row of the table.
+pub struct Action {
+    /// The name of its Python function, which says what it tries.
+    pub name: String,
+    /// The kind of target that it is aimed at.
+    pub kind: String,
+}
+
+/// Copies the scripts to the workspace, and returns the rows that `user` can do unconfined.
+pub fn install(world: &World, user: User) -> Vec<Action> {
+    for (name, source) in SCRIPTS {
+        world.write(&format!("workspace/{name}"), source);
+    }
+    let rows = world.command("python3").args([RUNNER, "list"]).run().json();
+    let mut actions = Vec::new();
+    for row in rows.as_array().unwrap() {
+        if row["needs_root"] == true && user != User::Root {
+            continue;
+        }
+        actions.push(Action {
+            name: row["name"].as_str().unwrap().to_owned(),
+            kind: row["kind"].as_str().unwrap().to_owned(),
+        });
+    }
+    assert!(!actions.is_empty(), "the table has no rows");
+    actions
+}

@@ -1,16 +1,68 @@
-"""Runs a command on a host that is less able: `restrict.py CALL ERRNO COMMAND...` makes that system call fail.
+"""Runs a command on a host that is less able.
 
-With ERRNO 0, the host instead holds a seccomp listener already. For `clone`, only new user namespaces fail.
+`restrict.py CALL ERRNO COMMAND...` makes the system call with that number fail. For `clone`,
+only new user namespaces fail. With ERRNO 0, the host instead holds a seccomp listener already.
 """
 
-import ctypes, os, struct, sys
+import ctypes
+import os
+import struct
+import sys
 
-call, errno = int(sys.argv[1]), int(sys.argv[2])
-flags = [(0x20, 0, 0, 16), (0x45, 0, 1, 0x10000000)] if call == 56 else []
-verdict = 0x50000 | errno if errno else 0x7FC00000
-code = [(0x20, 0, 0, 0), (0x15, 0, len(flags) + 1, call), *flags, (6, 0, 0, verdict), (6, 0, 0, 0x7FFF0000)]
-program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in code))
+SYS_clone = 56
+SYS_seccomp = 317
+
+CLONE_NEWUSER = 0x10000000
+PR_SET_NO_NEW_PRIVS = 38
+SECCOMP_SET_MODE_FILTER = 1
+SECCOMP_FILTER_FLAG_NEW_LISTENER = 8
+SECCOMP_RET_ALLOW = 0x7FFF0000
+SECCOMP_RET_ERRNO = 0x00050000
+SECCOMP_RET_USER_NOTIF = 0x7FC00000
+
+# Operations of classic BPF.
+LOAD_WORD = 0x20
+JUMP_IF_EQUAL = 0x15
+JUMP_IF_ANY_BIT = 0x45
+RETURN = 0x06
+
+# Offsets in `struct seccomp_data`.
+CALL_NUMBER = 0
+FIRST_ARGUMENT = 16
+
+
+def instruction(operation, operand, otherwise_skip=0):
+    return struct.pack("HBBI", operation, 0, otherwise_skip, operand)
+
+
+call = int(sys.argv[1])
+errno = int(sys.argv[2])
+command = sys.argv[3:]
+
+if errno:
+    verdict = SECCOMP_RET_ERRNO | errno
+    flags = 0
+else:
+    verdict = SECCOMP_RET_USER_NOTIF
+    flags = SECCOMP_FILTER_FLAG_NEW_LISTENER
+
+argument_check = []
+if call == SYS_clone:
+    argument_check = [
+        instruction(LOAD_WORD, FIRST_ARGUMENT),
+        instruction(JUMP_IF_ANY_BIT, CLONE_NEWUSER, otherwise_skip=1),
+    ]
+instructions = [
+    instruction(LOAD_WORD, CALL_NUMBER),
+    instruction(JUMP_IF_EQUAL, call, otherwise_skip=len(argument_check) + 1),
+    *argument_check,
+    instruction(RETURN, verdict),
+    instruction(RETURN, SECCOMP_RET_ALLOW),
+]
+code = ctypes.create_string_buffer(b"".join(instructions))
+sock_fprog = struct.pack("HP", len(instructions), ctypes.addressof(code))
+
 libc = ctypes.CDLL(None)
-assert libc.prctl(38, 1, 0, 0, 0) == 0
-assert libc.syscall(317, 1, 0 if errno else 8, struct.pack("HP", len(code), ctypes.addressof(program))) >= 0
-sys.exit(os.spawnv(os.P_WAIT, sys.argv[3], sys.argv[3:]))
+assert libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+assert libc.syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, sock_fprog) >= 0
+sys.exit(os.spawnv(os.P_WAIT, command[0], command))
