@@ -2,75 +2,27 @@
 
 use std::{
     borrow::Cow,
-    collections::BTreeMap,
     fmt, fs,
     io::{self, Read},
     path::{Path, PathBuf},
-    str::FromStr,
 };
 
 use include_dir::{Dir, include_dir};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{Digest, Invalid, Name, Target, shell_word};
+use crate::{
+    description::Name,
+    digest::Digest,
+    pack_ref::PackRef,
+    pins::{Pins, Status},
+    target::Target,
+    text::shell_word,
+};
 
 static MANIFESTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../manifests");
 static CLOSURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../closures");
 
 const MAX_FILE_BYTES: usize = 64 << 20;
-
-/// What `pack lock` found for a provider: `closures/NAME/pins.toml`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pins {
-    #[serde(default)]
-    pub targets: BTreeMap<Target, Pin>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pin {
-    pub address: Digest,
-    pub closure: Digest,
-    pub profile: Digest,
-}
-
-/// Whether people have approved a provider. Only an edit to its manifest changes it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    #[default]
-    Candidate,
-    Qualified,
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-/// PACK on a command line.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum PackRef {
-    Provider(Name),
-    Address(Digest),
-}
-
-impl FromStr for PackRef {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        require!(
-            Digest::from_hex(text).is_err(),
-            "an address starts with its algorithm: write sha256:{text}"
-        );
-        if text.contains(':') {
-            text.parse().map(Self::Address)
-        } else {
-            text.parse().map(Self::Provider)
-        }
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum CatalogError {
@@ -126,10 +78,7 @@ impl Catalog {
     /// The file at `path`, which starts with `manifests/` or `closures/`, if there is one.
     pub fn read(&self, path: &Path) -> Result<Option<Cow<'static, [u8]>>, CatalogError> {
         match self {
-            Self::BuiltIn => Ok([("manifests", &MANIFESTS), ("closures", &CLOSURES)]
-                .into_iter()
-                .find_map(|(top, folder)| folder.get_file(path.strip_prefix(top).ok()?))
-                .map(|file| file.contents().into())),
+            Self::BuiltIn => Ok(built_in_file(path).map(Cow::Borrowed)),
             Self::Folder(root) => match read_file(&root.join(path)) {
                 Ok(bytes) => Ok(Some(bytes.into())),
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -143,58 +92,38 @@ impl Catalog {
 
     /// Every file beneath `folder`, which starts with `manifests/`. An absent folder has none.
     pub fn files_beneath(&self, folder: &Path) -> Result<Vec<PathBuf>, CatalogError> {
-        let children: Vec<(PathBuf, bool)> = match self {
-            Self::BuiltIn => {
-                let found = folder
-                    .strip_prefix("manifests")
-                    .ok()
-                    .and_then(|inner| MANIFESTS.get_dir(inner));
-                let entries = found.into_iter().flat_map(Dir::entries);
-                entries
-                    .map(|entry| {
-                        (
-                            Path::new("manifests").join(entry.path()),
-                            entry.as_dir().is_some(),
-                        )
-                    })
-                    .collect()
-            }
-            Self::Folder(root) => {
-                let child = |entry: fs::DirEntry| {
-                    Ok((folder.join(entry.file_name()), entry.file_type()?.is_dir()))
-                };
-                match fs::read_dir(root.join(folder))
-                    .and_then(|entries| entries.map(|entry| child(entry?)).collect())
-                {
-                    Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-                    listed => listed.map_err(|cause| CatalogError::Read {
-                        path: root.join(folder),
-                        cause,
-                    })?,
+        let children = match self {
+            Self::BuiltIn => built_in_children(folder),
+            Self::Folder(root) => match children_on_disk(root, folder) {
+                Ok(children) => children,
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+                Err(cause) => {
+                    let path = root.join(folder);
+                    return Err(CatalogError::Read { path, cause });
                 }
-            }
+            },
         };
         let mut files = Vec::new();
-        for (path, is_folder) in children {
-            files.extend(if is_folder {
-                self.files_beneath(&path)?
+        for child in children {
+            if child.is_folder {
+                files.extend(self.files_beneath(&child.path)?);
             } else {
-                vec![path]
-            });
+                files.push(child.path);
+            }
         }
         files.sort();
         Ok(files)
     }
 
     fn read_toml<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, CatalogError> {
-        let parsed = self
-            .read(path)?
-            .map(|bytes| toml::from_slice(&bytes))
-            .transpose();
-        parsed.map_err(|cause| CatalogError::Parse {
+        let Some(bytes) = self.read(path)? else {
+            return Ok(None);
+        };
+        let value = toml::from_slice(&bytes).map_err(|cause| CatalogError::Parse {
             path: self.locate(path),
             cause: Box::new(cause),
-        })
+        })?;
+        Ok(Some(value))
     }
 
     pub fn providers(&self) -> Result<Vec<Name>, CatalogError> {
@@ -206,11 +135,11 @@ impl Catalog {
             Self::Folder(root) => {
                 let path = root.join("manifests");
                 let remedy = "--catalog and ACPACK_CATALOG must name the folder that holds manifests/ and closures/";
-                let advised =
+                let with_remedy =
                     |cause: io::Error| io::Error::new(cause.kind(), format!("{cause}; {remedy}"));
                 folders_in(&path).map_err(|cause| CatalogError::Read {
                     path,
-                    cause: advised(cause),
+                    cause: with_remedy(cause),
                 })?
             }
         };
@@ -223,25 +152,20 @@ impl Catalog {
     }
 
     pub fn unknown_provider(&self, name: &Name) -> CatalogError {
-        match self.providers() {
-            Ok(names) => {
-                let known = names
-                    .iter()
-                    .map(Name::as_str)
-                    .collect::<Vec<_>>()
-                    .join(", ");
-                let known = if known.is_empty() {
-                    "none".into()
-                } else {
-                    known
-                };
-                CatalogError::UnknownProvider {
-                    catalog: self.clone(),
-                    name: name.clone(),
-                    known,
-                }
-            }
-            Err(error) => error,
+        let providers = match self.providers() {
+            Ok(providers) => providers,
+            Err(error) => return error,
+        };
+        let names: Vec<&str> = providers.iter().map(Name::as_str).collect();
+        let known = if names.is_empty() {
+            "none".into()
+        } else {
+            names.join(", ")
+        };
+        CatalogError::UnknownProvider {
+            catalog: self.clone(),
+            name: name.clone(),
+            known,
         }
     }
 
@@ -264,45 +188,43 @@ impl Catalog {
 
     /// The address that PACK stands for. It comes from the catalog or the caller, never from a store.
     pub fn resolve(&self, pack: &PackRef, target: Target) -> Result<Digest, CatalogError> {
-        match pack {
-            PackRef::Address(address) => Ok(*address),
-            PackRef::Provider(name) => match self.pins(name)?.targets.get(&target) {
-                Some(pin) => Ok(pin.address),
-                None => {
-                    let folder = if let Self::Folder(root) = self {
-                        root.clone()
-                    } else {
-                        "DIR".into()
-                    };
-                    self.status(name).and(Err(CatalogError::NoPin {
-                        name: name.clone(),
-                        target,
-                        folder,
-                    }))
-                }
-            },
+        let name = match pack {
+            PackRef::Address(address) => return Ok(*address),
+            PackRef::Provider(name) => name,
+        };
+        if let Some(pin) = self.pins(name)?.targets.get(&target) {
+            return Ok(pin.address);
         }
+        // This fails for a provider that does not exist, which is the more useful error.
+        self.status(name)?;
+        let folder = match self {
+            Self::Folder(root) => root.clone(),
+            Self::BuiltIn => "DIR".into(),
+        };
+        Err(CatalogError::NoPin {
+            name: name.clone(),
+            target,
+            folder,
+        })
     }
 
     /// The provider's status, if the catalog pins this address for it.
     pub fn status_of(&self, name: &Name, address: Digest) -> Result<Option<Status>, CatalogError> {
-        let pinned = self
-            .pins(name)?
-            .targets
-            .values()
-            .any(|pin| pin.address == address);
-        pinned.then(|| self.status(name)).transpose()
+        let pins = self.pins(name)?;
+        if !pins.targets.values().any(|pin| pin.address == address) {
+            return Ok(None);
+        }
+        Ok(Some(self.status(name)?))
     }
 }
 
 /// Reads a file that people wrote, and no more of it than the limit.
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = fs::File::open(path)?;
     let mut bytes = Vec::new();
-    if fs::File::open(path)?
-        .take(MAX_FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?
-        > MAX_FILE_BYTES
-    {
+    file.take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_FILE_BYTES {
         return Err(io::Error::other(format!(
             "it is over the limit of {MAX_FILE_BYTES} bytes"
         )));
@@ -310,14 +232,58 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// All of them or an error: `pack gc` removes the packs of a provider that is missing here.
+fn built_in_file(path: &Path) -> Option<&'static [u8]> {
+    let file = match path.strip_prefix("manifests") {
+        Ok(inner) => MANIFESTS.get_file(inner)?,
+        Err(_) => CLOSURES.get_file(path.strip_prefix("closures").ok()?)?,
+    };
+    Some(file.contents())
+}
+
+/// An entry of one of the catalog's folders.
+struct Child {
+    /// Relative to the catalog.
+    path: PathBuf,
+    is_folder: bool,
+}
+
+fn built_in_children(folder: &Path) -> Vec<Child> {
+    let inner = folder.strip_prefix("manifests").ok();
+    let Some(found) = inner.and_then(|inner| MANIFESTS.get_dir(inner)) else {
+        return Vec::new();
+    };
+    let mut children = Vec::new();
+    for entry in found.entries() {
+        children.push(Child {
+            path: Path::new("manifests").join(entry.path()),
+            is_folder: entry.as_dir().is_some(),
+        });
+    }
+    children
+}
+
+fn children_on_disk(root: &Path, folder: &Path) -> io::Result<Vec<Child>> {
+    let mut children = Vec::new();
+    for entry in fs::read_dir(root.join(folder))? {
+        let entry = entry?;
+        children.push(Child {
+            path: folder.join(entry.file_name()),
+            is_folder: entry.file_type()?.is_dir(),
+        });
+    }
+    Ok(children)
+}
+
+/// Gives every folder or an error, never a partial list: `pack gc` removes the packs of a provider that is missing here.
 fn folders_in(parent: &Path) -> io::Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     for entry in fs::read_dir(parent)? {
         let path = entry?.path();
         match fs::metadata(&path) {
+            Ok(metadata) if metadata.is_dir() => folders.push(path),
+            Ok(_) => {}
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-            found => folders.extend(found?.is_dir().then_some(path)),
+            Err(cause) => return Err(cause),
         }
     }
     Ok(folders)

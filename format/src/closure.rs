@@ -8,18 +8,20 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Invalid, PackPath,
-    path::{MAX_DEPTH, MAX_PATH_BYTES, has_control, utf16_order},
-    stored::MAX_CLOSURE_BYTES,
+    digest::Digest,
+    path::{MAX_DEPTH, MAX_PATH_BYTES, PackPath, has_control, utf16_order},
+    text::Invalid,
 };
 
 pub const MAX_ENTRIES: usize = 1_000_000;
 pub const MAX_TOTAL_BYTES: u64 = 32 << 30;
+/// The limit for a closure's JSON text.
+pub const MAX_CLOSURE_BYTES: u64 = 256 << 20;
 /// As many links as macOS follows in one look-up. Linux follows 40.
 const MAX_LINK_HOPS: usize = 32;
 /// Enough to climb out of the deepest folder and into another. It bounds the work for each link.
 const MAX_LINK_NAMES: usize = 4 * MAX_DEPTH;
-/// As much of a closure's text as repays handing it to another core.
+/// The least amount of a closure's text that is worth parsing on another core.
 const SLICE_BYTES: usize = 128 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -53,6 +55,7 @@ impl Entry {
     }
 }
 
+/// An entry as it is read, before it is known to be a file or a link.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Fields {
@@ -69,16 +72,9 @@ struct BareDigest(#[serde(with = "crate::digest::bare")] Digest);
 impl TryFrom<Fields> for Entry {
     type Error = Invalid;
 
-    fn try_from(
-        Fields {
-            path,
-            sha256,
-            size,
-            executable,
-            target,
-        }: Fields,
-    ) -> Result<Self, Invalid> {
-        match (sha256, size, executable, target) {
+    fn try_from(fields: Fields) -> Result<Self, Invalid> {
+        let path = fields.path;
+        match (fields.sha256, fields.size, fields.executable, fields.target) {
             (Some(BareDigest(sha256)), Some(size), Some(executable), None) => {
                 Ok(Self::File(FileEntry {
                     path,
@@ -111,28 +107,12 @@ impl Closure {
 
     pub fn from_json(json: &[u8]) -> Result<Self, Invalid> {
         let text = str::from_utf8(json).map_err(|error| Invalid(error.to_string()))?;
-        let parse = |array: &str| {
-            serde_json::from_str::<Vec<Entry>>(array).map_err(|error| Invalid(error.to_string()))
-        };
         let slices = slices(text, SLICE_BYTES);
-        if let [whole] = slices[..] {
-            return Self(parse(whole)?).checked();
-        }
-        let parsed = slices.par_iter().enumerate().map(|(index, slice)| {
-            let (open, close) = (
-                if index > 0 { "[" } else { "" },
-                if index + 1 < slices.len() { "]" } else { "" },
-            );
-            parse(&[open, slice, close].concat())
-        });
-        Self(
-            parsed
-                .collect::<Result<Vec<_>, _>>()?
-                .into_iter()
-                .flatten()
-                .collect(),
-        )
-        .checked()
+        let entries = match slices[..] {
+            [whole] => parse_entries(whole)?,
+            _ => parse_in_parallel(&slices)?,
+        };
+        Self(entries).checked()
     }
 
     pub fn to_json(&self) -> Vec<u8> {
@@ -148,22 +128,16 @@ impl Closure {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
-        self.0.iter().filter_map(|entry| {
-            if let Entry::File(file) = entry {
-                Some(file)
-            } else {
-                None
-            }
+        self.0.iter().filter_map(|entry| match entry {
+            Entry::File(file) => Some(file),
+            Entry::Link(_) => None,
         })
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Link> {
-        self.0.iter().filter_map(|entry| {
-            if let Entry::Link(link) = entry {
-                Some(link)
-            } else {
-                None
-            }
+        self.0.iter().filter_map(|entry| match entry {
+            Entry::Link(link) => Some(link),
+            Entry::File(_) => None,
         })
     }
 
@@ -184,7 +158,8 @@ impl Closure {
     pub fn resolve(&self, path: &PackPath) -> Result<String, Invalid> {
         let mut reached: Vec<&str> = Vec::new();
         let mut ahead: Vec<&str> = path.as_str().rsplit('/').collect();
-        let (mut hops, mut names) = (0, ahead.len());
+        let mut hops = 0;
+        let mut names = ahead.len();
         while let Some(name) = ahead.pop() {
             match name {
                 "" | "." => {}
@@ -233,8 +208,9 @@ impl Closure {
                 "the link {path} must have a relative target, not {target:?}; remove it, or leave it out with `exclude`"
             );
         }
-        self.links()
-            .try_for_each(|link| self.resolve(&link.path).map(drop))?;
+        for link in self.links() {
+            self.resolve(&link.path)?;
+        }
         Ok(self)
     }
 
@@ -249,10 +225,11 @@ impl Closure {
                     "{path} is out of order"
                 );
             }
-            while prefixes
-                .pop_if(|prefix| !path.starts_with(*prefix))
-                .is_some()
-            {}
+            while let Some(prefix) = prefixes.last()
+                && !path.starts_with(prefix)
+            {
+                prefixes.pop();
+            }
             if let Some(prefix) = prefixes.last() {
                 require!(
                     path.as_bytes()[prefix.len()] != b'/',
@@ -269,16 +246,36 @@ impl Closure {
 /// No string can hold the text that marks a cut, since a quote in a string is escaped.
 fn slices(mut text: &str, at_least: usize) -> Vec<&str> {
     let mut slices = Vec::new();
-    let start = |text: &str| text.ceil_char_boundary(at_least);
-    while let Some(comma) = text[start(text)..]
-        .find(r#"},{"path":"#)
-        .map(|brace| start(text) + brace + 1)
-    {
+    loop {
+        let start = text.ceil_char_boundary(at_least);
+        let Some(brace) = text[start..].find(r#"},{"path":"#) else {
+            break;
+        };
+        let comma = start + brace + 1;
         slices.push(&text[..comma]);
         text = &text[comma + 1..];
     }
     slices.push(text);
     slices
+}
+
+fn parse_entries(array: &str) -> Result<Vec<Entry>, Invalid> {
+    serde_json::from_str(array).map_err(|error| Invalid(error.to_string()))
+}
+
+/// Parses each slice as an array of its own, by giving it the brackets that it lacks.
+fn parse_in_parallel(slices: &[&str]) -> Result<Vec<Entry>, Invalid> {
+    let parse_slice = |(index, slice): (usize, &&str)| {
+        let open = if index > 0 { "[" } else { "" };
+        let close = if index + 1 < slices.len() { "]" } else { "" };
+        parse_entries(&[open, slice, close].concat())
+    };
+    let arrays: Vec<Vec<Entry>> = slices
+        .par_iter()
+        .enumerate()
+        .map(parse_slice)
+        .collect::<Result<_, _>>()?;
+    Ok(arrays.into_iter().flatten().collect())
 }
 
 #[cfg(test)]

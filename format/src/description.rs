@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Invalid, Target};
+use crate::{digest::Digest, target::Target, text::Invalid};
 
 /// A provider's name. It is also a folder's name, so it has one letter case and no separator.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use sha2::{Digest as _, Sha256};
 
-use crate::Invalid;
+use crate::text::Invalid;
 
 /// A SHA-256 digest, written `sha256:<hex>`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,12 +16,13 @@ impl Digest {
     }
 
     pub fn from_hex(hex: &str) -> Result<Self, Invalid> {
-        let bytes = const_hex::decode_to_array(hex)
-            .ok()
-            .filter(|_| hex.len() == 64);
-        bytes
-            .map(Self)
-            .ok_or_else(|| Invalid(format!("{hex:?} is not a SHA-256 digest of 64 hex digits")))
+        match const_hex::decode_to_array(hex) {
+            // The length rules out a `0x` prefix, which the decoder accepts.
+            Ok(bytes) if hex.len() == 64 => Ok(Self(bytes)),
+            _ => Err(Invalid(format!(
+                "{hex:?} is not a SHA-256 digest of 64 hex digits"
+            ))),
+        }
     }
 
     pub fn hex(&self) -> String {

@@ -10,7 +10,7 @@ use sha2::{
     Digest as _, Sha256, block_api::compress256, digest::common::hazmat::SerializableState,
 };
 
-use crate::Digest;
+use crate::digest::Digest;
 
 pub const STRIDE: u64 = 1 << 20;
 const BLOCK: usize = 64;
@@ -88,22 +88,23 @@ pub(crate) struct Stretch<'a> {
     blocks: &'a [[u8; BLOCK]],
     tail: &'a [u8],
     /// The whole blocks from the file's start to the stretch's end.
-    count: u64,
+    block_count: u64,
 }
 
 impl<'a> Stretch<'a> {
     /// `bytes` lie at `offset` in their file, and `hint` was taken there. The file's start has none.
     pub fn new(hint: Option<&Hint>, offset: u64, bytes: &'a [u8]) -> Self {
-        let (hint, (blocks, tail)) = (
-            hint.copied().unwrap_or_else(|| hint_of(&Sha256::new())),
-            bytes.as_chunks(),
-        );
+        let hint = match hint {
+            Some(hint) => *hint,
+            None => hint_of(&Sha256::new()),
+        };
+        let (blocks, tail) = bytes.as_chunks();
         let words = std::array::from_fn(|index| u32::from_le_bytes(hint.as_chunks().0[index]));
         Self {
             words,
             blocks,
             tail,
-            count: offset / BLOCK as u64 + blocks.len() as u64,
+            block_count: offset / BLOCK as u64 + blocks.len() as u64,
         }
     }
 
@@ -117,7 +118,8 @@ impl<'a> Stretch<'a> {
             while let ([one, ones @ ..], [another, others @ ..]) = (longer.blocks, other.blocks) {
                 compress256(&mut longer.words, slice::from_ref(one));
                 compress256(&mut other.words, slice::from_ref(another));
-                (longer.blocks, other.blocks) = (ones, others);
+                longer.blocks = ones;
+                other.blocks = others;
             }
             if longer.blocks.is_empty() {
                 longer = other;
@@ -143,8 +145,10 @@ impl<'a> Stretch<'a> {
 
     /// The digest of a file that ends with this stretch.
     pub fn into_digest(self) -> Digest {
-        let (mut serialized, tail) = (Sha256::new().serialize(), self.tail);
-        serialized[32..40].copy_from_slice(&self.count.to_le_bytes());
+        let mut serialized = Sha256::new().serialize();
+        let tail = self.tail;
+        // A serialised hash starts with its eight words, and then its count of blocks.
+        serialized[32..40].copy_from_slice(&self.block_count.to_le_bytes());
         serialized[..32].copy_from_slice(&self.into_hint());
         let state =
             Sha256::deserialize(&serialized).expect("any words and block count make a state");
@@ -170,7 +174,9 @@ mod tests {
         for size in [(1 << 20) + 1, 2 << 20, (2 << 20) + 77] {
             let bytes: Vec<u8> = (0..=250).cycle().take(size).collect();
             let mut hasher = FileHasher::default();
-            bytes.chunks(300_007).for_each(|chunk| hasher.update(chunk));
+            for chunk in bytes.chunks(300_007) {
+                hasher.update(chunk);
+            }
             let hashed = hasher.finish();
             assert_eq!(
                 (hashed.sha256, hashed.hints.len() as u64),

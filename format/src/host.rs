@@ -2,7 +2,7 @@
 
 use std::{fmt, net::IpAddr, str::FromStr};
 
-use crate::Invalid;
+use crate::text::Invalid;
 
 /// `HOST[:PORT]`. The host is a name, `*.` and a name for all names beneath it, or an address (IPv6 in brackets).
 /// Without a port it stands for the web's two, 443 and 80.
@@ -17,10 +17,11 @@ pub struct HostPattern {
 impl HostPattern {
     /// `host` is in the form that [`normal_host`] gives.
     pub fn matches(&self, host: &str, port: u16) -> bool {
-        self.matches_host(host)
-            && self
-                .port
-                .map_or(matches!(port, 443 | 80), |own| own == port)
+        let port_matches = match self.port {
+            Some(own) => port == own,
+            None => matches!(port, 443 | 80),
+        };
+        port_matches && self.matches_host(host)
     }
 
     pub fn matches_host(&self, host: &str) -> bool {
@@ -115,8 +116,10 @@ impl fmt::Display for HostPattern {
             host if host.contains(':') => write!(formatter, "[{host}]")?,
             host => formatter.write_str(host)?,
         }
-        self.port
-            .map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        if let Some(port) = self.port {
+            write!(formatter, ":{port}")?;
+        }
+        Ok(())
     }
 }
 

@@ -2,7 +2,12 @@
 
 use std::{env, path::PathBuf};
 
-use crate::{Catalog, Invalid, Name, Store, shell_word};
+use crate::{
+    catalog::Catalog,
+    description::Name,
+    store::Store,
+    text::{Invalid, shell_word},
+};
 
 /// The options that both binaries share.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -21,46 +26,48 @@ pub struct Locations {
 
 impl Locations {
     pub fn store(&self) -> Result<Store, Invalid> {
-        let default = || Ok(xdg("XDG_DATA_HOME", ".local/share")?.join("store"));
-        self.store.clone().map_or_else(default, Ok).map(Store::new)
+        let root = match &self.store {
+            Some(root) => root.clone(),
+            None => xdg("XDG_DATA_HOME", ".local/share")?.join("store"),
+        };
+        Ok(Store::new(root))
     }
 
     pub fn catalog(&self) -> Catalog {
-        self.catalog
-            .clone()
-            .map_or(Catalog::BuiltIn, Catalog::Folder)
+        match &self.catalog {
+            Some(root) => Catalog::Folder(root.clone()),
+            None => Catalog::BuiltIn,
+        }
     }
 
     /// The command that puts a provider's pack in this store, for messages.
     pub fn build_command(&self, name: &Name) -> String {
-        let options = [("catalog", &self.catalog), ("store", &self.store)].into_iter();
-        let options = options
-            .filter_map(|(flag, path)| Some(format!(" --{flag} {}", shell_word(path.as_ref()?))));
-        format!(
-            "pack build --candidate-providers={name}{}",
-            String::from_iter(options)
-        )
+        let mut command = format!("pack build --candidate-providers={name}");
+        if let Some(catalog) = &self.catalog {
+            command += &format!(" --catalog {}", shell_word(catalog));
+        }
+        if let Some(store) = &self.store {
+            command += &format!(" --store {}", shell_word(store));
+        }
+        command
     }
 
     pub fn state(&self) -> Result<PathBuf, Invalid> {
-        self.state
-            .clone()
-            .map_or_else(|| xdg("XDG_STATE_HOME", ".local/state"), Ok)
+        match &self.state {
+            Some(state) => Ok(state.clone()),
+            None => xdg("XDG_STATE_HOME", ".local/state"),
+        }
     }
 }
 
 /// acpack's folder under an XDG base directory.
 pub fn xdg(variable: &str, under_home: &str) -> Result<PathBuf, Invalid> {
-    let base = env::var_os(variable)
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute());
-    let base = base.or_else(|| {
-        Some(
-            env::home_dir()
-                .filter(|home| home.is_absolute())?
-                .join(under_home),
-        )
-    });
-    base.map(|base| base.join("acpack"))
-        .ok_or_else(|| Invalid(format!("there is no home folder: set {variable}")))
+    let base = PathBuf::from(env::var_os(variable).unwrap_or_default());
+    if base.is_absolute() {
+        return Ok(base.join("acpack"));
+    }
+    match env::home_dir() {
+        Some(home) if home.is_absolute() => Ok(home.join(under_home).join("acpack")),
+        _ => Err(Invalid(format!("there is no home folder: set {variable}"))),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
-use crate::Invalid;
+use crate::text::Invalid;
 
 pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_NAME_BYTES: usize = 255;
@@ -56,7 +56,7 @@ impl FromStr for PackPath {
     }
 }
 
-/// Without an early exit, so that it vectorises: admission checks every path of the closure.
+/// The loop has no early exit, so that the compiler vectorises it: admission checks every path of the closure.
 pub(crate) fn has_control(text: &str) -> bool {
     text.bytes()
         .fold(false, |found, byte| found | byte.is_ascii_control())

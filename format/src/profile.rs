@@ -10,9 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Invalid, PackPath,
+    digest::Digest,
     host::{HostPattern, Scope},
+    path::PackPath,
     template::Template,
+    text::Invalid,
 };
 
 /// How the agent starts, and what it may reach.

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Name, printable};
+use crate::{description::Name, digest::Digest, text::printable};
 
 pub const SESSIONS: &str = "sessions";
 pub const RECORD: &str = "session.json";

@@ -11,10 +11,14 @@ use std::{
 };
 
 use crate::{
-    Closure, Description, Digest, PackError, Profile, StoredPack,
+    closure::Closure,
+    description::Description,
+    digest::Digest,
+    error::{PackError, reading, writing},
     hash::Hint,
+    profile::Profile,
     scratch::{self, Scratch},
-    stored::{self, reading, writing},
+    stored::{self, StoredPack},
 };
 
 const PACKS: &str = "v1";
@@ -77,7 +81,8 @@ impl Store {
 
     /// A private folder on the store's file system. What dead writers left is swept first.
     pub fn scratch(&self) -> Result<Scratch, PackError> {
-        let (packs, staging) = (self.root.join(PACKS), self.root.join(STAGING));
+        let packs = self.root.join(PACKS);
+        let staging = self.root.join(STAGING);
         if !packs.is_dir() {
             fs::create_dir_all(&packs)
                 .and_then(|()| seal(&packs, FOLDER_MODE))
@@ -106,8 +111,9 @@ impl Store {
 
     /// Takes a pack out in one step. A launch that has opened it is not disturbed.
     pub fn remove(&self, address: Digest) -> Result<(), PackError> {
-        let (folder, bin) = (self.folder(address), self.scratch()?);
-        match fs::rename(&folder, bin.path().join("removed")) {
+        let folder = self.folder(address);
+        let trash = self.scratch()?;
+        match fs::rename(&folder, trash.path().join("removed")) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(writing(&folder)(cause)),
             _ => Ok(()),
         }
@@ -152,41 +158,37 @@ impl Staged<'_> {
 
     /// Verifies and syncs the pack, then names it. A damaged pack at that address is replaced.
     pub fn publish(self, address: Digest) -> Result<StoredPack, PackError> {
-        let seal_all = || {
-            stored::PARTS
-                .iter()
-                .try_for_each(|part| seal(&self.folder.join(part), PART_MODE))?;
-            seal(&self.folder, FOLDER_MODE)
-        };
         let staged = StoredPack::open(&self.folder, address)?;
-        let (verified, sealed) = std::thread::scope(|scope| {
-            let sealing = scope.spawn(seal_all);
-            (
-                staged.verify(),
-                sealing.join().expect("sealing does not panic"),
-            )
-        });
-        verified?;
-        sealed.map_err(writing(&self.folder))?;
+        // Sealing waits for the disk, so it runs beside the verification.
+        std::thread::scope(|scope| {
+            let sealing = scope.spawn(|| self.seal_all());
+            let verified = staged.verify();
+            let sealed = sealing.join().expect("sealing does not panic");
+            verified?;
+            sealed.map_err(writing(&self.folder))
+        })?;
 
         let destination = self.store.folder(address);
         if fs::rename(&self.folder, &destination).is_err() && !self.store_holds(address) {
             self.store.remove(address)?;
             // Another writer may publish the same pack in between, which serves as well.
-            fs::rename(&self.folder, &destination)
-                .or_else(|cause| {
-                    if self.store_holds(address) {
-                        Ok(())
-                    } else {
-                        Err(cause)
-                    }
-                })
-                .map_err(writing(&destination))?;
+            if let Err(cause) = fs::rename(&self.folder, &destination)
+                && !self.store_holds(address)
+            {
+                return Err(writing(&destination)(cause));
+            }
         }
         let packs = self.store.root.join(PACKS);
         sync(&packs).map_err(writing(&packs))?;
-        // Not opened again, since `pack gc` may have taken it already.
+        // The pack is not opened again, since `pack gc` may have removed it already.
         Ok(staged.moved_to(destination))
+    }
+
+    fn seal_all(&self) -> io::Result<()> {
+        for part in stored::PARTS {
+            seal(&self.folder.join(part), PART_MODE)?;
+        }
+        seal(&self.folder, FOLDER_MODE)
     }
 
     fn store_holds(&self, address: Digest) -> bool {
@@ -197,6 +199,7 @@ impl Staged<'_> {
     }
 }
 
+/// Gives a file or folder its final mode, and syncs it.
 fn seal(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))?;
     sync(path)

@@ -10,7 +10,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read},
+    io::{self, Read, Seek},
     os::{fd::BorrowedFd, unix::fs::OpenOptionsExt},
     path::{Path, PathBuf},
 };
@@ -18,7 +18,16 @@ use std::{
 use nix::fcntl::OFlag;
 use serde::de::DeserializeOwned;
 
-use crate::{Closure, Description, Digest, Profile, hash::hint_count, tree::Tree, verify};
+use crate::{
+    closure::{Closure, MAX_CLOSURE_BYTES},
+    description::Description,
+    digest::Digest,
+    error::{PackError, reading},
+    hash::hint_count,
+    profile::Profile,
+    tree::Tree,
+    verify,
+};
 
 pub const DESCRIPTION: &str = "pack.json";
 pub const PROFILE: &str = "profile.json";
@@ -29,19 +38,6 @@ pub const PARTS: [&str; 5] = [DESCRIPTION, PROFILE, CLOSURE, HINTS, CONTENTS];
 
 pub const MAX_DESCRIPTION_BYTES: u64 = 4 << 10;
 pub const MAX_PROFILE_BYTES: u64 = 1 << 20;
-pub const MAX_CLOSURE_BYTES: u64 = 256 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum PackError {
-    #[error("the store {} does not hold {address}", store.display())]
-    Missing { store: PathBuf, address: Digest },
-    #[error("the pack is damaged: {0}")]
-    Damaged(String),
-    #[error("cannot read {}: {cause}", path.display())]
-    Read { path: PathBuf, cause: io::Error },
-    #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
-}
 
 /// A stored pack whose description and profile match its address. Its files are not yet verified.
 #[derive(Debug)]
@@ -50,7 +46,7 @@ pub struct StoredPack {
     pub description: Description,
     pub profile: Profile,
     folder: PathBuf,
-    // Held from the start, so that removing the pack does not disturb a pass that has begun.
+    // These files are open from the start, so that removing the pack does not disturb a pass that has begun.
     closure: File,
     hints: File,
     contents: File,
@@ -105,18 +101,15 @@ impl StoredPack {
         self.begin()?.pass(None)
     }
 
-    /// Checks all but the contents, which leaves the part of the work that runs on every core.
+    /// Checks everything except the contents. Hashing those, on every core, is left to the [`Verification`].
     pub fn begin(&self) -> Result<Verification<'_>, PackError> {
         let closure = self.closure()?;
         let hint_bytes = closure.files().map(|file| hint_count(file.size) * 32).sum();
         let hints = read_part(&self.hints, &self.folder, HINTS, hint_bytes)?;
         check_size(HINTS, hints.len() as u64, hint_bytes)?;
         let path = self.folder.join(CONTENTS);
-        check_size(
-            CONTENTS,
-            self.contents.metadata().map_err(reading(&path))?.len(),
-            closure.total_bytes(),
-        )?;
+        let contents_bytes = self.contents.metadata().map_err(reading(&path))?.len();
+        check_size(CONTENTS, contents_bytes, closure.total_bytes())?;
         Ok(Verification {
             closure,
             hints,
@@ -151,29 +144,17 @@ impl Verification<'_> {
         if let Some(folder) = folder {
             // Links come last, so that nothing is ever written through one.
             let mut tree = Tree::new(folder);
-            self.closure.links().try_for_each(|link| tree.link(link))?;
+            for link in self.closure.links() {
+                tree.link(link)?;
+            }
         }
         Ok(self.closure)
     }
 }
 
-pub(crate) fn reading(path: &Path) -> impl FnOnce(io::Error) -> PackError {
-    move |cause| PackError::Read {
-        path: path.to_owned(),
-        cause,
-    }
-}
-
-pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> PackError {
-    move |cause| PackError::Write {
-        path: path.to_owned(),
-        cause,
-    }
-}
-
 fn open_part(folder: &Path, part: &str) -> Result<File, PackError> {
     let path = folder.join(part);
-    // Not blocking and not following, since the store may hold a FIFO or a link to a device.
+    // The store may hold a FIFO or a link to a device, so opening must neither block nor follow a link.
     match File::options()
         .read(true)
         .custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW).bits())
@@ -191,12 +172,12 @@ fn open_part(folder: &Path, part: &str) -> Result<File, PackError> {
 fn read_part(mut file: &File, folder: &Path, part: &str, limit: u64) -> Result<Vec<u8>, PackError> {
     let path = folder.join(part);
     let size = file.metadata().map_err(reading(&path))?.len();
-    let length = usize::try_from(size).ok().filter(|_| size <= limit);
-    let mut bytes =
-        vec![0; length.ok_or_else(|| PackError::Damaged(format!("{part} is over {limit} bytes")))?];
-    io::Seek::rewind(&mut file)
-        .and_then(|()| file.read_exact(&mut bytes))
-        .map_err(reading(&path))?;
+    let mut bytes = match usize::try_from(size) {
+        Ok(length) if size <= limit => vec![0; length],
+        _ => return Err(PackError::Damaged(format!("{part} is over {limit} bytes"))),
+    };
+    file.rewind().map_err(reading(&path))?;
+    file.read_exact(&mut bytes).map_err(reading(&path))?;
     Ok(bytes)
 }
 

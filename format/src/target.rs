@@ -2,7 +2,7 @@
 
 use std::{env::consts, fmt, str::FromStr};
 
-use crate::Invalid;
+use crate::text::Invalid;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Target {
@@ -27,19 +27,17 @@ impl Target {
 
     /// The operating system, as npm names it.
     pub fn os(self) -> &'static str {
-        if self == Self::LinuxX64 {
-            "linux"
-        } else {
-            "darwin"
+        match self {
+            Self::DarwinArm64 | Self::DarwinX64 => "darwin",
+            Self::LinuxX64 => "linux",
         }
     }
 
     /// The processor, as npm names it.
     pub fn cpu(self) -> &'static str {
-        if self == Self::DarwinArm64 {
-            "arm64"
-        } else {
-            "x64"
+        match self {
+            Self::DarwinArm64 => "arm64",
+            Self::DarwinX64 | Self::LinuxX64 => "x64",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, fmt, path::Path, str::FromStr};
 
-use crate::Invalid;
+use crate::text::Invalid;
 
 /// The folders that a template can name.
 #[derive(Debug, Clone, Copy)]
@@ -28,7 +28,8 @@ impl Template {
 }
 
 fn substitute(text: &str, folders: Folders) -> Result<OsString, Invalid> {
-    let (mut expanded, mut rest) = (OsString::new(), text);
+    let mut expanded = OsString::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         if let Some(literal) = before.strip_suffix('$') {
             expanded.push(literal);

@@ -9,7 +9,7 @@ pub struct Invalid(pub String);
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::Invalid(format!($($message)+)));
+            return Err($crate::text::Invalid(format!($($message)+)));
         }
     };
 }

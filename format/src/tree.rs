@@ -16,7 +16,10 @@ use nix::{
     unistd::symlinkat,
 };
 
-use crate::{FileEntry, Link, PackError, stored::writing};
+use crate::{
+    closure::{FileEntry, Link},
+    error::{PackError, writing},
+};
 
 const OPEN: OFlag = OFlag::O_NOFOLLOW.union(OFlag::O_CLOEXEC);
 const EXECUTABLE: Mode = Mode::from_bits_truncate(0o755);
@@ -25,7 +28,12 @@ const PLAIN: Mode = Mode::from_bits_truncate(0o644);
 /// One worker's view of the tree. It keeps the folders of its last file open, since the next is usually beside it.
 pub(crate) struct Tree<'a> {
     root: BorrowedFd<'a>,
-    open: Vec<(&'a str, OwnedFd)>,
+    open: Vec<OpenFolder<'a>>,
+}
+
+struct OpenFolder<'a> {
+    name: &'a str,
+    descriptor: OwnedFd,
 }
 
 impl<'a> Tree<'a> {
@@ -43,32 +51,33 @@ impl<'a> Tree<'a> {
         offset: u64,
         bytes: &[u8],
     ) -> Result<(), PackError> {
+        self.write_file(file, offset, bytes)
+            .map_err(writing(file.path.as_ref()))
+    }
+
+    fn write_file(&mut self, file: &'a FileEntry, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let (folder, name) = file.path.split();
         let mut flags = OPEN | OFlag::O_WRONLY | OFlag::O_CREAT;
         flags.set(OFlag::O_EXCL, bytes.len() as u64 == file.size);
         let mode = if file.executable { EXECUTABLE } else { PLAIN };
-        let opened = self
-            .enter(folder)
-            .and_then(|folder| Ok(openat(folder, name, flags, mode)?));
-        opened
-            .and_then(|opened| File::from(opened).write_all_at(bytes, offset))
-            .map_err(writing(file.path.as_ref()))
+        let opened = openat(self.enter(folder)?, name, flags, mode)?;
+        File::from(opened).write_all_at(bytes, offset)
     }
 
     pub fn link(&mut self, link: &'a Link) -> Result<(), PackError> {
         let (folder, name) = link.path.split();
-        let linked = self
-            .enter(folder)
-            .and_then(|folder| Ok(symlinkat(link.target.as_str(), folder, name)?));
-        linked.map_err(writing(link.path.as_ref()))
+        let path = link.path.as_ref();
+        let folder = self.enter(folder).map_err(writing(path))?;
+        symlinkat(link.target.as_str(), folder, name).map_err(|errno| writing(path)(errno.into()))
     }
 
+    /// Opens `folder`, and creates it and its parents where they are missing.
     fn enter(&mut self, folder: &'a str) -> io::Result<BorrowedFd<'_>> {
         let names = folder.split_terminator('/');
         let shared = names
             .clone()
             .zip(&self.open)
-            .take_while(|(name, (open, _))| name == open)
+            .take_while(|(name, open)| *name == open.name)
             .count();
         self.open.truncate(shared);
         for name in names.skip(shared) {
@@ -76,13 +85,13 @@ impl<'a> Tree<'a> {
                 Ok(()) | Err(Errno::EEXIST) => {}
                 Err(error) => return Err(error.into()),
             }
-            let child = openat(
+            let descriptor = openat(
                 self.current(),
                 name,
                 OPEN | OFlag::O_DIRECTORY,
                 Mode::empty(),
             )?;
-            self.open.push((name, child));
+            self.open.push(OpenFolder { name, descriptor });
         }
         Ok(self.current())
     }
@@ -90,6 +99,6 @@ impl<'a> Tree<'a> {
     fn current(&self) -> BorrowedFd<'_> {
         self.open
             .last()
-            .map_or(self.root, |(_, folder)| folder.as_fd())
+            .map_or(self.root, |folder| folder.descriptor.as_fd())
     }
 }

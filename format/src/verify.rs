@@ -8,15 +8,16 @@ use std::{
     io,
     os::{fd::BorrowedFd, unix::fs::FileExt},
     path::Path,
+    slice,
     sync::Mutex,
 };
 
 use rayon::prelude::*;
 
 use crate::{
-    Closure, FileEntry, PackError,
+    closure::{Closure, FileEntry},
+    error::{PackError, reading},
     hash::{Hint, STRIDE, Stretch, hint_count},
-    stored::reading,
     tree::Tree,
 };
 
@@ -37,6 +38,7 @@ struct Piece<'a> {
     file: &'a FileEntry,
     /// The hints of the whole file.
     hints: &'a [Hint],
+    /// Which stride of its file the piece is.
     index: usize,
     /// Where the piece starts in the contents.
     position: u64,
@@ -49,11 +51,8 @@ impl Piece<'_> {
     }
 
     fn stretch<'b>(&self, bytes: &'b [u8]) -> Stretch<'b> {
-        Stretch::new(
-            self.index.checked_sub(1).map(|before| &self.hints[before]),
-            self.offset(),
-            bytes,
-        )
+        let hint_before = self.hints[..self.index].last();
+        Stretch::new(hint_before, self.offset(), bytes)
     }
 
     fn matches(&self, stretch: Stretch) -> bool {
@@ -65,7 +64,10 @@ impl Piece<'_> {
 }
 
 /// A worker's own buffer, and its view of the copy.
-type Worker<'a> = (Vec<u8>, Option<Tree<'a>>);
+struct Worker<'a> {
+    buffer: Vec<u8>,
+    tree: Option<Tree<'a>>,
+}
 
 pub(crate) fn pass(
     closure: &Closure,
@@ -73,32 +75,36 @@ pub(crate) fn pass(
     copy: Option<BorrowedFd>,
 ) -> Result<(), PackError> {
     let pieces = pieces(closure, source.hints);
-    let worker = || (Vec::new(), copy.map(Tree::new));
-    match runs(&pieces).as_slice() {
-        // Done sooner than threads start.
-        [only] => check_run(source, &mut worker(), only),
-        runs => {
-            // Any run can be stolen, so the cores finish together. Each thread still keeps one buffer.
-            let workers: Vec<_> = (0..rayon::current_num_threads())
-                .map(|_| Mutex::new(worker()))
-                .collect();
-            runs.par_iter().with_max_len(1).try_for_each(|run| {
-                let own = &workers[rayon::current_thread_index().unwrap_or_default()];
-                check_run(source, &mut own.lock().expect("no holder panics"), run)
-            })
-        }
+    let runs = runs(&pieces);
+    let new_worker = || Worker {
+        buffer: Vec::new(),
+        tree: copy.map(Tree::new),
+    };
+    if let [only] = runs[..] {
+        // One run is checked in less time than threads take to start.
+        return check_run(source, &mut new_worker(), only);
     }
+    // Any run can be stolen, so the cores finish together. Each thread still keeps one buffer.
+    let workers: Vec<_> = (0..rayon::current_num_threads())
+        .map(|_| Mutex::new(new_worker()))
+        .collect();
+    runs.par_iter().with_max_len(1).try_for_each(|run| {
+        let thread = rayon::current_thread_index().unwrap_or_default();
+        let mut worker = workers[thread].lock().expect("no holder panics");
+        check_run(source, &mut worker, run)
+    })
 }
 
 fn check_run<'a>(
     source: &Source,
-    (buffer, tree): &mut Worker<'a>,
+    worker: &mut Worker<'a>,
     run: &[Piece<'a>],
 ) -> Result<(), PackError> {
-    let buffer = room_in(buffer, run[0].position, length_of(run));
+    let run_start = run[0].position;
+    let buffer = aligned_room(&mut worker.buffer, run_start, length_of(run));
     source
         .contents
-        .read_exact_at(buffer, run[0].position)
+        .read_exact_at(buffer, run_start)
         .map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => {
                 PackError::Damaged("its contents shrank while they were read".into())
@@ -106,11 +112,12 @@ fn check_run<'a>(
             _ => reading(source.path)(cause),
         })?;
     let bytes_of = |pieces: &[Piece]| {
-        &buffer[small(pieces[0].position - run[0].position)..][..length_of(pieces)]
+        let start = to_usize(pieces[0].position - run_start);
+        &buffer[start..][..length_of(pieces)]
     };
     let mut stretches: Vec<_> = run
-        .chunks(1)
-        .map(|piece| piece[0].stretch(bytes_of(piece)))
+        .iter()
+        .map(|piece| piece.stretch(bytes_of(slice::from_ref(piece))))
         .collect();
     Stretch::hash_all(&mut stretches);
     for (piece, stretch) in run.iter().zip(stretches) {
@@ -121,18 +128,21 @@ fn check_run<'a>(
             )));
         }
     }
-    let Some(tree) = tree else { return Ok(()) };
-    let mut of_each_file = run.chunk_by(|_, next| next.index > 0);
-    of_each_file
-        .try_for_each(|pieces| tree.write(pieces[0].file, pieces[0].offset(), bytes_of(pieces)))
+    if let Some(tree) = &mut worker.tree {
+        // Neighbouring pieces of one file are written in one call.
+        for pieces in run.chunk_by(|_, next| next.index > 0) {
+            tree.write(pieces[0].file, pieces[0].offset(), bytes_of(pieces))?;
+        }
+    }
+    Ok(())
 }
 
 /// `length` bytes of `buffer` that start half a page from `position`, on a cache line. AMD's Zen 3 copies at a third of
 /// its speed when the destination lies a few bytes further into its page than the source, as a plain allocation often does.
-fn room_in(buffer: &mut Vec<u8>, position: u64, length: usize) -> &mut [u8] {
+fn aligned_room(buffer: &mut Vec<u8>, position: u64, length: usize) -> &mut [u8] {
     const PAGE: usize = 4096;
     buffer.resize(buffer.len().max(length + PAGE), 0);
-    let wanted = (small(position) + PAGE / 2).next_multiple_of(64);
+    let wanted = (to_usize(position) + PAGE / 2).next_multiple_of(64);
     let start = wanted.wrapping_sub(buffer.as_ptr().addr()) % PAGE;
     &mut buffer[start..][..length]
 }
@@ -141,7 +151,7 @@ fn length_of(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.length).sum()
 }
 
-fn small(number: u64) -> usize {
+fn to_usize(number: u64) -> usize {
     number.try_into().expect("the closure's limits bound it")
 }
 
@@ -150,7 +160,7 @@ fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>>
     let mut position = 0;
     for file in closure.files() {
         let hints = all_hints
-            .split_off(..small(hint_count(file.size)))
+            .split_off(..to_usize(hint_count(file.size)))
             .expect("the hints were counted");
         for index in 0..=hints.len() {
             let length = STRIDE.min(file.size - index as u64 * STRIDE);
@@ -159,7 +169,7 @@ fn pieces<'a>(closure: &'a Closure, mut all_hints: &'a [Hint]) -> Vec<Piece<'a>>
                 hints,
                 index,
                 position,
-                length: small(length),
+                length: to_usize(length),
             });
             position += length;
         }
@@ -173,7 +183,10 @@ fn runs<'a>(mut pieces: &'a [Piece<'a>]) -> Vec<&'a [Piece<'a>]> {
     while let Some(first) = pieces.first() {
         let fits =
             |piece: &&Piece| piece.position + piece.length as u64 - first.position <= RUN_BYTES;
-        runs.extend(pieces.split_off(..pieces.iter().take(RUN_FILES).take_while(fits).count()));
+        let count = pieces.iter().take(RUN_FILES).take_while(fits).count();
+        let (run, rest) = pieces.split_at(count);
+        runs.push(run);
+        pieces = rest;
     }
     runs
 }

@@ -10,7 +10,7 @@ use std::{
 
 use acpack_format::{
     Closure, Description, Digest, Store, StoredPack,
-    closure::MAX_TOTAL_BYTES,
+    closure::{MAX_CLOSURE_BYTES, MAX_TOTAL_BYTES},
     hash::{Hint, STRIDE},
     store::Staged,
     stored::{self, CLOSURE, CONTENTS, DESCRIPTION, HINTS, PARTS, PROFILE},
@@ -163,7 +163,7 @@ impl Parts<'_> {
         match part {
             DESCRIPTION => stored::MAX_DESCRIPTION_BYTES,
             PROFILE => stored::MAX_PROFILE_BYTES,
-            CLOSURE => stored::MAX_CLOSURE_BYTES,
+            CLOSURE => MAX_CLOSURE_BYTES,
             HINTS => MAX_TOTAL_BYTES / STRIDE * size_of::<Hint>() as u64,
             _ => self.total.unwrap_or(MAX_TOTAL_BYTES),
         }

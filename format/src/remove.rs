@@ -1,0 +1,99 @@
+//! Removes a tree of files that an untrusted program may have made.
+
+use std::{
+    ffi::{CStr, CString},
+    io,
+    os::fd::{AsFd, BorrowedFd},
+    path::Path,
+};
+
+use nix::{
+    dir::{Dir, Entry, Type},
+    errno::Errno,
+    fcntl::{AT_FDCWD, OFlag, renameat},
+    sys::stat::{FchmodatFlags, Mode, fchmod, fchmodat, fstat},
+    unistd::{UnlinkatFlags, unlinkat},
+};
+use rayon::prelude::*;
+
+/// Folders nested deeper than this are moved to the top before removal, which bounds stack and descriptors.
+const MAX_DEPTH: usize = 32;
+/// The flags that open a folder, and refuse a link to one.
+pub(crate) const FOLDER: OFlag = OFlag::O_DIRECTORY
+    .union(OFlag::O_NOFOLLOW)
+    .union(OFlag::O_CLOEXEC);
+
+/// Removes whatever is at `path`, on all cores, whatever its modes and depth. It follows no link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_encoded_bytes())?;
+    Ok(remove(AT_FDCWD, &path, None, 0)?)
+}
+
+/// `top` is the outermost folder that is being removed, and `depth` counts the folders from there down to `name`.
+fn remove(
+    parent: BorrowedFd,
+    name: &CStr,
+    top: Option<BorrowedFd>,
+    depth: usize,
+) -> nix::Result<()> {
+    match remove_existing(parent, name, top, depth) {
+        Err(Errno::ENOENT) => Ok(()),
+        removed => removed,
+    }
+}
+
+fn remove_existing(
+    parent: BorrowedFd,
+    name: &CStr,
+    top: Option<BorrowedFd>,
+    depth: usize,
+) -> nix::Result<()> {
+    match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
+        // These errors may mean that the entry is a folder.
+        Err(Errno::EISDIR | Errno::EPERM | Errno::EACCES) => {}
+        unlinked => return unlinked,
+    }
+    let mut folder = open_for_emptying(parent, name)?;
+    if depth > MAX_DEPTH
+        && let Some(top) = top
+    {
+        let unique = format!(".deep-{}", fstat(&folder)?.st_ino);
+        return renameat(parent, name, top, unique.as_str());
+    }
+    loop {
+        let entries: Vec<Entry> = folder.iter().collect::<nix::Result<_>>()?;
+        let children = entries
+            .iter()
+            .filter(|entry| ![c".", c".."].contains(&entry.file_name()));
+        let (folders, files): (Vec<_>, Vec<_>) =
+            children.partition(|entry| entry.file_type() == Some(Type::Directory));
+        let here = folder.as_fd();
+        let top = top.unwrap_or(here);
+        let remove_child = |entry: &&Entry| remove(here, entry.file_name(), Some(top), depth + 1);
+        files.iter().try_for_each(remove_child)?;
+        if folders.len() > 1 {
+            folders.par_iter().try_for_each(remove_child)?;
+        } else {
+            // Threads are not worth starting for a small tree, and a process that will fork must not have any.
+            folders.iter().try_for_each(remove_child)?;
+        }
+        match unlinkat(parent, name, UnlinkatFlags::RemoveDir) {
+            // Folders deeper than the limit were moved here, so another round must remove them.
+            Err(Errno::ENOTEMPTY) if depth == 0 && !folders.is_empty() => {}
+            removed => return removed,
+        }
+    }
+}
+
+/// Opens a folder, and gives its owner the permissions to list it and to remove its entries.
+fn open_for_emptying(parent: BorrowedFd, name: &CStr) -> nix::Result<Dir> {
+    let folder = match Dir::openat(parent, name, FOLDER, Mode::empty()) {
+        Ok(folder) => folder,
+        Err(_) => {
+            fchmodat(parent, name, Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink)?;
+            Dir::openat(parent, name, FOLDER, Mode::empty())?
+        }
+    };
+    fchmod(&folder, Mode::S_IRWXU)?;
+    Ok(folder)
+}
