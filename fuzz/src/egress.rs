@@ -25,26 +25,27 @@ fn key() -> Variable {
 /// However the stream is cut, it keeps its length, gains nothing but stars, and shows no more of the value than the
 /// public prefix and seven characters.
 pub fn mask(input: &[u8]) -> Option<()> {
-    let [value, sizes, stream] = Vec::from_iter(input.splitn(3, |&byte| byte == b'\n'))[..] else {
+    let mut lines = input.splitn(3, |&byte| byte == b'\n');
+    let value = str::from_utf8(lines.next()?).ok()?.trim();
+    let sizes = lines.next()?;
+    let stream = lines.next()?;
+    // A shorter value may be taken for a word, and a star in a value cannot be told from the mask's stars.
+    if !(16..200).contains(&value.len()) || value.contains('*') {
         return None;
-    };
-    // A shorter one may be taken for a word, and a star cannot be told from what hides it.
-    let value = str::from_utf8(value)
-        .ok()
-        .map(str::trim)
-        .filter(|it| (16..200).contains(&it.len()) && !it.contains('*'))?;
-    let mut mask = Mask::new(vec![Arc::new(Bound::new(&PROFILE, &key(), value).ok()?)]);
-    let text = Vec::from_iter(stream.split(|&byte| byte == 0).take(8)).join(value.as_bytes());
-    let (mut rest, mut seen) = (&text[..], Vec::new());
-    for size in sizes
-        .iter()
-        .cycle()
-        .take(text.len())
-        .map(|&size| usize::from(size))
-        .chain([text.len()])
-    {
-        seen.extend(mask.piece(rest.split_off(..size.min(rest.len()))?.to_vec().into()));
     }
+    let bound = Bound::new(&PROFILE, &key(), value).ok()?;
+    let mut mask = Mask::new(vec![Arc::new(bound)]);
+    let parts: Vec<_> = stream.split(|&byte| byte == 0).take(8).collect();
+    let text = parts.join(value.as_bytes());
+
+    let mut rest = &text[..];
+    let mut seen = Vec::new();
+    for &size in sizes.iter().cycle().take(text.len()) {
+        let (piece, after) = rest.split_at(rest.len().min(size.into()));
+        seen.extend(mask.push(piece.to_vec().into()));
+        rest = after;
+    }
+    seen.extend(mask.push(rest.to_vec().into()));
     seen.extend(mask.finish());
     assert_eq!(seen.len(), text.len());
     assert!(
@@ -52,14 +53,20 @@ pub fn mask(input: &[u8]) -> Option<()> {
             .zip(&text)
             .all(|(seen, sent)| seen == sent || *seen == b'*')
     );
-    let telling = &value.as_bytes()[..if value.starts_with("sk-") { 11 } else { 8 }];
-    let places = text
-        .windows(value.len())
-        .enumerate()
-        .filter(|(_, window)| *window == value.as_bytes());
-    places
-        .map(|(at, _)| assert!(!seen[at..].starts_with(telling), "{}", seen.escape_ascii()))
-        .reduce(|(), ()| ())
+    let revealing_bytes = if value.starts_with("sk-") { 11 } else { 8 };
+    let revealing = &value.as_bytes()[..revealing_bytes];
+    let mut held_the_value = false;
+    for (at, window) in text.windows(value.len()).enumerate() {
+        if window == value.as_bytes() {
+            assert!(
+                !seen[at..].starts_with(revealing),
+                "{}",
+                seen.escape_ascii()
+            );
+            held_the_value = true;
+        }
+    }
+    held_the_value.then_some(())
 }
 
 /// Each line as a request's URL. A browser's parser finds the same host in it, and finds its path within the
@@ -106,12 +113,13 @@ pub fn requests(input: &[u8]) -> Option<()> {
         );
         Some(())
     };
-    str::from_utf8(input)
-        .ok()?
-        .lines()
-        .take(16)
-        .filter_map(check)
-        .reduce(|(), ()| ())
+    let mut checked_a_line = false;
+    for line in str::from_utf8(input).ok()?.lines().take(16) {
+        if check(line).is_some() {
+            checked_a_line = true;
+        }
+    }
+    checked_a_line.then_some(())
 }
 
 /// The agent's copy of a PEM file has nothing in it but certificates, and no damage hides one that follows.
@@ -119,20 +127,20 @@ pub fn certificates(input: &[u8]) -> Option<()> {
     const WHOLE: &[u8] = b"-----BEGIN CERTIFICATE-----\r\nAAAA\r\n-----END CERTIFICATE-----\n";
     let copy = certificates_only(input);
     let text = String::from_utf8_lossy(&copy);
-    let is_ours = |line: &str| {
+    let is_certificate_marker = |line: &str| {
         ["-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"]
             .iter()
-            .any(|it| line.starts_with(it))
+            .any(|marker| line.starts_with(marker))
     };
     assert!(
         text.lines()
             .filter(|line| line.starts_with('-'))
-            .all(is_ours),
+            .all(is_certificate_marker),
         "{text}"
     );
     assert_eq!(
         certificates_only(&[input, b"\n", WHOLE].concat()),
         [&copy, WHOLE].concat()
     );
-    copy.first().map(drop)
+    (!copy.is_empty()).then_some(())
 }

@@ -36,20 +36,7 @@ pub struct Bound {
 impl Bound {
     pub fn new(profile: &Profile, name: &Variable, value: &str) -> Result<Self, Refusal> {
         let secret = Secret::new(name.as_str(), value)?;
-        let prefixes = profile.credentials[name]
-            .prefixes
-            .iter()
-            .map(String::as_str);
-        let fits = |prefix: &&str| {
-            secret
-                .expose()
-                .strip_prefix(prefix)
-                .is_some_and(|rest| !rest.is_empty())
-        };
-        let prefix = prefixes
-            .filter(fits)
-            .max_by_key(|prefix| prefix.len())
-            .unwrap_or_default();
+        let prefix = public_prefix(&profile.credentials[name].prefixes, &secret);
         let mut random = [0; 20];
         getrandom::getrandom(&mut random).or_refuse(Code::Internal, "get random bytes")?;
         let placeholder = format!("{prefix}acpack{}", const_hex::encode(random));
@@ -68,6 +55,17 @@ impl Bound {
     pub(crate) fn public_bytes(&self) -> usize {
         self.public_bytes
     }
+}
+
+/// The longest of `prefixes` that the secret starts with and is longer than. It is empty if there is none.
+fn public_prefix<'a>(prefixes: &'a [String], secret: &Secret) -> &'a str {
+    let value = secret.expose();
+    prefixes
+        .iter()
+        .map(String::as_str)
+        .filter(|prefix| value.starts_with(prefix) && value.len() > prefix.len())
+        .max_by_key(|prefix| prefix.len())
+        .unwrap_or_default()
 }
 
 /// Binds the variables named with `--bind` and the members of the object on `--credentials-fd`, sorted by name.
@@ -89,35 +87,35 @@ pub fn bind(
         };
         bound.insert(name, Bound::new(profile, name, &value.to_string_lossy())?);
     }
-    for (name, value) in from_descriptor
-        .map(read_object)
-        .transpose()?
-        .unwrap_or_default()
-    {
+    let object = match from_descriptor {
+        Some(descriptor) => read_object(descriptor)?,
+        None => BTreeMap::new(),
+    };
+    for (name, value) in object {
         let name = declared(profile, &name, "--credentials-fd")?;
         let Value::String(value) = value else {
             return Err(Code::CredentialInvalid
                 .because(format_args!("--credentials-fd: {name} must be a string")));
         };
-        if bound
-            .insert(name, Bound::new(profile, name, &value)?)
-            .is_some()
-        {
+        let credential = Bound::new(profile, name, &value)?;
+        if bound.insert(name, credential).is_some() {
             let cause = format!("{name} is given by both --bind and --credentials-fd; keep one");
             return Err(Code::CredentialInvalid.because(cause));
         }
     }
-    match profile.credentials.keys().next() {
-        Some(first) if required && bound.is_empty() => {
-            Err(Code::CredentialMissing.because(format_args!(
-                "this agent needs {}; export it and pass --bind {first}, or use --credentials-fd",
-                declared_names(profile)
-            )))
-        }
-        _ => Ok(bound.into_values().collect()),
+    if required
+        && bound.is_empty()
+        && let Some(first) = profile.credentials.keys().next()
+    {
+        return Err(Code::CredentialMissing.because(format_args!(
+            "this agent needs {}; export it and pass --bind {first}, or use --credentials-fd",
+            declared_names(profile)
+        )));
     }
+    Ok(bound.into_values().collect())
 }
 
+/// The profile's credential that `text` names. `flag` is the option that `text` came from.
 fn declared<'a>(profile: &'a Profile, text: &str, flag: &str) -> Result<&'a Variable, Refusal> {
     let text = text.trim();
     if let Some(name) = profile
@@ -135,16 +133,14 @@ fn declared<'a>(profile: &'a Profile, text: &str, flag: &str) -> Result<&'a Vari
         "names something that the profile does not declare (not shown, since it may be a value)"
             .to_owned()
     };
-    let (names, edited) = (
-        declared_names(profile),
-        "An edit to its manifest counts after pack lock and pack build",
-    );
+    let names = declared_names(profile);
     Err(Code::CredentialUndeclared.because(format_args!(
-        "{flag} {cause}; this agent takes {names}. {edited}"
+        "{flag} {cause}; this agent takes {names}. \
+         An edit to its manifest counts after pack lock and pack build"
     )))
 }
 
-/// `--bind $TOKEN` is an easy slip, and many tokens are valid variable names.
+/// Whether `text` is safe to show. `--bind $TOKEN` is an easy slip, and many tokens are valid variable names.
 fn is_surely_a_name(text: &str) -> bool {
     let is_word = |word: &str| {
         (1..=12).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase())
@@ -161,12 +157,13 @@ fn declared_names(profile: &Profile) -> String {
     }
 }
 
-/// Stops at the closing brace, since the caller may leave its end of a pipe open.
+/// Reads the JSON object on `descriptor`. It stops at the closing brace,
+/// since the caller may leave its end of a pipe open.
 fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
     let unreadable = |cause: io::Error| {
         Code::DescriptorInvalid.because(format!("cannot read --credentials-fd: {cause}"))
     };
-    let mut reader = BufReader::new(Timed(BlockingFd(descriptor)).take(MAX_OBJECT_BYTES));
+    let mut reader = BufReader::new(TimeoutReader(BlockingFd(descriptor)).take(MAX_OBJECT_BYTES));
     let byte_order_mark = "\u{feff}".as_bytes();
     if reader
         .fill_buf()
@@ -175,7 +172,7 @@ fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
     {
         reader.consume(byte_order_mark.len());
     }
-    // The parser's own messages quote what it found.
+    // The parser's own message is left out, since it quotes what it found, which may be a value.
     BTreeMap::deserialize(&mut serde_json::Deserializer::from_reader(reader)).map_err(|error| {
         let fault = match error.classify() {
             Category::Io => return unreadable(error.into()),
@@ -190,9 +187,9 @@ fn read_object(descriptor: File) -> Result<BTreeMap<String, Value>, Refusal> {
 }
 
 /// A reader that gives up on a writer that stays silent.
-struct Timed(BlockingFd<File>);
+struct TimeoutReader(BlockingFd<File>);
 
-impl Read for Timed {
+impl Read for TimeoutReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.0.stays_silent_for(MAX_SILENCE) {
             let seconds = MAX_SILENCE.as_secs();

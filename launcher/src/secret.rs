@@ -4,7 +4,7 @@ use crate::refusal::{Code, Refusal};
 
 pub const MAX_SECRET_BYTES: usize = 16 << 10;
 
-/// It has no `Debug`, `Display` or `Serialize`, so it cannot reach a log, an event or an error.
+/// A secret has no `Debug`, `Display` or `Serialize`, so it cannot reach a log, an event or an error.
 pub struct Secret(Box<str>);
 
 impl Secret {
@@ -16,9 +16,8 @@ impl Secret {
                 Code::CredentialMissing.because(format_args!("{name} is empty; give it a value"))
             );
         }
-        if value.len() > MAX_SECRET_BYTES
-            || !value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-        {
+        let is_printable = value.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        if value.len() > MAX_SECRET_BYTES || !is_printable {
             let rule = format!(
                 "it must be one line of at most {MAX_SECRET_BYTES} printable ASCII characters"
             );

@@ -13,8 +13,10 @@ use rcgen::{
 };
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 
+use super::trust::crypto_provider;
+
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// A wildcard lets the agent ask for names without end.
+/// The cache of certificates needs a limit, since a wildcard lets the agent ask for any number of names.
 const MAX_REMEMBERED_HOSTS: usize = 64;
 
 pub struct Authority {
@@ -23,20 +25,18 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// Also gives its certificate, as PEM.
+    /// Makes a new authority, and gives it together with its certificate as PEM.
     pub fn new() -> Result<(Self, String), rcgen::Error> {
         let mut params = params("acpack launch authority", Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = new_key()?;
         let certificate = params.self_signed(&key)?.pem();
-        Ok((
-            Self {
-                issuer: Issuer::new(params, key),
-                servers: Mutex::default(),
-            },
-            certificate,
-        ))
+        let authority = Self {
+            issuer: Issuer::new(params, key),
+            servers: Mutex::default(),
+        };
+        Ok((authority, certificate))
     }
 
     /// The TLS settings with which the proxy answers as `host`.
@@ -48,26 +48,25 @@ impl Authority {
         let mut params = params("acpack proxy", vec![host.to_owned()])?;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        // Python verifies strictly, and then asks for this.
+        // Python's strict verification requires this extension.
         params.use_authority_key_identifier_extension = true;
         let key = new_key()?;
         let chain = vec![params.signed_by(&key, &self.issuer)?.into()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-        let builder = ServerConfig::builder_with_provider(super::trust::cryptography())
+        let builder = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()?;
         let mut server = builder.with_no_client_auth().with_single_cert(chain, key)?;
         server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         if servers.len() == MAX_REMEMBERED_HOSTS {
             servers.clear();
         }
-        Ok(servers
-            .entry(host.to_owned())
-            .or_insert(Arc::new(server))
-            .clone())
+        let server = Arc::new(server);
+        servers.insert(host.to_owned(), server.clone());
+        Ok(server)
     }
 }
 
-/// Not the default, P-384, which would add 2 ms to every launch.
+/// Makes a P-256 key. The library's default, P-384, would add 2 ms to every launch.
 fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

@@ -7,10 +7,12 @@ use std::{
     time::Duration,
 };
 
+use acpack_format::host::is_loopback;
+use hyper::Uri;
 use hyper_util::client::proxy::matcher::Intercept;
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, BufReader},
+    io::BufReader,
     net::{TcpStream, lookup_host},
     task::JoinSet,
     time::timeout,
@@ -19,39 +21,42 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use super::{
     failure::Failure,
-    operator::{Operator, ask_for_tunnel},
+    operator::{OperatorProxies, ask_for_tunnel},
     shared_rules::SharedRules,
-    trust::TrustRoots,
+    stream::Stream,
+    trust::{TrustRoots, crypto_provider},
 };
 use crate::policy::network::Destination;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Where all traffic goes through a proxy, the resolver often just never answers.
-const LOOKUP_LIMIT_BEHIND_A_PROXY: Duration = Duration::from_secs(1);
+const LOOKUP_TIMEOUT_BEHIND_A_PROXY: Duration = Duration::from_secs(1);
 /// How long one address of a host is tried alone.
 const HEAD_START: Duration = Duration::from_millis(250);
-
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-pub type Stream = Box<dyn Duplex>;
+/// Without a buffer, rustls would read only 4 KiB with each system call.
+const TLS_READ_BUFFER_BYTES: usize = 64 << 10;
 
 /// Who chose the destination.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Chooser {
-    /// Its addresses are checked.
+pub enum ChosenBy {
+    /// The agent asked for the destination, so its addresses are checked.
     Agent,
-    /// An endpoint, which may be anywhere.
+    /// The caller gave the destination with `--endpoint`, so it may have any address.
     Caller,
 }
 
-/// What a connection is for.
+/// What a connection carries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Carrying {
+pub enum Protocol {
+    /// Bytes that the proxy does not read.
     Tunnel,
     Http,
-    Https { http2: bool },
+    Https {
+        http2: bool,
+    },
 }
 
+/// An open connection to another machine.
 pub struct Dialed {
     pub stream: Stream,
     pub http2: bool,
@@ -63,7 +68,7 @@ pub struct Dialer {
     rules: SharedRules,
     roots: TrustRoots,
     tls: OnceLock<ClientConfig>,
-    operator: Operator,
+    operator: OperatorProxies,
 }
 
 impl Dialer {
@@ -72,7 +77,7 @@ impl Dialer {
             rules,
             roots,
             tls: OnceLock::new(),
-            operator: Operator::from_environment(),
+            operator: OperatorProxies::from_environment(),
         }
     }
 
@@ -80,11 +85,11 @@ impl Dialer {
     pub fn proxy_for(
         &self,
         destination: &Destination,
-        chooser: Chooser,
+        chosen_by: ChosenBy,
         plain: bool,
     ) -> Result<Option<Intercept>, Failure> {
         // A plain endpoint gets real credentials, which no third party should see.
-        if chooser == Chooser::Caller && (plain || is_loopback(&destination.host)) {
+        if chosen_by == ChosenBy::Caller && (plain || means_this_machine(&destination.host)) {
             return Ok(None);
         }
         self.operator.proxy_for(destination, !plain)
@@ -93,60 +98,60 @@ impl Dialer {
     pub async fn dial(
         &self,
         destination: &Destination,
-        chooser: Chooser,
-        carrying: Carrying,
+        chosen_by: ChosenBy,
+        protocol: Protocol,
     ) -> Result<Dialed, Failure> {
-        let late = || {
-            Failure::Upstream(format!(
+        let connecting = self.connect(destination, chosen_by, protocol);
+        match timeout(CONNECT_TIMEOUT, connecting).await {
+            Ok(outcome) => outcome,
+            Err(_elapsed) => Err(Failure::Upstream(format!(
                 "no connection within {} s",
-                CONNECT_LIMIT.as_secs()
-            ))
-        };
-        timeout(CONNECT_LIMIT, self.connect(destination, chooser, carrying))
-            .await
-            .map_err(|_| late())?
+                CONNECT_TIMEOUT.as_secs()
+            ))),
+        }
     }
 
     async fn connect(
         &self,
         destination: &Destination,
-        chooser: Chooser,
-        carrying: Carrying,
+        chosen_by: ChosenBy,
+        protocol: Protocol,
     ) -> Result<Dialed, Failure> {
-        let plain = carrying == Carrying::Http;
-        let proxy = self.proxy_for(destination, chooser, plain)?;
-        let addresses = match proxy {
-            // The proxy resolves the name for itself. What is known of it here is checked all the same.
-            Some(_) => timeout(LOOKUP_LIMIT_BEHIND_A_PROXY, resolve(destination))
-                .await
-                .into_iter()
-                .flatten()
-                .flatten()
-                .collect(),
-            None => resolve(destination).await?,
+        let plain = protocol == Protocol::Http;
+        let proxy = self.proxy_for(destination, chosen_by, plain)?;
+        let addresses = if proxy.is_some() {
+            // The operator's proxy resolves the name itself. Any addresses that are known here are still checked.
+            match timeout(LOOKUP_TIMEOUT_BEHIND_A_PROXY, resolve(destination)).await {
+                Ok(Ok(addresses)) => addresses,
+                Ok(Err(_)) | Err(_) => Vec::new(),
+            }
+        } else {
+            resolve(destination).await?
         };
-        if chooser == Chooser::Agent {
+        if chosen_by == ChosenBy::Agent {
             let rules = self.rules.current();
-            addresses
-                .iter()
-                .try_for_each(|address| rules.admit_address(destination, address.ip()))?;
+            for address in &addresses {
+                rules.admit_address(destination, address.ip())?;
+            }
         }
         let stream: Stream = match &proxy {
-            Some(proxy) if plain => self.reach_proxy(proxy).await?,
+            Some(proxy) if plain => self.connect_to_proxy(proxy).await?,
             Some(proxy) => {
-                ask_for_tunnel(self.reach_proxy(proxy).await?, proxy, destination).await?
+                let to_proxy = self.connect_to_proxy(proxy).await?;
+                ask_for_tunnel(to_proxy, proxy, destination).await?
             }
             None => Box::new(first_to_answer(addresses).await?),
         };
-        let Carrying::Https { http2 } = carrying else {
+        let Protocol::Https { http2 } = protocol else {
             return Ok(Dialed {
                 stream,
                 http2: false,
                 at_proxy: proxy.is_some() && plain,
             });
         };
-        let stream = self.secure(stream, &destination.host, http2).await?;
-        let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let stream = self.start_tls(stream, &destination.host, http2).await?;
+        let (_, session) = stream.get_ref();
+        let http2 = session.alpn_protocol() == Some(b"h2");
         Ok(Dialed {
             stream: Box::new(stream),
             http2,
@@ -154,83 +159,84 @@ impl Dialer {
         })
     }
 
-    async fn reach_proxy(&self, proxy: &Intercept) -> Result<Stream, Failure> {
-        let blame = |cause: &str| {
+    async fn connect_to_proxy(&self, proxy: &Intercept) -> Result<Stream, Failure> {
+        let outcome = self.connect_to_proxy_url(proxy.uri()).await;
+        outcome.map_err(|cause| {
             Failure::Upstream(format!("the operator's proxy {}: {cause}", proxy.uri()))
-        };
-        let (destination, tls) =
-            Destination::of_url(proxy.uri()).ok_or_else(|| blame("use an http or https proxy"))?;
-        let reach = async {
-            let stream: Stream = Box::new(first_to_answer(resolve(&destination).await?).await?);
-            Ok(if tls {
-                Box::new(self.secure(stream, &destination.host, false).await?)
-            } else {
-                stream
-            })
-        };
-        reach
-            .await
-            .map_err(|failure: Failure| blame(&failure.to_string()))
+        })
     }
 
-    async fn secure(
+    async fn connect_to_proxy_url(&self, url: &Uri) -> Result<Stream, Failure> {
+        let Some((destination, tls)) = Destination::of_url(url) else {
+            return Err(Failure::Upstream("use an http or https proxy".into()));
+        };
+        let addresses = resolve(&destination).await?;
+        let stream: Stream = Box::new(first_to_answer(addresses).await?);
+        if !tls {
+            return Ok(stream);
+        }
+        let stream = self.start_tls(stream, &destination.host, false).await?;
+        Ok(Box::new(stream))
+    }
+
+    async fn start_tls(
         &self,
         stream: Stream,
         host: &str,
-        http2: bool,
+        offer_http2: bool,
     ) -> Result<TlsStream<BufReader<Stream>>, Failure> {
-        let verifying = || {
-            let builder = ClientConfig::builder_with_provider(super::trust::cryptography())
-                .with_safe_default_protocol_versions();
-            builder
+        let mut config = self.tls_config().clone();
+        if offer_http2 {
+            config.alpn_protocols.push(b"h2".into());
+        }
+        config.alpn_protocols.push(b"http/1.1".into());
+        let name = ServerName::try_from(host.to_owned())
+            .map_err(|cause| Failure::upstream("TLS failed", &cause))?;
+        let stream = BufReader::with_capacity(TLS_READ_BUFFER_BYTES, stream);
+        let connector = TlsConnector::from(Arc::new(config));
+        connector
+            .connect(name, stream)
+            .await
+            .map_err(handshake_failure)
+    }
+
+    /// The roots are parsed for the first TLS connection, so that a launch does not wait for that.
+    fn tls_config(&self) -> &ClientConfig {
+        self.tls.get_or_init(|| {
+            ClientConfig::builder_with_provider(crypto_provider())
+                .with_safe_default_protocol_versions()
                 .expect("ring speaks the default versions")
                 .with_root_certificates(self.roots.parse())
                 .with_no_client_auth()
-        };
-        let mut config = self.tls.get_or_init(verifying).clone();
-        config.alpn_protocols = http2
-            .then(|| b"h2".into())
-            .into_iter()
-            .chain([b"http/1.1".into()])
-            .collect();
-        let name = ServerName::try_from(host.to_owned())
-            .map_err(|cause| Failure::upstream("TLS failed", &cause))?;
-        // rustls would read 4 KiB with each system call.
-        let stream = BufReader::with_capacity(64 << 10, stream);
-        TlsConnector::from(Arc::new(config))
-            .connect(name, stream)
-            .await
-            .map_err(|cause| {
-                let unverified = matches!(
-                    tls_error(&cause),
-                    Some(rustls::Error::InvalidCertificate(_))
-                );
-                let remedy = if unverified {
-                    "; if its CA is your own, name that in SSL_CERT_FILE"
-                } else {
-                    ""
-                };
-                Failure::Upstream(format!("TLS failed: {cause}{remedy}"))
-            })
+        })
     }
 }
 
+fn handshake_failure(cause: io::Error) -> Failure {
+    let remedy = match tls_error(&cause) {
+        Some(rustls::Error::InvalidCertificate(_)) => {
+            "; if its CA is your own, name that in SSL_CERT_FILE"
+        }
+        _ => "",
+    };
+    Failure::Upstream(format!("TLS failed: {cause}{remedy}"))
+}
+
+/// The TLS error inside `error`, if it holds one.
 pub fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
     error.get_ref()?.downcast_ref()
 }
 
-fn is_loopback(host: &str) -> bool {
-    host.parse().map_or(
-        host.rsplit('.').next() == Some("localhost"),
-        |address: std::net::IpAddr| address.is_loopback(),
-    )
+/// Whether `host` is loopback, or a name beneath `localhost`, which another machine would take to mean itself.
+fn means_this_machine(host: &str) -> bool {
+    is_loopback(host) || host.ends_with(".localhost")
 }
 
 async fn resolve(destination: &Destination) -> Result<Vec<SocketAddr>, Failure> {
     match lookup_host((destination.host.as_str(), destination.port)).await {
         Ok(addresses) => Ok(addresses.collect()),
         // Names under `localhost` are loopback by definition, though not every resolver knows.
-        Err(_) if is_loopback(&destination.host) => {
+        Err(_) if means_this_machine(&destination.host) => {
             Ok(vec![(Ipv4Addr::LOCALHOST, destination.port).into()])
         }
         Err(cause) => Err(Failure::upstream("cannot resolve the name", &cause)),
@@ -239,22 +245,30 @@ async fn resolve(destination: &Destination) -> Result<Vec<SocketAddr>, Failure> 
 
 /// Tries the addresses in order, without waiting long on one that stays silent.
 pub async fn first_to_answer(addresses: Vec<SocketAddr>) -> Result<TcpStream, Failure> {
-    let (mut untried, mut attempts) = (addresses.into_iter(), JoinSet::new());
+    let mut untried = addresses.into_iter();
+    let mut attempts = JoinSet::new();
     let mut last_error = io::Error::other("the name has no address");
     loop {
         if let Some(address) = untried.next() {
-            attempts.spawn(async move {
-                let stream = TcpStream::connect(address).await?;
-                stream.set_nodelay(true).map(|()| stream)
-            });
+            attempts.spawn(connect_tcp(address));
         }
-        match timeout(HEAD_START, attempts.join_next()).await {
-            Ok(Some(attempt)) => match attempt.unwrap_or_else(|cause| Err(cause.into())) {
-                Ok(stream) => return Ok(stream),
-                Err(error) => last_error = error,
-            },
-            Ok(None) => return Err(Failure::upstream("cannot connect", &last_error)),
-            Err(_still_waiting) => {}
+        let Ok(finished) = timeout(HEAD_START, attempts.join_next()).await else {
+            // The attempts so far go on, and the next address joins them.
+            continue;
+        };
+        let Some(attempt) = finished else {
+            return Err(Failure::upstream("cannot connect", &last_error));
+        };
+        match attempt {
+            Ok(Ok(stream)) => return Ok(stream),
+            Ok(Err(connect_error)) => last_error = connect_error,
+            Err(task_error) => last_error = task_error.into(),
         }
     }
+}
+
+async fn connect_tcp(address: SocketAddr) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }

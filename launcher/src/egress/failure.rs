@@ -1,11 +1,7 @@
-//! Why a request went no further, as the agent and the supervisor each learn it.
+//! Why a request went no further.
 
-use std::{error::Error, fmt::Display, iter};
+use std::{error::Error, fmt::Display};
 
-use http_body_util::{Either, Full};
-use hyper::{Response, StatusCode, ext::ReasonPhrase, header};
-
-use super::forward::Answer;
 use crate::{
     notice::{Area, Notice},
     policy::network::Denial,
@@ -17,8 +13,8 @@ pub enum Failure {
     Malformed(&'static str),
     #[error("{1}")]
     Denied(Area, String),
-    #[error("the agent already has {0} {1} open, which is the limit; close some")]
-    Busy(usize, &'static str),
+    #[error("the agent already has {limit} {what} open, which is the limit; close some")]
+    Busy { limit: usize, what: &'static str },
     #[error("{0}")]
     Upstream(String),
 }
@@ -37,47 +33,29 @@ impl Failure {
         Self::Denied(Area::Network, reason.to_string())
     }
 
-    /// Keeps a failure of our own that a library wrapped; describes any other by its first cause.
+    /// The failure for a library's `error`. If the library wrapped a failure of ours, that one is kept. Any other
+    /// error is described by its root cause.
     pub fn upstream(step: impl Display, error: &(dyn Error + 'static)) -> Self {
-        let causes = || iter::successors(Some(error), |&error| error.source());
-        let own = causes().find_map(|cause| cause.downcast_ref::<Self>());
-        own.cloned().unwrap_or_else(|| {
-            Self::Upstream(format!("{step}: {}", causes().last().unwrap_or(error)))
-        })
+        let mut cause = error;
+        loop {
+            if let Some(failure) = cause.downcast_ref::<Self>() {
+                return failure.clone();
+            }
+            match cause.source() {
+                Some(source) => cause = source,
+                None => return Self::Upstream(format!("{step}: {cause}")),
+            }
+        }
     }
 
     pub fn notice(&self, subject: &str) -> Notice {
         match self {
-            Self::Malformed(_) | Self::Busy(..) => Notice::denial(Area::Network, subject, self),
+            Self::Malformed(_) | Self::Busy { .. } => Notice::denial(Area::Network, subject, self),
             Self::Denied(area, reason) => Notice::denial(*area, subject, reason),
             Self::Upstream(reason) => Notice::UpstreamFailure {
                 host: subject.to_owned(),
                 reason: reason.clone(),
             },
         }
-    }
-
-    pub fn answer(&self) -> Answer {
-        let status = match self {
-            Self::Malformed(_) => StatusCode::BAD_REQUEST,
-            Self::Denied(..) => StatusCode::FORBIDDEN,
-            Self::Busy(..) => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Upstream(_) => StatusCode::BAD_GATEWAY,
-        };
-        let mut answer = Response::new(Either::Left(Full::from(format!("acpack: {self}\n"))));
-        *answer.status_mut() = status;
-        answer.headers_mut().insert(
-            header::CONTENT_TYPE,
-            header::HeaderValue::from_static("text/plain"),
-        );
-        // Of a refused CONNECT, most clients show the status line at best.
-        let phrase = format!(
-            "{} (acpack: {self})",
-            status.canonical_reason().unwrap_or_default()
-        );
-        if let Ok(phrase) = ReasonPhrase::try_from(phrase) {
-            answer.extensions_mut().insert(phrase);
-        }
-        answer
     }
 }

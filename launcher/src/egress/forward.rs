@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http_body_util::{Either, Full};
+use http_body_util::Either;
 use hyper::{
     Method, Request, Response, StatusCode, Uri, Version,
     body::{Body, Incoming},
@@ -11,12 +10,12 @@ use hyper::{
     http::{request::Parts, uri::Authority},
     upgrade::{self, OnUpgrade},
 };
-use hyper_util::rt::TokioIo;
+use hyper_util::{client::legacy, rt::TokioIo};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    MAX_REQUESTS, Shared, dial::Chooser, failure::Failure, headers, mask::Mask, pool::Pools,
-    relayed::Relayed, tunnel,
+    answer::Answer, dial::ChosenBy, failure::Failure, headers, mask::Mask, masked_body::MaskedBody,
+    state::ProxyState, tunnel,
 };
 use crate::{
     credentials::Bound,
@@ -24,47 +23,35 @@ use crate::{
     policy::network::{Destination, Rules},
 };
 
-/// The proxy's own words, or the host's.
-pub type Answer = Response<Either<Full<Bytes>, Relayed>>;
-
 /// Forwards a request to `destination`, which the rules have admitted. Nothing in the request can change where it goes.
 pub async fn request(
-    shared: &Arc<Shared>,
+    state: &Arc<ProxyState>,
     mut request: Request<Incoming>,
     destination: &Destination,
     tls: bool,
 ) -> Result<Answer, Failure> {
-    let place = shared
-        .requests
-        .clone()
-        .try_acquire_owned()
-        .map_err(|_| Failure::Busy(MAX_REQUESTS, "requests"))?;
-    let websocket = headers::lists(request.headers(), header::UPGRADE, "websocket")
-        .then(|| upgrade::on(&mut request));
+    let permit = Arc::new(state.request_permit()?);
+    let is_websocket = headers::has_token(request.headers(), header::UPGRADE, "websocket");
+    let agent_upgrade = if is_websocket {
+        Some(upgrade::on(&mut request))
+    } else {
+        None
+    };
     let (mut head, body) = request.into_parts();
-    let rules = shared.rules.current();
+    let rules = state.rules.current();
     check_destination(&head, destination)?;
-    headers::cross_hop(&mut head.headers, websocket.is_some());
+    headers::strip_hop_by_hop(&mut head.headers, is_websocket);
     headers::join_cookies(&mut head.headers);
-    let credentials = broker(&rules, &shared.credentials, &mut head, destination, tls)?;
-    let chooser = address(shared, &rules, &mut head, destination, tls)?;
+    let credentials = insert_credentials(&rules, &state.credentials, &mut head, destination, tls)?;
+    let chosen_by = set_url(state, &rules, &mut head, destination, tls)?;
 
     // Only HTTP/1.1 can be upgraded.
-    let client = shared
-        .pools
-        .get_or_init(|| Pools::new(&shared.dialer))
-        .client(chooser, websocket.is_none());
-    let response = client.request(Request::from_parts(head, body)).await;
-    let mut response =
-        response.map_err(
-            |cause| match Failure::upstream("the request failed", &cause) {
-                // Not by its URL, since the agent reads this too.
-                Failure::Upstream(reason) if chooser == Chooser::Caller => {
-                    Failure::Upstream(format!("its --endpoint: {reason}"))
-                }
-                failure => failure,
-            },
-        )?;
+    let offer_http2 = !is_websocket;
+    let client = state.pools().client(chosen_by, offer_http2);
+    let mut response = client
+        .request(Request::from_parts(head, body))
+        .await
+        .map_err(|cause| request_failure(&cause, chosen_by))?;
     if !credentials.is_empty()
         && headers::is_compressed(response.headers())
         && !response.body().is_end_stream()
@@ -74,26 +61,35 @@ pub async fn request(
     }
 
     let mask = Mask::new(credentials);
-    let place = Arc::new(place);
     let switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     if switched {
-        let agent = websocket
+        let agent = agent_upgrade
             .ok_or_else(|| Failure::Upstream("the host switched protocols unasked".into()))?;
         tokio::spawn(join_upgraded(
             agent,
             upgrade::on(&mut response),
             mask.clone(),
-            place.clone(),
+            permit.clone(),
         ));
     }
     let (mut head, body) = response.into_parts();
-    headers::cross_hop(&mut head.headers, switched);
+    headers::strip_hop_by_hop(&mut head.headers, switched);
     mask.headers(&mut head.headers);
-    // The extensions hold the host's own status text.
+    // The extensions hold the host's own status text, which is not masked.
     head.extensions.clear();
     head.version = Version::HTTP_11;
-    let body = Relayed::new(body, mask, shared.clone(), destination.clone(), place);
+    let body = MaskedBody::new(body, mask, state.clone(), destination.clone(), permit);
     Ok(Response::from_parts(head, Either::Right(body)))
+}
+
+fn request_failure(cause: &legacy::Error, chosen_by: ChosenBy) -> Failure {
+    match Failure::upstream("the request failed", cause) {
+        // The message leaves out the endpoint's URL, since the agent reads it too.
+        Failure::Upstream(reason) if chosen_by == ChosenBy::Caller => {
+            Failure::Upstream(format!("its --endpoint: {reason}"))
+        }
+        failure => failure,
+    }
 }
 
 /// A request that names another host than its connection does is an attempt at fronting, or a mistake.
@@ -103,18 +99,15 @@ fn check_destination(head: &Parts, destination: &Destination) -> Result<(), Fail
             "a request needs a path that starts with /",
         ));
     }
-    let hosts = head
-        .headers
-        .get_all(header::HOST)
-        .iter()
-        .map(|host| Authority::try_from(host.as_bytes()).ok());
-    let mut named = hosts.chain(head.uri.authority().cloned().map(Some));
-    if named.all(|named| {
-        named
-            .and_then(|named| Destination::parse(&named, destination.port))
-            .as_ref()
-            == Some(destination)
-    }) {
+    let is_destination = |authority: &Authority| {
+        Destination::parse(authority, destination.port).as_ref() == Some(destination)
+    };
+    let url_agrees = head.uri.authority().is_none_or(is_destination);
+    let headers_agree =
+        head.headers.get_all(header::HOST).iter().all(|host| {
+            Authority::try_from(host.as_bytes()).is_ok_and(|host| is_destination(&host))
+        });
+    if url_agrees && headers_agree {
         return Ok(());
     }
     Err(Failure::denied(
@@ -123,7 +116,7 @@ fn check_destination(head: &Parts, destination: &Destination) -> Result<(), Fail
 }
 
 /// Swaps placeholders for real values where the rules allow. Gives every credential that this host may know.
-fn broker(
+fn insert_credentials(
     rules: &Rules,
     bound: &[Arc<Bound>],
     head: &mut Parts,
@@ -140,74 +133,78 @@ fn broker(
             continue;
         };
         for field in fields.iter_mut() {
-            let Some(text) = field
-                .to_str()
-                .ok()
-                .filter(|text| text.contains(&credential.placeholder))
-            else {
+            let Ok(text) = field.to_str() else {
                 continue;
             };
+            if !text.contains(&credential.placeholder) {
+                continue;
+            }
             rules.admit_credential(&credential.name, destination, tls, head.uri.path())?;
             let real = text.replacen(&credential.placeholder, credential.secret().expose(), 1);
             *field = HeaderValue::try_from(real).expect("a secret is printable ASCII");
-            // This keeps it out of HTTP/2's compression table, whose size would tell on it.
+            // A sensitive field stays out of HTTP/2's compression table, where message sizes could reveal the value.
             field.set_sensitive(true);
         }
     }
     if !known.is_empty() {
-        if ["TRACE", "TRACK"]
-            .iter()
-            .any(|echo| head.method.as_str().eq_ignore_ascii_case(echo))
-        {
+        let method = head.method.as_str();
+        if method.eq_ignore_ascii_case("TRACE") || method.eq_ignore_ascii_case("TRACK") {
             return Err(Failure::Denied(
                 Area::Credential,
                 "TRACE would echo a credential; no flag allows it".into(),
             ));
         }
-        headers::guard(&mut head.headers);
+        headers::prepare_for_credential(&mut head.headers);
     }
     Ok(known)
 }
 
 /// Gives the request its URL, from the destination or its endpoint. The client derives `Host` from that.
-fn address(
-    shared: &Shared,
+fn set_url(
+    state: &ProxyState,
     rules: &Rules,
     head: &mut Parts,
     destination: &Destination,
     tls: bool,
-) -> Result<Chooser, Failure> {
-    let (path, headers) = (head.uri.path(), &mut head.headers);
-    let (mut url, chooser) = if let Some(endpoint) = rules.endpoint(destination) {
+) -> Result<ChosenBy, Failure> {
+    let path = head.uri.path();
+    let mut url;
+    let chosen_by;
+    if let Some(endpoint) = rules.endpoint(destination) {
+        chosen_by = ChosenBy::Caller;
+        url = endpoint.join(path).ok_or_else(|| {
+            Failure::denied("the path leads out of the --endpoint URL's own; write it without ..")
+        })?;
         let host = HeaderValue::try_from(destination.allowed_by().to_string())
             .expect("a host is printable ASCII");
-        headers.insert("x-forwarded-host", host);
-        let climbs = || {
-            Failure::denied("the path leads out of the --endpoint URL's own; write it without ..")
-        };
-        (endpoint.join(path).ok_or_else(climbs)?, Chooser::Caller)
+        head.headers.insert("x-forwarded-host", host);
     } else {
-        if !tls && let Some(proxy) = shared.dialer.proxy_for(destination, Chooser::Agent, true)? {
-            headers.extend(
-                proxy
-                    .basic_auth()
-                    .map(|login| (header::PROXY_AUTHORIZATION, login.clone())),
-            );
+        chosen_by = ChosenBy::Agent;
+        url = destination.origin(tls) + path;
+        // Plain HTTP goes to the operator's proxy without a tunnel, so each request carries the login.
+        if !tls
+            && let Some(proxy) = state.dialer.proxy_for(destination, chosen_by, true)?
+            && let Some(login) = proxy.basic_auth()
+        {
+            head.headers
+                .insert(header::PROXY_AUTHORIZATION, login.clone());
         }
-        (destination.origin(tls) + path, Chooser::Agent)
-    };
-    url.extend(head.uri.query().into_iter().flat_map(|query| ["?", query]));
+    }
+    if let Some(query) = head.uri.query() {
+        url.push('?');
+        url.push_str(query);
+    }
     head.uri = Uri::try_from(url).map_err(|_| Failure::Malformed("the URL is too long"))?;
     head.version = Version::HTTP_11;
     head.extensions.clear();
-    Ok(chooser)
+    Ok(chosen_by)
 }
 
 async fn join_upgraded(
     agent: OnUpgrade,
     host: OnUpgrade,
     mask: Mask,
-    _place: Arc<OwnedSemaphorePermit>,
+    _permit: Arc<OwnedSemaphorePermit>,
 ) {
     if let Ok((agent, host)) = tokio::try_join!(agent, host) {
         tunnel::join_masked(TokioIo::new(agent), TokioIo::new(host), mask).await;

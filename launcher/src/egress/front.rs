@@ -2,9 +2,8 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use http_body_util::{Either, Full};
 use hyper::{
-    Method, Request, Response,
+    Method, Request,
     body::Incoming,
     server::conn::{http1, http2},
     service::service_fn,
@@ -20,11 +19,13 @@ use tokio::{
 use tokio_rustls::LazyConfigAcceptor;
 
 use super::{
-    Shared,
-    dial::{Carrying, Chooser, Duplex, Stream, tls_error},
+    answer::{self, Answer},
+    dial::{ChosenBy, Protocol, tls_error},
     failure::Failure,
-    forward::{self, Answer},
+    forward,
     headers::MAX_HEADER_BYTES,
+    state::ProxyState,
+    stream::{Duplex, Stream},
     tunnel::{self, TLS_HANDSHAKE},
 };
 use crate::policy::network::Destination;
@@ -38,34 +39,42 @@ struct Granted {
 }
 
 /// Serves one connection to its end.
-pub async fn serve(shared: Arc<Shared>, agent: TcpStream) {
+pub async fn serve(state: Arc<ProxyState>, agent: TcpStream) {
     let (grant, mut granted) = mpsc::channel(1);
     let service = service_fn(|request| {
-        let (shared, grant) = (shared.clone(), grant.clone());
-        async move { Ok::<_, Infallible>(answer(&shared, request, &grant).await) }
+        let state = state.clone();
+        let grant = grant.clone();
+        async move { Ok::<_, Infallible>(handle_request(&state, request, &grant).await) }
     });
     // An error here is the agent hanging up, or bytes that are not HTTP and have had their 400.
     let _ = http1_server()
         .serve_connection(TokioIo::new(agent), service)
         .with_upgrades()
         .await;
-    if let Ok(Granted {
+    let Ok(Granted {
         destination,
         agent,
         host,
     }) = granted.try_recv()
-        && let Ok(agent) = agent.await
-    {
-        let outcome = match host {
-            Some(host) => tunnel::join_checked(TokioIo::new(agent), host, &destination).await,
-            None => read_requests(&shared, TokioIo::new(agent), &destination).await,
-        };
-        outcome.unwrap_or_else(|failure| shared.report(&destination, &failure));
+    else {
+        return;
+    };
+    let Ok(agent) = agent.await else {
+        return;
+    };
+    let agent = TokioIo::new(agent);
+    let outcome = match host {
+        Some(host) => tunnel::join_checked(agent, host, &destination).await,
+        None => read_requests(&state, agent, &destination).await,
+    };
+    if let Err(failure) = outcome {
+        state.report(&destination, &failure);
     }
 }
 
-async fn answer(
-    shared: &Arc<Shared>,
+/// Answers one request. A CONNECT that is granted goes to `grant`, to be carried out once HTTP has ended.
+async fn handle_request(
+    state: &Arc<ProxyState>,
     request: Request<Incoming>,
     grant: &mpsc::Sender<Granted>,
 ) -> Answer {
@@ -80,39 +89,37 @@ async fn answer(
         let failure = Failure::Malformed(
             "this is a proxy: send CONNECT HOST:PORT or a whole URL, with a plain host",
         );
-        return refuse(shared, "the proxy", &failure);
+        return refuse(state, "the proxy", &failure);
     };
-    let admitted = shared.rules.current().admit(&destination);
+    let admitted = state.rules.current().admit(&destination);
     let outcome = match admitted {
-        Ok(()) if is_connect => connect(shared, request, &destination, grant).await,
-        Ok(()) => forward::request(shared, request, &destination, tls).await,
+        Ok(()) if is_connect => connect(state, request, &destination, grant).await,
+        Ok(()) => forward::request(state, request, &destination, tls).await,
         Err(denial) => Err(denial.into()),
     };
-    outcome.unwrap_or_else(|failure| refuse(shared, &destination, &failure))
+    outcome.unwrap_or_else(|failure| refuse(state, &destination, &failure))
 }
 
-fn refuse(shared: &Shared, subject: impl ToString, failure: &Failure) -> Answer {
-    shared.report(subject, failure);
-    failure.answer()
+fn refuse(state: &ProxyState, subject: impl ToString, failure: &Failure) -> Answer {
+    state.report(subject, failure);
+    answer::failed(failure)
 }
 
 async fn connect(
-    shared: &Shared,
+    state: &ProxyState,
     request: Request<Incoming>,
     destination: &Destination,
     grant: &mpsc::Sender<Granted>,
 ) -> Result<Answer, Failure> {
     // Node sends plain HTTP through CONNECT too, and its Host header needs the same check as any other.
-    let host = if destination.port == 80 || shared.rules.current().reads_requests(destination) {
+    let host = if destination.port == 80 || state.rules.current().reads_requests(destination) {
         None
     } else {
-        Some(
-            shared
-                .dialer
-                .dial(destination, Chooser::Agent, Carrying::Tunnel)
-                .await?
-                .stream,
-        )
+        let dialed = state
+            .dialer
+            .dial(destination, ChosenBy::Agent, Protocol::Tunnel)
+            .await?;
+        Some(dialed.stream)
     };
     let granted = Granted {
         destination: destination.clone(),
@@ -122,42 +129,38 @@ async fn connect(
     grant
         .try_send(granted)
         .map_err(|_| Failure::Malformed("a connection takes one CONNECT"))?;
-    Ok(Response::new(Either::Left(Full::default())))
+    Ok(answer::connected())
 }
 
 /// Answers as `destination`, with or without TLS as the agent begins.
 async fn read_requests(
-    shared: &Arc<Shared>,
+    state: &Arc<ProxyState>,
     agent: impl Duplex + 'static,
     destination: &Destination,
 ) -> Result<(), Failure> {
     let mut agent = BufReader::with_capacity(1024, agent);
-    if !agent
-        .fill_buf()
-        .await
-        .is_ok_and(|opening| opening.first() == Some(&TLS_HANDSHAKE))
-    {
-        serve_as(shared, Box::new(agent), destination, Carrying::Http).await;
+    let opening = agent.fill_buf().await.unwrap_or_default();
+    if opening.first() != Some(&TLS_HANDSHAKE) {
+        serve_as(state, Box::new(agent), destination, Protocol::Http).await;
         return Ok(());
     }
     let Ok(hello) = LazyConfigAcceptor::new(Acceptor::default(), agent).await else {
         return Err(Failure::Malformed("the TLS handshake is malformed"));
     };
     tunnel::check_server_name(hello.client_hello().server_name(), destination)?;
-    let server = shared.authority.server(&destination.host);
-    match hello
-        .into_stream(
-            server.map_err(|cause| Failure::upstream("cannot make a certificate", &*cause))?,
-        )
-        .await
-    {
+    let server = state
+        .authority
+        .server(&destination.host)
+        .map_err(|cause| Failure::upstream("cannot make a certificate", &*cause))?;
+    match hello.into_stream(server).await {
         Ok(agent) => {
-            let http2 = agent.get_ref().1.alpn_protocol() == Some(b"h2");
+            let (_, session) = agent.get_ref();
+            let http2 = session.alpn_protocol() == Some(b"h2");
             serve_as(
-                shared,
+                state,
                 Box::new(agent),
                 destination,
-                Carrying::Https { http2 },
+                Protocol::Https { http2 },
             )
             .await;
             Ok(())
@@ -169,37 +172,40 @@ async fn read_requests(
     }
 }
 
+/// Serves the requests on a connection whose TLS, if it has any, ends at the proxy.
 async fn serve_as(
-    shared: &Arc<Shared>,
+    state: &Arc<ProxyState>,
     agent: Stream,
     destination: &Destination,
-    carrying: Carrying,
+    protocol: Protocol,
 ) {
-    let (shared, destination) = (shared.clone(), destination.clone());
+    let state = state.clone();
+    let destination = destination.clone();
+    let tls = protocol != Protocol::Http;
     let service = service_fn(move |request| {
-        let (shared, destination) = (shared.clone(), destination.clone());
+        let state = state.clone();
+        let destination = destination.clone();
         async move {
-            let outcome =
-                forward::request(&shared, request, &destination, carrying != Carrying::Http).await;
-            Ok::<_, Infallible>(
-                outcome.unwrap_or_else(|failure| refuse(&shared, &destination, &failure)),
-            )
+            let outcome = forward::request(&state, request, &destination, tls).await;
+            let answer = outcome.unwrap_or_else(|failure| refuse(&state, &destination, &failure));
+            Ok::<_, Infallible>(answer)
         }
     });
-    let _ = if carrying == (Carrying::Https { http2: true }) {
+    // An error of either server means that the agent hung up or did not speak HTTP, which needs no report.
+    if matches!(protocol, Protocol::Https { http2: true }) {
         // The library flushes each frame by itself. Through a pipe, those that are ready go out together.
         let (served, piped) = duplex(tunnel::BUFFER_BYTES);
         let mut server = http2::Builder::new(TokioExecutor::new());
         let serving = server
             .max_header_list_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(served), service);
-        tokio::join!(serving, tunnel::join(agent, piped)).0
+        let _ = tokio::join!(serving, tunnel::join(agent, piped));
     } else {
-        http1_server()
+        let _ = http1_server()
             .serve_connection(TokioIo::new(agent), service)
             .with_upgrades()
-            .await
-    };
+            .await;
+    }
 }
 
 fn http1_server() -> http1::Builder {

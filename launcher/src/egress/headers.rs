@@ -7,7 +7,7 @@ use crate::policy::network::headers::{HOP_BY_HOP, REROUTING};
 pub const MAX_HEADER_BYTES: u32 = 64 << 10;
 
 /// Whether the comma-separated header `name` has `token`.
-pub fn lists(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
+pub fn has_token(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
     tokens(headers, name).any(|listed| listed.eq_ignore_ascii_case(token))
 }
 
@@ -15,14 +15,16 @@ fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers
         .get_all(name)
         .into_iter()
-        .flat_map(HeaderValue::to_str)
+        .filter_map(|value| value.to_str().ok())
         .flat_map(|value| value.split(','))
         .map(str::trim)
 }
 
-/// Removes what concerned the last connection. Each message is framed anew, so none can hide another.
-pub fn cross_hop(headers: &mut HeaderMap, websocket: bool) {
-    let takes_trailers = lists(headers, header::TE, "trailers");
+/// Removes the headers that concerned only the previous connection.
+///
+/// Each message is framed anew, so none can hide another.
+pub fn strip_hop_by_hop(headers: &mut HeaderMap, websocket: bool) {
+    let takes_trailers = has_token(headers, header::TE, "trailers");
     if headers.contains_key(header::TRANSFER_ENCODING) {
         headers.remove(header::CONTENT_LENGTH);
     }
@@ -55,8 +57,9 @@ pub fn join_cookies(headers: &mut HeaderMap) {
     }
 }
 
-/// Prepares a request to a credential's host: it goes where it says, and its answer can be searched for the value.
-pub fn guard(headers: &mut HeaderMap) {
+/// Prepares a request to a credential's host, so that no header reroutes it and its answer can be searched for the
+/// real value.
+pub fn prepare_for_credential(headers: &mut HeaderMap) {
     for name in REROUTING {
         headers.remove(name);
     }
@@ -69,8 +72,10 @@ pub fn guard(headers: &mut HeaderMap) {
     for name in offers.into_iter().chain([header::ACCEPT_ENCODING]) {
         headers.insert(name, HeaderValue::from_static("identity"));
     }
-    // A value could be fetched in slices too short to recognise. A host is always free to ignore this header.
+    // With ranges, a value could be fetched in slices too short to recognise. Clients cope without them, since any
+    // host may ignore the header.
     headers.remove(header::RANGE);
+    // The usual WebSocket extension is compression.
     headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
 }
 
@@ -80,6 +85,6 @@ pub fn is_compressed(headers: &HeaderMap) -> bool {
     codings.into_iter().any(|name| {
         compressions
             .iter()
-            .any(|coding| lists(headers, name.clone(), coding))
+            .any(|coding| has_token(headers, name.clone(), coding))
     })
 }

@@ -10,7 +10,7 @@ use crate::credentials::Bound;
 
 /// The end of a piece is held back once it matches this many secret bytes. Holding a shorter match would stall
 /// a stream by chance, and would let the agent confirm guesses at the value one byte at a time.
-const TELLING_BYTES: usize = 8;
+const SIGNIFICANT_BYTES: usize = 8;
 
 /// Overwrites real values with as many `*`, so that lengths and framing stay right.
 #[derive(Clone)]
@@ -42,29 +42,40 @@ impl Mask {
     }
 
     /// Takes the next piece of a stream, and gives what may be passed on now.
-    pub fn piece(&mut self, piece: Bytes) -> Bytes {
+    pub fn push(&mut self, piece: Bytes) -> Bytes {
         let text = if self.tail.is_empty() {
             piece
         } else {
             [&self.tail[..], &piece].concat().into()
         };
-        let text = self.overwritten(&text).map_or(text, Bytes::from);
-        let (mut begun, mut held) = (0, 0);
+        let text = match self.overwritten(&text) {
+            Some(masked) => Bytes::from(masked),
+            None => text,
+        };
+
+        // The last `held` bytes wait for the next piece. The last `remembered` bytes include those, and are searched
+        // again together with the next piece.
+        let mut held = 0;
+        let mut remembered = 0;
         for credential in &self.credentials {
-            held = held.max(suspect_end(&text, credential));
-            begun = begun.max(held).max(overlap(&text, value(credential)));
+            held = held.max(suspect_suffix_len(&text, credential));
+            remembered = remembered.max(matching_suffix_len(&text, value(credential)));
         }
-        let end = self.passed.max(text.len() - held);
-        let ready = text.slice(self.passed..end);
-        self.tail = text[text.len() - begun..].to_vec();
-        self.passed = begun.saturating_sub(text.len() - end);
+        remembered = remembered.max(held);
+
+        let ready_end = self.passed.max(text.len() - held);
+        let ready = text.slice(self.passed..ready_end);
+        let tail_start = text.len() - remembered;
+        self.tail = text[tail_start..].to_vec();
+        self.passed = ready_end.saturating_sub(tail_start);
         ready
     }
 
     /// Ends the stream. What was held back may be a value cut short, so it is overwritten too.
     pub fn finish(&mut self) -> Bytes {
         let held = self.tail.len() - self.passed;
-        (self.tail, self.passed) = (Vec::new(), 0);
+        self.tail.clear();
+        self.passed = 0;
         vec![b'*'; held].into()
     }
 
@@ -72,11 +83,14 @@ impl Mask {
         self.tail.len() == self.passed
     }
 
+    /// A copy of `text` with each whole value overwritten, or `None` if it holds no value.
     fn overwritten(&self, text: &[u8]) -> Option<Vec<u8>> {
         let mut masked = None;
-        for value in self.credentials.iter().map(|credential| value(credential)) {
+        for credential in &self.credentials {
+            let value = value(credential);
             for start in memmem::find_iter(text, value) {
-                masked.get_or_insert_with(|| text.to_vec())[start..][..value.len()].fill(b'*');
+                let copy = masked.get_or_insert_with(|| text.to_vec());
+                copy[start..start + value.len()].fill(b'*');
             }
         }
         masked
@@ -89,12 +103,12 @@ fn value(credential: &Bound) -> &[u8] {
 
 /// A gateway that needs no key is given one such as `none` or `anything`. Masking that would damage the model's text.
 fn could_be_prose(value: &[u8]) -> bool {
-    value.len() < TELLING_BYTES
-        || (value.len() < 2 * TELLING_BYTES && value.iter().all(u8::is_ascii_alphabetic))
+    value.len() < SIGNIFICANT_BYTES
+        || (value.len() < 2 * SIGNIFICANT_BYTES && value.iter().all(u8::is_ascii_alphabetic))
 }
 
 /// The length of the longest end of `text` that `value` starts with.
-fn overlap(text: &[u8], value: &[u8]) -> usize {
+fn matching_suffix_len(text: &[u8], value: &[u8]) -> usize {
     let end = &text[text.len().saturating_sub(value.len() - 1)..];
     memchr_iter(value[0], end)
         .find(|&start| value.starts_with(&end[start..]))
@@ -105,9 +119,9 @@ fn overlap(text: &[u8], value: &[u8]) -> usize {
 ///
 /// The bytes after the opening are not compared. Openings can be known, as `sk-svcacct-` or a JWT's header is, and
 /// an agent that has a host echo its guesses would learn the rest from which of them are held.
-fn suspect_end(text: &[u8], credential: &Bound) -> usize {
+fn suspect_suffix_len(text: &[u8], credential: &Bound) -> usize {
     let value = value(credential);
-    let Some(opening) = value.get(..credential.public_bytes() + TELLING_BYTES) else {
+    let Some(opening) = value.get(..credential.public_bytes() + SIGNIFICANT_BYTES) else {
         return 0;
     };
     let ends_word =
@@ -125,13 +139,10 @@ mod tests {
 
     fn mask(value: &str) -> Mask {
         let key = serde_json::json!({"header": "x-key", "hosts": ["a.test"], "prefixes": ["sk-"]});
-        let profile = serde_json::from_value(
-            serde_json::json!({"command": "a", "credentials": {"KEY": key}}),
-        )
-        .unwrap();
-        Mask::new(vec![Arc::new(
-            Bound::new(&profile, &"KEY".parse().unwrap(), value).unwrap(),
-        )])
+        let profile = serde_json::json!({"command": "a", "credentials": {"KEY": key}});
+        let profile = serde_json::from_value(profile).unwrap();
+        let bound = Bound::new(&profile, &"KEY".parse().unwrap(), value).unwrap();
+        Mask::new(vec![Arc::new(bound)])
     }
 
     #[test]
@@ -140,9 +151,12 @@ mod tests {
         let hidden = text.replace(KEY, &"*".repeat(KEY.len()));
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let (mut mask, mut rest, mut seen) = (mask(KEY), Bytes::from(text.clone()), Vec::new());
+            let mut mask = mask(KEY);
+            let mut rest = Bytes::from(text.clone());
+            let mut seen = Vec::new();
             while !rest.is_empty() {
-                seen.extend(mask.piece(rest.split_to(random.usize(..=rest.len().min(30)))));
+                let size = random.usize(..=rest.len().min(30));
+                seen.extend(mask.push(rest.split_to(size)));
             }
             seen.extend(mask.finish());
             let seen = String::from_utf8(seen).unwrap();
@@ -152,7 +166,11 @@ mod tests {
                     .zip(text.bytes().zip(hidden.bytes()))
                     .all(|(byte, (a, b))| byte == a || byte == b)
             );
-            assert_eq!(seen.matches(&KEY[..3 + TELLING_BYTES]).count(), 1, "{seen}");
+            assert_eq!(
+                seen.matches(&KEY[..3 + SIGNIFICANT_BYTES]).count(),
+                1,
+                "{seen}"
+            );
             assert!(!seen.contains('j'), "{seen}");
         }
     }
@@ -166,18 +184,15 @@ mod tests {
             "sk-svcacct-9f30",
         ] {
             let mut mask = mask("sk-svcacct-9f3a07c1e5b2d846");
-            assert_eq!(mask.piece(guess.into()), "");
+            assert_eq!(mask.push(guess.into()), "");
             assert_eq!(mask.clone().finish(), "*".repeat(guess.len()));
-            assert_eq!(mask.piece("\"}".into()), format!("{guess}\"}}"));
+            assert_eq!(mask.push("\"}".into()), format!("{guess}\"}}"));
         }
     }
 
     #[test]
     fn a_chance_likeness_is_neither_delayed_nor_changed() {
-        assert_eq!(mask(KEY).piece("task-s".into()), "task-s");
-        assert_eq!(
-            mask("anything").piece("ask anything".into()),
-            "ask anything"
-        );
+        assert_eq!(mask(KEY).push("task-s".into()), "task-s");
+        assert_eq!(mask("anything").push("ask anything".into()), "ask anything");
     }
 }

@@ -1,9 +1,10 @@
 //! The agent's only way out: an HTTP proxy that admits allowed hosts and brokers credentials.
 //!
-//! `rules` and `address` decide, purely. `front` reads what the agent asks for. A host that takes no credential gets
-//! a `tunnel`; for one that does, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
+//! `policy::network` decides. `front` reads what the agent asks for. A host that takes no credential gets a
+//! `tunnel`; for one that does, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
 //! another machine, and only `forward` puts a real value into a request.
 
+mod answer;
 mod authority;
 mod dial;
 mod failure;
@@ -11,10 +12,12 @@ mod forward;
 mod front;
 mod headers;
 pub mod mask;
+mod masked_body;
 mod operator;
 mod pool;
-mod relayed;
 mod shared_rules;
+mod state;
+mod stream;
 pub mod trust;
 mod tunnel;
 
@@ -27,12 +30,9 @@ use std::{
 };
 
 use acpack_format::host::HostPattern;
-use tokio::{net::TcpStream, runtime, sync::Semaphore};
+use tokio::{net::TcpStream, runtime};
 
-use self::{
-    authority::Authority, dial::Dialer, failure::Failure, pool::Pools, shared_rules::SharedRules,
-    trust::TrustRoots,
-};
+use self::{authority::Authority, failure::Failure, state::ProxyState, trust::TrustRoots};
 pub use crate::policy::network::{Endpoint, Rules, proxy_environment as environment};
 use crate::{
     credentials::Bound,
@@ -40,30 +40,17 @@ use crate::{
     refusal::{Code, OrRefuse, Refusal},
 };
 
-/// Each costs two descriptors, and a process often may hold only 1024.
-const MAX_CONNECTIONS: usize = 384;
-/// HTTP/2 carries many requests on one connection, so they have a bound of their own.
-const MAX_REQUESTS: usize = 384;
 const MAX_RESOLVER_THREADS: usize = 8;
 
 /// A handle on the proxy. Its thread starts with the first connection.
 #[derive(Clone)]
-pub struct Proxy(Arc<Shared>);
-
-struct Shared {
-    rules: SharedRules,
-    credentials: Vec<Arc<Bound>>,
-    authority: Authority,
-    dialer: Arc<Dialer>,
-    pools: OnceLock<Pools>,
-    runtime: OnceLock<io::Result<runtime::Handle>>,
-    connections: Arc<Semaphore>,
-    requests: Arc<Semaphore>,
-    notify: Notify,
+pub struct Proxy {
+    state: Arc<ProxyState>,
+    runtime: Arc<OnceLock<io::Result<runtime::Handle>>>,
 }
 
 impl Proxy {
-    /// Makes this launch's certificate authority, and writes the files that [`environment`] names.
+    /// Makes this launch's certificate authority, and writes the files that the agent's programs need to trust it.
     pub fn start(
         rules: Rules,
         credentials: Vec<Bound>,
@@ -76,25 +63,18 @@ impl Proxy {
         roots
             .publish(&certificate, trust_folder)
             .or_refuse(Code::ScratchUnusable, "write the CA certificates")?;
-        let rules = SharedRules::new(rules);
-        Ok(Self(Arc::new(Shared {
-            dialer: Arc::new(Dialer::new(rules.clone(), roots)),
-            rules,
-            credentials: credentials.into_iter().map(Arc::new).collect(),
-            authority,
-            pools: OnceLock::new(),
-            runtime: OnceLock::new(),
-            connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
-            requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
-            notify,
-        })))
+        let state = ProxyState::new(rules, credentials, authority, roots, notify);
+        Ok(Self {
+            state: Arc::new(state),
+            runtime: Arc::default(),
+        })
     }
 
     /// Takes over a connection that the agent made to the proxy's port.
     pub fn serve(&self, agent: net::TcpStream) {
-        let shared = self.0.clone();
+        let state = self.state.clone();
         self.spawn(agent, "the proxy".into(), async move |agent| {
-            front::serve(shared, agent).await;
+            front::serve(state, agent).await;
             Ok(())
         });
     }
@@ -102,16 +82,18 @@ impl Proxy {
     /// Joins a connection of the agent's to `to`, which the caller vouches for.
     pub fn relay(&self, agent: net::TcpStream, to: SocketAddr) {
         self.spawn(agent, to.to_string(), async move |agent| {
-            tunnel::join(agent, dial::first_to_answer(vec![to]).await?).await;
+            let host = dial::first_to_answer(vec![to]).await?;
+            tunnel::join(agent, host).await;
             Ok(())
         });
     }
 
     /// Allows a host from now on, as `--allow-host` would have.
     pub fn allow_named(&self, host: HostPattern) {
-        self.0.rules.allow_named(host);
+        self.state.rules.allow_named(host);
     }
 
+    /// Runs `work` on the proxy's thread, and reports its failure under the name `subject`.
     fn spawn<Work>(
         &self,
         agent: net::TcpStream,
@@ -120,31 +102,30 @@ impl Proxy {
     ) where
         Work: Future<Output = Result<(), Failure>> + Send,
     {
-        let notify = self.0.notify.clone();
-        let Ok(place) = self.0.connections.clone().try_acquire_owned() else {
-            return notify(Failure::Busy(MAX_CONNECTIONS, "connections").notice(&subject));
+        let state = self.state.clone();
+        let permit = match state.connection_permit() {
+            Ok(permit) => permit,
+            Err(failure) => {
+                state.report(subject, &failure);
+                return;
+            }
         };
-        let runtime = match self.0.runtime.get_or_init(start_runtime) {
+        let runtime = match self.runtime.get_or_init(start_runtime) {
             Ok(runtime) => runtime,
             Err(cause) => {
-                return notify(Failure::upstream("the proxy cannot start", cause).notice(&subject));
+                state.report(subject, &Failure::upstream("the proxy cannot start", cause));
+                return;
             }
         };
         runtime.spawn(async move {
             // A socket that cannot be set up is one that the agent has already closed.
-            if let Ok(agent) = adopt(agent)
+            if let Ok(agent) = into_async(agent)
                 && let Err(failure) = work(agent).await
             {
-                notify(failure.notice(&subject));
+                state.report(subject, &failure);
             }
-            drop(place);
+            drop(permit);
         });
-    }
-}
-
-impl Shared {
-    fn report(&self, subject: impl ToString, failure: &Failure) {
-        (self.notify)(failure.notice(&subject.to_string()));
     }
 }
 
@@ -160,7 +141,7 @@ fn start_runtime() -> io::Result<runtime::Handle> {
     Ok(handle)
 }
 
-fn adopt(stream: net::TcpStream) -> io::Result<TcpStream> {
+fn into_async(stream: net::TcpStream) -> io::Result<TcpStream> {
     stream.set_nonblocking(true)?;
     stream.set_nodelay(true)?;
     TcpStream::from_std(stream)

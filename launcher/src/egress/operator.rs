@@ -10,35 +10,24 @@ use hyper_util::{
     rt::TokioIo,
 };
 
-use super::{dial::Stream, failure::Failure};
+use super::{failure::Failure, stream::Stream};
 use crate::policy::network::Destination;
 
-/// A setting that cannot be read must not mean "no proxy".
-pub struct Operator(Result<Matcher, Failure>);
+pub struct OperatorProxies {
+    /// A setting that cannot be read fails each connection, since it must not mean "no proxy".
+    matcher: Result<Matcher, Failure>,
+}
 
-impl Operator {
+impl OperatorProxies {
     pub fn from_environment() -> Self {
-        let setting = |name: &str| {
-            let values = [name.to_owned(), name.to_lowercase()]
-                .into_iter()
-                .flat_map(env::var);
-            values
-                .map(|value| value.trim().to_owned())
-                .find(|value| !value.is_empty())
-                .unwrap_or_default()
-        };
         let matcher = Matcher::builder()
             .all(setting("ALL_PROXY"))
-            .no(setting("NO_PROXY"));
-        let matcher = matcher
+            .no(setting("NO_PROXY"))
             .https(setting("HTTPS_PROXY"))
             .http(setting("HTTP_PROXY"))
-            .build_strict();
-        Self(
-            matcher.map_err(|cause| {
-                Failure::upstream("correct the launcher's proxy variables", &cause)
-            }),
-        )
+            .build_strict()
+            .map_err(|cause| Failure::upstream("correct the launcher's proxy variables", &cause));
+        Self { matcher }
     }
 
     pub fn proxy_for(
@@ -46,15 +35,26 @@ impl Operator {
         destination: &Destination,
         tls: bool,
     ) -> Result<Option<Intercept>, Failure> {
-        let matcher = self.0.as_ref().map_err(Failure::clone)?;
-        Ok(destination
-            .origin(tls)
-            .parse()
-            .ok()
-            .and_then(|url: Uri| matcher.intercept(&url)))
+        let matcher = self.matcher.as_ref().map_err(Failure::clone)?;
+        match destination.origin(tls).parse::<Uri>() {
+            Ok(url) => Ok(matcher.intercept(&url)),
+            Err(_) => Ok(None),
+        }
     }
 }
 
+/// The value of the variable `name`, or else of its lowercase form. It is empty if both are unset or blank.
+fn setting(name: &str) -> String {
+    for spelling in [name, &name.to_lowercase()] {
+        let value = env::var(spelling).unwrap_or_default();
+        if !value.trim().is_empty() {
+            return value.trim().to_owned();
+        }
+    }
+    String::new()
+}
+
+/// Sends CONNECT on `stream`, which leads to `proxy`, and gives the tunnel to `destination`.
 pub async fn ask_for_tunnel(
     stream: Stream,
     proxy: &Intercept,
@@ -83,7 +83,6 @@ pub async fn ask_for_tunnel(
             response.status()
         )));
     }
-    Ok(Box::new(TokioIo::new(
-        hyper::upgrade::on(response).await.map_err(broken)?,
-    )))
+    let tunnel = hyper::upgrade::on(response).await.map_err(broken)?;
+    Ok(Box::new(TokioIo::new(tunnel)))
 }

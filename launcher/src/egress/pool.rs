@@ -19,51 +19,67 @@ use hyper_util::{
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::{
-    dial::{Carrying, Chooser, Dialed, Dialer},
+    dial::{ChosenBy, Dialed, Dialer, Protocol},
     failure::Failure,
     headers::MAX_HEADER_BYTES,
 };
 use crate::policy::network::Destination;
 
-/// Under the minute after which many load balancers drop an idle connection.
-const IDLE_LIMIT: Duration = Duration::from_secs(50);
+/// This is less than the minute after which many load balancers drop an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 const MAX_IDLE_FOR_EACH_HOST: usize = 8;
 
-/// Apart by chooser, so that no request of the agent's rides on a connection whose address went unchecked.
-pub struct Pools([Client<Connector, Incoming>; 4]);
+type HttpClient = Client<Connector, Incoming>;
+
+/// Endpoints have clients of their own. Their addresses are not checked, so a request to a destination that the agent
+/// chose must never reuse one of their connections.
+pub struct Pools {
+    agent_http1: HttpClient,
+    agent_http2: HttpClient,
+    endpoint_http1: HttpClient,
+    endpoint_http2: HttpClient,
+}
 
 impl Pools {
     pub fn new(dialer: &Arc<Dialer>) -> Self {
-        let kinds = [
-            (Chooser::Agent, false),
-            (Chooser::Agent, true),
-            (Chooser::Caller, false),
-            (Chooser::Caller, true),
-        ];
-        Self(kinds.map(|(chooser, http2)| {
+        let client = |chosen_by, offer_http2| {
+            let connector = Connector {
+                dialer: dialer.clone(),
+                chosen_by,
+                offer_http2,
+            };
             Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(IDLE_LIMIT)
+                .pool_idle_timeout(IDLE_TIMEOUT)
                 .pool_max_idle_per_host(MAX_IDLE_FOR_EACH_HOST)
                 .http2_max_header_list_size(MAX_HEADER_BYTES)
-                .build(Connector {
-                    dialer: dialer.clone(),
-                    chooser,
-                    http2,
-                })
-        }))
+                .build(connector)
+        };
+        Self {
+            agent_http1: client(ChosenBy::Agent, false),
+            agent_http2: client(ChosenBy::Agent, true),
+            endpoint_http1: client(ChosenBy::Caller, false),
+            endpoint_http2: client(ChosenBy::Caller, true),
+        }
     }
 
-    pub fn client(&self, chooser: Chooser, http2: bool) -> &Client<Connector, Incoming> {
-        &self.0[2 * usize::from(chooser == Chooser::Caller) + usize::from(http2)]
+    /// With `offer_http2`, the client speaks HTTP/2 to the hosts that accept it, and HTTP/1.1 to the others.
+    pub fn client(&self, chosen_by: ChosenBy, offer_http2: bool) -> &HttpClient {
+        match (chosen_by, offer_http2) {
+            (ChosenBy::Agent, false) => &self.agent_http1,
+            (ChosenBy::Agent, true) => &self.agent_http2,
+            (ChosenBy::Caller, false) => &self.endpoint_http1,
+            (ChosenBy::Caller, true) => &self.endpoint_http2,
+        }
     }
 }
 
+/// Opens a client's connections with the dialer.
 #[derive(Clone)]
 pub struct Connector {
     dialer: Arc<Dialer>,
-    chooser: Chooser,
-    http2: bool,
+    chosen_by: ChosenBy,
+    offer_http2: bool,
 }
 
 impl tower_service::Service<Uri> for Connector {
@@ -78,21 +94,19 @@ impl tower_service::Service<Uri> for Connector {
     fn call(&mut self, url: Uri) -> Self::Future {
         let Self {
             dialer,
-            chooser,
-            http2,
+            chosen_by,
+            offer_http2,
         } = self.clone();
         Box::pin(async move {
             let (destination, tls) = Destination::of_url(&url)
                 .ok_or(Failure::Malformed("the URL has no usable host"))?;
-            let carrying = if tls {
-                Carrying::Https { http2 }
+            let protocol = if tls {
+                Protocol::Https { http2: offer_http2 }
             } else {
-                Carrying::Http
+                Protocol::Http
             };
-            dialer
-                .dial(&destination, chooser, carrying)
-                .await
-                .map(TokioIo::new)
+            let dialed = dialer.dial(&destination, chosen_by, protocol).await?;
+            Ok(TokioIo::new(dialed))
         })
     }
 }

@@ -71,7 +71,7 @@ impl TrustRoots {
     }
 }
 
-pub fn cryptography() -> Arc<CryptoProvider> {
+pub fn crypto_provider() -> Arc<CryptoProvider> {
     #[allow(
         deprecated,
         reason = "ring is the provider that links for macOS without Apple's frameworks"

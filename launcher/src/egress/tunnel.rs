@@ -7,7 +7,7 @@ use bytes::BytesMut;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
 
-use super::{dial::Duplex, failure::Failure, mask::Mask};
+use super::{failure::Failure, mask::Mask, stream::Duplex};
 use crate::policy::network::Destination;
 
 /// The first byte of a TLS handshake.
@@ -20,9 +20,11 @@ pub async fn join(agent: impl Duplex, host: impl Duplex) {
     join_masked(agent, host, Mask::new(Vec::new())).await;
 }
 
+/// As [`join`], but masks what the host sends.
 pub async fn join_masked(agent: impl Duplex, host: impl Duplex, mask: Mask) {
-    let ((from_agent, to_agent), (from_host, to_host)) = (split(agent), split(host));
-    // Either side learns of a break by its own connection closing.
+    let (from_agent, to_agent) = split(agent);
+    let (from_host, to_host) = split(host);
+    // An error needs no report: each side learns of it when its own connection closes.
     let _ = tokio::try_join!(
         copy(from_agent, to_host, None),
         copy(from_host, to_agent, Some(mask))
@@ -35,7 +37,8 @@ pub async fn join_checked(
     host: impl Duplex,
     destination: &Destination,
 ) -> Result<(), Failure> {
-    let ((mut from_agent, to_agent), (from_host, mut to_host)) = (split(agent), split(host));
+    let (mut from_agent, to_agent) = split(agent);
+    let (from_host, mut to_host) = split(host);
     let outward = async {
         let opening = read_opening(&mut from_agent, destination).await?;
         to_host.write_all(&opening).await?;
@@ -43,12 +46,18 @@ pub async fn join_checked(
         copy(from_agent, to_host, None).await
     };
     // The other direction runs meanwhile, since in some protocols the server speaks first.
-    match tokio::try_join!(outward, copy(from_host, to_agent, None)).map_err(io::Error::downcast) {
-        Err(Ok(failure)) => Err(failure),
-        _ => Ok(()),
+    let inward = copy(from_host, to_agent, None);
+    let Err(error) = tokio::try_join!(outward, inward) else {
+        return Ok(());
+    };
+    match error.downcast::<Failure>() {
+        Ok(denial) => Err(denial),
+        Err(_connection_broke) => Ok(()),
     }
 }
 
+/// Reads the agent's first bytes. If they start a TLS handshake, as they must on port 443, this reads the whole
+/// ClientHello and checks the name in it. A denial comes back as a [`Failure`] inside the error.
 async fn read_opening(
     agent: &mut (impl AsyncRead + Unpin),
     destination: &Destination,
@@ -58,13 +67,15 @@ async fn read_opening(
             "this tunnel must open with a well-formed TLS handshake",
         ))
     };
-    let (mut opening, mut acceptor, mut parsed) =
-        (Vec::with_capacity(4096), Acceptor::default(), 0);
-    if agent.read_buf(&mut opening).await? == 0
-        || (opening[0] != TLS_HANDSHAKE && destination.port != 443)
-    {
+    let mut opening = Vec::with_capacity(4096);
+    if agent.read_buf(&mut opening).await? == 0 {
         return Ok(opening);
     }
+    if opening[0] != TLS_HANDSHAKE && destination.port != 443 {
+        return Ok(opening);
+    }
+    let mut acceptor = Acceptor::default();
+    let mut parsed = 0;
     loop {
         parsed += acceptor
             .read_tls(&mut &opening[parsed..])
@@ -74,9 +85,10 @@ async fn read_opening(
                 .map_err(io::Error::other)?;
             return Ok(opening);
         }
-        if parsed == opening.len()
-            && (parsed > MAX_HELLO_BYTES || agent.read_buf(&mut opening).await? == 0)
-        {
+        if parsed < opening.len() {
+            continue;
+        }
+        if parsed > MAX_HELLO_BYTES || agent.read_buf(&mut opening).await? == 0 {
             return Err(not_tls());
         }
     }
@@ -98,16 +110,19 @@ async fn copy(
     mut to: impl AsyncWrite + Unpin,
     mut mask: Option<Mask>,
 ) -> io::Result<()> {
-    // Never zeroed, so a quiet connection touches a page or two of it.
+    // The buffer is never zeroed, so a quiet connection touches only a page or two of it.
     let mut buffer = BytesMut::with_capacity(BUFFER_BYTES);
     while from.read_buf(&mut buffer).await? > 0 {
-        let piece = buffer.split().freeze();
-        to.write_all(&mask.iter_mut().fold(piece, |piece, mask| mask.piece(piece)))
-            .await?;
+        let mut piece = buffer.split().freeze();
+        if let Some(mask) = &mut mask {
+            piece = mask.push(piece);
+        }
+        to.write_all(&piece).await?;
         to.flush().await?;
         buffer.reserve(BUFFER_BYTES);
     }
-    to.write_all(&mask.as_mut().map(Mask::finish).unwrap_or_default())
-        .await?;
+    if let Some(mask) = &mut mask {
+        to.write_all(&mask.finish()).await?;
+    }
     to.shutdown().await
 }

@@ -1,0 +1,42 @@
+//! The responses that the agent gets.
+
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::{
+    Response, StatusCode,
+    ext::ReasonPhrase,
+    header::{self, HeaderValue},
+};
+
+use super::{failure::Failure, masked_body::MaskedBody};
+
+/// A response whose body is the proxy's own text (left) or the host's (right).
+pub type Answer = Response<Either<Full<Bytes>, MaskedBody>>;
+
+/// The response that grants a CONNECT.
+pub fn connected() -> Answer {
+    Response::new(Either::Left(Full::default()))
+}
+
+/// The response that tells the agent why its request went no further.
+pub fn failed(failure: &Failure) -> Answer {
+    let status = match failure {
+        Failure::Malformed(_) => StatusCode::BAD_REQUEST,
+        Failure::Denied(..) => StatusCode::FORBIDDEN,
+        Failure::Busy { .. } => StatusCode::SERVICE_UNAVAILABLE,
+        Failure::Upstream(_) => StatusCode::BAD_GATEWAY,
+    };
+    let body = Full::from(format!("acpack: {failure}\n"));
+    let mut answer = Response::new(Either::Left(body));
+    *answer.status_mut() = status;
+    answer
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+    // The reason goes into the status line too, since most clients show no more than that of a refused CONNECT.
+    let standard_phrase = status.canonical_reason().unwrap_or_default();
+    let phrase = format!("{standard_phrase} (acpack: {failure})");
+    if let Ok(phrase) = ReasonPhrase::try_from(phrase) {
+        answer.extensions_mut().insert(phrase);
+    }
+    answer
+}
