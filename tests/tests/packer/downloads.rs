@@ -8,7 +8,10 @@ use acpack_tests::{
     mock::server::{Answer, Request, Server, ok, redirect, response, status},
 };
 
-use crate::fixtures::{MANIFEST, Shop, Tar, download_source, names};
+use crate::{
+    fixtures::{CatalogWorld, MANIFEST, download_source, names},
+    tarball::Tar,
+};
 
 static ARCHIVE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     Tar::default()
@@ -17,28 +20,26 @@ static ARCHIVE: LazyLock<Vec<u8>> = LazyLock::new(|| {
         .gzip()
 });
 
-fn shop_for(server: &Server) -> Shop {
-    Shop::new(&download_source(
-        &[format!("{}/a.tgz", server.url)],
-        &ARCHIVE,
-    ))
+fn world_for(server: &Server) -> CatalogWorld {
+    let url = format!("{}/a.tgz", server.url);
+    CatalogWorld::new(&download_source(&[url], &ARCHIVE))
 }
 
-fn impatient_lock(shop: &Shop) -> Command {
-    let mut lock = shop.cli("lock demo");
+fn lock_with_short_timeout(world: &CatalogWorld) -> Command {
+    let mut lock = world.cli("lock demo");
     lock.env("ACPACK_STALL_SECONDS", "2");
     lock
 }
 
-fn cached(shop: &Shop) -> Vec<std::path::PathBuf> {
-    fs::read_dir(shop.path("cache/acpack/downloads"))
-        .into_iter()
-        .flatten()
-        .map(|entry| entry.unwrap().path())
-        .collect()
+fn cached(world: &CatalogWorld) -> Vec<std::path::PathBuf> {
+    let Ok(entries) = fs::read_dir(world.path("cache/acpack/downloads")) else {
+        return Vec::new();
+    };
+    entries.map(|entry| entry.unwrap().path()).collect()
 }
 
-fn half() -> Vec<u8> {
+/// A response that stops halfway through the archive.
+fn half_response() -> Vec<u8> {
     let mut bytes = response(200, "", &ARCHIVE);
     bytes.truncate(bytes.len() - ARCHIVE.len() / 2);
     bytes
@@ -49,9 +50,9 @@ fn a_passing_fault_is_retried() {
     let faults: [fn() -> Answer; 6] = [
         || status(429, "retry-after: 1\r\n"),
         || status(503, ""),
-        || Answer::Bytes(half()),
+        || Answer::Bytes(half_response()),
         || Answer::Bytes(Vec::new()),
-        || Answer::Stall(half()),
+        || Answer::Stall(half_response()),
         || Answer::Stall(Vec::new()),
     ];
     std::thread::scope(|scope| {
@@ -64,7 +65,7 @@ fn a_passing_fault_is_retried() {
                         ok(&ARCHIVE)
                     }
                 });
-                impatient_lock(&shop_for(&server)).run().ok();
+                lock_with_short_timeout(&world_for(&server)).run().ok();
                 assert_eq!(server.requests().len(), 2);
             });
         }
@@ -73,23 +74,45 @@ fn a_passing_fault_is_retried() {
 
 #[test]
 fn a_lasting_fault_ends_with_its_cause_and_caches_nothing() {
-    type Case = (fn(&Request) -> Answer, &'static str, usize);
-    let cases: [Case; 5] = [
-        (|_| status(429, "retry-after: 0\r\n"), "429", 4),
-        (|_| Answer::Bytes(half()), "stopped after", 4),
-        (|_| status(404, ""), "404", 1),
-        (|_| ok(b"other bytes"), "not the pinned", 1),
-        (|_| redirect("/again"), "redirected more than 10", 11),
+    struct Case {
+        answer: fn(&Request) -> Answer,
+        cause: &'static str,
+        requests: usize,
+    }
+    let cases = [
+        Case {
+            answer: |_| status(429, "retry-after: 0\r\n"),
+            cause: "429",
+            requests: 4,
+        },
+        Case {
+            answer: |_| Answer::Bytes(half_response()),
+            cause: "stopped after",
+            requests: 4,
+        },
+        Case {
+            answer: |_| status(404, ""),
+            cause: "404",
+            requests: 1,
+        },
+        Case {
+            answer: |_| ok(b"other bytes"),
+            cause: "not the pinned",
+            requests: 1,
+        },
+        Case {
+            answer: |_| redirect("/again"),
+            cause: "redirected more than 10",
+            requests: 11,
+        },
     ];
-    for (answer, cause, requests) in cases {
-        let server = Server::start(answer);
-        let shop = shop_for(&server);
-        shop.lock().fails(1, cause).fails(1, "/a.tgz");
-        assert_eq!(
-            (server.requests().len(), cached(&shop).len()),
-            (requests, 0),
-            "{cause}"
-        );
+    for case in cases {
+        let cause = case.cause;
+        let server = Server::start(case.answer);
+        let world = world_for(&server);
+        world.lock().fails(1, cause).fails(1, "/a.tgz");
+        assert_eq!(server.requests().len(), case.requests, "{cause}");
+        assert_eq!(cached(&world).len(), 0, "{cause}");
     }
 }
 
@@ -103,9 +126,9 @@ fn mirrors_are_tried_in_order() {
     });
     let urls = ["absent?token=hidden", "wrong", "moved", "unused"]
         .map(|path| format!("{}/{path}", server.url));
-    Shop::new(&download_source(&urls, &ARCHIVE)).make();
+    CatalogWorld::new(&download_source(&urls, &ARCHIVE)).lock_and_build();
     assert_eq!(server.requests().last().unwrap().path, "/good");
-    let failed = Shop::new(&download_source(&urls[..2], &ARCHIVE))
+    let failed = CatalogWorld::new(&download_source(&urls[..2], &ARCHIVE))
         .lock()
         .fails(1, "404")
         .fails(1, "not the pinned");
@@ -115,16 +138,17 @@ fn mirrors_are_tried_in_order() {
 #[test]
 fn offline_uses_the_cache_alone_and_a_damaged_entry_is_fetched_again() {
     let server = Server::start(|_| ok(&ARCHIVE));
-    let shop = shop_for(&server);
-    shop.lock().ok();
-    shop.run("build --candidate-providers=demo --offline").ok();
-    shop.forget("store");
-    fs::write(&cached(&shop)[0], "damaged").unwrap();
-    shop.run("build --candidate-providers=demo --offline")
+    let world = world_for(&server);
+    world.lock().ok();
+    world.run("build --candidate-providers=demo --offline").ok();
+    world.remove("store");
+    fs::write(&cached(&world)[0], "damaged").unwrap();
+    world
+        .run("build --candidate-providers=demo --offline")
         .fails(1, "without --offline");
     assert_eq!(server.requests().len(), 1);
-    shop.build().ok();
-    assert_eq!(fs::read(&cached(&shop)[0]).unwrap(), *ARCHIVE);
+    world.build().ok();
+    assert_eq!(fs::read(&cached(&world)[0]).unwrap(), *ARCHIVE);
 }
 
 #[test]
@@ -138,33 +162,35 @@ fn tls_trusts_ssl_cert_file_and_is_never_given_up() {
             redirect(&plain_url)
         }
     });
-    let shop = shop_for(&server);
-    shop.lock().fails(1, "SSL_CERT_FILE");
+    let world = world_for(&server);
+    world.lock().fails(1, "SSL_CERT_FILE");
     let trusting = || {
-        shop.cli("lock demo")
-            .env("SSL_CERT_FILE", shop.write("ca.pem", &certificate))
+        world
+            .cli("lock demo")
+            .env("SSL_CERT_FILE", world.write("ca.pem", &certificate))
             .run()
     };
     trusting().ok();
-    shop.forget("cache");
-    shop.edit(MANIFEST, "a.tgz", "downgrade");
+    world.remove("cache");
+    world.edit(MANIFEST, "a.tgz", "downgrade");
     trusting().fails(1, "redirected from HTTPS");
     assert!(plain.requests().is_empty());
 }
 
 #[test]
 fn the_proxy_variables_count() {
-    let (server, proxy) = (
-        Server::start(|_| ok(&ARCHIVE)),
-        Server::start(|_| status(403, "")),
-    );
-    let shop = shop_for(&server);
-    shop.cli("lock demo")
+    let server = Server::start(|_| ok(&ARCHIVE));
+    let proxy = Server::start(|_| status(403, ""));
+    let world = world_for(&server);
+    world
+        .cli("lock demo")
         .env("HTTP_PROXY", &proxy.url)
         .run()
         .fails(1, "403");
-    assert!(server.requests().is_empty() && !proxy.requests().is_empty());
-    shop.cli("lock demo")
+    assert!(server.requests().is_empty());
+    assert!(!proxy.requests().is_empty());
+    world
+        .cli("lock demo")
         .env("HTTP_PROXY", &proxy.url)
         .env("NO_PROXY", "127.0.0.1")
         .run()
@@ -181,37 +207,37 @@ fn declared_files_lock_without_their_bytes_and_the_build_checks_them() {
             Digest::of(content)
         )
     };
-    let shop = Shop::new(&declaring(b"PAYLOAD"));
-    shop.lock().ok();
+    let world = CatalogWorld::new(&declaring(b"PAYLOAD"));
+    world.lock().ok();
     assert!(server.requests().is_empty());
-    shop.build()
+    world
+        .build()
         .fails(1, &format!("data is {}", Digest::of(b"payload")));
-    shop.manifest(&declaring(b"payload"));
-    shop.make();
-    assert_eq!(names(&shop.files("demo")), ["agent", "data"]);
+    world.write_manifest(&declaring(b"payload"));
+    world.lock_and_build();
+    assert_eq!(names(&world.files("demo")), ["agent", "data"]);
 }
 
 #[test]
 fn npm_s_settings_do_not_bear_on_other_downloads() {
-    let (server, proxy) = (
-        Server::start(|_| ok(&ARCHIVE)),
-        Server::start(|_| status(403, "")),
-    );
-    let shop = shop_for(&server);
-    shop.write(
+    let server = Server::start(|_| ok(&ARCHIVE));
+    let proxy = Server::start(|_| status(403, ""));
+    let world = world_for(&server);
+    world.write(
         "home/.npmrc",
         format!("registry=not a URL\nproxy={}", proxy.url),
     );
-    shop.lock().ok();
+    world.lock().ok();
 }
 
 #[test]
 fn a_server_that_stays_silent_is_given_up() {
-    let server = Server::start(|_| Answer::Stall(half()));
-    let shop = shop_for(&server);
-    shop.cli("lock demo")
+    let server = Server::start(|_| Answer::Stall(half_response()));
+    let world = world_for(&server);
+    world
+        .cli("lock demo")
         .env("ACPACK_STALL_SECONDS", "1")
         .run()
         .fails(1, "gave up after 4 attempts");
-    assert!(cached(&shop).is_empty());
+    assert!(cached(&world).is_empty());
 }

@@ -1,9 +1,8 @@
-//! A catalog of the test's own, and archives to feed it.
+//! A catalog of the test's own, and ways to read the packs that it builds.
 
 use std::{
     collections::BTreeMap,
     fs,
-    io::Write,
     ops::Deref,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -12,18 +11,16 @@ use std::{
 
 use acpack_format::Digest;
 use acpack_tests::{Outcome, Run, World};
-use flate2::{Compression, write::GzEncoder};
 use serde_json::Value;
-use tar::{EntryType, Header};
 
 pub const SCRIPT: &str = "#!/bin/sh\necho agent\n";
 pub const MANIFEST: &str = "catalog/manifests/demo/manifest.toml";
 pub const PROFILE: &str = "[profile]\ncommand = \"agent\"\n";
 
 /// A world with a catalog, whose provider is `demo`.
-pub struct Shop(World);
+pub struct CatalogWorld(World);
 
-impl Deref for Shop {
+impl Deref for CatalogWorld {
     type Target = World;
 
     fn deref(&self) -> &World {
@@ -31,33 +28,34 @@ impl Deref for Shop {
     }
 }
 
-impl Shop {
+impl CatalogWorld {
     pub fn empty() -> Self {
         Self(World::new())
     }
 
     /// `demo` owns the script `agent`. `middle` goes between its version and its profile.
     pub fn new(middle: &str) -> Self {
-        let shop = Self::empty();
-        shop.own("agent", SCRIPT);
-        shop.manifest(middle);
-        shop
+        let world = Self::empty();
+        world.add_file("agent", SCRIPT);
+        world.write_manifest(middle);
+        world
     }
 
     /// `demo` has one source, the local `archive`, with these further `keys`.
     pub fn with_archive(archive: &[u8], keys: &str) -> Self {
-        let shop = Self::new(&format!(
+        let world = Self::new(&format!(
             "[[source]]\nname = \"a\"\npath = \"archive\"\n{keys}"
         ));
-        shop.write("catalog/manifests/demo/archive", archive);
-        shop
+        world.write("catalog/manifests/demo/archive", archive);
+        world
     }
 
-    pub fn manifest(&self, middle: &str) {
+    pub fn write_manifest(&self, middle: &str) {
         self.write(MANIFEST, format!("version = \"1\"\n{middle}\n{PROFILE}"));
     }
 
-    pub fn own(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    /// Adds a file to those that `demo` keeps beside its manifest.
+    pub fn add_file(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
         self.write(&format!("catalog/manifests/demo/files/{path}"), content)
     }
 
@@ -88,25 +86,23 @@ impl Shop {
     }
 
     /// Locks and builds `demo`, and gives its address.
-    pub fn make(&self) -> String {
+    pub fn lock_and_build(&self) -> String {
         self.lock().ok();
-        self.build().json()[0]["address"]
-            .as_str()
-            .unwrap()
-            .to_owned()
+        let built = self.build().json();
+        built[0]["address"].as_str().unwrap().to_owned()
     }
 
     pub fn stored(&self) -> Vec<Value> {
         self.run("list --json").json().as_array().unwrap().clone()
     }
 
-    pub fn forget(&self, folder: &str) {
+    pub fn remove(&self, folder: &str) {
         acpack_format::scratch::remove_tree(&self.path(folder)).unwrap();
     }
 
     /// The files of `PACK [--target T]`, as [`tree`] gives them.
     pub fn files(&self, pack: &str) -> BTreeMap<String, String> {
-        self.forget("out");
+        self.remove("out");
         self.cli(&format!("extract {pack}"))
             .arg(self.path("out"))
             .run()
@@ -115,112 +111,38 @@ impl Shop {
     }
 }
 
-/// Each file's text, or its digest if it is long, after `*` if it is executable; or `-> TARGET` for a link.
+/// Maps the path of each file and link under `root` to what [`describe`] says of it.
 pub fn tree(root: &Path) -> BTreeMap<String, String> {
-    let entries = walkdir::WalkDir::new(root)
-        .into_iter()
-        .map(Result::unwrap)
-        .filter(|entry| !entry.file_type().is_dir());
-    let describe = |entry: walkdir::DirEntry| {
-        let name = entry
-            .path()
-            .strip_prefix(root)
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned();
-        if entry.file_type().is_symlink() {
-            return (
-                name,
-                format!("-> {}", fs::read_link(entry.path()).unwrap().display()),
-            );
+    let mut files = BTreeMap::new();
+    for entry in walkdir::WalkDir::new(root) {
+        let entry = entry.unwrap();
+        if !entry.file_type().is_dir() {
+            let name = entry.path().strip_prefix(root).unwrap().to_str().unwrap();
+            files.insert(name.to_owned(), describe(entry.path()));
         }
-        let bytes = fs::read(entry.path()).unwrap();
-        let mark = if entry.metadata().unwrap().permissions().mode() & 0o111 != 0 {
-            "*"
-        } else {
-            ""
-        };
-        let content = if bytes.len() > 200 {
-            Digest::of(&bytes).to_string()
-        } else {
-            String::from_utf8_lossy(&bytes).into()
-        };
-        (name, format!("{mark}{content}"))
-    };
-    entries.map(describe).collect()
+    }
+    files
+}
+
+/// A link is `-> TARGET`. A file is its text, or its digest if it is long, with `*` in front if it
+/// is executable.
+fn describe(path: &Path) -> String {
+    let metadata = fs::symlink_metadata(path).unwrap();
+    if metadata.is_symlink() {
+        return format!("-> {}", fs::read_link(path).unwrap().display());
+    }
+    let is_executable = metadata.permissions().mode() & 0o111 != 0;
+    let mark = if is_executable { "*" } else { "" };
+    let bytes = fs::read(path).unwrap();
+    if bytes.len() > 200 {
+        format!("{mark}{}", Digest::of(&bytes))
+    } else {
+        format!("{mark}{}", String::from_utf8_lossy(&bytes))
+    }
 }
 
 pub fn names(files: &BTreeMap<String, String>) -> Vec<&str> {
     files.keys().map(String::as_str).collect()
-}
-
-/// A tar archive with any names at all, which the library would refuse to write.
-#[derive(Default, Clone)]
-pub struct Tar(pub Vec<u8>);
-
-impl Tar {
-    pub fn header(
-        mut self,
-        kind: EntryType,
-        name: &str,
-        mode: u32,
-        size: u64,
-        target: &str,
-    ) -> Self {
-        let mut header = Header::new_gnu();
-        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
-        header.as_old_mut().linkname[..target.len()].copy_from_slice(target.as_bytes());
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size);
-        header.set_cksum();
-        self.0.extend(header.as_bytes());
-        self
-    }
-
-    pub fn data(mut self, content: &[u8]) -> Self {
-        self.0.extend(content);
-        self.0.resize(self.0.len().next_multiple_of(512), 0);
-        self
-    }
-
-    pub fn with_mode(self, name: &str, mode: u32, content: impl AsRef<[u8]>) -> Self {
-        self.header(
-            EntryType::Regular,
-            name,
-            mode,
-            content.as_ref().len() as u64,
-            "",
-        )
-        .data(content.as_ref())
-    }
-
-    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
-        self.with_mode(name, 0o644, content)
-    }
-
-    pub fn program(self, name: &str, content: impl AsRef<[u8]>) -> Self {
-        self.with_mode(name, 0o755, content)
-    }
-
-    pub fn symlink(self, name: &str, target: &str) -> Self {
-        self.header(EntryType::Symlink, name, 0o777, 0, target)
-    }
-
-    pub fn plain(self) -> Vec<u8> {
-        self.data(&[0; 1024]).0
-    }
-
-    pub fn gzip(self) -> Vec<u8> {
-        gzip(&self.plain())
-    }
-}
-
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 /// The first bytes of a native executable for `target`.

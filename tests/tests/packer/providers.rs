@@ -14,54 +14,51 @@ use acpack_tests::{
     mock::server::{Server, ok},
     world::real_store,
 };
-use serde_json::Value;
 
-use crate::fixtures::{Shop, Tar, names, native, tree};
+use crate::{
+    fixtures::{CatalogWorld, names, native, tree},
+    tarball::Tar,
+};
 
 /// Each heavy test fills a store with gigabytes, so they take turns.
 static HEAVY: Mutex<()> = Mutex::new(());
 
-/// A shop with a copy of one of the repository's providers.
-fn shop_with(provider: &str) -> Shop {
-    let shop = Shop::empty();
+/// A world with a copy of one of the repository's providers.
+fn world_with(provider: &str) -> CatalogWorld {
+    let world = CatalogWorld::empty();
     for folder in ["manifests", "closures"].map(|top| format!("{top}/{provider}")) {
         let from = binaries::repository().join(&folder);
         for path in tree(&from).keys() {
-            shop.write(
+            world.write(
                 &format!("catalog/{folder}/{path}"),
                 fs::read(from.join(path)).unwrap(),
             );
         }
     }
-    shop
+    world
 }
 
 /// `pack` with the user's own network, npm settings and download cache.
-fn online(shop: &Shop, args: &str) -> Command {
+fn online(world: &CatalogWorld, args: &str) -> Command {
     let mut pack = Command::new(binaries::folder().join("pack"));
     pack.args(args.split_whitespace())
-        .current_dir(shop.workspace());
-    pack.env("ACPACK_STORE", shop.path("store"))
-        .env("ACPACK_CATALOG", shop.path("catalog"));
+        .current_dir(world.workspace());
+    pack.env("ACPACK_STORE", world.path("store"))
+        .env("ACPACK_CATALOG", world.path("catalog"));
     pack
 }
 
 fn closure_pins(provider: &str) -> Vec<String> {
-    Catalog::BuiltIn
-        .pins(&provider.parse().unwrap())
-        .unwrap()
-        .targets
-        .values()
-        .map(|pin| pin.closure.hex())
-        .collect()
+    let pins = Catalog::BuiltIn.pins(&provider.parse().unwrap()).unwrap();
+    pins.targets.values().map(|pin| pin.closure.hex()).collect()
 }
 
 #[test]
 fn every_provider_is_pinned_for_every_target_with_its_present_profile() {
-    let shop = Shop::empty();
+    let world = CatalogWorld::empty();
     for provider in Catalog::BuiltIn.providers().unwrap() {
         for target in Target::ALL {
-            let mut build = shop.pack();
+            let mut build = world.pack();
             build.args([
                 "build",
                 "--offline",
@@ -87,7 +84,7 @@ fn the_published_closure_digests_are_the_pins() {
         closure_pins("cursor")[2],
         "bf04ef8ea6a63191067a6b3e15139aa2c793d8419daab246aa3f0a012e1bbcd9"
     );
-    shop_with("cursor").run("lock cursor --check").ok();
+    world_with("cursor").run("lock cursor --check").ok();
 }
 
 #[test]
@@ -97,36 +94,36 @@ fn cursors_manifest_builds_a_made_up_archive_of_the_same_shape() {
         .file("dist-package/index.js", "js")
         .gzip();
     let served = archive.clone();
-    let (server, shop) = (Server::start(move |_| ok(&served)), shop_with("cursor"));
-    let (manifest, build) = (
-        "catalog/manifests/cursor/manifest.toml",
-        "build --candidate-providers=cursor --target linux-x64",
-    );
-    shop.edit(manifest, "https://downloads.cursor.com", &server.url);
-    shop.run(build).fails(1, "not the pinned");
+    let server = Server::start(move |_| ok(&served));
+    let world = world_with("cursor");
+    let manifest = "catalog/manifests/cursor/manifest.toml";
+    let build = "build --candidate-providers=cursor --target linux-x64";
+    world.edit(manifest, "https://downloads.cursor.com", &server.url);
+    world.run(build).fails(1, "not the pinned");
     let digest = |bytes: &[u8]| acpack_format::Digest::of(bytes).hex();
-    shop.edit(
+    world.edit(
         manifest,
         "8085fd120f5c71f4eae7fea26a043718e5644e3071e4fab3220a0e58c51f9593",
         &digest(&archive),
     );
-    shop.run(build).fails(1, "do not match the pin");
+    world.run(build).fails(1, "do not match the pin");
 
-    let (js, node) = (digest(b"js"), digest(&native("linux-x64")));
+    let js = digest(b"js");
+    let node = digest(&native("linux-x64"));
     let closure = format!(
         "[{},{}]",
         format_args!(r#"{{"path":"index.js","sha256":"{js}","size":2,"executable":false}}"#),
         format_args!(r#"{{"path":"node","sha256":"{node}","size":84,"executable":true}}"#),
     );
-    shop.edit(
+    world.edit(
         manifest,
         &closure_pins("cursor")[2],
         &digest(closure.as_bytes()),
     );
-    shop.run("lock cursor").ok();
-    shop.run(build).ok();
+    world.run("lock cursor").ok();
+    world.run(build).ok();
     assert_eq!(
-        names(&shop.files("cursor --target linux-x64")),
+        names(&world.files("cursor --target linux-x64")),
         ["index.js", "node"]
     );
     assert!(
@@ -149,27 +146,23 @@ fn each_lock_is_current_and_two_clean_builds_give_its_address() {
         ("gemini", "all"),
         ("opencode", "all"),
     ] {
-        let shop = shop_with(provider);
-        let pins = online(&shop, &format!("lock {provider} --check --json"))
+        let world = world_with(provider);
+        let pins = online(&world, &format!("lock {provider} --check --json"))
             .run()
             .json();
         for threads in ["1", "4"] {
-            shop.forget("store");
+            world.remove("store");
             let mut build = online(
-                &shop,
+                &world,
                 &format!("build --candidate-providers={provider} --target {target} --json"),
             );
             let built = build.env("RAYON_NUM_THREADS", threads).run().json();
-            assert_eq!(
-                built.as_array().unwrap().len(),
-                if target == "all" { 3 } else { 1 }
-            );
-            for pack in built.as_array().unwrap() {
+            let built = built.as_array().unwrap();
+            assert_eq!(built.len(), if target == "all" { 3 } else { 1 });
+            for pack in built {
                 let pin = &pins["targets"][pack["target"].as_str().unwrap()];
-                assert_eq!(
-                    (&pack["address"], &pack["reused"]),
-                    (&pin["address"], &Value::Bool(false))
-                );
+                assert_eq!(pack["address"], pin["address"]);
+                assert_eq!(pack["reused"], false);
             }
         }
     }
@@ -179,35 +172,25 @@ fn each_lock_is_current_and_two_clean_builds_give_its_address() {
 #[ignore = "downloads Pi and two Nodes; run by .ci/run"]
 fn pi_builds_for_both_macs_with_a_node_from_the_registry() {
     let _turn = HEAVY.lock().unwrap_or_else(PoisonError::into_inner);
-    let shop = shop_with("pi");
-    shop.edit(
+    let world = world_with("pi");
+    world.edit(
         "catalog/manifests/pi/manifest.toml",
         "node = \"24.21.0\"",
         "node = \"22.23.3\"",
     );
     for target in ["darwin-arm64", "darwin-x64"] {
-        online(&shop, &format!("lock pi --target {target}"))
+        online(&world, &format!("lock pi --target {target}"))
             .run()
             .ok();
-        online(
-            &shop,
-            &format!("build --candidate-providers=pi --target {target}"),
-        )
-        .run()
-        .ok();
-        let files = shop.files(&format!("pi --target {target}"));
-        assert!(
-            fs::read(shop.path("out/bin/node"))
-                .unwrap()
-                .starts_with(&native(target)[..8])
-        );
+        let build = format!("build --candidate-providers=pi --target {target}");
+        online(&world, &build).run().ok();
+        let files = world.files(&format!("pi --target {target}"));
+        let node = fs::read(world.path("out/bin/node")).unwrap();
+        assert!(node.starts_with(&native(target)[..8]));
         let platform = |path: &str| {
-            Some(
-                path.strip_prefix("node_modules/@mariozechner/clipboard-")?
-                    .split_once('/')?
-                    .0
-                    .to_owned(),
-            )
+            let rest = path.strip_prefix("node_modules/@mariozechner/clipboard-")?;
+            let (platform, _) = rest.split_once('/')?;
+            Some(platform.to_owned())
         };
         let platforms: BTreeSet<_> = names(&files).into_iter().filter_map(platform).collect();
         assert_eq!(
@@ -219,36 +202,28 @@ fn pi_builds_for_both_macs_with_a_node_from_the_registry() {
 
 /// Whether the provider's manifest declares that this file differs from npm's.
 fn is_declared(manifest: &toml::Table, path: &str) -> bool {
-    let list = |value: Option<&toml::Value>| {
-        value
-            .and_then(|list| list.as_array().cloned())
-            .unwrap_or_default()
+    let matches = |pattern: &toml::Value| {
+        let ending = pattern.as_str().unwrap().trim_start_matches('*');
+        path.ends_with(ending)
     };
-    let patterns = [
-        list(manifest.get("exclude")),
-        list(manifest.get("executable")),
-    ]
-    .concat();
-    let replaced = |entry: &toml::Value| {
-        format!(
-            "node_modules/{}/",
-            entry["old"]["package"]
-                .as_str()
-                .unwrap()
-                .rsplit_once('@')
-                .unwrap()
-                .0
-        )
+    let patches = |patch: &toml::Value| patch["path"].as_str() == Some(path);
+    let replaces = |replacement: &toml::Value| {
+        let package = replacement["old"]["package"].as_str().unwrap();
+        let (name, _version) = package.rsplit_once('@').unwrap();
+        path.starts_with(&format!("node_modules/{name}/"))
     };
-    patterns
-        .iter()
-        .any(|pattern| path.ends_with(pattern.as_str().unwrap().trim_start_matches('*')))
-        || list(manifest.get("patch"))
-            .iter()
-            .any(|patch| patch["path"].as_str() == Some(path))
-        || list(manifest["npm"].get("replace"))
-            .iter()
-            .any(|entry| path.starts_with(&replaced(entry)))
+    items(manifest.get("exclude")).iter().any(matches)
+        || items(manifest.get("executable")).iter().any(matches)
+        || items(manifest.get("patch")).iter().any(patches)
+        || items(manifest["npm"].get("replace")).iter().any(replaces)
+}
+
+/// The items of a list that a manifest may leave out.
+fn items(list: Option<&toml::Value>) -> &[toml::Value] {
+    match list {
+        Some(toml::Value::Array(items)) => items,
+        _ => &[],
+    }
 }
 
 #[test]
@@ -256,23 +231,24 @@ fn is_declared(manifest: &toml::Table, path: &str) -> bool {
 fn the_package_files_are_those_of_npm_ci_but_for_declared_changes() {
     let _turn = HEAVY.lock().unwrap_or_else(PoisonError::into_inner);
     for provider in ["pi", "claude", "codex", "gemini"] {
-        let shop = shop_with(provider);
-        let manifest: toml::Table = shop
+        let world = world_with(provider);
+        let manifest: toml::Table = world
             .read(&format!("catalog/manifests/{provider}/manifest.toml"))
             .parse()
             .unwrap();
-        let installed = shop.path(&format!("catalog/closures/{provider}"));
+        let installed = world.path(&format!("catalog/closures/{provider}"));
         Command::new("npm")
             .args(["ci", "--ignore-scripts"])
             .current_dir(&installed)
             .run()
             .ok();
         fs::remove_file(installed.join("node_modules/.package-lock.json")).unwrap();
-        online(&shop, &format!("build --candidate-providers={provider}"))
+        online(&world, &format!("build --candidate-providers={provider}"))
             .run()
             .ok();
 
-        let (ours, npms) = (shop.files(provider), tree(&installed));
+        let ours = world.files(provider);
+        let npms = tree(&installed);
         let paths: BTreeSet<_> = ours
             .keys()
             .chain(npms.keys())
@@ -292,7 +268,8 @@ fn the_package_files_are_those_of_npm_ci_but_for_declared_changes() {
         );
         if provider == "pi" {
             assert!(
-                shop.read("out/node_modules/undici/package.json")
+                world
+                    .read("out/node_modules/undici/package.json")
                     .contains("\"version\": \"8.10.2\"")
             );
         }
@@ -302,14 +279,15 @@ fn the_package_files_are_those_of_npm_ci_but_for_declared_changes() {
 #[test]
 #[ignore = "needs npm, to fetch CycloneDX's own schema and a validator; run by .ci/run"]
 fn the_sbom_and_the_manifests_meet_their_schemas() {
-    let shop = Shop::empty();
-    let sbom = shop
+    let world = CatalogWorld::empty();
+    let sbom = world
         .pack()
         .args(["sbom", "pi"])
         .env("ACPACK_STORE", real_store("pi"))
         .run()
         .ok();
-    assert!(sbom.contains("pkg:npm/undici@8.10.2") && sbom.contains("\"24.21.0\""));
+    assert!(sbom.contains("pkg:npm/undici@8.10.2"));
+    assert!(sbom.contains("\"24.21.0\""));
     let mut npm = Command::new("npm");
     npm.args([
         "install",
@@ -319,17 +297,17 @@ fn the_sbom_and_the_manifests_meet_their_schemas() {
         "ajv@8",
         "ajv-formats@3",
     ]);
-    npm.current_dir(shop.workspace()).run().ok();
+    npm.current_dir(world.workspace()).run().ok();
 
     let validate = |schema: &Path, document: &str| {
-        let mut node = shop.command("node");
+        let mut node = world.command("node");
         node.env("PATH", env::var_os("PATH").unwrap())
             .args(["-e", VALIDATE])
             .arg(schema)
             .run_with_input(document)
     };
-    let cyclonedx =
-        shop.path("workspace/node_modules/@cyclonedx/cyclonedx-library/res/schema/bom-1.6.SNAPSHOT.schema.json");
+    let library = world.path("workspace/node_modules/@cyclonedx/cyclonedx-library");
+    let cyclonedx = library.join("res/schema/bom-1.6.SNAPSHOT.schema.json");
     validate(&cyclonedx, &sbom).ok();
     validate(&cyclonedx, &sbom.replace("\"library\"", "\"unheard-of\"")).fails(1, "allowed values");
 
@@ -346,10 +324,13 @@ fn the_sbom_and_the_manifests_meet_their_schemas() {
 
 /// Validates stdin against the schema in its argument, which may refer to the schemas beside it.
 const VALIDATE: &str = r#"
-const fs = require("fs"), path = require("path"), read = (file) => JSON.parse(fs.readFileSync(file, "utf8"));
+const fs = require("fs");
+const path = require("path");
+const read = (file) => JSON.parse(fs.readFileSync(file, "utf8"));
 const ajv = new (require("ajv"))({ strict: false, logger: false });
 require("ajv-formats")(ajv);
-const folder = path.dirname(process.argv[1]), schema = read(process.argv[1]);
+const folder = path.dirname(process.argv[1]);
+const schema = read(process.argv[1]);
 for (const name of fs.readdirSync(folder).filter((name) => /^(spdx|jsf).*json$/.test(name))) {
     ajv.addSchema(read(path.join(folder, name)), new URL(name, schema.$id).href);
 }

@@ -10,7 +10,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha512};
 
-use crate::fixtures::{Shop, Tar};
+use crate::{fixtures::CatalogWorld, tarball::Tar};
 
 #[derive(Clone)]
 pub struct Package {
@@ -23,13 +23,12 @@ impl Package {
     /// `files` go beneath `package/`, by their own names.
     pub fn new(id: &str, mut fields: Value, files: Tar) -> Self {
         let (name, version) = id.rsplit_once('@').unwrap();
-        (fields["name"], fields["version"]) = (name.into(), version.into());
-        Self {
-            tarball: files
-                .file("package/package.json", fields.to_string())
-                .gzip(),
-            fields,
-        }
+        fields["name"] = name.into();
+        fields["version"] = version.into();
+        let tarball = files
+            .file("package/package.json", fields.to_string())
+            .gzip();
+        Self { fields, tarball }
     }
 
     pub fn bare(id: &str, fields: Value) -> Self {
@@ -40,20 +39,20 @@ impl Package {
         self.fields["name"].as_str().unwrap()
     }
 
+    pub fn version(&self) -> &str {
+        self.fields["version"].as_str().unwrap()
+    }
+
     pub fn integrity(&self) -> String {
-        format!(
-            "sha512-{}",
-            BASE64_STANDARD.encode(Sha512::digest(&self.tarball))
-        )
+        let digest = Sha512::digest(&self.tarball);
+        format!("sha512-{}", BASE64_STANDARD.encode(digest))
     }
 
     /// Where registries usually keep it.
     pub fn usual_path(&self) -> String {
-        let (name, version) = (self.name(), self.fields["version"].as_str().unwrap());
-        format!(
-            "/{name}/-/{}-{version}.tgz",
-            name.rsplit('/').next().unwrap()
-        )
+        let name = self.name();
+        let unscoped = name.rsplit('/').next().unwrap();
+        format!("/{name}/-/{unscoped}-{}.tgz", self.version())
     }
 
     /// Its entry in a `package-lock.json`.
@@ -64,65 +63,76 @@ impl Package {
     }
 }
 
-/// Serves each tarball at its usual path with `prefix` before it.
+/// Serves each tarball at its usual path with `prefix` before it, and demands `token` if given.
 pub fn start(packages: &[Package], prefix: &'static str, token: Option<&'static str>) -> Server {
-    let pages = Arc::new(OnceLock::<BTreeMap<String, Vec<u8>>>::new());
+    // The pages hold the server's URL, so they can be made only once it has started.
+    let pages = Arc::new(OnceLock::<Pages>::new());
     let served = pages.clone();
-    let server =
-        Server::start(
-            move |request| match served.wait().get(&request.path.replace("%2f", "/")) {
-                _ if token.is_some_and(|token| {
-                    request.headers.get("authorization") != Some(&format!("Bearer {token}"))
-                }) =>
-                {
-                    status(401, "")
-                }
-                Some(bytes) => ok(bytes),
-                None => status(404, ""),
-            },
-        );
-    let (mut all, mut packuments) = (BTreeMap::new(), BTreeMap::new());
-    for package in packages {
-        let (path, mut version) = (
-            format!("{prefix}{}", package.usual_path()),
-            package.fields.clone(),
-        );
-        version["dist"] =
-            json!({ "tarball": format!("{}{path}", server.url), "integrity": package.integrity() });
-        let packument = packuments
-            .entry(format!("/{}", package.name()))
-            .or_insert(json!({ "name": package.name() }));
-        packument["dist-tags"]["latest"] = version["version"].clone();
-        packument["versions"][package.fields["version"].as_str().unwrap()] = version;
-        all.insert(path, package.tarball.clone());
-    }
-    all.extend(
-        packuments
-            .into_iter()
-            .map(|(path, packument)| (path, packument.to_string().into_bytes())),
-    );
-    pages.set(all).unwrap();
+    let server = Server::start(move |request| {
+        if let Some(token) = token
+            && request.headers.get("authorization") != Some(&format!("Bearer {token}"))
+        {
+            return status(401, "");
+        }
+        match served.wait().get(&request.path.replace("%2f", "/")) {
+            Some(bytes) => ok(bytes),
+            None => status(404, ""),
+        }
+    });
+    pages.set(pages_of(packages, &server.url, prefix)).unwrap();
     server
 }
 
-pub fn use_registry(shop: &Shop, server: &Server) {
-    shop.write("home/.npmrc", format!("registry={}/\n", server.url));
+/// The body that is served at each path.
+type Pages = BTreeMap<String, Vec<u8>>;
+
+fn pages_of(packages: &[Package], url: &str, prefix: &str) -> Pages {
+    let mut pages = Pages::new();
+    let mut packuments = BTreeMap::new();
+    for package in packages {
+        let path = format!("{prefix}{}", package.usual_path());
+        let mut metadata = package.fields.clone();
+        metadata["dist"] =
+            json!({ "tarball": format!("{url}{path}"), "integrity": package.integrity() });
+        let packument = packuments
+            .entry(package.name())
+            .or_insert(json!({ "name": package.name() }));
+        packument["dist-tags"]["latest"] = package.version().into();
+        packument["versions"][package.version()] = metadata;
+        pages.insert(path, package.tarball.clone());
+    }
+    for (name, packument) in packuments {
+        pages.insert(format!("/{name}"), packument.to_string().into_bytes());
+    }
+    pages
 }
 
-/// A shop whose `demo` depends on `top@1.0.0`, with the lock that npm would have written. `more` is more manifest.
-pub fn locked_shop(mut entries: Value, more: &str) -> Shop {
-    let shop = Shop::new(&format!("[npm]\ndependencies.top = \"1.0.0\"\n{more}"));
+pub fn use_registry(world: &CatalogWorld, server: &Server) {
+    world.write("home/.npmrc", format!("registry={}/\n", server.url));
+}
+
+/// A world whose `demo` depends on `top@1.0.0`, with the lock that npm would have written. `more`
+/// is added to the manifest.
+pub fn locked_world(mut entries: Value, more: &str) -> CatalogWorld {
+    let world = CatalogWorld::new(&format!("[npm]\ndependencies.top = \"1.0.0\"\n{more}"));
     let dependencies = json!({ "top": "1.0.0" });
     entries[""] = json!({ "dependencies": dependencies });
     let package_json =
         json!({ "name": "pack", "private": true, "dependencies": dependencies, "overrides": {} });
-    shop.write(
+    world.write(
         "catalog/closures/demo/package.json",
         package_json.to_string(),
     );
-    shop.write(
+    world.write(
         "catalog/closures/demo/package-lock.json",
         json!({ "lockfileVersion": 3, "packages": entries }).to_string(),
     );
-    shop
+    world
+}
+
+/// The package `top`, and a world whose `demo` is locked to depend on it alone.
+pub fn single_dependency() -> (Package, CatalogWorld) {
+    let top = Package::bare("top@1.0.0", json!({}));
+    let world = locked_world(json!({ "node_modules/top": top.locked() }), "");
+    (top, world)
 }
