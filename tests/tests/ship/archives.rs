@@ -23,18 +23,30 @@ fn damage(world: &World, address: &str) {
     fs::write(&contents, fs::read(&contents).unwrap().to_ascii_uppercase()).unwrap();
 }
 
-type Member = (String, EntryType, Vec<u8>);
-
-fn members(world: &World, address: &str) -> Vec<Member> {
-    let paths = PARTS.map(|part| format!("{}/{part}", folder(address)));
-    let read = |path: &str| fs::read(world.path("store").join(path)).unwrap();
-    paths
-        .iter()
-        .map(|path| (path.clone(), EntryType::Regular, read(path)))
-        .collect()
+/// One entry of a tar archive.
+#[derive(Clone)]
+struct Member {
+    path: String,
+    kind: EntryType,
+    bytes: Vec<u8>,
 }
 
-/// Takes any path, as the library would not.
+/// The members of a stored pack's archive, in order.
+fn members(world: &World, address: &str) -> Vec<Member> {
+    let mut members = Vec::new();
+    for part in PARTS {
+        let path = format!("{}/{part}", folder(address));
+        let bytes = fs::read(world.path("store").join(&path)).unwrap();
+        members.push(Member {
+            path,
+            kind: EntryType::Regular,
+            bytes,
+        });
+    }
+    members
+}
+
+/// A header with any path at all, even one that the library would refuse.
 fn header(path: &str, kind: EntryType, size: u64) -> Header {
     let mut header = Header::new_gnu();
     header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
@@ -46,16 +58,18 @@ fn header(path: &str, kind: EntryType, size: u64) -> Header {
 
 fn tar_of(members: &[Member]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
-    for (path, kind, bytes) in members {
-        tar.append(&header(path, *kind, bytes.len() as u64), &bytes[..])
-            .unwrap();
+    for member in members {
+        let header = header(&member.path, member.kind, member.bytes.len() as u64);
+        tar.append(&header, &member.bytes[..]).unwrap();
     }
     tar.into_inner().unwrap()
 }
 
 #[test]
 fn an_archive_depends_on_the_pack_alone_and_imports_through_a_pipe() {
-    let (first, second, receiver) = (World::new(), World::new(), World::new());
+    let first = World::new();
+    let second = World::new();
+    let receiver = World::new();
     let address = install_large(&first);
     let archive = export(&first, &install_large(&first));
     install_large(&second);
@@ -72,16 +86,15 @@ fn an_archive_depends_on_the_pack_alone_and_imports_through_a_pipe() {
     let report = pack(&receiver, &["import", "-", "--json"])
         .run_with_input(&archive)
         .json();
-    assert_eq!(
-        (report["address"].as_str(), report["pinned"].as_bool()),
-        (Some(&*address), Some(false))
-    );
+    assert_eq!(report["address"], address);
+    assert_eq!(report["pinned"], false);
     assert_launches(&receiver, &address);
 }
 
 #[test]
 fn an_archive_is_a_store_to_ordinary_tar_and_the_reverse() {
-    let (sender, unpacked) = (World::new(), World::new());
+    let sender = World::new();
+    let unpacked = World::new();
     let address = install_large(&sender);
     let plain = zstd::decode_all(&export(&sender, &address)[..]).unwrap();
     unpacked
@@ -97,7 +110,8 @@ fn an_archive_is_a_store_to_ordinary_tar_and_the_reverse() {
     );
 
     for options in [["--format=pax", "-cf"], ["--format=ustar", "-czf"]] {
-        let (receiver, again) = (World::new(), sender.path("again"));
+        let receiver = World::new();
+        let again = sender.path("again");
         unpacked
             .command("tar")
             .args(options)
@@ -112,7 +126,8 @@ fn an_archive_is_a_store_to_ordinary_tar_and_the_reverse() {
 
 #[test]
 fn an_import_grants_no_trust() {
-    let (sender, receiver) = (World::new(), World::new());
+    let sender = World::new();
+    let receiver = World::new();
     add_provider(&sender, "pi");
     with_catalog(&sender, &["export", "pi", "-o", "pi.tar.zst"])
         .run()
@@ -121,10 +136,8 @@ fn an_import_grants_no_trust() {
         .arg(sender.path("workspace/pi.tar.zst"))
         .run()
         .ok();
-    assert!(
-        said.contains("imported pi 1") && said.contains("not pinned"),
-        "{said}"
-    );
+    assert!(said.contains("imported pi 1"), "{said}");
+    assert!(said.contains("not pinned"), "{said}");
     receiver
         .shell("pi", "auto", &[], "true")
         .run()
@@ -133,29 +146,35 @@ fn an_import_grants_no_trust() {
 
 #[test]
 fn a_bad_archive_is_refused_and_leaves_nothing() {
-    let (sender, receiver) = (World::new(), World::new());
+    let sender = World::new();
+    let receiver = World::new();
     let address = sender.install_tiny();
-    let (good, whole) = (members(&sender, &address), export(&sender, &address));
+    let good = members(&sender, &address);
+    let whole = export(&sender, &address);
     let with = |member: Member| tar_of(&[&good[..], &[member]].concat());
-    let file = |path: &str| (path.to_owned(), EntryType::Regular, b"x".to_vec());
+    let file = |path: &str| Member {
+        path: path.to_owned(),
+        kind: EntryType::Regular,
+        bytes: b"x".to_vec(),
+    };
+    let directory = Member {
+        path: "v1/".into(),
+        kind: EntryType::Directory,
+        bytes: Vec::new(),
+    };
     let changed = |index: usize, change: fn(&mut Member)| {
         let mut members = good.clone();
         change(&mut members[index]);
         tar_of(&members)
     };
-    // Only a header: the refusal must come before the bytes are read.
+    // The huge member is only a header, so the refusal must come before its bytes are read.
     let huge = |before: usize, path: &str, kind| {
         let tar = tar_of(&good[..before]);
-        [
-            &tar[..tar.len() - 1024],
-            header(path, kind, 1 << 30).as_bytes(),
-        ]
-        .concat()
+        let without_end_marker = &tar[..tar.len() - 1024];
+        [without_end_marker, header(path, kind, 1 << 30).as_bytes()].concat()
     };
-    let other = members(
-        &sender,
-        &sender.install_script("#!/bin/sh\n", serde_json::json!({})),
-    );
+    let other_address = sender.install_script("#!/bin/sh\n", serde_json::json!({}));
+    let other = members(&sender, &other_address);
     for (archive, cause) in [
         (Vec::new(), "it is empty"),
         (b"<html>".to_vec(), "not a .tar.zst"),
@@ -166,29 +185,26 @@ fn a_bad_archive_is_refused_and_leaves_nothing() {
         (with(good[0].clone()), "pack.json twice"),
         (with(other[0].clone()), "several packs"),
         (with(file("../escaped")), "not a part"),
-        (with(file(&format!("/{}", good[0].0))), "not a part"),
+        (with(file(&format!("/{}", good[0].path))), "not a part"),
+        (tar_of(&vec![directory; 40]), "over 32 members"),
         (
-            tar_of(&vec![("v1/".into(), EntryType::Directory, Vec::new()); 40]),
-            "over 32 members",
-        ),
-        (
-            changed(4, |contents| contents.1 = EntryType::Symlink),
+            changed(4, |contents| contents.kind = EntryType::Symlink),
             "not a part",
         ),
         (
-            changed(4, |contents| contents.2[3] ^= 1),
+            changed(4, |contents| contents.bytes[3] ^= 1),
             "agent does not match",
         ),
         (
-            changed(1, |profile| profile.2.push(b' ')),
+            changed(1, |profile| profile.bytes.push(b' ')),
             "profile.json is",
         ),
         (
-            changed(0, |description| description.2.push(b' ')),
+            changed(0, |description| description.bytes.push(b' ')),
             "pack.json is",
         ),
-        (huge(0, &good[0].0, EntryType::Regular), "over the limit"),
-        (huge(4, &good[4].0, EntryType::Regular), "over the limit"),
+        (huge(0, &good[0].path, EntryType::Regular), "over the limit"),
+        (huge(4, &good[4].path, EntryType::Regular), "over the limit"),
         (huge(0, "header", EntryType::XHeader), "not a part"),
     ] {
         pack(&receiver, &["import", "-"])
@@ -198,10 +214,8 @@ fn a_bad_archive_is_refused_and_leaves_nothing() {
             .into_iter()
             .flatten()
             .find(|entry| !entry.file_type().is_dir());
-        assert!(
-            left.is_none() && stored(&receiver).is_empty(),
-            "{cause}: {left:?}"
-        );
+        assert!(left.is_none(), "{cause}: {left:?}");
+        assert!(stored(&receiver).is_empty(), "{cause}: {left:?}");
     }
 }
 

@@ -1,9 +1,9 @@
-//! The images, built by podman and run locked down; and the Kubernetes example.
+//! The images, built by podman and run locked down.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{env, path::PathBuf, process::Command};
 
 use acpack_tests::{
-    Run, World,
+    Run,
     acp::Client,
     binaries::repository,
     mock::{Model, Step, chat_completions::ChatCompletions},
@@ -19,7 +19,8 @@ use crate::{
 
 const KEY: &str = "sk-or-v1-the-real-key";
 
-/// Builds `images/Dockerfile` on debootstrap's images, with the host's toolchain, crates and release build.
+/// Builds `images/Dockerfile` on debootstrap's images, with the host's toolchain, crates and
+/// release build.
 fn build(podman: &Podman, arguments: &[&str]) -> Command {
     let mut build = podman.build(&[
         "--build-arg=RUST_IMAGE=localhost/rust",
@@ -35,17 +36,16 @@ fn build(podman: &Podman, arguments: &[&str]) -> Command {
         "--volume={}:/src/target/release:O",
         target_folder().join("release").display()
     ));
-    // Cargo looks for the catalog where the host's build read it, and without it would compile and link again.
-    build.args(
-        ["manifests", "closures"]
-            .map(|part| format!("--volume={0}:{0}:ro", repository().join(part).display())),
-    );
+    // Cargo looks for the catalog where the host's build read it, and without it would compile and
+    // link again.
+    for part in ["manifests", "closures"] {
+        let folder = repository().join(part);
+        build.arg(format!("--volume={0}:{0}:ro", folder.display()));
+    }
     let npmrc = env::home_dir().unwrap().join(".npmrc");
-    build.args(
-        npmrc
-            .exists()
-            .then(|| format!("--secret=id=npmrc,src={}", npmrc.display())),
-    );
+    if npmrc.exists() {
+        build.arg(format!("--secret=id=npmrc,src={}", npmrc.display()));
+    }
     build
         .args(arguments)
         .args(["--file=images/Dockerfile", "."])
@@ -54,7 +54,10 @@ fn build(podman: &Podman, arguments: &[&str]) -> Command {
 }
 
 fn cargo_home() -> PathBuf {
-    env::var_os("CARGO_HOME").map_or_else(|| env::home_dir().unwrap().join(".cargo"), PathBuf::from)
+    match env::var_os("CARGO_HOME") {
+        Some(folder) => folder.into(),
+        None => env::home_dir().unwrap().join(".cargo"),
+    }
 }
 
 fn import_bases(podman: &Podman) {
@@ -76,7 +79,7 @@ fn import_bases(podman: &Podman) {
         .ok();
 }
 
-/// As a runner daemon would: the container is up, and one launcher starts in it for the session.
+/// Runs a turn as a runner daemon would: it starts the container, and then one launcher in it.
 fn pi_completes_a_turn(podman: &Podman, image: &str, mounts: &[&str]) {
     let started = podman
         .locked_down(&["--detach", "--entrypoint=sleep"])
@@ -111,21 +114,17 @@ fn pi_completes_a_turn(podman: &Podman, image: &str, mounts: &[&str]) {
     assert!(client.prompt(&session, "Make a file").contains("All done"));
     assert_eq!(client.end(), Some(0));
 
-    assert!(
-        matches!(&model.tool_results()[..], [result] if result.contains("10001") && !result.contains(KEY))
-    );
+    let results = model.tool_results();
+    assert_eq!(results.len(), 1);
+    assert!(results[0].contains("10001"));
+    assert!(!results[0].contains(KEY));
     assert_eq!(
         model.conversation()[0].headers["authorization"],
         format!("Bearer {KEY}")
     );
+    let script = "cat made.txt; ls -A $ACPACK_STATE/run";
     let left = podman
-        .command(&[
-            "exec",
-            &container,
-            "sh",
-            "-c",
-            "cat made.txt; ls -A $ACPACK_STATE/run",
-        ])
+        .command(&["exec", &container, "sh", "-c", script])
         .run()
         .ok();
     assert_eq!(left, "made\n");
@@ -175,39 +174,30 @@ fn the_container_is_locked_down(podman: &Podman) {
 #[test]
 #[ignore = "builds images with podman; run by .ci/run"]
 fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
-    let (podman, registry) = (Podman::new(), Registry::open());
+    let podman = Podman::new();
+    let registry = Registry::open();
     import_bases(&podman);
     release_archive(&podman.world);
-    build(
-        &podman,
-        &[
-            "--network=host",
-            "--build-arg=CANDIDATE_PROVIDERS=pi",
-            "--tag=runner",
-        ],
-    )
-    .run()
-    .ok();
+    let with_pi = [
+        "--network=host",
+        "--build-arg=CANDIDATE_PROVIDERS=pi",
+        "--tag=runner",
+    ];
+    build(&podman, &with_pi).run().ok();
     the_container_is_locked_down(&podman);
     pi_completes_a_turn(&podman, "runner", &[]);
 
     // Another argument makes the step run again, and with no network only the cache can serve it.
-    let again = build(
-        &podman,
-        &[
-            "--network=none",
-            "--build-arg=CANDIDATE_PROVIDERS=pi,",
-            "--target=packs",
-        ],
-    )
-    .run()
-    .ok();
+    let offline = [
+        "--network=none",
+        "--build-arg=CANDIDATE_PROVIDERS=pi,",
+        "--target=packs",
+    ];
+    let again = build(&podman, &offline).run().ok();
     assert!(again.contains("built pi"), "{again}");
 
-    let (pi, tiny) = (
-        registry.reference("packs/pi:1"),
-        registry.reference("packs/tiny:1"),
-    );
+    let pi = registry.reference("packs/pi:1");
+    let tiny = registry.reference("packs/tiny:1");
     pack(&podman.world, &["push", "pi", &pi])
         .env("ACPACK_STORE", real_store("pi"))
         .run()
@@ -216,12 +206,8 @@ fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
     pack(&podman.world, &["push", &tiny_address, &tiny])
         .run()
         .ok();
-    build(
-        &podman,
-        &["--network=host", "--target=launcher", "--tag=bare"],
-    )
-    .run()
-    .ok();
+    let launcher_only = ["--network=host", "--target=launcher", "--tag=bare"];
+    build(&podman, &launcher_only).run().ok();
     for (tag, base, pack) in [("one", "bare", &tiny), ("two", "one", &pi)] {
         let mut build = podman.build(&[
             "--network=none",
@@ -243,74 +229,6 @@ fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
     pi_completes_a_turn(&podman, "two", &[]);
 
     // This is what a Kubernetes image volume does.
-    pi_completes_a_turn(
-        &podman,
-        "bare",
-        &[&format!(
-            "--mount=type=image,source={pi},destination=/opt/acpack/store"
-        )],
-    );
-}
-
-#[test]
-#[ignore = "needs the Kubernetes schemas; run by .ci/run"]
-fn the_kubernetes_example_fits_the_schema_and_the_restricted_standard() {
-    let (world, example) = (
-        World::new(),
-        fs::read_to_string(repository().join("images/kubernetes.yaml")).unwrap(),
-    );
-    let python = |arguments: &[&str], text: &str| {
-        world
-            .command(prepared("python/bin/python"))
-            .args(arguments)
-            .arg(world.write("pod.yaml", text))
-            .run()
-    };
-    let validator = prepared("python/bin/kubernetes-validate");
-    let validate = [
-        validator.to_str().unwrap(),
-        "--strict",
-        "--kubernetes-version=1.35",
-    ];
-    assert!(
-        python(&validate, &example)
-            .ok()
-            .contains("passed for resource pod")
-    );
-    assert_ne!(
-        python(&validate, &example.replace("runAsNonRoot", "runAsNoRoot")).code,
-        Some(0)
-    );
-
-    let pod = python(
-        &[
-            "-c",
-            "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1]))))",
-        ],
-        &example,
-    )
-    .json();
-    let spec = &pod["spec"];
-    assert_eq!(spec["securityContext"]["runAsNonRoot"], true);
-    assert_ne!(spec["securityContext"]["runAsUser"], 0);
-    assert_eq!(
-        spec["securityContext"]["seccompProfile"]["type"],
-        "RuntimeDefault"
-    );
-    assert!(
-        ["hostNetwork", "hostPID", "hostIPC", "initContainers"]
-            .iter()
-            .all(|key| spec[key].is_null())
-    );
-    let restricted = json!({ "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] } });
-    assert!(
-        spec["containers"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|container| container["securityContext"] == restricted)
-    );
-    let is_allowed =
-        |volume: &serde_json::Value| volume["emptyDir"].is_object() || volume["image"].is_object();
-    assert!(spec["volumes"].as_array().unwrap().iter().all(is_allowed));
+    let mount = format!("--mount=type=image,source={pi},destination=/opt/acpack/store");
+    pi_completes_a_turn(&podman, "bare", &[&mount]);
 }

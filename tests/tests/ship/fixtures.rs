@@ -50,12 +50,8 @@ pub fn add_provider(world: &World, name: &str) {
     with_catalog(world, &["lock", name, "--target=all"])
         .run()
         .ok();
-    with_catalog(
-        world,
-        &["build", "--target=all", "--candidate-providers", name],
-    )
-    .run()
-    .ok();
+    let build = ["build", "--target=all", "--candidate-providers", name];
+    with_catalog(world, &build).run().ok();
 }
 
 pub fn with_catalog(world: &World, arguments: &[&str]) -> Command {
@@ -67,19 +63,15 @@ pub fn with_catalog(world: &World, arguments: &[&str]) -> Command {
 /// Launches a pack of [`AGENT`], and sees it answer.
 #[track_caller]
 pub fn assert_launches(world: &World, address: &str) {
-    assert_eq!(
-        world
-            .shell(address, "auto", &[], "\"$ACPACK_ROOT/agent\"")
-            .run()
-            .ok(),
-        "tiny\n"
-    );
+    let mut launcher = world.shell(address, "auto", &[], "\"$ACPACK_ROOT/agent\"");
+    assert_eq!(launcher.run().ok(), "tiny\n");
 }
 
 pub fn target_folder() -> PathBuf {
     binaries::repository().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
+/// The path of something that `.ci/setup-images` made.
 pub fn prepared(name: &str) -> PathBuf {
     let path = target_folder().join("images").join(name);
     assert!(
@@ -93,12 +85,9 @@ pub fn prepared(name: &str) -> PathBuf {
 /// Builds the release archive into the world, and gives its path.
 pub fn release_archive(world: &World) -> PathBuf {
     let script = binaries::repository().join("scripts/release-archive");
-    fs::canonicalize(
-        binaries::building(script)
-            .arg(world.path("dist"))
-            .run()
-            .ok()
-            .trim(),
-    )
-    .unwrap()
+    let printed = binaries::building(script)
+        .arg(world.path("dist"))
+        .run()
+        .ok();
+    fs::canonicalize(printed.trim()).unwrap()
 }

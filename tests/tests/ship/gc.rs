@@ -53,29 +53,20 @@ fn it_removes_what_the_catalog_has_no_use_for_and_a_dry_run_removes_nothing() {
     let planned = with_catalog(&world, &["gc", "--dry-run", "--json", "--keep", &kept])
         .run()
         .json();
-    assert_eq!(
-        (
-            planned["packs"].as_array().unwrap().len(),
-            &planned["downloads"][0]["path"]
-        ),
-        (2, &json!(stale))
-    );
-    assert!(
-        stored(&world) == before && stale.exists() && abandoned.iter().all(|path| path.exists())
-    );
+    assert_eq!(planned["packs"].as_array().unwrap().len(), 2);
+    assert_eq!(planned["downloads"][0]["path"], json!(stale));
+    assert_eq!(stored(&world), before);
+    assert!(stale.exists());
+    assert!(abandoned.iter().all(|path| path.exists()));
 
     let said = with_catalog(&world, &["gc", "--keep", &kept]).run().ok();
-    assert!(
-        said.contains("removed retired 1") && said.contains("(packs: 2, downloads: 1)"),
-        "{said}"
-    );
+    assert!(said.contains("removed retired 1"), "{said}");
+    assert!(said.contains("(packs: 2, downloads: 1)"), "{said}");
     assert_eq!(stored(&world), wanted);
-    assert!(
-        needed.exists()
-            && foreign.exists()
-            && !stale.exists()
-            && !abandoned.iter().any(|path| path.exists())
-    );
+    assert!(needed.exists());
+    assert!(foreign.exists());
+    assert!(!stale.exists());
+    assert!(!abandoned.iter().any(|path| path.exists()));
 }
 
 #[test]
@@ -143,30 +134,22 @@ fn a_running_launch_outlives_its_pack() {
     world.pack().arg("gc").run().ok();
     assert!(stored(&world).is_empty());
     launch.wire.send_line("go on");
-    assert_eq!(
-        (launch.wire.next_line().unwrap().as_str(), launch.end()),
-        ("tiny", Some(0))
-    );
+    assert_eq!(launch.wire.next_line().unwrap(), "tiny");
+    assert_eq!(launch.end(), Some(0));
 }
 
 #[test]
 fn builds_go_on_beside_it() {
     let world = World::new();
     add_downloaded(&world, "busy");
-    let (store, address) = (
-        Store::new(world.path("store")),
-        stored(&world)[0].parse().unwrap(),
-    );
+    let store = Store::new(world.path("store"));
+    let address = stored(&world)[0].parse().unwrap();
     thread::scope(|scope| {
         let builds = scope.spawn(|| {
             for _ in 0..10 {
                 store.remove(address).unwrap();
-                with_catalog(
-                    &world,
-                    &["build", "--offline", "--candidate-providers=busy"],
-                )
-                .run()
-                .ok();
+                let build = ["build", "--offline", "--candidate-providers=busy"];
+                with_catalog(&world, &build).run().ok();
             }
         });
         while !builds.is_finished() {

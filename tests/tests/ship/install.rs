@@ -10,7 +10,7 @@ use acpack_tests::{
 
 use crate::fixtures::{pack, release_archive, target_folder};
 
-/// With no variable of acpack's, and the built-in catalog.
+/// Checks that the programs in `bin` work with the built-in catalog and no `ACPACK_` variable.
 fn works_installed(world: &World, bin: &Path) {
     let installed = |program: &str, arguments: &[&str]| {
         world
@@ -29,13 +29,8 @@ fn works_installed(world: &World, bin: &Path) {
     assert!(installed("pack", &["import", "pi.tar.zst"]).contains("pinned, "));
     assert!(world.path("home/.local/share/acpack/store/v1").is_dir());
     let script = "$ACPACK_ROOT/bin/node -p 6*7";
-    assert_eq!(
-        installed(
-            "launcher",
-            &["exec", "pi", "--offline", "--", "sh", "-c", script]
-        ),
-        "42\n"
-    );
+    let exec = ["exec", "pi", "--offline", "--", "sh", "-c", script];
+    assert_eq!(installed("launcher", &exec), "42\n");
 }
 
 #[test]
@@ -119,27 +114,24 @@ fn the_release_archive_installs_into_a_prefix() {
 #[test]
 #[ignore = "builds both programs again; run by .ci/run"]
 fn cargo_installs_both_from_a_git_url() {
-    // A repository of the files as they are now. Its path is fixed, since cargo keeps a clone for each URL.
-    let (world, source) = (World::new(), target_folder().join("images/source"));
-    acpack_format::scratch::remove_tree(&source)
-        .and_then(|()| fs::create_dir_all(&source))
-        .unwrap();
+    // A repository of the files as they are now. Its path is fixed, since cargo keeps a clone for
+    // each URL.
+    let world = World::new();
+    let source = target_folder().join("images/source");
+    acpack_format::scratch::remove_tree(&source).unwrap();
+    fs::create_dir_all(&source).unwrap();
     let git = |arguments: &[&str]| {
         let mut git = world.command("git");
         git.arg("--git-dir")
             .arg(source.join(".git"))
             .arg("--work-tree")
             .arg(repository())
-            .current_dir(repository());
-        git.args([
-            "-c",
-            "user.name=tests",
-            "-c",
-            "user.email=tests@example.com",
-        ])
-        .args(arguments)
-        .run()
-        .ok()
+            .current_dir(repository())
+            .args(["-c", "user.name=tests"])
+            .args(["-c", "user.email=tests@example.com"])
+            .args(arguments)
+            .run()
+            .ok()
     };
     world.command("git").arg("init").arg(&source).run().ok();
     git(&["add", "--all"]);

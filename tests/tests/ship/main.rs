@@ -1,4 +1,5 @@
-//! Getting packs and the binaries to where they run. The ignored tests need `.ci/setup-images`, and root.
+//! Getting packs and the binaries to where they run. The ignored tests need `.ci/setup-images`, and
+//! root.
 
 // Registries run in a network namespace, and the images are for Linux.
 #![cfg(target_os = "linux")]
@@ -8,6 +9,7 @@ mod containers;
 mod fixtures;
 mod gc;
 mod install;
+mod kubernetes;
 mod manual;
 mod podman;
 mod pulls;

@@ -1,6 +1,9 @@
 //! The manual's commands, run as they are written.
 
-use std::fs;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use acpack_tests::{Run, World, binaries};
 
@@ -9,16 +12,53 @@ use crate::{
     registry::Registry,
 };
 
+fn readme() -> PathBuf {
+    binaries::repository().join("README.md")
+}
+
+/// The pages under `docs/`, and then the README.
+fn pages() -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for entry in fs::read_dir(binaries::repository().join("docs")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|extension| extension == "md") {
+            pages.push(path);
+        }
+    }
+    pages.push(readme());
+    pages
+}
+
 /// The lines of a page's `sh` blocks.
-fn commands(page: &str) -> Vec<String> {
-    let text = fs::read_to_string(binaries::repository().join(page))
-        .unwrap()
-        .replace("\\\n", "");
-    let blocks = text
-        .split("```sh\n")
-        .skip(1)
-        .map(|block| block.split("```").next().unwrap());
-    blocks.flat_map(str::lines).map(str::to_owned).collect()
+fn commands(page: &Path) -> Vec<String> {
+    let text = fs::read_to_string(page).unwrap().replace("\\\n", "");
+    let mut lines = Vec::new();
+    for rest in text.split("```sh\n").skip(1) {
+        let block = rest.split("```").next().unwrap();
+        lines.extend(block.lines().map(str::to_owned));
+    }
+    lines
+}
+
+fn runs_pack_or_launcher(line: &str) -> bool {
+    ["pack ", "launcher ", "source <(pack"]
+        .iter()
+        .any(|start| line.starts_with(start))
+}
+
+/// The anchor by which a link names this heading.
+fn anchor_of(heading: &str) -> String {
+    heading
+        .trim_start_matches(['#', ' '])
+        .to_lowercase()
+        .replace(' ', "-")
+        .replace(['\'', '`'], "")
+}
+
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    let text = fs::read_to_string(page).unwrap();
+    text.lines()
+        .any(|line| line.starts_with('#') && anchor_of(line) == anchor)
 }
 
 #[test]
@@ -27,29 +67,29 @@ fn the_readmes_first_command_builds_and_probes_pi() {
     let world = World::new();
     let mut shell = binaries::building("sh");
     shell
-        .args(["-c", &commands("README.md")[0]])
+        .args(["-c", &commands(&readme())[0]])
         .current_dir(binaries::repository());
     let report = shell
         .env("ACPACK_STORE", world.path("store"))
         .env("ACPACK_STATE", world.path("state"))
         .run()
         .ok();
-    assert!(
-        ["built pi", "verified", "enforced", "probe passed"]
-            .iter()
-            .all(|word| report.contains(word)),
-        "{report}"
-    );
+    for word in ["built pi", "verified", "enforced", "probe passed"] {
+        assert!(report.contains(word), "{report}");
+    }
 }
 
-/// Lines for other programs are left to the tests of installing, images and clients. Here `pi` is a small stand-in
-/// with Pi's credential, since the real one cannot be built for every target everywhere.
+/// Lines for other programs are left to the tests of installing, images and clients. Here `pi` is a
+/// small stand-in with Pi's credential, since the real one cannot be built for every target
+/// everywhere.
 #[test]
 #[ignore = "needs docker-registry; run by .ci/run"]
 fn every_pack_and_launcher_command_in_the_manual_works() {
-    let (world, registry) = (World::new(), Registry::open());
+    let world = World::new();
+    let registry = Registry::open();
     world.write("catalog/manifests/pi/files/agent", AGENT);
-    let profile = "command = 'agent'\ncredentials.OPENROUTER_API_KEY = { header = 'authorization', hosts = ['api.test'] }";
+    let profile = "command = 'agent'\n\
+        credentials.OPENROUTER_API_KEY = { header = 'authorization', hosts = ['api.test'] }";
     world.write(
         "catalog/manifests/pi/manifest.toml",
         format!("version = '1'\n[profile]\n{profile}\n"),
@@ -58,34 +98,15 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
     with_catalog(&world, &["lock", "pi", "--target=all"])
         .run()
         .ok();
-    with_catalog(
-        &world,
-        &["build", "--target=all", "--candidate-providers=pi"],
-    )
-    .run()
-    .ok();
-    let pushed = with_catalog(
-        &world,
-        &["push", "pi", &registry.reference("packs/pi:0"), "--json"],
-    )
-    .run()
-    .json();
+    let build = ["build", "--target=all", "--candidate-providers=pi"];
+    with_catalog(&world, &build).run().ok();
+    let push = ["push", "pi", &registry.reference("packs/pi:0"), "--json"];
+    let pushed = with_catalog(&world, &push).run().json();
 
-    let pages = fs::read_dir(binaries::repository().join("docs"))
-        .unwrap()
-        .map(|page| page.unwrap().file_name());
-    let pages = pages
-        .map(|page| format!("docs/{}", page.display()))
-        .filter(|page| page.ends_with(".md"));
-    let lines = pages
-        .chain(["README.md".into()])
-        .flat_map(|page| commands(&page));
-    let ours: Vec<_> = lines
-        .filter(|line| {
-            ["pack ", "launcher ", "source <(pack"]
-                .iter()
-                .any(|it| line.starts_with(it))
-        })
+    let ours: Vec<_> = pages()
+        .iter()
+        .flat_map(|page| commands(page))
+        .filter(|line| runs_pack_or_launcher(line))
         .collect();
     assert!(ours.len() > 15, "{ours:?}");
     for line in ours {
@@ -117,12 +138,7 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
 
 #[test]
 fn the_manuals_links_lead_somewhere() {
-    let root = binaries::repository();
-    let pages = fs::read_dir(root.join("docs"))
-        .unwrap()
-        .map(|page| page.unwrap().path())
-        .chain([root.join("README.md")]);
-    for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")) {
+    for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
         let links = text
             .split("](")
@@ -135,23 +151,10 @@ fn the_manuals_links_lead_somewhere() {
             } else {
                 page.with_file_name(file)
             };
-            let anchor_of = |line: &str| {
-                line.trim_start_matches(['#', ' '])
-                    .to_lowercase()
-                    .replace(' ', "-")
-                    .replace(['\'', '`'], "")
-            };
-            let has_anchor = || {
-                fs::read_to_string(&target)
-                    .unwrap()
-                    .lines()
-                    .any(|line| line.starts_with('#') && anchor_of(line) == anchor)
-            };
-            assert!(
-                target.exists() && (anchor.is_empty() || has_anchor()),
-                "{}: {link}",
-                page.display()
-            );
+            assert!(target.exists(), "{}: {link}", page.display());
+            if !anchor.is_empty() {
+                assert!(has_anchor(&target, anchor), "{}: {link}", page.display());
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Podman with storage of the test's own, and containers that are locked down as Docker can lock them.
+//! Podman with storage of the test's own, and containers that are locked down as Docker can lock
+//! them.
 
 use std::{
     fs::{self, File},
@@ -11,9 +12,9 @@ use nix::sched::{CloneFlags, setns};
 use serde_json::{Value, json};
 
 /// What podman's default profile allows and Docker's denies, once all capabilities are dropped.
-const DOCKER_DENIES: &str = "clone clone3 fsconfig fsmount fsopen fspick get_mempolicy keyctl mbind mount mount_setattr \
-    move_mount open_tree pidfd_getfd pivot_root reboot set_mempolicy setns syslog umount umount2 unshare \
-    io_uring_setup io_uring_enter io_uring_register";
+const DOCKER_DENIES: &str = "clone clone3 fsconfig fsmount fsopen fspick get_mempolicy keyctl \
+    mbind mount mount_setattr move_mount open_tree pidfd_getfd pivot_root reboot set_mempolicy \
+    setns syslog umount umount2 unshare io_uring_setup io_uring_enter io_uring_register";
 /// Every `CLONE_NEW…` flag.
 const NAMESPACE_FLAGS: u64 = 0x7e02_0000;
 /// Podman's defaults are above what some hosts let it set.
@@ -69,21 +70,18 @@ impl Podman {
             "--network=none",
             "--cap-drop=ALL",
         ]);
+        let profile = self.world.path("seccomp.json");
         // Podman would add a writable /tmp and /run, which Docker does not.
-        run.args([
-            "--read-only-tmpfs=false",
-            "--security-opt=no-new-privileges",
-        ])
-        .args(LIMITS);
-        run.arg(format!(
-            "--security-opt=seccomp={}",
-            self.world.path("seccomp.json").display()
-        ))
-        .args(arguments);
+        run.arg("--read-only-tmpfs=false")
+            .arg("--security-opt=no-new-privileges")
+            .args(LIMITS)
+            .arg(format!("--security-opt=seccomp={}", profile.display()))
+            .args(arguments);
         run
     }
 
-    /// Calls `start` in a running container's network, where the servers that it starts then listen.
+    /// Calls `start` in a running container's network, where the servers that it starts then
+    /// listen.
     pub fn in_network_of<T: Send>(&self, container: &str, start: impl FnOnce() -> T + Send) -> T {
         let pid = self
             .command(&["inspect", "--format={{.State.Pid}}", container])
@@ -91,9 +89,8 @@ impl Podman {
             .ok();
         let network = File::open(format!("/proc/{}/ns/net", pid.trim())).unwrap();
         let enter = || {
-            setns(network, CloneFlags::CLONE_NEWNET)
-                .map(|()| start())
-                .unwrap()
+            setns(network, CloneFlags::CLONE_NEWNET).unwrap();
+            start()
         };
         thread::scope(|scope| scope.spawn(enter).join().unwrap())
     }
@@ -114,18 +111,20 @@ fn docker_profile() -> Value {
     let text = fs::read("/usr/share/containers/seccomp.json")
         .expect("this test cannot run here: it needs podman");
     let mut profile: Value = serde_json::from_slice(&text).unwrap();
-    (profile["defaultErrnoRet"], profile["defaultErrno"]) = (json!(libc::EPERM), json!("EPERM"));
+    profile["defaultErrnoRet"] = json!(libc::EPERM);
+    profile["defaultErrno"] = json!("EPERM");
     let rules = profile["syscalls"].as_array_mut().unwrap();
     for rule in rules.iter_mut() {
-        rule["names"]
-            .as_array_mut()
-            .unwrap()
-            .retain(|name| !DOCKER_DENIES.split(' ').any(|denied| name == denied));
+        let names = rule["names"].as_array_mut().unwrap();
+        names.retain(|name| !DOCKER_DENIES.split(' ').any(|denied| name == denied));
     }
     let no_namespace =
         json!({ "index": 0, "value": NAMESPACE_FLAGS, "valueTwo": 0, "op": "SCMP_CMP_MASKED_EQ" });
     rules.push(json!({ "names": ["clone"], "action": "SCMP_ACT_ALLOW", "args": [no_namespace] }));
-    rules
-        .push(json!({ "names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS }));
+    rules.push(json!({
+        "names": ["clone3"],
+        "action": "SCMP_ACT_ERRNO",
+        "errnoRet": libc::ENOSYS,
+    }));
     profile
 }

@@ -32,11 +32,11 @@ impl Image {
             .unwrap()
             .stdout;
         let layer = String::from_utf8(zstd::decode_all(&archive[..]).unwrap()).unwrap();
-        let (media_type, digest) = (
-            "application/vnd.oci.image.layer.v1.tar",
-            Digest::of(layer.as_bytes()),
-        );
-        let manifest = json!({ "layers": [{ "mediaType": media_type, "digest": digest, "size": layer.len() }] });
+        let media_type = "application/vnd.oci.image.layer.v1.tar";
+        let digest = Digest::of(layer.as_bytes());
+        let manifest = json!({
+            "layers": [{ "mediaType": media_type, "digest": digest, "size": layer.len() }],
+        });
         Self {
             address,
             layer,
@@ -76,13 +76,8 @@ fn with_header(status: u16, name: &'static str, value: String) -> Reply {
 }
 
 fn pull(world: &World, registry: &Service, version: &str) -> std::process::Command {
-    pack(
-        world,
-        &[
-            "pull",
-            &format!("127.0.0.1:{}/packs/tiny{version}", registry.port),
-        ],
-    )
+    let reference = format!("127.0.0.1:{}/packs/tiny{version}", registry.port);
+    pack(world, &["pull", &reference])
 }
 
 fn log_in(world: &World, registry: &Service, entry: Value) {
@@ -92,12 +87,17 @@ fn log_in(world: &World, registry: &Service, entry: Value) {
 
 #[test]
 fn a_busy_registry_and_a_short_layer_are_tried_again() {
-    let (world, image, blobs) = (World::new(), Image::new(), AtomicUsize::new(0));
+    let world = World::new();
+    let image = Image::new();
+    let blobs = AtomicUsize::new(0);
     let address = image.address.clone();
     let registry = Service::start(move |request| {
-        match is_blob(request).then(|| blobs.fetch_add(1, Ordering::Relaxed)) {
-            Some(0) => with_header(429, "retry-after", "0".into()),
-            Some(1) => Reply {
+        if !is_blob(request) {
+            return image.answer(request);
+        }
+        match blobs.fetch_add(1, Ordering::Relaxed) {
+            0 => with_header(429, "retry-after", "0".into()),
+            1 => Reply {
                 body: image.layer[..1000].into(),
                 ..Reply::empty(200)
             },
@@ -110,7 +110,9 @@ fn a_busy_registry_and_a_short_layer_are_tried_again() {
 
 #[test]
 fn a_layer_that_stalls_is_tried_again() {
-    let (world, image, blobs) = (World::new(), Image::new(), AtomicUsize::new(0));
+    let world = World::new();
+    let image = Image::new();
+    let blobs = AtomicUsize::new(0);
     let address = image.address.clone();
     let registry = Server::start(move |request| {
         let body = image.answer(request).body;
@@ -130,7 +132,9 @@ fn a_layer_that_stalls_is_tried_again() {
 
 #[test]
 fn what_does_not_match_is_refused() {
-    let (world, good, other) = (World::new(), Image::new(), Digest::of(b"other"));
+    let world = World::new();
+    let good = Image::new();
+    let other = Digest::of(b"other");
     let changed = |change: &dyn Fn(&mut Image)| {
         let mut image = good.clone();
         change(&mut image);
@@ -141,52 +145,33 @@ fn what_does_not_match_is_refused() {
         forge(image);
         image.manifest["layers"][0]["digest"] = json!(Digest::of(image.layer.as_bytes()));
     };
-    for (image, version, cause) in [
-        (good.clone(), format!("@{other}"), "gave the manifest"),
-        (changed(&forge), String::new(), "for the layer"),
-        (
-            changed(&|image| image.layer += "more"),
-            String::new(),
-            "for the layer",
-        ),
-        (
-            changed(&forge_and_sign),
-            String::new(),
-            "agent does not match",
-        ),
-        (
-            changed(&|image| image.manifest["annotations"] = json!({ "acpack.address": other })),
-            String::new(),
-            "names the pack",
-        ),
-        (
-            changed(&|image| image.manifest["layers"][0]["size"] = json!(1_u64 << 40)),
-            String::new(),
-            "over the limit",
-        ),
-        (
-            changed(&|image| image.manifest["layers"] = json!([])),
-            String::new(),
-            "0 layers",
-        ),
-    ] {
-        pull(
-            &world,
-            &Service::start(move |request| image.answer(request)),
-            &version,
-        )
-        .run()
-        .fails(1, cause);
+    let assert_refused = |image: Image, version: &str, cause: &str| {
+        let registry = Service::start(move |request| image.answer(request));
+        pull(&world, &registry, version).run().fails(1, cause);
         assert!(stored(&world).is_empty(), "{cause}");
-    }
+    };
+    assert_refused(good.clone(), &format!("@{other}"), "gave the manifest");
+    assert_refused(changed(&forge), "", "for the layer");
+    let longer = changed(&|image| image.layer += "more");
+    assert_refused(longer, "", "for the layer");
+    assert_refused(changed(&forge_and_sign), "", "agent does not match");
+    let misnamed =
+        changed(&|image| image.manifest["annotations"] = json!({ "acpack.address": other }));
+    assert_refused(misnamed, "", "names the pack");
+    let huge = changed(&|image| image.manifest["layers"][0]["size"] = json!(1_u64 << 40));
+    assert_refused(huge, "", "over the limit");
+    let empty = changed(&|image| image.manifest["layers"] = json!([]));
+    assert_refused(empty, "", "0 layers");
 }
 
 #[test]
 fn a_login_stays_with_its_registry_when_a_layer_is_elsewhere() {
     for storage_challenges in [false, true] {
-        let (world, image) = (World::new(), Image::new());
+        let world = World::new();
+        let image = Image::new();
         let tokens = Service::start(|_| Reply::json(&json!({ "token": "t" })));
-        let (served, challenge) = (image.clone(), format!("Bearer realm=\"{}\"", tokens.url()));
+        let served = image.clone();
+        let challenge = format!("Bearer realm=\"{}\"", tokens.url());
         let storage = Service::start(move |request| {
             if storage_challenges {
                 with_header(401, "www-authenticate", challenge.clone())
@@ -207,13 +192,11 @@ fn a_login_stays_with_its_registry_when_a_layer_is_elsewhere() {
             &registry,
             json!({ "username": "user", "password": "secret" }),
         );
-        assert_eq!(
-            pull(&world, &registry, "").run().code,
-            Some(storage_challenges.into())
-        );
-        assert!(
-            matches!(&storage.requests()[..], [request] if !request.headers.contains_key("authorization"))
-        );
+        let expected_code = if storage_challenges { 1 } else { 0 };
+        assert_eq!(pull(&world, &registry, "").run().code, Some(expected_code));
+        let requests = storage.requests();
+        assert_eq!(requests.len(), 1);
+        assert!(!requests[0].headers.contains_key("authorization"));
         assert!(tokens.requests().is_empty());
     }
 }
@@ -247,7 +230,8 @@ fn a_token_comes_anonymously_or_for_an_identity_token() {
 fn every_form_of_dockers_configuration_gives_the_login() {
     let auth = BASE64_STANDARD.encode("user:pass:word");
     let registry = Image::new().behind(format!("Basic {auth}"), "Basic realm=\"packs\"".into());
-    let (world, host) = (World::new(), format!("127.0.0.1:{}", registry.port));
+    let world = World::new();
+    let host = format!("127.0.0.1:{}", registry.port);
     let answer = r#"echo '{"Username":"user","Secret":"pass:word"}'"#;
     world.write(
         "bin/docker-credential-good",
@@ -265,9 +249,10 @@ fn every_form_of_dockers_configuration_gives_the_login() {
             .env("PATH", path)
             .run()
     };
+    let auth_with_newline = BASE64_STANDARD.encode("user:pass:word\n");
     for config in [
         json!({ "auths": { &host: { "auth": auth } } }),
-        json!({ "auths": { format!("https://{host}/v1/"): { "auth": BASE64_STANDARD.encode("user:pass:word\n") } } }),
+        json!({ "auths": { format!("https://{host}/v1/"): { "auth": auth_with_newline } } }),
         json!({ "auths": { &host: {} }, "credsStore": "good" }),
         json!({ "credHelpers": { &host: "good" }, "credsStore": "absent" }),
         json!({ "auths": { &host: { "auth": auth } }, "credsStore": "empty" }),
@@ -277,10 +262,7 @@ fn every_form_of_dockers_configuration_gives_the_login() {
     pull_with(&json!({ "auths": { "other.example": { "auth": auth } } }).to_string())
         .fails(1, "docker login");
     pull_with(r#"{ "credsStore": "absent" }"#).fails(1, "cannot run docker-credential-absent");
-    assert!(
-        !pull_with(&json!({ "auths": { &host: auth } }).to_string())
-            .fails(1, "line 1")
-            .stderr
-            .contains(&auth)
-    );
+    let malformed = json!({ "auths": { &host: auth } });
+    let refused = pull_with(&malformed.to_string()).fails(1, "line 1");
+    assert!(!refused.stderr.contains(&auth));
 }

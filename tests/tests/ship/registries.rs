@@ -32,15 +32,10 @@ fn skopeo(world: &World, arguments: &[&str]) -> String {
 }
 
 fn copy(world: &World, options: &[&str], from: &str, to: &str) {
-    skopeo(
-        world,
-        &[
-            &["copy", "--src-tls-verify=false", "--dest-tls-verify=false"],
-            options,
-            &[from, to],
-        ]
-        .concat(),
-    );
+    let mut arguments = vec!["copy", "--src-tls-verify=false", "--dest-tls-verify=false"];
+    arguments.extend(options);
+    arguments.extend([from, to]);
+    skopeo(world, &arguments);
 }
 
 fn log_in(world: &World, registry: &Registry, pair: &str) {
@@ -51,50 +46,26 @@ fn log_in(world: &World, registry: &Registry, pair: &str) {
 #[test]
 #[ignore = "needs docker-registry and skopeo; run by .ci/run"]
 fn a_pack_goes_build_push_copy_pull_launch() {
-    let (builder, runner, near, far) = (
-        World::new(),
-        World::new(),
-        Registry::open(),
-        Registry::open(),
-    );
+    let builder = World::new();
+    let runner = World::new();
+    let near = Registry::open();
+    let far = Registry::open();
     add_provider(&builder, "tiny");
-    let (pushed, copied) = (
-        near.reference("packs/tiny:1"),
-        far.reference("mirror/tiny:1"),
-    );
-    let report = with_catalog(
-        &builder,
-        &["push", "tiny", &pushed, "--target=all", "--json"],
-    )
-    .run()
-    .json();
-    copy(
-        &builder,
-        &["--all"],
-        &format!("docker://{pushed}"),
-        &format!("docker://{copied}"),
-    );
-    let index = skopeo(
-        &builder,
-        &[
-            "inspect",
-            "--raw",
-            "--tls-verify=false",
-            &format!("docker://{copied}"),
-        ],
-    );
+    let pushed = near.reference("packs/tiny:1");
+    let copied = far.reference("mirror/tiny:1");
+    let push = ["push", "tiny", &pushed, "--target=all", "--json"];
+    let report = with_catalog(&builder, &push).run().json();
+    let source = format!("docker://{pushed}");
+    let destination = format!("docker://{copied}");
+    copy(&builder, &["--all"], &source, &destination);
+    let inspect = ["inspect", "--raw", "--tls-verify=false", &destination];
+    let index = skopeo(&builder, &inspect);
     assert_eq!(report["digest"], json!(Digest::of(index.as_bytes())));
 
-    let lasting = far.reference(&format!(
-        "mirror/tiny@{}",
-        report["digest"].as_str().unwrap()
-    ));
-    assert!(
-        pack(&runner, &["pull", &lasting])
-            .run()
-            .ok()
-            .contains("not pinned")
-    );
+    let digest = report["digest"].as_str().unwrap();
+    let by_digest = far.reference(&format!("mirror/tiny@{digest}"));
+    let said = pack(&runner, &["pull", &by_digest]).run().ok();
+    assert!(said.contains("not pinned"));
     let [address] = &stored(&runner)[..] else {
         panic!("the host's target alone is pulled")
     };
@@ -132,8 +103,11 @@ fn a_pack_goes_build_push_copy_pull_launch() {
 #[test]
 #[ignore = "needs docker-registry and skopeo; run by .ci/run"]
 fn an_image_is_reproducible_and_survives_recompression() {
-    let (first, second, registry) = (World::new(), World::new(), Registry::open());
-    let (address, reference) = (install_large(&first), registry.reference("large"));
+    let first = World::new();
+    let second = World::new();
+    let registry = Registry::open();
+    let address = install_large(&first);
+    let reference = registry.reference("large");
     install_large(&second);
     let push = |world, threads| {
         pack(world, &["push", &address, &reference, "--json"])
@@ -141,12 +115,11 @@ fn an_image_is_reproducible_and_survives_recompression() {
             .run()
             .json()
     };
-    let (once, again) = (push(&first, "1"), push(&second, "5"));
+    let once = push(&first, "1");
+    let again = push(&second, "5");
     assert_eq!(once["digest"], again["digest"]);
-    assert_eq!(
-        [&once["packs"][0]["reused"], &again["packs"][0]["reused"]],
-        [false, true]
-    );
+    assert_eq!(once["packs"][0]["reused"], false);
+    assert_eq!(again["packs"][0]["reused"], true);
 
     let source = format!("docker://{reference}");
     let image: Value =
@@ -155,12 +128,11 @@ fn an_image_is_reproducible_and_survives_recompression() {
         .output()
         .unwrap()
         .stdout;
-    assert_eq!(
-        (&image["Layers"], &image["Labels"]["acpack.address"]),
-        (&json!([Digest::of(&archive)]), &json!(address))
-    );
+    assert_eq!(image["Layers"], json!([Digest::of(&archive)]));
+    assert_eq!(image["Labels"]["acpack.address"], json!(address));
 
-    let (receiver, other) = (World::new(), Registry::open());
+    let receiver = World::new();
+    let other = Registry::open();
     copy(
         &first,
         &["--dest-compress-format=gzip"],
@@ -176,27 +148,19 @@ fn an_image_is_reproducible_and_survives_recompression() {
 #[test]
 #[ignore = "needs docker-registry and htpasswd; run by .ci/run"]
 fn a_registry_with_tls_and_a_password() {
-    let (world, identity) = (
-        World::new(),
-        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(),
-    );
-    let passwords = world.write(
-        "htpasswd",
-        world
-            .command("htpasswd")
-            .args(["-Bbn", "user", "right"])
-            .run()
-            .ok(),
-    );
-    let (certificate, key) = (
-        world.write("cert.pem", identity.cert.pem()),
-        world.write("key.pem", identity.signing_key.serialize_pem()),
-    );
+    let world = World::new();
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let mut htpasswd = world.command("htpasswd");
+    let entry = htpasswd.args(["-Bbn", "user", "right"]).run().ok();
+    let passwords = world.write("htpasswd", entry);
+    let certificate = world.write("cert.pem", identity.cert.pem());
+    let key = world.write("key.pem", identity.signing_key.serialize_pem());
     let registry = Registry::start(json!({
         "http": { "tls": { "certificate": certificate, "key": key } },
         "auth": { "htpasswd": { "realm": "packs", "path": passwords } },
     }));
-    let (address, reference) = (install_large(&world), registry.reference("private:1"));
+    let address = install_large(&world);
+    let reference = registry.reference("private:1");
     let trusting = |arguments: &[&str]| {
         pack(&world, arguments)
             .env("SSL_CERT_FILE", &certificate)
@@ -221,24 +185,34 @@ fn token(identity: &rcgen::CertifiedKey<rcgen::KeyPair>, actions: &[&str]) -> St
         .duration_since(UNIX_EPOCH)
         .unwrap()
         .as_secs();
-    let header = json!({ "typ": "JWT", "alg": "ES256", "x5c": [BASE64_STANDARD.encode(identity.cert.der())] });
+    let header = json!({
+        "typ": "JWT",
+        "alg": "ES256",
+        "x5c": [BASE64_STANDARD.encode(identity.cert.der())],
+    });
     let access = json!([{ "type": "repository", "name": "guarded", "actions": actions }]);
-    let claims = json!({ "iss": "tests", "aud": "packs", "nbf": now - 60, "exp": now + 600, "access": access });
+    let claims = json!({
+        "iss": "tests",
+        "aud": "packs",
+        "nbf": now - 60,
+        "exp": now + 600,
+        "access": access,
+    });
     let signed = [header, claims]
         .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
         .join(".");
-    let (random, der) = (SystemRandom::new(), identity.signing_key.serialize_der());
+    let random = SystemRandom::new();
+    let der = identity.signing_key.serialize_der();
     let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &der, &random).unwrap();
-    format!(
-        "{signed}.{}",
-        BASE64_URL_SAFE_NO_PAD.encode(key.sign(&random, signed.as_bytes()).unwrap())
-    )
+    let signature = key.sign(&random, signed.as_bytes()).unwrap();
+    format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
 }
 
 #[test]
 #[ignore = "needs docker-registry; run by .ci/run"]
 fn a_registry_with_a_token_service() {
-    let (builder, runner) = (World::new(), World::new());
+    let builder = World::new();
+    let runner = World::new();
     let signing_key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
     let identity = rcgen::CertifiedKey {
         cert: rcgen::CertificateParams::default()
@@ -251,13 +225,22 @@ fn a_registry_with_a_token_service() {
     let tokens = Service::start(move |request| {
         let may_push =
             request.headers.get("authorization") == Some(&writer) && request.path.contains("push");
-        Reply::json(
-            &json!({ "token": token(&identity, if may_push { &["pull", "push"] } else { &["pull"] }) }),
-        )
+        let actions: &[&str] = if may_push {
+            &["pull", "push"]
+        } else {
+            &["pull"]
+        };
+        Reply::json(&json!({ "token": token(&identity, actions) }))
     });
-    let settings = json!({ "realm": tokens.url(), "service": "packs", "issuer": "tests", "rootcertbundle": roots });
+    let settings = json!({
+        "realm": tokens.url(),
+        "service": "packs",
+        "issuer": "tests",
+        "rootcertbundle": roots,
+    });
     let registry = Registry::start(json!({ "auth": { "token": settings } }));
-    let (address, reference) = (install_large(&builder), registry.reference("guarded"));
+    let address = install_large(&builder);
+    let reference = registry.reference("guarded");
 
     pack(&builder, &["push", &address, &reference])
         .run()

@@ -26,10 +26,8 @@ impl Registry {
         settings["version"] = json!("0.1");
         settings["storage"] = json!({ "filesystem": { "rootdirectory": folder.path("data") } });
         settings["http"]["addr"] = json!("127.0.0.1:0");
-        let (config, log) = (
-            folder.write("config.yml", settings.to_string()),
-            File::create(folder.path("log")).unwrap(),
-        );
+        let config = folder.write("config.yml", settings.to_string());
+        let log = File::create(folder.path("log")).unwrap();
         let started = Command::new("docker-registry")
             .arg("serve")
             .arg(config)
@@ -39,13 +37,9 @@ impl Registry {
         let mut process = started.expect("this test cannot run here: it needs docker-registry");
         let host = || {
             let log = folder.read("log");
-            Some(
-                log.split_once("listening on ")?
-                    .1
-                    .split_once(['"', ','])?
-                    .0
-                    .to_owned(),
-            )
+            let (_, rest) = log.split_once("listening on ")?;
+            let (host, _) = rest.split_once(['"', ','])?;
+            Some(host.to_owned())
         };
         eventually(Duration::from_secs(60), "the registry listens", || {
             assert!(
@@ -69,9 +63,7 @@ impl Registry {
 
 impl Drop for Registry {
     fn drop(&mut self) {
-        self.process
-            .kill()
-            .and_then(|()| self.process.wait())
-            .unwrap();
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
     }
 }
