@@ -1,10 +1,12 @@
+//! A tiny provider, commands under resource limits, and checks of what a fault left behind.
+
 use std::{fs, path::PathBuf, process::Command, time::Duration};
 
 use acpack_format::Store;
 use acpack_tests::{Run, World, eventually};
-use nix::unistd::Pid;
+use rustix::process::Pid;
 
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 pub const HUGE: u64 = 40 << 30;
 pub const MANIFEST: &str = "catalog/manifests/tiny/manifest.toml";
 pub const BUILD: [&str; 2] = ["build", "--candidate-providers=tiny"];
@@ -35,28 +37,29 @@ pub fn under(world: &World, wrapper: &[&str], command: &Command) -> Command {
         .args(&wrapper[1..])
         .arg(command.get_program())
         .args(command.get_args());
-    outer.envs(
-        command
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
+    for (name, value) in command.get_envs() {
+        if let Some(value) = value {
+            outer.env(name, value);
+        }
+    }
     outer
 }
 
-/// Processor time, which other work on the machine does not use up.
+/// `command` with little memory and little time.
+///
+/// The tight limit is on processor time, because other work on the machine does not use that up.
 pub fn capped(world: &World, command: &Command) -> Command {
-    let mut capped = under(
-        world,
-        &[
-            "timeout",
-            "120",
-            "prlimit",
-            "--data=400000000",
-            "--cpu=10",
-            "--core=0",
-        ],
-        command,
-    );
+    capped_at(world, &["timeout", "120", "prlimit", "--cpu=10"], command)
+}
+
+/// Like [`capped`], for a limit that an unoptimised build takes seconds to reach.
+pub fn capped_with_more_time(world: &World, command: &Command) -> Command {
+    capped_at(world, &["prlimit", "--cpu=90"], command)
+}
+
+fn capped_at(world: &World, prlimit: &[&str], command: &Command) -> Command {
+    let wrapper = [prlimit, &["--data=400000000", "--core=0"]].concat();
+    let mut capped = under(world, &wrapper, command);
     capped.env("RAYON_NUM_THREADS", "2");
     capped
 }
@@ -65,55 +68,45 @@ pub fn capped(world: &World, command: &Command) -> Command {
 pub fn inflate(world: &World, path: &str, size: u64) {
     let start = fs::read(world.path(path)).unwrap_or_default();
     let _ = fs::remove_file(world.path(path));
-    fs::File::options()
-        .write(true)
-        .open(world.write(path, start))
-        .unwrap()
-        .set_len(size)
-        .unwrap();
+    let path = world.write(path, start);
+    let file = fs::File::options().write(true).open(path).unwrap();
+    file.set_len(size).unwrap();
 }
 
 /// The stored packs, each of which must verify.
 #[track_caller]
 pub fn verified(world: &World) -> Vec<String> {
     let store = Store::new(world.path("store"));
-    let verify = |address| {
-        store
-            .open(address)
-            .and_then(|pack| pack.verify())
-            .map(|_| address.to_string())
-    };
-    store
-        .addresses()
-        .unwrap()
-        .into_iter()
-        .map(verify)
-        .collect::<Result<_, _>>()
-        .unwrap()
+    let mut addresses = Vec::new();
+    for address in store.addresses().unwrap() {
+        store.open(address).unwrap().verify().unwrap();
+        addresses.push(address.to_string());
+    }
+    addresses
 }
 
 /// The working folders anywhere in the world.
 pub fn leftovers(world: &World) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(world.root()).into_iter().flatten();
-    let ours = entries.filter(|entry| {
-        entry
-            .file_name()
-            .to_string_lossy()
-            .starts_with("acpack.tmp.")
-    });
-    ours.filter(|entry| entry.file_type().is_dir())
-        .map(walkdir::DirEntry::into_path)
-        .collect()
+    let mut folders = Vec::new();
+    for entry in walkdir::WalkDir::new(world.root()).into_iter().flatten() {
+        let name = entry.file_name().to_string_lossy();
+        if name.starts_with("acpack.tmp.") && entry.file_type().is_dir() {
+            folders.push(entry.into_path());
+        }
+    }
+    folders
 }
 
-/// A launch sweeps only while it runs, so this one lasts until nothing is left but its own folder.
+/// Launches the pack and waits until the leftovers are gone.
+///
+/// A launch sweeps only while it runs, so its input is held open until then.
 #[track_caller]
 pub fn launch_and_sweep(world: &World, address: &str) {
     let mut launcher = world.shell(address, "auto", &[], "cat");
     let (input, held) = std::io::pipe().unwrap();
     let before = leftovers(world);
     let mut child = launcher.stdin(input).spawn().unwrap();
-    eventually(PATIENCE, "the leftovers are swept", || {
+    eventually(TIMEOUT, "the leftovers are swept", || {
         !before.iter().any(|path| path.exists())
     });
     drop(held);
@@ -124,11 +117,8 @@ pub fn lock(world: &World) {
     pack(world, &["lock", "tiny"]).run().ok();
 }
 
-pub fn pid(id: u32) -> Pid {
-    Pid::from_raw(id.cast_signed())
-}
-
 pub fn first_child(parent: Pid) -> Option<Pid> {
     let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).ok()?;
-    children.split(' ').next()?.parse().ok().map(Pid::from_raw)
+    let first = children.split(' ').next()?;
+    Pid::from_raw(first.parse().ok()?)
 }

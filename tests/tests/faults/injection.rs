@@ -11,21 +11,23 @@ use acpack_tests::{Outcome, Run, World};
 
 use crate::fixtures::{leftovers, under, verified};
 
-/// Calls that take room, that change the disk otherwise, and that only look at it.
+/// System calls that take room on the disk.
 const GROWING: &str =
     "openat,mkdir,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,rename,renameat,symlinkat";
+/// System calls that change the disk in other ways.
 const CHANGING: &str = "unlinkat,chmod,fchmod,flock,mount,fsmount,move_mount";
+/// System calls that only read the disk.
 const LOOKING: &str = "read,pread64,getdents64,statx";
 
 pub struct Scenario<'a> {
     /// Fills a new world, and gives the command.
     pub prepare: &'a dyn Fn(&World) -> Command,
     /// Checks what must hold however the command ended.
-    pub is_sound: &'a dyn Fn(&World),
+    pub check_always: &'a dyn Fn(&World),
     /// Checks what must hold once the command has succeeded.
-    pub is_done: &'a dyn Fn(&World),
-    /// What else the sweep may need, after the command has run again.
-    pub settle: &'a dyn Fn(&World),
+    pub check_success: &'a dyn Fn(&World),
+    /// Does whatever else is needed to sweep the leftovers, after the command has run again.
+    pub finish_sweep: &'a dyn Fn(&World),
     /// How many names the command publishes.
     pub publishes: usize,
 }
@@ -49,45 +51,42 @@ impl Scenario<'_> {
 
         let mut injected = 0;
         for (call, nth) in steps(&trace, world.root().to_str().unwrap()) {
-            let is_in = |calls: &str| calls.split(',').any(|one| one == call);
-            let faults = [
-                ("error=EIO", true),
-                ("error=ENOSPC", is_in(GROWING)),
-                ("signal=KILL", !is_in(LOOKING)),
-            ];
-            for (fault, _) in faults.into_iter().filter(|(_, applies)| *applies) {
-                let (world, mut command) = self.start();
-                let outcome = traced(
-                    &world,
-                    &command,
-                    call,
-                    &format!("--inject={call}:{fault}:when={nth}"),
-                );
-                let trace = world.read("trace");
-                injected += usize::from(
-                    trace.contains("(INJECTED)") || trace.contains("killed by SIGKILL"),
-                );
-                let _context = OnFailure(format!(
-                    "{name}, {fault} at {call} number {nth}: {outcome:#?}\n{trace}"
-                ));
-                assert!(!outcome.stderr.contains("panicked") && outcome.code != Some(TIMED_OUT));
-                verified(&world);
-                (self.is_sound)(&world);
-                if outcome.code == Some(0) {
-                    (self.is_done)(&world);
+            for fault in faults_of(call) {
+                if self.inject(name, call, nth, fault) {
+                    injected += 1;
                 }
-                self.recovers(&world, &mut command);
             }
         }
         println!("{name}: {injected} faults injected");
         assert!(injected > 50);
     }
 
+    /// Runs the command in a new world, with `fault` at the `nth` use of `call`, and checks what
+    /// is left. Returns whether the command got as far as the fault.
+    fn inject(&self, name: &str, call: &str, nth: usize, fault: &str) -> bool {
+        let (world, mut command) = self.start();
+        let option = format!("--inject={call}:{fault}:when={nth}");
+        let outcome = traced(&world, &command, call, &option);
+        let trace = world.read("trace");
+        let _context = PrintOnPanic(format!(
+            "{name}, {fault} at {call} number {nth}: {outcome:#?}\n{trace}"
+        ));
+        assert!(!outcome.stderr.contains("panicked"));
+        assert_ne!(outcome.code, Some(TIMED_OUT));
+        verified(&world);
+        (self.check_always)(&world);
+        if outcome.code == Some(0) {
+            (self.check_success)(&world);
+        }
+        self.recovers(&world, &mut command);
+        trace.contains("(INJECTED)") || trace.contains("killed by SIGKILL")
+    }
+
     fn start(&self) -> (World, Command) {
         let world = World::new();
-        FOREIGN
-            .iter()
-            .for_each(|path| drop(world.write(path, "kept")));
+        for path in FOREIGN {
+            world.write(path, "kept");
+        }
         fs::set_permissions(world.path("outside"), fs::Permissions::from_mode(0o751)).unwrap();
         symlink(
             world.path("outside"),
@@ -95,33 +94,43 @@ impl Scenario<'_> {
         )
         .unwrap();
         let mut command = (self.prepare)(&world);
-        // Calls are numbered by thread, so the numbers hold only while the same thread does the same work.
+        // Calls are numbered by thread, so the numbers hold only while the same thread does the
+        // same work.
         command.env("RAYON_NUM_THREADS", "1");
         (world, command)
     }
 
     fn recovers(&self, world: &World, command: &mut Command) {
         command.run().ok();
-        (self.is_done)(world);
-        (self.settle)(world);
+        (self.check_success)(world);
+        (self.finish_sweep)(world);
         assert_eq!(leftovers(world), Vec::<std::path::PathBuf>::new());
         assert!(FOREIGN.iter().all(|path| world.read(path) == "kept"));
-        assert_eq!(
-            fs::metadata(world.path("outside"))
-                .unwrap()
-                .permissions()
-                .mode()
-                & 0o777,
-            0o751
-        );
+        let outside = fs::metadata(world.path("outside")).unwrap();
+        assert_eq!(outside.permissions().mode() & 0o777, 0o751);
     }
 }
 
+/// The faults that make sense at this system call, as `strace` spells them.
+fn faults_of(call: &str) -> Vec<&'static str> {
+    let is_in = |calls: &str| calls.split(',').any(|listed| listed == call);
+    let mut faults = vec!["error=EIO"];
+    if is_in(GROWING) {
+        faults.push("error=ENOSPC");
+    }
+    if !is_in(LOOKING) {
+        faults.push("signal=KILL");
+    }
+    faults
+}
+
+/// The exit status of `timeout` when the time ran out.
 const TIMED_OUT: i32 = 124;
 
-/// Programs that the command starts get no fault.
+/// Runs `command` under `strace`, which leaves alone the programs that the command starts.
 fn traced(world: &World, command: &Command, calls: &str, option: &str) -> Outcome {
-    let (calls, output) = (format!("--trace={calls}"), "--output=../trace");
+    let calls = format!("--trace={calls}");
+    let output = "--output=../trace";
     let strace = [
         "timeout",
         "-k5",
@@ -138,58 +147,58 @@ fn traced(world: &World, command: &Command, calls: &str, option: &str) -> Outcom
 
 /// Each call that concerns the world, as its name and its number in its thread.
 fn steps<'a>(trace: &'a str, root: &str) -> BTreeSet<(&'a str, usize)> {
-    let (mut counts, mut steps) = (BTreeMap::new(), BTreeSet::new());
+    let mut counts = BTreeMap::new();
+    let mut steps = BTreeSet::new();
     for (head, arguments) in trace.lines().filter_map(|line| line.split_once('(')) {
         let [thread, call] = head.split_whitespace().collect::<Vec<_>>()[..] else {
             continue;
         };
-        let nth = *counts
-            .entry((thread, call))
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        if arguments
-            .replace(&format!("AT_FDCWD<{root}"), "")
-            .contains(root)
-            || call.contains("mount")
-        {
-            steps.insert((call, nth));
+        let count = counts.entry((thread, call)).or_insert(0);
+        *count += 1;
+        // The working directory is in the world, but that alone does not make a call concern it.
+        let arguments = arguments.replace(&format!("AT_FDCWD<{root}"), "");
+        if arguments.contains(root) || call.contains("mount") {
+            steps.insert((call, *count));
         }
     }
     steps
 }
 
-/// Checks that all that was written in a pack, lock or session was synced before its rename. Gives their number.
+/// Checks that whatever was written in a pack, lock or session was synced before its rename.
+/// Returns the number of those renames.
 fn synced_before_named(trace: &str) -> usize {
-    let (mut unsynced, mut published) = (BTreeSet::<&str>::new(), 0);
+    let mut unsynced = BTreeSet::<&str>::new();
+    let mut published = 0;
     for line in trace.lines() {
-        let (file, names) = (
-            line.split(['<', '>']).nth(1).unwrap_or_default(),
-            Vec::from_iter(line.split('"')),
-        );
+        // `strace` prints a descriptor's path in angle brackets, and a path argument in quotes.
+        let file = line.split(['<', '>']).nth(1).unwrap_or_default();
         if line.contains(" write(") || line.contains(" pwrite64(") {
             unsynced.insert(file);
-            unsynced.extend(file.rsplit_once('/').map(|(folder, _)| folder));
+            if let Some((folder, _)) = file.rsplit_once('/') {
+                unsynced.insert(folder);
+            }
         } else if line.contains(" fsync(") {
             unsynced.remove(file);
-        } else if line.contains(" rename")
-            && ["/v1/", "/closures/", "/sessions/"]
+        } else if line.contains(" rename") {
+            let pieces: Vec<&str> = line.split('"').collect();
+            let from = pieces[1];
+            let to = pieces[3];
+            let is_publication = ["/v1/", "/closures/", "/sessions/"]
                 .iter()
-                .any(|it| names[3].contains(it))
-        {
-            assert_eq!(
-                unsynced.iter().find(|file| file.starts_with(names[1])),
-                None,
-                "{line}"
-            );
-            published += 1;
+                .any(|folder| to.contains(folder));
+            if is_publication {
+                let missed = unsynced.iter().find(|file| file.starts_with(from));
+                assert_eq!(missed, None, "{line}");
+                published += 1;
+            }
         }
     }
     published
 }
 
-struct OnFailure(String);
+struct PrintOnPanic(String);
 
-impl Drop for OnFailure {
+impl Drop for PrintOnPanic {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("{}", self.0);

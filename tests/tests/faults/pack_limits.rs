@@ -1,4 +1,5 @@
-//! Input past each stated limit of `pack` is refused, by a process that has little memory and little time.
+//! Input past each stated limit of `pack` is refused, by a process that has little memory and
+//! little time.
 
 use std::{io::Write, os::unix::fs::symlink};
 
@@ -13,7 +14,9 @@ use acpack_tests::{
 use serde_json::{Value, json};
 use tar::EntryType;
 
-use crate::fixtures::{BUILD, HUGE, MANIFEST, capped, inflate, lock, pack, under, write_provider};
+use crate::fixtures::{
+    BUILD, HUGE, MANIFEST, capped, capped_with_more_time, inflate, lock, pack, write_provider,
+};
 
 fn header(path: &str, kind: EntryType, size: u64) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
@@ -30,21 +33,21 @@ fn repeated(bytes: &[u8], times: usize) -> Vec<u8> {
     zstd::encode_all(bytes, 1).unwrap().repeat(times)
 }
 
-/// Locks `tiny`, with `more` in its manifest.
-fn locking(world: &World, more: &str) -> Outcome {
-    write_provider(world, more);
-    capped(world, &pack(world, &["lock", "tiny"])).run()
+/// Runs `pack` with little memory and little time.
+fn capped_pack(world: &World, arguments: &[&str]) -> Outcome {
+    capped(world, &pack(world, arguments)).run()
 }
 
-/// The same with more time, for a limit that an unoptimised build takes seconds to reach.
-fn locking_slowly(world: &World, more: &str) -> Outcome {
+/// Locks `tiny`, with `more` in its manifest.
+fn try_lock(world: &World, more: &str) -> Outcome {
     write_provider(world, more);
-    let mut lock = under(
-        world,
-        &["prlimit", "--data=400000000", "--cpu=90", "--core=0"],
-        &pack(world, &["lock", "tiny"]),
-    );
-    lock.env("RAYON_NUM_THREADS", "2").run()
+    capped_pack(world, &["lock", "tiny"])
+}
+
+/// Like [`try_lock`], with more processor time.
+fn try_lock_with_more_time(world: &World, more: &str) -> Outcome {
+    write_provider(world, more);
+    capped_with_more_time(world, &pack(world, &["lock", "tiny"])).run()
 }
 
 /// A source at a path of the world.
@@ -64,18 +67,19 @@ fn download(server: &Server) -> String {
 }
 
 /// Announces a body of this length, and sends none of it.
-fn announcing(length: u64) -> Answer {
+fn announced_body(length: u64) -> Answer {
     Answer::Stall(format!("HTTP/1.1 200 OK\r\ncontent-length: {length}\r\n\r\n").into())
 }
 
 fn import_part(part: &str, size: u64, content: &[u8]) -> Outcome {
-    let (world, path) = (World::new(), format!("v1/{}/{part}", Digest::of(b"").hex()));
+    let world = World::new();
+    let path = format!("v1/{}/{part}", Digest::of(b"").hex());
     world.write(
         "workspace/a.tar",
         [&header(&path, EntryType::Regular, size), content].concat(),
     );
     inflate(&world, "workspace/a.tar", HUGE + 4096);
-    capped(&world, &pack(&world, &["import", "a.tar"])).run()
+    capped_pack(&world, &["import", "a.tar"])
 }
 
 fn import_closure(entries: &[Value]) -> Outcome {
@@ -88,7 +92,10 @@ fn of_an_archive_of_a_pack() {
     for part in stored::PARTS {
         import_part(part, HUGE, b"").fails(1, "over the limit");
     }
-    let file = |path: &str, size| json!({ "path": path, "sha256": Digest::of(b"").hex(), "size": size, "executable": false });
+    let file = |path: &str, size| {
+        let sha256 = Digest::of(b"").hex();
+        json!({ "path": path, "sha256": sha256, "size": size, "executable": false })
+    };
     import_closure(&[file("a", HUGE)]).fails(1, "over the limit");
     import_closure(&[file(&"a".repeat(1025), 0)]).fails(1, "over the limit");
     import_closure(&[file(&"a".repeat(256), 0)]).fails(1, "over 255 bytes");
@@ -97,9 +104,7 @@ fn of_an_archive_of_a_pack() {
     let world = World::new();
     world.write("workspace/a.tar", header("a", EntryType::XHeader, HUGE));
     inflate(&world, "workspace/a.tar", HUGE + 4096);
-    capped(&world, &pack(&world, &["import", "a.tar"]))
-        .run()
-        .fails(1, "not a part of a stored pack");
+    capped_pack(&world, &["import", "a.tar"]).fails(1, "not a part of a stored pack");
     let folders = header("v1", EntryType::Directory, 0).repeat(33);
     capped(&world, &pack(&world, &["import", "-"]))
         .run_with_input(folders)
@@ -109,18 +114,24 @@ fn of_an_archive_of_a_pack() {
 #[test]
 fn of_links_that_each_lengthen_the_way() {
     let link = |path: String, target: String| json!({ "path": path, "target": target });
-    let chain =
-        (10..40).map(|at| link(format!("a{at}"), format!("a{}{}", at + 1, "/x".repeat(500))));
-    let users = (1000..2000).map(|at| link(format!("b{at}"), "a10".into()));
-    import_closure(&Vec::from_iter(chain.chain(users))).fails(1, "leads through over");
+    let mut entries = Vec::new();
+    for number in 10..40 {
+        let target = format!("a{}{}", number + 1, "/x".repeat(500));
+        entries.push(link(format!("a{number}"), target));
+    }
+    // Each of these links leads through the whole chain above.
+    for number in 1000..2000 {
+        entries.push(link(format!("b{number}"), "a10".into()));
+    }
+    import_closure(&entries).fails(1, "leads through over");
 }
 
 #[test]
 #[ignore = "slow; run by .ci/run"]
 fn of_the_entries_of_a_closure() {
-    let entries = Vec::from_iter(
-        (1_000_000..2_000_001).map(|at| format!(r#"{{"path":"{at}","target":"a"}}"#)),
-    );
+    let entries: Vec<String> = (1_000_000..2_000_001)
+        .map(|number| format!(r#"{{"path":"{number}","target":"a"}}"#))
+        .collect();
     let json = format!("[{}]", entries.join(","));
     import_part(stored::CLOSURE, json.len() as u64, json.as_bytes())
         .fails(1, "over the limit of 1000000");
@@ -139,41 +150,29 @@ fn of_the_files_of_a_catalog() {
         lock(&world);
         pack(&world, &BUILD).run().ok();
         inflate(&world, file, HUGE);
-        capped(&world, &pack(&world, &BUILD))
-            .run()
-            .fails(1, "over the limit");
+        capped_pack(&world, &BUILD).fails(1, "over the limit");
     }
     let world = World::new();
     inflate(&world, "workspace/agent.json", HUGE);
-    capped(
-        &world,
-        &pack(&world, &["add", "a", "--acp-registry", "agent.json"]),
-    )
-    .run()
-    .fails(1, "over the limit");
+    capped_pack(&world, &["add", "a", "--acp-registry", "agent.json"]).fails(1, "over the limit");
 }
 
 #[test]
 fn of_a_manifest() {
     let world = World::new();
-    locking(
-        &world,
-        &String::from_iter((0..257).map(|at| source(&world, &at.to_string()))),
-    )
-    .fails(1, "256 sources");
-    locking(&world, &format!("exclude = {}", "[".repeat(100_000))).fails(1, "manifest.toml:3");
-    locking(
-        &world,
-        &format!("profile.home.a = '{}'", "a".repeat(1 << 20)),
-    )
-    .fails(1, "the profile is over the limit");
+    let sources: String = (0..257)
+        .map(|number| source(&world, &number.to_string()))
+        .collect();
+    try_lock(&world, &sources).fails(1, "256 sources");
+    let deeply_nested = format!("exclude = {}", "[".repeat(100_000));
+    try_lock(&world, &deeply_nested).fails(1, "manifest.toml:3");
+    let large_profile = format!("profile.home.a = '{}'", "a".repeat(1 << 20));
+    try_lock(&world, &large_profile).fails(1, "the profile is over the limit");
     world.write(
         MANIFEST,
         format!("version = '{}'\nprofile.command = 'agent'", "1".repeat(129)),
     );
-    capped(&world, &pack(&world, &["lock", "tiny"]))
-        .run()
-        .fails(1, "1 to 128");
+    capped_pack(&world, &["lock", "tiny"]).fails(1, "1 to 128");
 }
 
 #[test]
@@ -186,7 +185,7 @@ fn of_an_archive() {
     ] {
         world.write("a.tar", header("a", kind, HUGE));
         inflate(&world, "a.tar", 1 << 30);
-        locking(&world, &source(&world, "a.tar")).fails(1, "the limit");
+        try_lock(&world, &source(&world, "a.tar")).fails(1, "the limit");
     }
     for (name, cause) in [
         ("a/".repeat(513), "limit of 1024"),
@@ -198,7 +197,7 @@ fn of_an_archive() {
             .unwrap();
         zip.write_all(b"a").unwrap();
         zip.finish().unwrap();
-        locking(&world, &source(&world, "a.zip")).fails(1, cause);
+        try_lock(&world, &source(&world, "a.zip")).fails(1, cause);
     }
 }
 
@@ -206,22 +205,23 @@ fn of_an_archive() {
 fn of_a_compressed_file() {
     let world = World::new();
     world.write("a.zst", repeated(&vec![b'#'; 16 << 20], 2560));
-    locking(
-        &world,
-        &(source(&world, "a.zst") + "file = 'a'\ndecompress = true"),
-    )
-    .fails(1, "expands past the limit");
+    let compressed = source(&world, "a.zst") + "file = 'a'\ndecompress = true";
+    try_lock(&world, &compressed).fails(1, "expands past the limit");
 }
 
 #[test]
 fn of_a_folder() {
     let world = World::new();
-    (0..40).for_each(|at| inflate(&world, &format!("large/{at}"), 1 << 30));
-    locking(&world, &source(&world, "large")).fails(1, "over the limit");
+    for number in 0..40 {
+        inflate(&world, &format!("large/{number}"), 1 << 30);
+    }
+    try_lock(&world, &source(&world, "large")).fails(1, "over the limit");
     world.write("chain/33", "");
-    (0..33)
-        .for_each(|at| symlink((at + 1).to_string(), world.path(&format!("chain/{at}"))).unwrap());
-    locking(&world, &source(&world, "chain")).fails(1, "the link 0 leads");
+    for number in 0..33 {
+        let link = world.path(&format!("chain/{number}"));
+        symlink((number + 1).to_string(), link).unwrap();
+    }
+    try_lock(&world, &source(&world, "chain")).fails(1, "the link 0 leads");
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn of_a_patched_file() {
     let world = World::new();
     inflate(&world, "folder/code", (256 << 20) + 1);
     let patch = "[[patch]]\npath = 'code'\nedit = [{ find = 'a', replace = 'b' }]";
-    locking(&world, &(source(&world, "folder") + patch)).fails(1, "over the limit of 268435456");
+    try_lock(&world, &(source(&world, "folder") + patch)).fails(1, "over the limit of 268435456");
 }
 
 #[test]
@@ -240,44 +240,39 @@ fn of_the_entries_of_an_archive() {
         "a.zst",
         repeated(&header("a", EntryType::Directory, 0).repeat(1000), 10_000),
     );
-    locking_slowly(&world, &source(&world, "a.zst")).fails(1, "limit of 1000000 entries");
+    try_lock_with_more_time(&world, &source(&world, "a.zst")).fails(1, "limit of 1000000 entries");
 }
 
 #[test]
 #[ignore = "slow; run by .ci/run"]
 fn of_the_files_of_all_sources_together() {
     let world = World::new();
-    let files =
-        Vec::from_iter((0..20_000).flat_map(|at| header(&at.to_string(), EntryType::Regular, 0)));
+    let files: Vec<u8> = (0..20_000)
+        .flat_map(|number| header(&number.to_string(), EntryType::Regular, 0))
+        .collect();
     let path = world.write("a.zst", repeated(&files, 1));
-    let sources = (0..256).map(|at| {
-        format!(
-            "[[source]]\nname = '{at}'\ninto = '{at}'\npath = '{}'\n",
-            path.display()
-        )
-    });
-    locking_slowly(&world, &String::from_iter(sources)).fails(1, "limit of 1000000 files");
+    let path = path.display();
+    let sources: String = (0..256)
+        .map(|number| {
+            format!("[[source]]\nname = '{number}'\ninto = '{number}'\npath = '{path}'\n")
+        })
+        .collect();
+    try_lock_with_more_time(&world, &sources).fails(1, "limit of 1000000 files");
 }
 
 #[test]
 fn of_a_download() {
-    locking(
-        &World::new(),
-        &download(&Server::start(|_| announcing(HUGE))),
-    )
-    .fails(1, "over the limit");
+    let huge = Server::start(|_| announced_body(HUGE));
+    try_lock(&World::new(), &download(&huge)).fails(1, "over the limit");
     let circle = Server::start(|_| status(302, "location: /\r\n"));
-    locking(&World::new(), &download(&circle)).fails(1, "more than 10 times");
+    try_lock(&World::new(), &download(&circle)).fails(1, "more than 10 times");
 }
 
 #[test]
 #[ignore = "writes 4 GiB; run by .ci/run"]
 fn of_a_download_without_end() {
-    locking_slowly(
-        &World::new(),
-        &download(&Server::start(|_| Answer::Endless)),
-    )
-    .fails(1, "over the limit");
+    let endless = Server::start(|_| Answer::Endless);
+    try_lock_with_more_time(&World::new(), &download(&endless)).fails(1, "over the limit");
 }
 
 #[test]
@@ -287,7 +282,7 @@ fn of_npm() {
         Digest::of(b"")
     );
     let world = World::new();
-    for answer in [|| announcing(HUGE), || Answer::Endless] {
+    for answer in [|| announced_body(HUGE), || Answer::Endless] {
         let registry = Server::start(move |request| {
             if request.path == "/a" {
                 answer()
@@ -296,48 +291,40 @@ fn of_npm() {
             }
         });
         world.write("home/.npmrc", format!("registry={}\n", registry.url));
-        locking(&world, &package).fails(1, "over the limit of 268435456");
+        try_lock(&world, &package).fails(1, "over the limit of 268435456");
     }
     inflate(&world, "home/.npmrc", HUGE);
-    locking(&world, &package).fails(1, "over the limit");
+    try_lock(&world, &package).fails(1, "over the limit");
     inflate(&world, "catalog/closures/tiny/package-lock.json", HUGE);
-    locking(&world, "npm.dependencies.a = '1.0.0'")
+    try_lock(&world, "npm.dependencies.a = '1.0.0'")
         .fails(1, "package-lock.json: it is over the limit");
 }
 
 #[test]
 fn of_a_registry() {
-    let layer = json!({ "mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": Digest::of(b""), "size": HUGE });
+    let layer = json!({
+        "mediaType": "application/vnd.oci.image.layer.v1.tar",
+        "digest": Digest::of(b""),
+        "size": HUGE,
+    });
     for manifest in [
         json!({ "layers": [layer] }),
         json!({ "layers": [], "padding": " ".repeat(5 << 20) }),
     ] {
-        let (world, registry) = (
-            World::new(),
-            Service::start(move |_| Reply::json(&manifest)),
-        );
-        capped(
-            &world,
-            &pack(&world, &["pull", &format!("{}/a", registry.url())]),
-        )
-        .run()
-        .fails(1, "limit");
+        let world = World::new();
+        let registry = Service::start(move |_| Reply::json(&manifest));
+        capped_pack(&world, &["pull", &format!("{}/a", registry.url())]).fails(1, "limit");
     }
 }
 
 #[test]
 fn of_a_token_service() {
-    let (world, tokens) = (World::new(), Server::start(|_| Answer::Endless));
+    let world = World::new();
+    let tokens = Server::start(|_| Answer::Endless);
     let registry = Server::start(move |_| {
-        status(
-            401,
-            &format!("www-authenticate: Bearer realm=\"{}\"\r\n", tokens.url),
-        )
+        let challenge = format!("www-authenticate: Bearer realm=\"{}\"\r\n", tokens.url);
+        status(401, &challenge)
     });
-    capped(
-        &world,
-        &pack(&world, &["pull", &format!("{}/a", registry.url)]),
-    )
-    .run()
-    .fails(1, "over the limit of 1048576");
+    capped_pack(&world, &["pull", &format!("{}/a", registry.url)])
+        .fails(1, "over the limit of 1048576");
 }

@@ -11,7 +11,7 @@ use acpack_tests::{
 use serde_json::json;
 
 use crate::{
-    fixtures::{BUILD, PATIENCE, launch_and_sweep, lock, pack, under, verified, write_provider},
+    fixtures::{BUILD, TIMEOUT, launch_and_sweep, lock, pack, under, verified, write_provider},
     injection::Scenario,
 };
 
@@ -22,7 +22,8 @@ const LOCK: [&str; 2] = [
 
 fn nothing(_: &World) {}
 
-/// Reading the system's certificates would be most of the calls that `strace` stops at.
+/// Runs `test` with the system's certificates hidden, because reading them would be most of the
+/// calls that `strace` stops at.
 fn without_roots(test: impl FnOnce()) {
     own_network(|| {
         Command::new("mount")
@@ -42,12 +43,11 @@ fn text(body: &str) -> Reply {
 
 /// The manifest's lines for a download of `content`.
 fn source(content: &'static str) -> String {
-    let (url, digest) = (
-        Service::start(move |_| text(content)).url(),
-        Digest::of(content.as_bytes()),
-    );
+    let url = Service::start(move |_| text(content)).url();
+    let digest = Digest::of(content.as_bytes());
     format!(
-        "[[source]]\nname = 'data'\nfile = 'lib/data'\nurls = ['{url}/data']\nintegrity = '{digest}'\n"
+        "[[source]]\nname = 'data'\nfile = 'lib/data'\n\
+         urls = ['{url}/data']\nintegrity = '{digest}'\n"
     )
 }
 
@@ -60,12 +60,12 @@ fn lock_of(source: &str) -> [String; 2] {
 
 fn write_catalog(world: &World, source: &str, lock: &[String; 2]) {
     write_provider(world, source);
-    LOCK.iter()
-        .zip(lock)
-        .for_each(|(file, text)| drop(world.write(file, text)));
+    for (file, text) in LOCK.iter().zip(lock) {
+        world.write(file, text);
+    }
 }
 
-/// A pack's archive, not compressed, which makes it text.
+/// A pack's archive without compression, so that it is valid text.
 fn archive() -> String {
     let world = World::new();
     let exported = world
@@ -77,12 +77,12 @@ fn archive() -> String {
 }
 
 fn stores_one_pack(name: &str, prepare: &dyn Fn(&World) -> Command) {
-    let is_done = &|world: &World| assert_eq!(verified(world).len(), 1);
+    let check_success = &|world: &World| assert_eq!(verified(world).len(), 1);
     Scenario {
         prepare,
-        is_sound: &nothing,
-        is_done,
-        settle: &nothing,
+        check_always: &nothing,
+        check_success,
+        finish_sweep: &nothing,
         publishes: 1,
     }
     .inject_everywhere(name);
@@ -106,10 +106,8 @@ fn of_build() {
 fn of_import() {
     let archive = archive();
     stores_one_pack("import", &|world| {
-        pack(
-            world,
-            &["import", world.write("a.tar", &archive).to_str().unwrap()],
-        )
+        let path = world.write("a.tar", &archive);
+        pack(world, &["import", path.to_str().unwrap()])
     });
 }
 
@@ -118,11 +116,11 @@ fn of_import() {
 fn of_pull() {
     without_roots(|| {
         let layer = archive();
-        let (media_type, digest) = (
-            "application/vnd.oci.image.layer.v1.tar",
-            Digest::of(layer.as_bytes()),
-        );
-        let manifest = json!({ "layers": [{ "mediaType": media_type, "digest": digest, "size": layer.len() }] });
+        let media_type = "application/vnd.oci.image.layer.v1.tar";
+        let digest = Digest::of(layer.as_bytes());
+        let manifest = json!({
+            "layers": [{ "mediaType": media_type, "digest": digest, "size": layer.len() }],
+        });
         let registry = Service::start(move |request| {
             if request.path.contains("/blobs/") {
                 text(&layer)
@@ -141,18 +139,20 @@ fn of_pull() {
 fn of_lock() {
     without_roots(|| {
         let source = source("new");
-        let (old, new) = (lock_of(""), lock_of(&source));
+        let old = lock_of("");
+        let new = lock_of(&source);
         let scenario = Scenario {
             prepare: &|world| {
                 write_catalog(world, &source, &old);
                 pack(world, &["lock", "tiny"])
             },
-            is_sound: &|world| {
+            check_always: &|world| {
                 let halfway = [new[0].clone(), old[1].clone()];
-                assert!([&old, &halfway, &new].contains(&&LOCK.map(|file| world.read(file))));
+                let found = LOCK.map(|file| world.read(file));
+                assert!(found == old || found == halfway || found == new);
             },
-            is_done: &|world| assert_eq!(LOCK.map(|file| world.read(file)), new),
-            settle: &nothing,
+            check_success: &|world| assert_eq!(LOCK.map(|file| world.read(file)), new),
+            finish_sweep: &nothing,
             publishes: 2,
         };
         scenario.inject_everywhere("lock");
@@ -162,18 +162,16 @@ fn of_lock() {
 #[test]
 #[ignore = "needs strace; run by .ci/run"]
 fn a_lock_that_cannot_be_read_keeps_its_other_targets() {
-    let (world, old) = (World::new(), lock_of(""));
+    let world = World::new();
+    let old = lock_of("");
     write_catalog(&world, "", &old);
     for file in LOCK {
         let path = format!("--trace-path={}", world.path(file).display());
         let relock = pack(&world, &["lock", "tiny", "--target=darwin-x64"]);
-        under(
-            &world,
-            &["strace", &path, "--inject=read:error=EIO"],
-            &relock,
-        )
-        .run()
-        .fails(1, "cannot read");
+        let strace = ["strace", &path, "--inject=read:error=EIO"];
+        under(&world, &strace, &relock)
+            .run()
+            .fails(1, "cannot read");
         assert_eq!(LOCK.map(|file| world.read(file)), old);
     }
 }
@@ -181,10 +179,8 @@ fn a_lock_that_cannot_be_read_keeps_its_other_targets() {
 #[test]
 #[ignore = "needs strace, and is slow; run by .ci/run"]
 fn of_gc() {
-    let (built, stale) = (
-        World::new(),
-        format!("cache/acpack/downloads/sha256-{}", Digest::of(b"").hex()),
-    );
+    let built = World::new();
+    let stale = format!("cache/acpack/downloads/sha256-{}", Digest::of(b"").hex());
     let lock = lock_of("");
     write_catalog(&built, "", &lock);
     pack(&built, &BUILD).run().ok();
@@ -193,10 +189,8 @@ fn of_gc() {
     let scenario = Scenario {
         prepare: &|world| {
             write_catalog(world, "", &lock);
-            for part in fs::read_dir(built.path("store").join(&folder))
-                .unwrap()
-                .map(Result::unwrap)
-            {
+            for part in fs::read_dir(built.path("store").join(&folder)).unwrap() {
+                let part = part.unwrap();
                 let path = format!("store/{}/{}", folder.display(), part.file_name().display());
                 world.write(&path, fs::read(part.path()).unwrap());
             }
@@ -210,51 +204,52 @@ fn of_gc() {
             .unwrap();
             pack(world, &["gc"])
         },
-        is_sound: &|world| assert!(verified(world).contains(&pinned[0])),
-        is_done: &|world| assert!(verified(world) == pinned && !world.path(&stale).exists()),
-        settle: &nothing,
+        check_always: &|world| assert!(verified(world).contains(&pinned[0])),
+        check_success: &|world| {
+            assert_eq!(verified(world), pinned);
+            assert!(!world.path(&stale).exists());
+        },
+        finish_sweep: &nothing,
         publishes: 0,
     };
     scenario.inject_everywhere("gc");
 }
 
-/// Leaves links to the outside, and a folder that nobody can enter.
+/// An agent that leaves a link to the outside, and a folder that nobody can enter.
 const UNTIDY: &str = r#"#!/bin/sh -e
 mkdir "$TMPDIR/a"; ln -s "${PWD%/*}/outside" "$TMPDIR/a/link"; chmod 0 "$TMPDIR/a"
 cat "$ACPACK_ROOT/lib/data" >>ran
 "#;
 
 fn of_launch(mode: &str) {
-    let scenario =
-        Scenario {
-            prepare: &|world| {
-                let address = world.install(
-                    json!({ "command": "agent" }),
-                    &[("agent", UNTIDY.as_bytes()), ("lib/data", b"data\n")],
-                );
-                world.shell(
-                    &address,
-                    mode,
-                    &["--session", "kept"],
-                    "\"$ACPACK_ROOT/agent\"",
-                )
-            },
-            is_sound: &|world| {
-                eventually(PATIENCE, "no process is left", || {
-                    world.processes().is_empty()
-                });
-                assert!(["", "data\n"].contains(
-                    &&*fs::read_to_string(world.path("workspace/ran")).unwrap_or_default()
-                ));
-            },
-            is_done: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
-            settle: &|world| {
-                if world.launch_folders() > 0 {
-                    launch_and_sweep(world, &verified(world)[0]);
-                }
-            },
-            publishes: 1,
-        };
+    let scenario = Scenario {
+        prepare: &|world| {
+            let address = world.install(
+                json!({ "command": "agent" }),
+                &[("agent", UNTIDY.as_bytes()), ("lib/data", b"data\n")],
+            );
+            world.shell(
+                &address,
+                mode,
+                &["--session", "kept"],
+                "\"$ACPACK_ROOT/agent\"",
+            )
+        },
+        check_always: &|world| {
+            eventually(TIMEOUT, "no process is left", || {
+                world.processes().is_empty()
+            });
+            let ran = fs::read_to_string(world.path("workspace/ran")).unwrap_or_default();
+            assert!(ran.is_empty() || ran == "data\n");
+        },
+        check_success: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
+        finish_sweep: &|world| {
+            if world.launch_folders() > 0 {
+                launch_and_sweep(world, &verified(world)[0]);
+            }
+        },
+        publishes: 1,
+    };
     scenario.inject_everywhere(mode);
 }
 

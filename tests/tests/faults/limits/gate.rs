@@ -1,3 +1,5 @@
+//! The limits of the ACP gate.
+
 use std::time::Duration;
 
 use acpack_tests::{
@@ -10,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{HUGE, capped, inflate};
 
-/// With the session `s` open.
+/// A capped launch in which the session `s` is open.
 fn stage(profile: Value) -> Stage {
     let mut stage = Stage::start(World::new(), profile, |world, pack| {
         capped(world, &launcher(world, pack))
@@ -33,11 +35,11 @@ fn request(method: &str, params: Value) -> Value {
     json!({ "id": 1, "method": method, "params": params })
 }
 
-fn asking(ids: impl IntoIterator<Item = impl ToString>) -> Value {
-    let options = Vec::from_iter(
-        ids.into_iter()
-            .map(|id| json!({ "optionId": id.to_string() })),
-    );
+fn permission_request(option_ids: impl IntoIterator<Item = impl ToString>) -> Value {
+    let options: Vec<Value> = option_ids
+        .into_iter()
+        .map(|id| json!({ "optionId": id.to_string() }))
+        .collect();
     request(
         "session/request_permission",
         json!({ "sessionId": "s", "options": options }),
@@ -46,8 +48,11 @@ fn asking(ids: impl IntoIterator<Item = impl ToString>) -> Value {
 
 #[test]
 fn of_names_and_lists() {
-    let (mut stage, name, item) = (stage(json!({})), "a".repeat(1025), "a".repeat(1 << 20));
-    let (cwd, too_long) = (stage.world.workspace(), "at most 1048576 bytes");
+    let mut stage = stage(json!({}));
+    let name = "a".repeat(1025);
+    let item = "a".repeat(1 << 20);
+    let cwd = stage.world.workspace();
+    let too_long = "at most 1048576 bytes";
     for (message, cause) in [
         (json!({ "id": name, "method": "a" }), "1024 bytes"),
         (request(&name, json!({})), "1024 bytes"),
@@ -71,24 +76,21 @@ fn of_names_and_lists() {
         assert_refused(&mut stage.client.wire, cause);
     }
     for (message, cause) in [
-        (asking([&name]), "1024 bytes"),
-        (asking([&item]), too_long),
-        (asking(0..65), "64 options"),
+        (permission_request([&name]), "1024 bytes"),
+        (permission_request([&item]), too_long),
+        (permission_request(0..65), "64 options"),
     ] {
         stage.agent.send(message);
         assert_refused(&mut stage.agent, cause);
     }
     let answer = json!({ "result": { "protocolVersion": 1, "authMethods": [item] } });
-    assert!(
-        stage
-            .exchange("initialize", json!({ "protocolVersion": 1 }), answer)
-            .1["error"]
-            .to_string()
-            .contains(too_long)
-    );
-    stage.agent.send(asking(
-        (1..64).map(|id| id.to_string()).chain([name[1..].into()]),
-    ));
+    let (_, response) = stage.exchange("initialize", json!({ "protocolVersion": 1 }), answer);
+    assert!(response["error"].to_string().contains(too_long));
+
+    // A request exactly at both limits passes: 64 options, one with an id of 1024 bytes.
+    let mut option_ids: Vec<String> = (1..64).map(|id| id.to_string()).collect();
+    option_ids.push("a".repeat(1024));
+    stage.agent.send(permission_request(option_ids));
     assert_eq!(
         stage.client.wire.receive()["method"],
         "session/request_permission"
@@ -102,7 +104,9 @@ fn of_unanswered_requests() {
         for id in 0..=1024 {
             from.send(json!({ "id": id, "method": "_a" }));
         }
-        (0..1024).for_each(|id| assert_eq!(to.receive()["id"], id));
+        for id in 0..1024 {
+            assert_eq!(to.receive()["id"], id);
+        }
         assert_refused(from, "1024 requests");
     };
     fill(&mut client.wire, agent);
@@ -112,7 +116,9 @@ fn of_unanswered_requests() {
 #[test]
 fn of_sessions() {
     let mut stage = stage(json!({}));
-    (2..4096).for_each(|number| stage.open(&number.to_string()));
+    for number in 2..4096 {
+        stage.open(&number.to_string());
+    }
     let opening = json!({ "cwd": stage.world.workspace() });
     stage
         .client
@@ -137,15 +143,17 @@ fn of_held_updates() {
         json!({ "cwd": stage.world.workspace() }),
     ));
     stage.agent.receive();
-    (0..20).for_each(|_| stage.agent.send(update("new", &"a".repeat(100_000))));
+    for _ in 0..20 {
+        stage.agent.send(update("new", &"a".repeat(100_000)));
+    }
     stage
         .agent
         .send(json!({ "id": 1, "result": { "sessionId": "new" } }));
-    assert_eq!(
-        std::iter::repeat_with(|| stage.client.wire.receive())
-            .position(|message| message["id"] == 1),
-        Some(10)
-    );
+    let mut updates_before_answer = 0;
+    while stage.client.wire.receive()["id"] != 1 {
+        updates_before_answer += 1;
+    }
+    assert_eq!(updates_before_answer, 10);
 }
 
 #[test]
@@ -193,8 +201,11 @@ fn of_frames() {
         ));
         assert_refused(&mut client.wire, cause);
     }
-    let (mut input, mebibyte) = (client.wire.take_output().unwrap(), vec![b'['; 1 << 20]);
-    (0..500).for_each(|_| input.write_all(&mebibyte).unwrap());
+    let mut input = client.wire.take_output().unwrap();
+    let mebibyte = vec![b'['; 1 << 20];
+    for _ in 0..500 {
+        input.write_all(&mebibyte).unwrap();
+    }
     assert_refused(&mut client.wire, "64 MiB");
     drop(input);
     assert_eq!(client.wait(), Some(128 + 15));

@@ -1,4 +1,5 @@
-//! Input far past each stated limit of `launcher` is refused, by a process that has little memory and little time.
+//! Input far past each stated limit of `launcher` is refused, by a process that has little memory
+//! and little time.
 
 mod gate;
 mod git;
@@ -42,11 +43,9 @@ fn of_a_sessions_id() {
     let world = World::new();
     let pack = world.install_tiny();
     let run = |length| {
-        capped(
-            &world,
-            &world.shell(&pack, "auto", &["--session", &"s".repeat(length)], "true"),
-        )
-        .run()
+        let id = "s".repeat(length);
+        let launcher = world.shell(&pack, "auto", &["--session", &id], "true");
+        capped(&world, &launcher).run()
     };
     run(128).ok();
     run(129).fails(2, "up to 127");

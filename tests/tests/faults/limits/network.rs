@@ -1,3 +1,5 @@
+//! The limits of the proxy and of the supervisor's sockets.
+
 use std::{
     io::Read,
     net::TcpListener,
@@ -11,41 +13,35 @@ use acpack_tests::{
 };
 use serde_json::{Value, json};
 
-use crate::fixtures::{PATIENCE, capped};
+use crate::fixtures::{TIMEOUT, capped};
 
-/// Runs a function of `network.py`. Descriptor 3 is stdout too, and the listener never answers.
+/// A launch that runs one function of `network.py`, with descriptor 3 as a copy of stdout.
+///
+/// The listener stands for `silent.test`, and never answers.
 fn agent(world: &World, function: &str, options: &[&str]) -> (Command, TcpListener) {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let service = Service::start(|request| Reply {
-        headers: vec![(
-            "a",
-            "a".repeat(if request.path == "/large" { 1 << 20 } else { 1 }),
-        )],
-        ..Reply::empty(200)
+    let service = Service::start(|request| {
+        let length = if request.path == "/large" { 1 << 20 } else { 1 };
+        Reply {
+            headers: vec![("a", "a".repeat(length))],
+            ..Reply::empty(200)
+        }
     });
     let pack = world.install_script(
         "#!/bin/sh\n",
         json!({ "hosts": ["a.test", "silent.test", "203.0.113.10"] }),
     );
     let mut launcher = world.launcher_with("3>&1");
+    let answering_endpoint = format!("a.test={}", service.url());
+    let silent_endpoint = format!("silent.test=http://{}", silent.local_addr().unwrap());
     launcher
-        .args([
-            "exec",
-            &pack,
-            "--endpoint",
-            &format!("a.test={}", service.url()),
-        ])
-        .args(options);
-    launcher.args([
-        "--endpoint",
-        &format!("silent.test=http://{}", silent.local_addr().unwrap()),
-    ]);
-    launcher.args(["--", "python3", "-c", include_str!("network.py"), function]);
-    // Stacks count against the cap, though they are hardly touched.
-    (
-        capped(world, launcher.env("RUST_MIN_STACK", "600000")),
-        silent,
-    )
+        .args(["exec", &pack, "--endpoint", &answering_endpoint])
+        .args(options)
+        .args(["--endpoint", &silent_endpoint])
+        .args(["--", "python3", "-c", include_str!("network.py"), function]);
+    // Stacks count against the memory cap, though they are hardly touched.
+    launcher.env("RUST_MIN_STACK", "600000");
+    (capped(world, &launcher), silent)
 }
 
 fn output(function: &str) -> String {
@@ -76,15 +72,11 @@ fn of_a_tls_handshake() {
             .args(["address", "add", "203.0.113.10", "dev", "lo"])
             .run()
             .ok();
-        let (world, _host) = (World::new(), TcpListener::bind("203.0.113.10:443").unwrap());
-        assert_eq!(
-            agent(&world, "handshake", &[])
-                .0
-                .run()
-                .fails(0, "well-formed TLS handshake")
-                .stdout,
-            "closed\n"
-        );
+        let world = World::new();
+        let _host = TcpListener::bind("203.0.113.10:443").unwrap();
+        let (mut launcher, _silent) = agent(&world, "handshake", &[]);
+        let outcome = launcher.run().fails(0, "well-formed TLS handshake");
+        assert_eq!(outcome.stdout, "closed\n");
     });
 }
 
@@ -109,20 +101,19 @@ fn of_notices_that_nobody_reads() {
         .stderr(stderr)
         .spawn()
         .unwrap();
-    eventually(PATIENCE, "all were denied", || {
+    eventually(TIMEOUT, "all were denied", || {
         world.path("workspace/denied").exists()
     });
-    let (mut output, mut text) = (child.stdout.take().unwrap(), String::new());
+    let mut output = child.stdout.take().unwrap();
+    let mut text = String::new();
     drop(child.stdin.take());
     output.read_to_string(&mut text).unwrap();
     assert!(child.wait().unwrap().success());
-    let events = Vec::from_iter(text.lines().map(|line| line.parse::<Value>().unwrap()));
+    let events: Vec<Value> = text.lines().map(|line| line.parse().unwrap()).collect();
     let [_receipt, denials @ .., exit] = &events[..] else {
         panic!("{text}")
     };
-    assert!(
-        (1024..2000).contains(&denials.len()) && exit["dropped_events"] == 2000 - denials.len(),
-        "{exit}"
-    );
+    assert!((1024..2000).contains(&denials.len()), "{exit}");
+    assert_eq!(exit["dropped_events"], 2000 - denials.len(), "{exit}");
     assert_eq!(world.read("stderr").lines().count(), 1024);
 }
