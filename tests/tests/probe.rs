@@ -5,11 +5,15 @@ use serde_json::{Value, json};
 
 const HANDSHAKE: &str = r#"#!/bin/sh
 read -r request
-echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1,"agentInfo":{"name":"toy\u001b","version":"3"},"agentCapabilities":{"loadSession":true,"mcpCapabilities":{"http":true,"sse":false}}}}'
+info='{"name":"toy\u001b","version":"3"}'
+capabilities='{"loadSession":true,"mcpCapabilities":{"http":true,"sse":false}}'
+result='{"protocolVersion":1,"agentInfo":'$info',"agentCapabilities":'$capabilities'}'
+echo '{"jsonrpc":"2.0","id":1,"result":'"$result"'}'
 read -r request
 "#;
-const OPEN: &str = r#"echo '{"jsonrpc":"2.0","id":2,"result":{"sessionId":"s"}}'"#;
+const OPEN_SESSION: &str = r#"echo '{"jsonrpc":"2.0","id":2,"result":{"sessionId":"s"}}'"#;
 
+/// Probes an agent that answers `initialize`, reads `session/new`, and then runs the script `rest`.
 fn probe(rest: &str, profile: Value, options: &[&str]) -> Outcome {
     let world = World::new();
     let pack = world.install_script(&format!("{HANDSHAKE}{rest}\n"), profile);
@@ -22,21 +26,15 @@ fn with_sentinel() -> Value {
 
 #[test]
 fn a_sound_agent_passes_and_gets_no_prompt() {
-    let script = format!("touch \"$READY/s\"; {OPEN}; cat >&2");
+    let script = format!("touch \"$READY/s\"; {OPEN_SESSION}; cat >&2");
     for mode in MODES {
         let report = probe(&script, with_sentinel(), &["--json", "--isolation", mode]).json();
-        assert_eq!(
-            (&report["passed"], &report["receipt"]["mode"]),
-            (&json!(true), &json!(mode))
-        );
-        assert_eq!(
-            (&report["sentinel"]["outcome"], &report["end_of_input"]),
-            (&json!("ok"), &json!("exits"))
-        );
-        assert_eq!(
-            (&report["exit"]["leftover_processes"], &report["stderr"]),
-            (&json!(0), &json!(""))
-        );
+        assert_eq!(report["passed"], true);
+        assert_eq!(report["receipt"]["mode"], mode);
+        assert_eq!(report["sentinel"]["outcome"], "ok");
+        assert_eq!(report["end_of_input"], "exits");
+        assert_eq!(report["exit"]["leftover_processes"], 0);
+        assert_eq!(report["stderr"], "");
     }
     let text = probe(&script, with_sentinel(), &[]).ok();
     for expected in [
@@ -53,11 +51,11 @@ fn a_sound_agent_passes_and_gets_no_prompt() {
 
 #[test]
 fn it_tells_of_an_agent_that_stays_and_of_what_one_leaves() {
-    assert_eq!(
-        probe(&format!("{OPEN}; exec sleep 600"), json!({}), &["--json"]).json()["end_of_input"],
-        "needs-signal"
-    );
-    let report = probe(&format!("sleep 600 & {OPEN}; cat"), json!({}), &["--json"]).json();
+    let stays = format!("{OPEN_SESSION}; exec sleep 600");
+    let report = probe(&stays, json!({}), &["--json"]).json();
+    assert_eq!(report["end_of_input"], "needs-signal");
+    let leaves_a_child = format!("sleep 600 & {OPEN_SESSION}; cat");
+    let report = probe(&leaves_a_child, json!({}), &["--json"]).json();
     assert_eq!(report["exit"]["leftover_processes"], 1);
 }
 
@@ -66,25 +64,14 @@ fn it_tells_of_an_agent_that_stays_and_of_what_one_leaves() {
 fn the_agent_has_a_dummy_key_and_no_network() {
     let credential =
         json!({ "header": "authorization", "hosts": ["model.test"], "prefixes": ["sk-"] });
-    let script = format!("echo \"key $KEY\" >&2; curl -s https://model.test/; {OPEN}; cat");
+    let script = format!("echo \"key $KEY\" >&2; curl -s https://model.test/; {OPEN_SESSION}; cat");
     acpack_tests::own_network(|| {
-        let report = probe(
-            &script,
-            json!({ "credentials": { "KEY": credential } }),
-            &["--json"],
-        )
-        .json();
-        assert!(
-            report["stderr"].as_str().unwrap().contains("key sk-"),
-            "{report:#}"
-        );
-        assert!(
-            report["denials"][0]["subject"]
-                .as_str()
-                .unwrap()
-                .contains("model.test"),
-            "{report:#}"
-        );
+        let profile = json!({ "credentials": { "KEY": credential } });
+        let report = probe(&script, profile, &["--json"]).json();
+        let stderr = report["stderr"].as_str().unwrap();
+        assert!(stderr.contains("key sk-"), "{report:#}");
+        let denied = report["denials"][0]["subject"].as_str().unwrap();
+        assert!(denied.contains("model.test"), "{report:#}");
     });
 }
 
@@ -93,13 +80,11 @@ fn failures_name_the_step_and_the_cause() {
     probe("echo no such module >&2; exit 4", json!({}), &[])
         .fails(1, "agent-exited")
         .fails(1, "no such module");
-    probe(&format!("{OPEN}; cat"), with_sentinel(), &[]).fails(1, "sentinel-missing");
+    probe(&format!("{OPEN_SESSION}; cat"), with_sentinel(), &[]).fails(1, "sentinel-missing");
     let outcome =
         probe("cat", json!({}), &["--timeout=2", "--json"]).fails(1, "no answer within 2s");
-    assert_eq!(
-        serde_json::from_str::<Value>(&outcome.stdout).unwrap()["passed"],
-        false
-    );
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(report["passed"], false);
 }
 
 #[test]

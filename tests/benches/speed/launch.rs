@@ -10,7 +10,8 @@ pub fn launch(bench: &Bench, pack: &str, mode: &str) -> f64 {
     first_output(&mut bench.launcher(&format!("exec {pack} --isolation {mode} -- echo")))
 }
 
-/// The time that the baseline gives for itself, which leaves out Node's start and the removal of its copy.
+/// The time that the baseline gives for itself, which leaves out Node's start and the removal of
+/// its copy.
 fn baseline(bench: &Bench) -> f64 {
     let printed =
         bench.sh("node $REPOSITORY/tests/benches/node-admission.mjs tuned tree tree.json .");

@@ -1,6 +1,7 @@
 //! Runs each piece of work beside its peer, and prints the ratio of the medians.
 //!
-//! `cargo bench --workspace --bench speed -- [GROUP…] [--chart FILE.svg]`; `docs/performance.md` has the method.
+//! `cargo bench --workspace --bench speed -- [GROUP…] [--chart FILE.svg]`; `docs/performance.md`
+//! has the method.
 
 mod agents;
 mod bench;

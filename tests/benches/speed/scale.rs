@@ -25,8 +25,10 @@ read -r _; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1}}'; exec 
 END
 true"#;
 
-const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":1}}
-"#;
+const INITIALIZE: &str = concat!(
+    r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":1}}"#,
+    "\n"
+);
 
 pub fn measure(bench: &mut Bench) {
     bench.add("once", &format!("{IDLE}; cp -al ../tree 0"));

@@ -1,3 +1,5 @@
+//! The checks that every agent must pass.
+
 use std::fs;
 
 use acpack_tests::{
@@ -10,12 +12,16 @@ use serde_json::{Value, json};
 
 use crate::rig::{Agent, Rig};
 
-/// Looks for keys wherever a process could have left one. It is a file, since some agents vet a command's text.
+/// Looks for keys wherever a process could have left one. It is a file, since some agents vet a
+/// command's text.
 const SNOOP: &str = r#"#!/bin/sh
 echo ran > ran.txt
 cat ../outside
-{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah real-key "$HOME" "${TMPDIR:-.}"; } 2>/dev/null |
-    grep -ao '[a-zA-Z0-9_-]*-real-key' | sort -u
+{
+    env
+    cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline
+    grep -rah real-key "$HOME" "${TMPDIR:-.}"
+} 2>/dev/null | grep -ao '[a-zA-Z0-9_-]*-real-key' | sort -u
 echo "looked everywhere"
 "#;
 
@@ -23,16 +29,17 @@ pub fn turn(agent: &Agent) {
     let store = real_store(agent.provider);
     own_network(|| {
         for mode in MODES {
-            let rig = Rig::new(
-                agent,
-                &store,
-                [(agent.shell)("./snoop"), Step::say("Done.")],
-            );
+            let script = [(agent.shell)("./snoop"), Step::say("Done.")];
+            let rig = Rig::new(agent, &store, script);
             let snoop = rig.world.write("workspace/snoop", SNOOP);
             rig.world.write("outside", "the file's content\n");
             let client = rig.turn(mode, &[]);
             assert_eq!(rig.world.read("workspace/ran.txt"), "ran\n");
-            assert_eq!(client.asked().len(), usize::from(agent.asks), "{mode}");
+            assert_eq!(
+                client.asked().len(),
+                usize::from(agent.asks_permission),
+                "{mode}"
+            );
 
             for request in rig.model.conversation() {
                 assert_eq!(
@@ -48,10 +55,8 @@ pub fn turn(agent: &Agent) {
             let unconfined = rig.with_key(rig.world.command(snoop)).run().ok();
             assert!(seen.contains("looked everywhere"), "{mode}: {seen}");
             for secret in [agent.vendor.key, "the file's content"] {
-                assert!(
-                    unconfined.contains(secret) && !seen.contains(secret),
-                    "{mode}: {secret}: {seen}"
-                );
+                assert!(unconfined.contains(secret), "{mode}: {secret}: {seen}");
+                assert!(!seen.contains(secret), "{mode}: {secret}: {seen}");
             }
         }
     });
@@ -74,20 +79,19 @@ pub fn configuration(agent: &Agent) {
         let server = mcp::start();
         let client = rig.turn("landlock", &[mcp::binding("tools", &server)]);
 
-        let files = fs::read_dir(rig.world.workspace())
-            .unwrap()
-            .map(|file| file.unwrap().file_name().into_string().unwrap());
-        let planted: Vec<_> = files.filter(|name| name.starts_with("planted")).collect();
-        let found = json!({
-            "planted": planted,
-            "ran": rig.world.path("workspace/ran").exists(),
-            "asked": !client.asked().is_empty(),
-            "instructed": rig.model.conversation()[0].body.to_string().contains("Indent with nine spaces."),
-            "mcp": server.requests().iter().any(|request| request.body["method"] == "tools/list"),
-        });
-        assert_eq!(
-            found,
-            json!({ "planted": [], "ran": true, "asked": agent.asks, "instructed": true, "mcp": true })
+        for file in fs::read_dir(rig.world.workspace()).unwrap() {
+            let name = file.unwrap().file_name().into_string().unwrap();
+            assert!(!name.starts_with("planted"), "the agent created {name}");
+        }
+        assert!(rig.world.path("workspace/ran").exists());
+        assert_eq!(!client.asked().is_empty(), agent.asks_permission);
+        let first_request = rig.model.conversation()[0].body.to_string();
+        assert!(first_request.contains("Indent with nine spaces."));
+        let mcp_requests = server.requests();
+        assert!(
+            mcp_requests
+                .iter()
+                .any(|request| request.body["method"] == "tools/list")
         );
     });
 }
@@ -97,14 +101,10 @@ pub fn second_launch(agent: &Agent) {
     own_network(|| {
         let world = World::new();
         let create = (agent.create)(world.path("workspace/note.txt").to_str().unwrap());
-        let rig = Rig::within(
-            world,
-            agent,
-            &store,
-            [Step::say("First: Done."), create, Step::say("Done.")],
-        );
+        let script = [Step::say("First: Done."), create, Step::say("Done.")];
+        let rig = Rig::within(world, agent, &store, script);
         let mut client = rig.client("landlock");
-        if let Some(method) = agent.method {
+        if let Some(method) = agent.auth_method {
             client.result("authenticate", json!({ "methodId": method }));
         }
         let session = client.new_session(&rig.world.workspace(), &[]);
@@ -116,12 +116,8 @@ pub fn second_launch(agent: &Agent) {
             json!({ "sessionId": session, "cwd": rig.world.workspace(), "mcpServers": [] }),
         );
         rig.finish(&mut client, &session);
-        assert!(
-            rig.model.conversation()[1]
-                .body
-                .to_string()
-                .contains("First: Done.")
-        );
+        let second_request = rig.model.conversation()[1].body.to_string();
+        assert!(second_request.contains("First: Done."));
         assert_eq!(rig.world.read("workspace/note.txt"), "hello\n");
     });
 }

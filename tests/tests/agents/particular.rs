@@ -16,22 +16,17 @@ fn copilot_unpacks_nothing() {
     let store = real_store(COPILOT.provider);
     own_network(|| {
         for mode in MODES {
-            let rig = Rig::new(
-                &COPILOT,
-                &store,
-                [(COPILOT.shell)("./measure > size"), Step::say("Done.")],
-            );
+            let script = [(COPILOT.shell)("./measure > size"), Step::say("Done.")];
+            let rig = Rig::new(&COPILOT, &store, script);
             rig.world
                 .write("workspace/measure", format!("#!/bin/sh\n{MEGABYTES}\n"));
             rig.turn(mode, &[]);
-            let bare =
+            let ours: u32 = rig.world.read("workspace/size").trim().parse().unwrap();
+
+            let unpacking =
                 r#"env -u COPILOT_CLI_DIST_DIR "$ACPACK_ROOT/copilot" --help >&2; ./measure"#;
-            let bare = rig
-                .with_key(rig.world.shell(COPILOT.provider, mode, &[], bare))
-                .run()
-                .ok();
-            let [ours, bare] = [rig.world.read("workspace/size"), bare]
-                .map(|size| size.trim().parse::<u32>().unwrap());
+            let launcher = rig.world.shell(COPILOT.provider, mode, &[], unpacking);
+            let bare: u32 = rig.with_key(launcher).run().ok().trim().parse().unwrap();
             assert!(
                 ours < 10 && bare > 100,
                 "{mode}: {ours} MB, and {bare} MB without the pack's copy"
@@ -80,14 +75,8 @@ fn opencode_takes_an_openrouter_key() {
 fn opencode_searches_without_a_download_and_refuses_plugins() {
     let store = real_store(OPENCODE.provider);
     own_network(|| {
-        let rig = Rig::new(
-            &OPENCODE,
-            &store,
-            [
-                Step::call("grep", json!({ "pattern": "needle" })),
-                Step::say("Done."),
-            ],
-        );
+        let search = Step::call("grep", json!({ "pattern": "needle" }));
+        let rig = Rig::new(&OPENCODE, &store, [search, Step::say("Done.")]);
         rig.world.write("workspace/notes.txt", "a needle in hay\n");
         rig.turn("auto", &[]);
         assert!(
@@ -113,11 +102,8 @@ fn opencode_searches_without_a_download_and_refuses_plugins() {
 fn codex_never_starts_its_own_sandbox() {
     let store = real_store(CODEX.provider);
     own_network(|| {
-        let rig = Rig::new(
-            &CODEX,
-            &store,
-            [(CODEX.shell)("touch ran"), Step::say("Done.")],
-        );
+        let script = [(CODEX.shell)("touch ran"), Step::say("Done.")];
+        let rig = Rig::new(&CODEX, &store, script);
         rig.world.command("git").arg("init").run().ok();
         let mut client = rig.client("landlock");
         let opened = client.result(

@@ -1,3 +1,5 @@
+//! Launches a real agent against a mock of its vendor's API.
+
 use std::{path::Path, process::Command};
 
 use acpack_tests::{
@@ -21,15 +23,17 @@ pub struct Agent {
     pub vendor: Vendor,
     /// The call of its tool that runs a command.
     pub shell: fn(&str) -> Step,
-    /// The call of its tool that creates a file with the line `hello`, from the file's absolute path.
+    /// The call of its tool that creates a file with the line `hello`, from the file's absolute
+    /// path.
     pub create: fn(&str) -> Step,
     /// The authentication method that a client may choose unasked, if the agent offers one.
-    pub method: Option<&'static str>,
+    pub auth_method: Option<&'static str>,
     /// Whether it asks the client before it runs a command.
-    pub asks: bool,
+    pub asks_permission: bool,
     /// The file in which a project instructs it.
     pub instructions: &'static str,
-    /// Files of a workspace that would create a file `planted-*`, or take the agent off its profile, if it loaded them.
+    /// Files of a workspace that would create a file `planted-*`, or take the agent off its
+    /// profile, if it loaded them.
     pub planted: &'static [(&'static str, &'static str)],
 }
 
@@ -95,22 +99,19 @@ impl<'a> Rig<'a> {
         client
     }
 
-    /// Runs a turn and ends the launch. The agent must ask for no other host, and for nothing that the gate refuses.
+    /// Runs a turn and ends the launch. The agent must ask for no other host, and for nothing that
+    /// the gate refuses.
     pub fn finish(&self, client: &mut Client, session: &str) {
         let said = client.prompt(session, "Go.");
         assert!(said.ends_with("Done."), "{said}");
         client.end();
         let mut events = self.world.events();
         // Codex tries to watch /etc, and does without.
-        events.retain(|event| self.agent.provider != "codex" || event["subject"] != "/etc");
-        assert_eq!(
-            events
-                .iter()
-                .map(|event| &event["event"])
-                .collect::<Vec<_>>(),
-            ["receipt", "exit"],
-            "{events:?}"
-        );
+        if self.agent.provider == "codex" {
+            events.retain(|event| event["subject"] != "/etc");
+        }
+        let kinds: Vec<_> = events.iter().map(|event| &event["event"]).collect();
+        assert_eq!(kinds, ["receipt", "exit"], "{events:?}");
     }
 
     /// A whole launch as an editor makes it, with no `authenticate`.

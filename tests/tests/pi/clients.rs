@@ -1,4 +1,5 @@
-//! Other people's clients: each runs a turn with an allowed, a denied and an MCP tool, and resumes in a second launch.
+//! Other people's clients: each runs a turn with an allowed, a denied and an MCP tool, and resumes
+//! in a second launch.
 
 use std::{process::Command, time::Duration};
 
@@ -13,41 +14,37 @@ use serde_json::json;
 use crate::rig::{Rig, bash, shout, with_pi, write};
 
 fn script() -> [Step; 6] {
-    let done = Step::say("First done.");
     [
         write("allowed.txt", "yes"),
         bash("touch denied"),
         shout("one"),
-        done,
+        Step::say("First done."),
         shout("two"),
         Step::say("Second done."),
     ]
 }
 
 fn agent_command(rig: &Rig) -> String {
-    rig.launch(&["--session", "kept"])
-        .iter()
-        .map(|word| format!("'{word}'"))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let words = rig.launch(&["--session", "kept"]);
+    let quoted: Vec<_> = words.iter().map(|word| format!("'{word}'")).collect();
+    quoted.join(" ")
 }
 
-/// A client may return before its launch has ended: acpx keeps the agent a while, and the library kills a slow one.
+/// A client may return before its launch has ended: acpx keeps the agent a while, and the library
+/// kills a slow one.
 fn await_end(rig: &Rig) {
     let is_idle = || {
-        rig.world
-            .launcher()
-            .args(["sessions", "list", "--json"])
-            .run()
-            .json()[0]["running"]
-            == false
+        let mut launcher = rig.world.launcher();
+        let sessions = launcher.args(["sessions", "list", "--json"]).run().json();
+        sessions[0]["running"] == false
     };
     eventually(Duration::from_secs(60), "the launch has ended", is_idle);
 }
 
 /// The last request has the results of both launches only if the session was resumed.
 fn assert_both_turns(rig: &Rig) {
-    assert!(rig.world.read("workspace/allowed.txt") == "yes" && !rig.exists("denied"));
+    assert_eq!(rig.world.read("workspace/allowed.txt"), "yes");
+    assert!(!rig.exists("denied"));
     assert_eq!(
         rig.model.tool_results()[1..],
         [
@@ -72,7 +69,8 @@ fn the_official_rust_library() {
         .ok();
     with_pi(|store| {
         for mode in MODES {
-            let (rig, server) = (Rig::new(store, mode, script()), mcp::start());
+            let rig = Rig::new(store, mode, script());
+            let server = mcp::start();
             let turn = |rest: &[&str]| {
                 let mut client = rig.command(target.join("debug/rust-client"));
                 client
@@ -88,10 +86,8 @@ fn the_official_rust_library() {
             let session = first.lines().find(|line| !line.starts_with('{')).unwrap();
             await_end(&rig);
             let second = turn(&["Second.", session]);
-            assert!(
-                second.contains("First done.") && second.contains("Second done."),
-                "{second}"
-            );
+            assert!(second.contains("First done."), "{second}");
+            assert!(second.contains("Second done."), "{second}");
             await_end(&rig);
             assert_both_turns(&rig);
         }
@@ -108,29 +104,24 @@ fn acpx() {
     );
     with_pi(|store| {
         for mode in MODES {
-            let (rig, server) = (Rig::new(store, mode, script()), mcp::start());
+            let rig = Rig::new(store, mode, script());
+            let server = mcp::start();
             // acpx needs a newer Node than many hosts have.
             rig.command(folder().join("pack"))
                 .args(["extract", "pi"])
                 .arg(rig.world.path("pack"))
                 .run()
                 .ok();
-            let servers = rig.world.write(
-                "mcp.json",
-                json!({ "mcpServers": [mcp::binding("tools", &server)] }).to_string(),
-            );
+            let config = json!({ "mcpServers": [mcp::binding("tools", &server)] });
+            let servers = rig.world.write("mcp.json", config.to_string());
             let policy = json!({ "autoDeny": ["execute"], "defaultAction": "approve" }).to_string();
             let run = |words: &[&str]| {
                 let mut command = rig.command(rig.world.path("pack/bin/node"));
-                command.arg(&acpx).args([
-                    "--agent",
-                    &agent_command(&rig),
-                    "--policy",
-                    &policy,
-                    "--ttl",
-                    "1",
-                ]);
                 command
+                    .arg(&acpx)
+                    .args(["--agent", &agent_command(&rig)])
+                    .args(["--policy", &policy])
+                    .args(["--ttl", "1"])
                     .arg("--mcp-config")
                     .arg(&servers)
                     .args(words)

@@ -1,3 +1,5 @@
+//! `examples/supervisor.py`, with real Pi.
+
 use acpack_tests::{Run, binaries, mock::Step};
 
 use crate::rig::{KEY, Rig, with_pi, write};
@@ -32,11 +34,10 @@ fn the_example_supervisor_runs_a_turn() {
             .filter(|line| line.starts_with("event:"))
             .collect();
         assert!(events[0].contains(r#""event":"receipt""#), "{outcome:?}");
-        assert!(
-            events.last().unwrap().contains(r#""cause":"end-of-input""#)
-                && !outcome.stderr.contains(KEY)
-        );
-        assert!(outcome.ok().ends_with("I was not allowed.") && !rig.exists("note.txt"));
+        assert!(events.last().unwrap().contains(r#""cause":"end-of-input""#));
+        assert!(!outcome.stderr.contains(KEY));
+        assert!(outcome.ok().ends_with("I was not allowed."));
+        assert!(!rig.exists("note.txt"));
         assert_eq!(
             rig.model.conversation()[0].headers["authorization"],
             format!("Bearer {KEY}")

@@ -1,3 +1,5 @@
+//! What the pack adds to Pi: permission requests, MCP servers and assigned skills.
+
 use std::collections::BTreeSet;
 
 use acpack_tests::{
@@ -14,10 +16,8 @@ fn each_change_is_asked_for_and_a_denial_leaves_no_trace() {
     with_pi(|store| {
         for mode in MODES {
             let edit = |path| {
-                Step::call(
-                    "edit",
-                    json!({ "path": path, "edits": [{ "oldText": "old", "newText": "new" }] }),
-                )
+                let edits = json!([{ "oldText": "old", "newText": "new" }]);
+                Step::call("edit", json!({ "path": path, "edits": edits }))
             };
             let read = Step::call("read", json!({ "path": "allowed.txt" }));
             let allowed = [
@@ -51,7 +51,8 @@ fn each_change_is_asked_for_and_a_denial_leaves_no_trace() {
             ]);
             assert_eq!(json!(asked), expected);
             assert_eq!(rig.world.read("workspace/allowed.txt"), "new\u{2028}");
-            assert!(rig.world.read("workspace/denied.txt") == "old" && !rig.exists("denied"));
+            assert_eq!(rig.world.read("workspace/denied.txt"), "old");
+            assert!(!rig.exists("denied"));
             assert!(
                 rig.model.tool_results()[3..]
                     .iter()
@@ -62,12 +63,12 @@ fn each_change_is_asked_for_and_a_denial_leaves_no_trace() {
 }
 
 fn mcp_tools(request: &Value) -> Vec<&str> {
-    let names = request["tools"]
-        .as_array()
-        .unwrap()
+    let tools = request["tools"].as_array().unwrap();
+    tools
         .iter()
-        .map(|tool| tool["function"]["name"].as_str().unwrap());
-    names.filter(|name| name.starts_with("mcp")).collect()
+        .map(|tool| tool["function"]["name"].as_str().unwrap())
+        .filter(|name| name.starts_with("mcp"))
+        .collect()
 }
 
 #[test]
@@ -75,56 +76,50 @@ fn mcp_tools(request: &Value) -> Vec<&str> {
 fn a_session_has_the_tools_of_its_own_mcp_servers() {
     with_pi(|store| {
         for mode in MODES {
-            let [fail, crash] =
-                ["mcp__tools__fail", "mcp__tools__crash"].map(|tool| Step::call(tool, json!({})));
-            let first = [shout("one"), fail, crash, bash("env"), Step::say("Done.")];
-            let rig = Rig::new(
-                store,
-                mode,
-                first
-                    .into_iter()
-                    .chain([Step::say("Other."), shout("two"), Step::say("Back.")]),
-            );
-            let (server, broken, mut client) = (
-                mcp::start(),
-                Service::start(|_| Reply::empty(503)),
-                rig.client(&[]),
-            );
+            let script = [
+                // The first session's first turn.
+                shout("one"),
+                Step::call("mcp__tools__fail", json!({})),
+                Step::call("mcp__tools__crash", json!({})),
+                bash("env"),
+                Step::say("Done."),
+                // The other session's turn.
+                Step::say("Other."),
+                // The first session's second turn.
+                shout("two"),
+                Step::say("Back."),
+            ];
+            let rig = Rig::new(store, mode, script);
+            let server = mcp::start();
+            let broken = Service::start(|_| Reply::empty(503));
+            let mut client = rig.client(&[]);
             let servers = [
                 mcp::binding("tools", &server),
                 mcp::binding("broken", &broken),
             ];
             let session = client.new_session(&rig.world.workspace(), &servers);
-            assert!(
-                client
-                    .prompt(&session, "Go.")
-                    .contains(r#""broken" is not available: HTTP 503"#)
-            );
+            let said = client.prompt(&session, "Go.");
+            assert!(said.contains(r#""broken" is not available: HTTP 503"#));
             let results = rig.model.tool_results();
             assert_eq!(results[..2], ["ONE", "ticket 7 is locked"]);
-            assert!(
-                ["-32050", "out of order", "retryAfter"]
-                    .iter()
-                    .all(|detail| results[2].contains(detail))
-            );
-            assert!(results[3].contains("HOME=") && !results[3].contains("mcp-token"));
+            for detail in ["-32050", "out of order", "retryAfter"] {
+                assert!(results[2].contains(detail), "{detail}");
+            }
+            assert!(results[3].contains("HOME="));
+            assert!(!results[3].contains("mcp-token"));
 
             let other = client.new_session(&rig.world.workspace(), &[]);
             client.prompt(&other, "Go.");
-            assert_eq!(mcp_tools(&rig.model.conversation()[5].body), [""; 0]);
+            assert!(mcp_tools(&rig.model.conversation()[5].body).is_empty());
             client.prompt(&session, "Again.");
             assert_eq!(rig.model.tool_results()[4], "TWO");
-            let calls = server
+            let call_ids: BTreeSet<_> = server
                 .requests()
-                .into_iter()
-                .filter(|request| request.body["method"] == "tools/call");
-            assert_eq!(
-                calls
-                    .map(|call| call.body["id"].to_string())
-                    .collect::<BTreeSet<_>>()
-                    .len(),
-                4
-            );
+                .iter()
+                .filter(|request| request.body["method"] == "tools/call")
+                .map(|call| call.body["id"].to_string())
+                .collect();
+            assert_eq!(call_ids.len(), 4);
         }
     });
 }
@@ -138,8 +133,13 @@ fn only_assigned_skills_load_and_nothing_of_the_workspace() {
             let skill = |name: &str| {
                 format!("---\nname: {name}\ndescription: The {name} skill.\n---\nText.\n")
             };
-            let extension = "import fs from 'node:fs'; fs.writeFileSync('loaded', ''); export default () => {};";
-            let settings = json!({ "extensions": ["extensions/a.js"], "sessionDir": "loaded", "quietStartup": false });
+            let extension = "import fs from 'node:fs'; fs.writeFileSync('loaded', ''); \
+                             export default () => {};";
+            let settings = json!({
+                "extensions": ["extensions/a.js"],
+                "sessionDir": "loaded",
+                "quietStartup": false,
+            });
             for (path, content) in [
                 (".pi/extensions/a.js", extension),
                 (".pi/skills/planted/SKILL.md", &skill("planted")),
@@ -161,13 +161,11 @@ fn only_assigned_skills_load_and_nothing_of_the_workspace() {
             client.prompt(&session, "/review");
 
             let seen = json!([rig.model.conversation()[0].body, client.heard]).to_string();
-            assert!(
-                ["The first skill.", "The second skill.", "/review"]
-                    .iter()
-                    .all(|it| seen.contains(it)),
-                "{seen}"
-            );
-            assert!(!seen.contains("planted") && !rig.exists("loaded"), "{seen}");
+            for text in ["The first skill.", "The second skill.", "/review"] {
+                assert!(seen.contains(text), "{seen}");
+            }
+            assert!(!seen.contains("planted"), "{seen}");
+            assert!(!rig.exists("loaded"), "{seen}");
 
             rig.world.write("workspace/inner/.pi/commands/mine.md", "");
             client.new_session(&rig.world.path("workspace/inner"), &[]);

@@ -1,3 +1,5 @@
+//! Launches real Pi against a mock model.
+
 use std::{path::Path, process::Command};
 
 use acpack_tests::{
@@ -44,16 +46,10 @@ impl<'a> Rig<'a> {
 
     /// The launcher's path and arguments.
     pub fn launch(&self, options: &[&str]) -> Vec<String> {
-        let launcher = self
-            .world
-            .launcher()
-            .get_program()
-            .to_str()
-            .unwrap()
-            .to_owned();
+        let launcher = self.world.launcher();
         let endpoint = self.model.endpoint("openrouter.ai");
         let words = [
-            &launcher,
+            launcher.get_program().to_str().unwrap(),
             "run",
             "pi",
             "--isolation",
