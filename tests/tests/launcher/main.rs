@@ -5,6 +5,7 @@
 mod actions;
 mod confinement;
 mod hosts;
+mod kernel_files;
 mod lifetime;
 mod ordinary;
 mod policy;

@@ -7,6 +7,7 @@ use std::{
     error::Error,
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
+    path::Path,
 };
 
 use landlock::{
@@ -15,12 +16,39 @@ use landlock::{
 };
 use rustix::fs::{FileType, fstat};
 
-use super::open_planned;
-use crate::policy::{Access, SandboxPolicy};
+use super::planned::open_planned;
+use crate::policy::{Access, Mode, SandboxPolicy};
 
 pub struct Domains {
     pub supervisor: RulesetCreated,
     pub agent: RulesetCreated,
+}
+
+/// Access to a file, or to everything beneath a folder.
+#[derive(Clone, Copy)]
+struct PathRule<'a> {
+    handle: BorrowedFd<'a>,
+    access: Access,
+}
+
+/// A path of the policy, held open while the rules are built.
+struct OpenPath {
+    handle: OwnedFd,
+    access: Access,
+}
+
+impl OpenPath {
+    fn new(path: &Path, access: Access) -> io::Result<Self> {
+        let handle = open_planned(path)?;
+        Ok(Self { handle, access })
+    }
+
+    fn rule(&self) -> PathRule<'_> {
+        PathRule {
+            handle: self.handle.as_fd(),
+            access: self.access,
+        }
+    }
 }
 
 /// `terminal` is the agent's own, if it starts with one.
@@ -30,7 +58,7 @@ pub fn domains(
     terminal: Option<BorrowedFd>,
 ) -> Result<Domains, Box<dyn Error>> {
     let abi = ABI::from(abi);
-    let mut shared: Vec<(OwnedFd, Access)> = Vec::new();
+    let mut shared = Vec::new();
     for grant in &policy.grants {
         // In a new root, /dev/ptmx is a link to that of its own devpts.
         let is_ptmx = grant.access == Access::Device && grant.path.ends_with("ptmx");
@@ -39,41 +67,46 @@ pub fn domains(
         } else {
             grant.path.clone()
         };
-        shared.push((open_planned(&path)?, grant.access));
+        shared.push(OpenPath::new(&path, grant.access)?);
     }
     for folder in &policy.private_mounts {
-        shared.push((open_planned(folder)?, Access::Write));
+        shared.push(OpenPath::new(folder, Access::Write)?);
     }
-    let terminals = match open_planned("/dev/pts".as_ref()) {
+    let terminals = match OpenPath::new("/dev/pts".as_ref(), Access::Device) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
         opened => Some(opened?),
     };
-    let handed_in = open_planned(&policy.layout.handed_in)?;
+    let handed_in = OpenPath::new(&policy.layout.handed_in, Access::Write)?;
 
-    let shared = shared.iter().map(|(path, access)| (path.as_fd(), *access));
-    let terminals = terminals
-        .as_ref()
-        .map(|folder| (folder.as_fd(), Access::Device));
-    let own_terminals = match policy.mode {
-        crate::policy::Mode::Namespaces { .. } => terminals,
-        _ => terminal.map(|terminal| (terminal, Access::Device)),
+    let mut for_agent: Vec<PathRule> = shared.iter().map(OpenPath::rule).collect();
+    let mut for_supervisor = for_agent.clone();
+    for_supervisor.push(handed_in.rule());
+    if let Some(terminals) = &terminals {
+        for_supervisor.push(terminals.rule());
+    }
+    // A new root has a devpts of its own. The host's also holds the user's terminals.
+    let agent_terminals = match policy.mode {
+        Mode::Namespaces { .. } => terminals.as_ref().map(OpenPath::rule),
+        _ => terminal.map(|handle| PathRule {
+            handle,
+            access: Access::Device,
+        }),
     };
-    let for_supervisor = shared
-        .clone()
-        .chain(terminals)
-        .chain([(handed_in.as_fd(), Access::Write)]);
+    if let Some(rule) = agent_terminals {
+        for_agent.push(rule);
+    }
     // The supervisor makes every connection, so the agent itself needs none.
     let connections = AccessNet::from_all(abi) & !AccessNet::BindTcp;
     Ok(Domains {
-        supervisor: ruleset(abi, BitFlags::EMPTY, for_supervisor)?,
-        agent: ruleset(abi, connections, shared.chain(own_terminals))?,
+        supervisor: ruleset(abi, BitFlags::EMPTY, &for_supervisor)?,
+        agent: ruleset(abi, connections, &for_agent)?,
     })
 }
 
-fn ruleset<'a>(
+fn ruleset(
     abi: ABI,
     denied: BitFlags<AccessNet>,
-    rules: impl Iterator<Item = (BorrowedFd<'a>, Access)>,
+    rules: &[PathRule],
 ) -> Result<RulesetCreated, Box<dyn Error>> {
     // The crate's default is best effort. Everything asked for here is relied on.
     let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
@@ -85,20 +118,22 @@ fn ruleset<'a>(
         ruleset = ruleset.scope(Scope::from_all(abi))?;
     }
     let mut ruleset = ruleset.create()?;
-    for (path, access) in rules {
-        let is_folder = FileType::from_raw_mode(fstat(path)?.st_mode).is_dir();
+    for &PathRule { handle, access } in rules {
+        let is_folder = FileType::from_raw_mode(fstat(handle)?.st_mode).is_dir();
         let possible = if is_folder {
             AccessFs::from_all(abi)
         } else {
             AccessFs::from_file(abi)
         };
-        ruleset = ruleset.add_rule(PathBeneath::new(path, rights(access) & possible))?;
+        ruleset = ruleset.add_rule(PathBeneath::new(handle, rights(access) & possible))?;
     }
     Ok(ruleset)
 }
 
 fn rights(access: Access) -> BitFlags<AccessFs> {
-    use AccessFs::*;
+    use AccessFs::{
+        Execute, IoctlDev, MakeBlock, MakeChar, ReadDir, ReadFile, ResolveUnix, Truncate, WriteFile,
+    };
     match access {
         Access::Read => ReadFile | ReadDir | Execute,
         Access::Device => ReadFile | WriteFile | Truncate | IoctlDev,

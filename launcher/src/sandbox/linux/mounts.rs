@@ -16,12 +16,12 @@ use rustix::{
     fs::{CWD, FileType, fstat},
     mount::{
         MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount,
-        mount_change, move_mount, open_tree, unmount,
+        mount_bind, mount_change, move_mount, open_tree, unmount,
     },
     process::{chdir, pivot_root},
 };
 
-use super::open_planned;
+use super::planned::open_planned;
 use crate::{
     policy::{Access, Origin, SandboxPolicy},
     sys::linux::restrict_mount,
@@ -31,7 +31,10 @@ use crate::{
 const CARRIERS: [&str; 3] = ["/etc", "/sys", "/usr"];
 /// Made anew, so that they show only the agent's processes and terminals.
 const FRESH: [&str; 3] = ["/proc", "/dev/ptmx", "/dev/pts"];
+/// These list the user's kernel keys, which no namespace separates from the agent.
+const HIDDEN: [&str; 2] = ["/proc/keys", "/proc/key-users"];
 
+/// Each link, and what it points to.
 const LINKS: [(&str, &str); 5] = [
     ("/dev/ptmx", "pts/ptmx"),
     ("/dev/fd", "/proc/self/fd"),
@@ -39,6 +42,19 @@ const LINKS: [(&str, &str); 5] = [
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
+
+/// A file or folder of the host that the new root shows at the same path.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Source {
+    path: PathBuf,
+    access: Access,
+}
+
+/// A copy of a source's mounts that is not yet attached anywhere.
+struct DetachedTree {
+    handle: OwnedFd,
+    path: PathBuf,
+}
 
 /// Gives the only writable handle on the snapshot: inside, it is mounted read-only.
 pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
@@ -52,59 +68,41 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
     // Huge pages make the large files much quicker to write and to map. A kernel may be built without them.
     mount_new("tmpfs", &layout.snapshot, c"mode=700,huge=within_size")
         .or_else(|_| mount_new("tmpfs", &layout.snapshot, c"mode=700"))?;
-    // A mount of its own. This one goes with the old root, and each open on a mount that has gone takes a global lock.
+    // The handle gets a mount of its own, because the original goes with the old root, and each open on a mount that
+    // has gone takes a global lock.
     let snapshot = copy_tree(&layout.snapshot, Access::Write)?;
 
     // Each tree is copied before the new root covers the launch's folder, where some of them are.
-    let trees = sources(policy)
-        .into_iter()
-        .map(|(path, access)| Ok((copy_tree(&path, access)?, path)));
-    let trees = trees.collect::<io::Result<Vec<_>>>()?;
+    let mut trees = Vec::new();
+    for Source { path, access } in sources(policy) {
+        let handle = copy_tree(&path, access)?;
+        trees.push(DetachedTree { handle, path });
+    }
     mount_new("tmpfs", &layout.scratch, c"mode=755")?;
     chdir(&layout.scratch)?;
 
-    for (tree, path) in &trees {
-        make_mount_point(
-            inside(path),
-            FileType::from_raw_mode(fstat(tree)?.st_mode).is_dir(),
-        )?;
-        move_mount(
-            tree,
-            "",
-            CWD,
-            inside(path),
-            MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
-        )?;
+    for tree in &trees {
+        attach(tree)?;
     }
-    let private = policy
-        .private_mounts
-        .iter()
-        .map(|path| ("tmpfs", path.as_path(), c"mode=1777"));
-    let fresh = [
-        ("proc", "/proc".as_ref(), c""),
-        ("devpts", "/dev/pts".as_ref(), c"ptmxmode=666,mode=600"),
-    ];
-    for (kind, path, options) in private.chain(fresh) {
-        make_mount_point(inside(path), true)?;
-        mount_new(kind, inside(path), options)?;
+    for folder in &policy.private_mounts {
+        mount_inside("tmpfs", folder, c"mode=1777")?;
     }
-    // Programs look for these before they open anything in them, which is when the supervisor steps in.
-    ["tmp", "dev/shm"]
-        .into_iter()
-        .try_for_each(fs::create_dir_all)?;
-    let links = policy
-        .links
-        .iter()
-        .map(|(link, target)| (link.as_path(), target.as_path()));
-    for (link, target) in LINKS
-        .iter()
-        .map(|(link, target)| (link.as_ref(), target.as_ref()))
-        .chain(links)
-    {
+    mount_inside("proc", "/proc".as_ref(), c"")?;
+    mount_inside("devpts", "/dev/pts".as_ref(), c"ptmxmode=666,mode=600")?;
+    for file in HIDDEN {
+        hide(file.as_ref())?;
+    }
+    // Programs look for these folders before they open anything in them, which is when the supervisor steps in.
+    fs::create_dir_all("tmp")?;
+    fs::create_dir_all("dev/shm")?;
+    for (link, target) in LINKS {
+        make_link(inside(link.as_ref()), target.as_ref())?;
+    }
+    for (link, target) in &policy.links {
         make_link(inside(link), target)?;
     }
-    for own in [".", "proc"] {
-        restrict_mount(File::open(own)?.as_fd(), MOUNT_ATTR_RDONLY, 0)?;
+    for folder in [".", "proc"] {
+        restrict_mount(File::open(folder)?.as_fd(), MOUNT_ATTR_RDONLY, 0)?;
     }
 
     // This stacks the old root on the new one, from where it can be taken off with no folder to hold it.
@@ -114,21 +112,27 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
 }
 
 /// What to bring from the host, with each folder before those beneath it.
-fn sources(policy: &SandboxPolicy) -> Vec<(PathBuf, Access)> {
-    let mut sources = vec![(policy.layout.handed_in.clone(), Access::Write)];
-    for grant in policy
-        .grants
-        .iter()
-        .filter(|grant| !FRESH.iter().any(|fresh| grant.path.starts_with(fresh)))
-    {
-        let carried = grant.access == Access::Read && grant.origin != Origin::Snapshot;
+fn sources(policy: &SandboxPolicy) -> Vec<Source> {
+    let mut sources = vec![Source {
+        path: policy.layout.handed_in.clone(),
+        access: Access::Write,
+    }];
+    for grant in &policy.grants {
+        if FRESH.iter().any(|fresh| grant.path.starts_with(fresh)) {
+            continue;
+        }
+        let may_be_carried = grant.access == Access::Read && grant.origin != Origin::Snapshot;
         let carrier = CARRIERS
             .iter()
-            .find(|carrier| carried && grant.path.starts_with(carrier));
-        sources.push((
-            carrier.map_or_else(|| grant.path.clone(), PathBuf::from),
-            grant.access,
-        ));
+            .find(|carrier| grant.path.starts_with(carrier));
+        let path = match carrier {
+            Some(carrier) if may_be_carried => PathBuf::from(carrier),
+            _ => grant.path.clone(),
+        };
+        sources.push(Source {
+            path,
+            access: grant.access,
+        });
     }
     sources.sort();
     sources.dedup();
@@ -152,6 +156,39 @@ fn copy_tree(path: &Path, access: Access) -> io::Result<OwnedFd> {
     Ok(tree)
 }
 
+fn attach(tree: &DetachedTree) -> io::Result<()> {
+    let mount_point = inside(&tree.path);
+    if FileType::from_raw_mode(fstat(&tree.handle)?.st_mode).is_dir() {
+        fs::create_dir_all(mount_point)?;
+    } else if !mount_point.exists() {
+        create_parent(mount_point)?;
+        File::create_new(mount_point)?;
+    }
+    move_mount(
+        &tree.handle,
+        "",
+        CWD,
+        mount_point,
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+    )?;
+    Ok(())
+}
+
+/// Makes a file of the new root read as empty, if this kernel has the file at all.
+fn hide(file: &Path) -> io::Result<()> {
+    if inside(file).try_exists()? {
+        // The new root's /dev/null is a read-only mount, and so is this copy. The host's would let root change its mode.
+        mount_bind("dev/null", inside(file))?;
+    }
+    Ok(())
+}
+
+/// Mounts a new file system at an absolute path of the new root.
+fn mount_inside(kind: &str, path: &Path, options: &CStr) -> io::Result<()> {
+    fs::create_dir_all(inside(path))?;
+    mount_new(kind, inside(path), options)
+}
+
 fn mount_new(kind: &str, path: &Path, options: &CStr) -> io::Result<()> {
     let mut flags = MountFlags::NOSUID | MountFlags::NOATIME;
     flags.set(MountFlags::NODEV, kind != "devpts");
@@ -168,16 +205,8 @@ fn inside(path: &Path) -> &Path {
     path.strip_prefix("/").unwrap_or(path)
 }
 
-fn make_mount_point(path: &Path, is_folder: bool) -> io::Result<()> {
-    if is_folder {
-        return fs::create_dir_all(path);
-    }
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    if path.exists() {
-        Ok(())
-    } else {
-        File::create_new(path).map(drop)
-    }
+fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
 /// A link that lies in a mounted folder is there already.
@@ -185,6 +214,6 @@ fn make_link(link: &Path, target: &Path) -> io::Result<()> {
     if link.symlink_metadata().is_ok() {
         return Ok(());
     }
-    link.parent().map_or(Ok(()), fs::create_dir_all)?;
+    create_parent(link)?;
     symlink(target, link)
 }

@@ -8,8 +8,9 @@ use std::{
 
 use libc::sock_filter;
 use rustix::process::{Pid, Signal, set_parent_process_death_signal};
+use seccompiler::BpfProgram;
 
-use super::{bpf, filter, landlock};
+use super::{bpf, filter, landlock, refused};
 use crate::{
     policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
@@ -21,7 +22,8 @@ pub struct Sandbox(Option<Confinement>);
 
 struct Confinement {
     ruleset: OwnedFd,
-    filter: Vec<sock_filter>,
+    refused_calls: BpfProgram,
+    main_filter: Vec<sock_filter>,
 }
 
 impl Sandbox {
@@ -35,21 +37,21 @@ impl Sandbox {
         else {
             return Ok(Self(None));
         };
-        let domains = landlock::domains(
-            policy,
-            landlock_abi,
-            input.is_terminal().then(|| input.as_fd()),
-        );
-        let domains = domains.or_refuse(Code::IsolationUnavailable, "build the Landlock rules")?;
+        let terminal = input.is_terminal().then(|| input.as_fd());
+        let domains = landlock::domains(policy, landlock_abi, terminal)
+            .or_refuse(Code::IsolationUnavailable, "build the Landlock rules")?;
         domains
             .supervisor
             .restrict_self()
             .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
         let ruleset = Option::from(domains.agent)
             .ok_or_else(|| Refusal::no_isolation("Landlock made no ruleset"))?;
+        let refused_calls =
+            refused::compile().or_refuse(Code::Internal, "compile the seccomp filter")?;
         Ok(Self(Some(Confinement {
             ruleset,
-            filter: bpf::compile(&filter::rules(policy, landlock_abi)),
+            refused_calls,
+            main_filter: bpf::compile(&filter::rules(policy, landlock_abi)),
         })))
     }
 
@@ -64,12 +66,18 @@ impl Sandbox {
     pub fn enter(&self) -> Result<Option<OwnedFd>, Refusal> {
         set_parent_process_death_signal(Some(Signal::KILL))
             .or_refuse(Code::Internal, "tie the agent to its parent")?;
-        let Some(Confinement { ruleset, filter }) = &self.0 else {
+        let Some(confinement) = &self.0 else {
             return Ok(None);
         };
-        sys::linux::enter_landlock(ruleset.as_fd())
+        sys::linux::enter_landlock(confinement.ruleset.as_fd())
             .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
-        sys::linux::install_filter(filter)
+        // The main filter goes last, so that its error is the one returned for a call that both filters refuse.
+        seccompiler::apply_filter(&confinement.refused_calls).map_err(|cause| {
+            Refusal::no_isolation(format!(
+                "cannot install a filter, and so cannot get a seccomp listener: {cause}"
+            ))
+        })?;
+        sys::linux::install_filter(&confinement.main_filter)
             .map(Some)
             .map_err(|cause| {
                 let hint =
