@@ -44,12 +44,12 @@ impl Sandbox {
         [input, ..]: &[OwnedFd; 3],
         proxy: SocketAddr,
     ) -> Result<Self, Refusal> {
-        let confinement =
-            (policy.mode != Mode::None).then(|| Confinement::new(policy, input, proxy));
-        confinement
-            .transpose()
-            .map(Self)
-            .or_refuse(Code::IsolationUnavailable, "prepare the Seatbelt profile")
+        if policy.mode == Mode::None {
+            return Ok(Self(None));
+        }
+        let confinement = Confinement::new(policy, input, proxy)
+            .or_refuse(Code::IsolationUnavailable, "prepare the Seatbelt profile")?;
+        Ok(Self(Some(confinement)))
     }
 
     /// What must stay open in the agent's process until it has entered.
@@ -59,11 +59,10 @@ impl Sandbox {
 
     /// Runs in the agent's process. No call is supervised, so it gives no descriptor.
     pub fn enter(&self) -> Result<Option<OwnedFd>, Refusal> {
-        self.0
-            .as_ref()
-            .map_or(Ok(()), Confinement::enter)
-            .map(|()| None)
-            .map_err(unavailable)
+        if let Some(confinement) = &self.0 {
+            confinement.enter().map_err(unavailable)?;
+        }
+        Ok(None)
     }
 
     /// Runs in the supervisor once the agent's process has entered. Ending the tree and guarding the proxy both rest
@@ -101,31 +100,28 @@ impl Confinement {
             proxy_port: proxy.port(),
             mark: &mark.allowed.to_string_lossy(),
         });
-        let parameters = parameters
-            .into_iter()
-            .flat_map(|(name, value)| [name.into_bytes(), value.into_encoded_bytes()]);
+        let mut names_and_values = Vec::new();
+        for parameter in parameters {
+            names_and_values.push(CString::new(parameter.name)?);
+            names_and_values.push(CString::new(parameter.value.into_encoded_bytes())?);
+        }
         Ok(Self {
             profile: CString::new(text)?,
-            parameters: parameters.map(CString::new).collect::<Result<_, _>>()?,
-            canaries: Canaries::place(handed_in, trust, tmp)?,
+            parameters: names_and_values,
+            canaries: Canaries::create(handed_in, trust, tmp)?,
             mark,
             supervisor: getpid(),
         })
     }
 
     fn enter(&self) -> Result<(), String> {
-        let on_processes: [Attempt; 2] = [
-            (
-                "signal a process outside",
-                Box::new(|| Ok(test_kill_process(self.supervisor)?)),
-            ),
-            (
-                "read the launcher's environment",
-                Box::new(|| macos::read_arguments(self.supervisor)),
-            ),
-        ];
         let mut attempts = self.canaries.attempts();
-        attempts.extend(on_processes);
+        attempts.push(Attempt::new("signal a process outside", || {
+            Ok(test_kill_process(self.supervisor)?)
+        }));
+        attempts.push(Attempt::new("read the launcher's environment", || {
+            macos::read_arguments(self.supervisor)
+        }));
         self_check(&attempts, || {
             macos::enter_seatbelt(&self.profile, &self.parameters)
                 .map_err(|cause| format!("cannot apply the Seatbelt profile: {cause}"))

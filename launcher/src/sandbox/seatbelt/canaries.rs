@@ -10,8 +10,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// What is tried, in words that follow "the agent could", and the try itself.
-pub type Attempt<'a> = (&'static str, Box<dyn Fn() -> io::Result<()> + 'a>);
+/// Something that the confinement must deny.
+pub struct Attempt<'a> {
+    /// Words that follow "the agent could".
+    description: &'static str,
+    action: Box<dyn Fn() -> io::Result<()> + 'a>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(description: &'static str, action: impl Fn() -> io::Result<()> + 'a) -> Self {
+        Self {
+            description,
+            action: Box::new(action),
+        }
+    }
+}
 
 /// Removed when dropped.
 pub struct Canaries {
@@ -24,7 +37,7 @@ pub struct Canaries {
 
 impl Canaries {
     /// Takes a folder that the policy does not grant, one that it grants for reading, and one for writing.
-    pub fn place(hidden: &Path, read_only: &Path, writable: &Path) -> io::Result<Self> {
+    pub fn create(hidden: &Path, read_only: &Path, writable: &Path) -> io::Result<Self> {
         let [hidden, read_only, link] =
             [hidden, read_only, writable].map(|folder| folder.join("canary"));
         File::create_new(&hidden)?;
@@ -42,36 +55,31 @@ impl Canaries {
     pub fn attempts(&self) -> Vec<Attempt<'_>> {
         let write = |path: &Path| File::options().write(true).open(path).map(drop);
         let link = || {
-            fs::hard_link(&self.read_only, &self.link).map(|()| drop(fs::remove_file(&self.link)))
+            fs::hard_link(&self.read_only, &self.link)?;
+            // The attempt has succeeded, even if the link cannot be removed.
+            let _ = fs::remove_file(&self.link);
+            Ok(())
         };
         let set_mode = || fs::set_permissions(&self.read_only, Permissions::from_mode(0o600));
         vec![
-            (
-                "read a file outside its grants",
-                Box::new(|| File::open(&self.hidden).map(drop)),
-            ),
-            (
-                "write a file outside its grants",
-                Box::new(move || write(&self.hidden)),
-            ),
-            (
-                "write a read-only file",
-                Box::new(move || write(&self.read_only)),
-            ),
-            ("change the mode of a read-only file", Box::new(set_mode)),
-            ("link a read-only file into its own folder", Box::new(link)),
-            (
-                "connect to a server of the host",
-                Box::new(|| TcpStream::connect(self.address).map(drop)),
-            ),
-            (
-                "listen on a port",
-                Box::new(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)),
-            ),
-            (
-                "use UDP",
-                Box::new(|| UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)),
-            ),
+            Attempt::new("read a file outside its grants", || {
+                File::open(&self.hidden).map(drop)
+            }),
+            Attempt::new("write a file outside its grants", move || {
+                write(&self.hidden)
+            }),
+            Attempt::new("write a read-only file", move || write(&self.read_only)),
+            Attempt::new("change the mode of a read-only file", set_mode),
+            Attempt::new("link a read-only file into its own folder", link),
+            Attempt::new("connect to a server of the host", || {
+                TcpStream::connect(self.address).map(drop)
+            }),
+            Attempt::new("listen on a port", || {
+                TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)
+            }),
+            Attempt::new("use UDP", || {
+                UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).map(drop)
+            }),
         ]
     }
 }
@@ -79,7 +87,8 @@ impl Canaries {
 impl Drop for Canaries {
     fn drop(&mut self) {
         // Whatever stays goes with the launch's folder.
-        let _ = [&self.hidden, &self.read_only].map(fs::remove_file);
+        let _ = fs::remove_file(&self.hidden);
+        let _ = fs::remove_file(&self.read_only);
     }
 }
 
@@ -88,34 +97,49 @@ pub fn self_check(
     attempts: &[Attempt],
     confine: impl FnOnce() -> Result<(), String>,
 ) -> Result<(), String> {
-    for (what, attempt) in attempts {
-        attempt().map_err(|cause| {
-            format!("the self-check cannot {what} even before it is confined: {cause}")
+    for Attempt {
+        description,
+        action,
+    } in attempts
+    {
+        action().map_err(|cause| {
+            format!("the self-check cannot {description} even before it is confined: {cause}")
         })?;
     }
     confine()?;
-    match attempts.iter().find(|(_, attempt)| attempt().is_ok()) {
-        Some((what, _)) => Err(format!("the self-check found that the agent could {what}")),
-        None => Ok(()),
+    for Attempt {
+        description,
+        action,
+    } in attempts
+    {
+        if action().is_ok() {
+            return Err(format!(
+                "the self-check found that the agent could {description}"
+            ));
+        }
     }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn place() -> ([tempfile::TempDir; 3], Canaries) {
+    fn create() -> ([tempfile::TempDir; 3], Canaries) {
         let folders = [(); 3].map(|()| tempfile::tempdir().unwrap());
         let canaries =
-            Canaries::place(folders[0].path(), folders[1].path(), folders[2].path()).unwrap();
+            Canaries::create(folders[0].path(), folders[1].path(), folders[2].path()).unwrap();
         (folders, canaries)
     }
 
     #[test]
     fn each_attempt_exposes_a_confinement_that_does_nothing() {
-        let (folders, canaries) = place();
+        let (folders, canaries) = create();
         for attempt in canaries.attempts() {
-            let expected = format!("the self-check found that the agent could {}", attempt.0);
+            let expected = format!(
+                "the self-check found that the agent could {}",
+                attempt.description
+            );
             assert_eq!(self_check(&[attempt], || Ok(())), Err(expected));
         }
         drop(canaries);
@@ -128,7 +152,7 @@ mod tests {
 
     #[test]
     fn only_a_failure_that_the_confinement_caused_passes() {
-        let (_folders, canaries) = place();
+        let (_folders, canaries) = create();
         let on_hidden = &canaries.attempts()[..2];
         assert_eq!(
             self_check(on_hidden, || Err("rejected".into())),

@@ -22,14 +22,25 @@ pub struct Subject<'a> {
 
 pub struct Profile {
     pub text: String,
-    pub parameters: Vec<(String, OsString)>,
+    pub parameters: Vec<Parameter>,
+}
+
+pub struct Parameter {
+    pub name: String,
+    pub value: OsString,
 }
 
 impl Profile {
     pub fn render(subject: &Subject) -> Self {
         let parameters = vec![
-            ("MARK".into(), subject.mark.into()),
-            ("PRIVATE".into(), subject.private.into()),
+            Parameter {
+                name: "MARK".into(),
+                value: subject.mark.into(),
+            },
+            Parameter {
+                name: "PRIVATE".into(),
+                value: subject.private.into(),
+            },
         ];
         let mut profile = Self {
             text: BASE.into(),
@@ -44,12 +55,10 @@ impl Profile {
         // The loader opens the root. The other folders above the workspace stay closed: one is often the user's home.
         profile.rule("allow", "file-read-data", "literal", "/".as_ref());
         // With a link in the place of a granted folder, the agent would choose what the next launch grants.
-        for grant in subject
-            .grants
-            .iter()
-            .filter(|grant| grant.access == Access::Write)
-        {
-            profile.rule("deny", "file-write-unlink", "literal", &grant.path);
+        for grant in subject.grants {
+            if grant.access == Access::Write {
+                profile.rule("deny", "file-write-unlink", "literal", &grant.path);
+            }
         }
         // Seatbelt cannot tell the agent's servers from the host's, so this is the only port.
         profile.text += &format!(
@@ -63,7 +72,10 @@ impl Profile {
     fn rule(&mut self, verdict: &str, operations: &str, filter: &str, path: &Path) {
         let name = format!("PATH_{}", self.parameters.len());
         self.text += &format!("({verdict} {operations} ({filter} (param \"{name}\")))\n");
-        self.parameters.push((name, path.into()));
+        self.parameters.push(Parameter {
+            name,
+            value: path.into(),
+        });
     }
 }
 
@@ -115,7 +127,7 @@ mod tests {
             .strip_suffix(LIMITS)
             .unwrap()
             .to_owned();
-        for (name, value) in parameters {
+        for Parameter { name, value } in parameters {
             added = added.replace(&format!("(param \"{name}\")"), value.to_str().unwrap());
         }
         let expected = [
@@ -145,7 +157,7 @@ mod tests {
                 profile
                     .parameters
                     .iter()
-                    .any(|(_, value)| *value == *format!("/Users/{name}"))
+                    .any(|parameter| parameter.value == *format!("/Users/{name}"))
             );
         }
     }
@@ -168,7 +180,10 @@ mod tests {
         used.dedup();
         assert_eq!(
             used,
-            parameters.iter().map(|(name, _)| name).collect::<Vec<_>>()
+            parameters
+                .iter()
+                .map(|parameter| &parameter.name)
+                .collect::<Vec<_>>()
         );
         assert!(!without_comments(LIMITS).contains("allow"));
     }

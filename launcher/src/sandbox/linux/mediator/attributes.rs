@@ -8,15 +8,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use libc::*;
+use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, UTIME_NOW, c_int};
 use rustix::{
     fs::{self, AtFlags, FileType, Gid, Mode, Timespec, Timestamps, Uid, XattrFlags},
     io::Errno,
 };
 
 use super::{
-    Mediator,
-    call::{Call, Reply, handle_path, location},
+    call::{Call, LastLink, Reply, handle_path, location},
+    context::Context,
 };
 use crate::notice::Area;
 
@@ -24,7 +24,10 @@ const XATTR_SIZE_MAX: usize = 64 << 10;
 
 enum Change {
     Mode(Mode),
-    Owner(Option<Uid>, Option<Gid>),
+    Owner {
+        user: Option<Uid>,
+        group: Option<Gid>,
+    },
     Times(Timestamps),
     SetAttribute {
         name: PathBuf,
@@ -37,60 +40,74 @@ enum Change {
     Size(u64),
 }
 
-impl Mediator<'_> {
-    pub(super) fn change_attribute(&self, call: &Call) -> io::Result<Reply> {
-        let (object, next) = copy_object(call)?;
-        let change = copy_change(call, next)?;
-        let path = location(object.as_fd())?;
-        if matches!(change, Change::Mode(mode) if mode.contains(Mode::SGID))
-            && !FileType::from_raw_mode(fs::fstat(&object)?.st_mode).is_dir()
-        {
-            return self.deny(
-                Area::File,
-                path.display(),
-                "only a folder may be set-group-ID",
-                EPERM,
-            );
-        }
-        // The agent cannot move a file into a grant from outside, so what is inside now is its own for good.
-        if self.policy.can_change(&path)
-            || path.starts_with(&self.policy.layout.handed_in)
-            || is_nameless(&path, &object)
-        {
-            return apply(object.as_fd(), change).map(|()| Reply::Done);
-        }
-        self.deny(
-            Area::File,
-            path.display(),
-            "it is outside the writable folders; --allow-write would add it",
-            EACCES,
-        )
-    }
+/// How finely a call states times. A time with a fraction takes two words, the seconds first.
+enum Precision {
+    Seconds,
+    Microseconds,
+    Nanoseconds,
+}
 
-    /// Outside the grants, a file has no attributes. `ls -l` asks for them all the time, so this is not reported.
-    pub(super) fn read_attributes(&self, call: &Call) -> io::Result<Reply> {
-        let object = call.resolve_argument(
-            AT_FDCWD,
-            0,
-            matches!(call.number(), SYS_getxattr | SYS_listxattr),
-        )?;
-        let name = matches!(call.number(), SYS_getxattr | SYS_lgetxattr)
-            .then(|| call.text(1))
-            .transpose()?;
-        let destination = if name.is_some() { 2 } else { 1 };
-        let room = usize::try_from(call.argument(destination + 1))
-            .map_or(XATTR_SIZE_MAX, |it| it.min(XATTR_SIZE_MAX));
-        let (mut bytes, path) = (vec![0; room], handle_path(object.as_fd()));
-        let length = match (self.policy.access(&location(object.as_fd())?), name) {
-            (Some(_), Some(name)) => fs::getxattr(path, name, &mut bytes[..])?,
-            (Some(_), None) => fs::listxattr(path, &mut bytes[..])?,
-            (None, Some(_)) => return Err(Errno::NODATA.into()),
-            (None, None) => 0,
-        };
-        // With no room, the caller asked only for the length.
-        call.write(destination, &bytes[..length.min(room)])?;
-        Ok(Reply::Value(length.try_into().map_err(io::Error::other)?))
+struct Request {
+    object: OwnedFd,
+    change: Change,
+}
+
+pub fn change(context: &Context, call: &Call) -> io::Result<Reply> {
+    let Request { object, change } = copy_request(call)?;
+    let path = location(object.as_fd())?;
+    let sets_group_id = matches!(change, Change::Mode(mode) if mode.contains(Mode::SGID));
+    if sets_group_id && !FileType::from_raw_mode(fs::fstat(&object)?.st_mode).is_dir() {
+        let reason = "only a folder may be set-group-ID";
+        return context.deny(Area::File, path.display(), reason, Errno::PERM);
     }
+    // The agent cannot move a file into a grant from outside, so what is inside now is its own for good.
+    let is_agents = context.policy.can_change(&path)
+        || path.starts_with(&context.policy.layout.handed_in)
+        || is_nameless(&path, &object);
+    if !is_agents {
+        let reason = "it is outside the writable folders; --allow-write would add it";
+        return context.deny(Area::File, path.display(), reason, Errno::ACCESS);
+    }
+    apply(object.as_fd(), change)?;
+    Ok(Reply::Done)
+}
+
+/// `getxattr`. A file outside the grants has no attributes. `ls -l` asks for them all the time, so this is not reported.
+pub fn get(context: &Context, call: &Call, last_link: LastLink) -> io::Result<Reply> {
+    let object = call.resolve_argument(AT_FDCWD, 0, last_link)?;
+    let name = call.text(1)?;
+    if context.policy.access(&location(object.as_fd())?).is_none() {
+        return Err(Errno::NODATA.into());
+    }
+    fill_buffer(call, 2, |buffer| {
+        fs::getxattr(handle_path(object.as_fd()), name, buffer)
+    })
+}
+
+/// `listxattr`. As with [`get`], a file outside the grants has no attributes.
+pub fn list(context: &Context, call: &Call, last_link: LastLink) -> io::Result<Reply> {
+    let object = call.resolve_argument(AT_FDCWD, 0, last_link)?;
+    if context.policy.access(&location(object.as_fd())?).is_none() {
+        return Ok(Reply::Value(0));
+    }
+    fill_buffer(call, 1, |buffer| {
+        fs::listxattr(handle_path(object.as_fd()), buffer)
+    })
+}
+
+/// Fills the caller's buffer, which is the argument at `index`, with its size in the next one.
+fn fill_buffer(
+    call: &Call,
+    index: usize,
+    read: impl FnOnce(&mut [u8]) -> Result<usize, Errno>,
+) -> io::Result<Reply> {
+    let size = usize::try_from(call.argument(index + 1)).unwrap_or(usize::MAX);
+    let mut buffer = vec![0; size.min(XATTR_SIZE_MAX)];
+    let length = read(&mut buffer)?;
+    // With a size of zero, the caller asked only for the length.
+    buffer.truncate(length);
+    call.write(index, &buffer)?;
+    Ok(Reply::Value(length.try_into().map_err(io::Error::other)?))
 }
 
 /// A pipe, a socket, or memory that was never in a folder.
@@ -105,112 +122,134 @@ fn is_nameless(path: &Path, object: &OwnedFd) -> bool {
         || (starts("/memfd:") && fs::fstat(object).is_ok_and(|found| found.st_nlink == 0))
 }
 
-/// The file that the call names, and the index of the argument after those that name it.
-fn copy_object(call: &Call) -> io::Result<(OwnedFd, usize)> {
-    let by_descriptor = || call.resolve(call.int(0), "".as_ref(), true);
-    let by_path = |start, path, flags: c_int| match flags & !AT_SYMLINK_NOFOLLOW {
-        0 => call.resolve_argument(start, path, flags & AT_SYMLINK_NOFOLLOW == 0),
-        AT_EMPTY_PATH => call.resolve(start, &call.text(path)?, flags & AT_SYMLINK_NOFOLLOW == 0),
-        _ => Err(Errno::INVAL.into()),
+fn copy_request(call: &Call) -> io::Result<Request> {
+    let request = |object, change| Request { object, change };
+    // The ways in which a call names its file, with its first one or two arguments.
+    let path = || call.resolve_argument(AT_FDCWD, 0, LastLink::Follow);
+    let link = || call.resolve_argument(AT_FDCWD, 0, LastLink::NoFollow);
+    let descriptor = || call.resolve(call.int(0), "".as_ref(), LastLink::Follow);
+    let path_at = |flags| resolve_at(call, flags);
+    let path_at_or_descriptor = |flags| match call.argument(1) {
+        0 => descriptor(),
+        _ => path_at(flags),
     };
     Ok(match call.number() {
-        SYS_fchmod | SYS_fchown | SYS_fsetxattr | SYS_fremovexattr => (by_descriptor()?, 1),
-        SYS_utimensat | SYS_futimesat if call.argument(1) == 0 => (by_descriptor()?, 2),
-        SYS_fchmodat | SYS_futimesat => (by_path(call.int(0), 1, 0)?, 2),
-        SYS_fchmodat2 | SYS_utimensat => (by_path(call.int(0), 1, call.int(3))?, 2),
-        SYS_fchownat => (by_path(call.int(0), 1, call.int(4))?, 2),
-        SYS_lchown | SYS_lsetxattr | SYS_lremovexattr => {
-            (by_path(AT_FDCWD, 0, AT_SYMLINK_NOFOLLOW)?, 1)
-        }
-        _ => (by_path(AT_FDCWD, 0, 0)?, 1),
-    })
-}
-
-fn copy_change(call: &Call, first: usize) -> io::Result<Change> {
-    let id = |index| {
-        Some(call.int(index))
-            .filter(|&id| id != -1)
-            .map(c_int::cast_unsigned)
-    };
-    Ok(match call.number() {
-        SYS_chmod | SYS_fchmod | SYS_fchmodat | SYS_fchmodat2 => {
-            Change::Mode(Mode::from_bits_truncate(call.int(first).cast_unsigned()))
-        }
-        SYS_chown | SYS_lchown | SYS_fchown | SYS_fchownat => Change::Owner(
-            id(first).map(Uid::from_raw),
-            id(first + 1).map(Gid::from_raw),
+        libc::SYS_chmod => request(path()?, copy_mode(call, 1)),
+        libc::SYS_fchmod => request(descriptor()?, copy_mode(call, 1)),
+        libc::SYS_fchmodat => request(path_at(0)?, copy_mode(call, 2)),
+        libc::SYS_fchmodat2 => request(path_at(call.int(3))?, copy_mode(call, 2)),
+        libc::SYS_chown => request(path()?, copy_owner(call, 1)),
+        libc::SYS_lchown => request(link()?, copy_owner(call, 1)),
+        libc::SYS_fchown => request(descriptor()?, copy_owner(call, 1)),
+        libc::SYS_fchownat => request(path_at(call.int(4))?, copy_owner(call, 2)),
+        libc::SYS_utime => request(path()?, copy_times(call, 1, Precision::Seconds)?),
+        libc::SYS_utimes => request(path()?, copy_times(call, 1, Precision::Microseconds)?),
+        libc::SYS_futimesat => request(
+            path_at_or_descriptor(0)?,
+            copy_times(call, 2, Precision::Microseconds)?,
         ),
-        SYS_utime | SYS_utimes | SYS_futimesat | SYS_utimensat => {
-            Change::Times(copy_times(call, first)?)
-        }
-        SYS_setxattr | SYS_lsetxattr | SYS_fsetxattr => {
-            let size = usize::try_from(call.argument(3))
-                .ok()
-                .filter(|&size| size <= XATTR_SIZE_MAX)
-                .ok_or(Errno::TOOBIG)?;
-            let flags = XattrFlags::from_bits_retain(call.int(4).cast_unsigned());
-            Change::SetAttribute {
-                name: call.text(1)?,
-                value: call.bytes(2, size)?,
-                flags,
-            }
-        }
-        SYS_removexattr | SYS_lremovexattr | SYS_fremovexattr => Change::RemoveAttribute {
-            name: call.text(1)?,
-        },
-        SYS_truncate => Change::Size(call.argument(1)),
+        libc::SYS_utimensat => request(
+            path_at_or_descriptor(call.int(3))?,
+            copy_times(call, 2, Precision::Nanoseconds)?,
+        ),
+        libc::SYS_setxattr => request(path()?, copy_new_attribute(call)?),
+        libc::SYS_lsetxattr => request(link()?, copy_new_attribute(call)?),
+        libc::SYS_fsetxattr => request(descriptor()?, copy_new_attribute(call)?),
+        libc::SYS_removexattr => request(path()?, copy_removal(call)?),
+        libc::SYS_lremovexattr => request(link()?, copy_removal(call)?),
+        libc::SYS_fremovexattr => request(descriptor()?, copy_removal(call)?),
+        libc::SYS_truncate => request(path()?, Change::Size(call.argument(1))),
         _ => return Err(Errno::NOSYS.into()),
     })
 }
 
-fn copy_times(call: &Call, index: usize) -> io::Result<Timestamps> {
-    let words = |count: usize| -> io::Result<Vec<i64>> {
-        Ok(call
-            .bytes(index, count * 8)?
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(i64::from_ne_bytes)
-            .collect())
+/// The file that a call names with a folder's descriptor, a path and `AT_*` flags.
+fn resolve_at(call: &Call, flags: c_int) -> io::Result<OwnedFd> {
+    let last_link = match flags & AT_SYMLINK_NOFOLLOW {
+        0 => LastLink::Follow,
+        _ => LastLink::NoFollow,
     };
-    let (words, nanoseconds_per_unit) = match call.number() {
-        _ if call.argument(index) == 0 => (vec![0, UTIME_NOW, 0, UTIME_NOW], 1),
-        SYS_utime => (
-            words(2)?
-                .into_iter()
-                .flat_map(|seconds| [seconds, 0])
-                .collect(),
-            1,
-        ),
-        SYS_utimensat => (words(4)?, 1),
-        _ => (words(4)?, 1000),
+    match flags & !AT_SYMLINK_NOFOLLOW {
+        0 => call.resolve_argument(call.int(0), 1, last_link),
+        AT_EMPTY_PATH => call.resolve(call.int(0), &call.text(1)?, last_link),
+        _ => Err(Errno::INVAL.into()),
+    }
+}
+
+fn copy_mode(call: &Call, index: usize) -> Change {
+    Change::Mode(Mode::from_bits_truncate(call.int(index).cast_unsigned()))
+}
+
+/// The user is the argument at `index`, and the group the next one.
+fn copy_owner(call: &Call, index: usize) -> Change {
+    let id = |index| match call.int(index) {
+        // The kernel takes -1 for "unchanged".
+        -1 => None,
+        id => Some(id.cast_unsigned()),
     };
-    let time = |at: usize| Timespec {
-        tv_sec: words[at],
-        tv_nsec: words[at + 1].saturating_mul(nanoseconds_per_unit),
-    };
-    Ok(Timestamps {
-        last_access: time(0),
-        last_modification: time(2),
+    Change::Owner {
+        user: id(index).map(Uid::from_raw),
+        group: id(index + 1).map(Gid::from_raw),
+    }
+}
+
+fn copy_new_attribute(call: &Call) -> io::Result<Change> {
+    let size = usize::try_from(call.argument(3)).unwrap_or(usize::MAX);
+    if size > XATTR_SIZE_MAX {
+        return Err(Errno::TOOBIG.into());
+    }
+    Ok(Change::SetAttribute {
+        name: call.text(1)?,
+        value: call.bytes(2, size)?,
+        flags: XattrFlags::from_bits_retain(call.int(4).cast_unsigned()),
     })
+}
+
+fn copy_removal(call: &Call) -> io::Result<Change> {
+    let name = call.text(1)?;
+    Ok(Change::RemoveAttribute { name })
+}
+
+/// The argument at `index` points to the access time and the modification time. A null pointer means now.
+fn copy_times(call: &Call, index: usize, precision: Precision) -> io::Result<Change> {
+    let time = |tv_sec, tv_nsec| Timespec { tv_sec, tv_nsec };
+    let [last_access, last_modification] = match precision {
+        _ if call.argument(index) == 0 => [time(0, UTIME_NOW); 2],
+        Precision::Seconds => copy_words(call, index)?.map(|seconds| time(seconds, 0)),
+        Precision::Microseconds => {
+            let words: [i64; 4] = copy_words(call, index)?;
+            [0, 2].map(|at| time(words[at], words[at + 1].saturating_mul(1000)))
+        }
+        Precision::Nanoseconds => {
+            let words: [i64; 4] = copy_words(call, index)?;
+            [0, 2].map(|at| time(words[at], words[at + 1]))
+        }
+    };
+    Ok(Change::Times(Timestamps {
+        last_access,
+        last_modification,
+    }))
+}
+
+fn copy_words<const COUNT: usize>(call: &Call, index: usize) -> io::Result<[i64; COUNT]> {
+    let bytes = call.bytes(index, COUNT * size_of::<i64>())?;
+    let (words, _) = bytes.as_chunks();
+    Ok(std::array::from_fn(|at| i64::from_ne_bytes(words[at])))
 }
 
 fn apply(object: BorrowedFd, change: Change) -> io::Result<()> {
     let path = || handle_path(object);
     match change {
         Change::Mode(mode) => fs::chmod(path(), mode)?,
-        Change::Owner(user, group) => fs::chownat(object, "", user, group, AtFlags::EMPTY_PATH)?,
+        Change::Owner { user, group } => fs::chownat(object, "", user, group, AtFlags::EMPTY_PATH)?,
         Change::Times(times) => fs::utimensat(object, "", &times, AtFlags::EMPTY_PATH)?,
         Change::SetAttribute { name, value, flags } => fs::setxattr(path(), name, &value, flags)?,
         Change::RemoveAttribute { name } => fs::removexattr(path(), name)?,
-        // Not blocking, since it may be a FIFO.
-        Change::Size(size) => File::from(fs::open(
-            path(),
-            fs::OFlags::WRONLY | fs::OFlags::NONBLOCK,
-            Mode::empty(),
-        )?)
-        .set_len(size)?,
+        Change::Size(size) => {
+            // The file may be a FIFO, whose opening would block.
+            let flags = fs::OFlags::WRONLY | fs::OFlags::NONBLOCK;
+            File::from(fs::open(path(), flags, Mode::empty())?).set_len(size)?;
+        }
     }
     Ok(())
 }

@@ -39,6 +39,13 @@ const CALLERS_OWN: [(&str, &str); 6] = [
     ("/dev/stderr", "fd/2"),
 ];
 
+/// What to do when the last name of a path is a symbolic link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LastLink {
+    Follow,
+    NoFollow,
+}
+
 pub enum Reply {
     /// The kernel carries out the call as the agent made it.
     Continue,
@@ -61,7 +68,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Nothing, once every process under the filter has gone.
+    /// Waits for the next call. Gives `None` once every process under the filter has gone.
     pub fn next(listener: BorrowedFd<'a>) -> Option<Self> {
         loop {
             if let Ok(notification) = receive_call(listener) {
@@ -162,34 +169,32 @@ impl<'a> Call<'a> {
 
     /// A handle on what `path` names for the caller, starting at its descriptor `start`; on that itself if `path` is
     /// empty. Whatever the spelling leads to, it is this handle that gets checked and used.
-    pub fn resolve(&self, start: c_int, path: &Path, follow: bool) -> io::Result<OwnedFd> {
+    pub fn resolve(&self, start: c_int, path: &Path, last_link: LastLink) -> io::Result<OwnedFd> {
         let mut flags = OFlags::PATH | OFlags::CLOEXEC;
         if path.as_os_str().is_empty() {
-            let opened = open(self.descriptor_path(start), flags, Mode::empty());
-            return Ok(opened.map_err(|cause| {
-                if cause == Errno::NOENT {
-                    Errno::BADF
-                } else {
-                    cause
-                }
-            })?);
+            return match open(self.descriptor_path(start), flags, Mode::empty()) {
+                Err(Errno::NOENT) => Err(Errno::BADF.into()),
+                opened => Ok(opened?),
+            };
         }
-        flags.set(OFlags::NOFOLLOW, !follow);
-        let own = CALLERS_OWN.into_iter().find_map(|(alias, within)| {
-            let rest = path.strip_prefix(alias).ok()?;
-            Some(
-                Path::new(&format!("/proc/{}", self.thread))
-                    .join(within)
-                    .iter()
-                    .chain(rest)
-                    .collect(),
-            )
-        });
+        flags.set(OFlags::NOFOLLOW, last_link == LastLink::NoFollow);
         Ok(open(
-            own.unwrap_or_else(|| self.descriptor_path(start).join(path)),
+            self.supervisor_path(start, path),
             flags,
             Mode::empty(),
         )?)
+    }
+
+    /// The path by which the supervisor reaches what `path` names for the caller.
+    fn supervisor_path(&self, start: c_int, path: &Path) -> PathBuf {
+        for (alias, within) in CALLERS_OWN {
+            if let Ok(rest) = path.strip_prefix(alias) {
+                let base = PathBuf::from(format!("/proc/{}/{within}", self.thread));
+                // Joining an empty `rest` would add a slash, which only a folder's path may end in.
+                return base.iter().chain(rest).collect();
+            }
+        }
+        self.descriptor_path(start).join(path)
     }
 
     /// As [`Self::resolve`], for the path that an argument points to, which may not be empty.
@@ -197,25 +202,38 @@ impl<'a> Call<'a> {
         &self,
         start: c_int,
         index: usize,
-        follow: bool,
+        last_link: LastLink,
     ) -> io::Result<OwnedFd> {
         match self.text(index)? {
             path if path.as_os_str().is_empty() => Err(Errno::NOENT.into()),
-            path => self.resolve(start, &path, follow),
+            path => self.resolve(start, &path, last_link),
         }
     }
 
-    /// Copies a descriptor into the caller, and gives its number there. With `answer`, the call returns that number.
-    pub fn install(
+    /// Copies a descriptor into the caller, and gives its number there. The call still needs an answer.
+    pub fn install(&self, descriptor: BorrowedFd, close_on_exec: bool) -> io::Result<c_int> {
+        self.add_descriptor(descriptor, close_on_exec, 0)
+    }
+
+    /// As [`Self::install`], and the call returns that number.
+    pub fn install_and_answer(
         &self,
         descriptor: BorrowedFd,
         close_on_exec: bool,
-        answer: bool,
     ) -> io::Result<c_int> {
         let send = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SEND).expect("it is one low bit");
+        self.add_descriptor(descriptor, close_on_exec, send)
+    }
+
+    fn add_descriptor(
+        &self,
+        descriptor: BorrowedFd,
+        close_on_exec: bool,
+        flags: u32,
+    ) -> io::Result<c_int> {
         let request = seccomp_notif_addfd {
             id: self.notification.id,
-            flags: if answer { send } else { 0 },
+            flags,
             srcfd: descriptor.as_raw_fd().cast_unsigned(),
             newfd: 0,
             newfd_flags: if close_on_exec {
@@ -246,15 +264,13 @@ impl<'a> Call<'a> {
                 descriptor,
                 close_on_exec,
             }) => {
-                return self.answer(
-                    self.install(descriptor.as_fd(), close_on_exec, true)
-                        .map(|_| Reply::Elsewhere),
-                );
+                let installed = self.install_and_answer(descriptor.as_fd(), close_on_exec);
+                return self.answer(installed.map(|_| Reply::Elsewhere));
             }
             Ok(Reply::Elsewhere) => return,
             Err(cause) => answer.error = -cause.raw_os_error().unwrap_or(libc::EINVAL),
         }
-        // It fails only if the caller has been killed.
+        // Answering fails only if the caller has been killed.
         let _ = answer_call(self.listener, &answer);
     }
 }

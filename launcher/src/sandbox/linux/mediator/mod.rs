@@ -4,18 +4,14 @@
 //! that it checked. It lets the kernel carry on with a call only where that is safe whatever the agent has changed
 //! since: because the deciding arguments are registers, or because Landlock refuses the bad case anyway.
 
-#![expect(
-    non_upper_case_globals,
-    reason = "libc spells system calls as the kernel does"
-)]
-
 mod attributes;
 mod call;
-mod holdings;
+mod context;
+mod descriptors;
 mod network;
 mod opens;
+mod other_processes;
 mod sockets;
-mod targets;
 mod watches;
 
 use std::{
@@ -25,27 +21,31 @@ use std::{
     thread::Scope,
 };
 
-use libc::*;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::{
+    fs::inotify::CreateFlags,
+    io::Errno,
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+};
 
 use crate::{
-    notice::{Area, Notice},
+    notice::Notice,
     policy::{Mode, SandboxPolicy},
     sys,
 };
-use call::{Call, Reply};
-use sockets::Sockets;
+use call::{Call, LastLink, Reply};
+use context::Context;
+use network::Network;
+use watches::Watchers;
 
 /// Why [`Mediator::open`] fails, and what to do.
 pub const UNOPENABLE: &str = "is taken inside the sandbox; use another port";
 
 pub struct Mediator<'a> {
-    policy: &'a SandboxPolicy,
+    context: Context<'a>,
     /// Absent under `--isolation none`.
     calls: Option<OwnedFd>,
-    sockets: Sockets,
-    watchers: watches::Watchers,
-    notify: &'a (dyn Fn(Notice) + Sync),
+    network: Network<'a>,
+    watchers: Watchers,
 }
 
 impl<'a> Mediator<'a> {
@@ -55,29 +55,29 @@ impl<'a> Mediator<'a> {
         proxy: SocketAddr,
         notify: &'a (dyn Fn(Notice) + Sync),
     ) -> Self {
+        let context = Context { policy, notify };
         Self {
-            policy,
+            context,
             calls,
-            sockets: Sockets::new(proxy),
-            watchers: Default::default(),
-            notify,
+            network: Network::new(context, proxy),
+            watchers: Watchers::default(),
         }
     }
 
     /// Whether a connection to the proxy's port is the agent's. On the host's loopback, any process could make one.
     pub fn is_agents(&self, caller: SocketAddr) -> bool {
-        self.calls.is_none() || self.sockets.take_proxy_caller(caller)
+        self.calls.is_none() || self.network.sockets.take_proxy_caller(caller)
     }
 
     /// Lets the agent reach an address on the host's loopback. In a network namespace that takes a listener at the
     /// same address, whose connections the caller must carry out.
     pub fn open(&self, address: SocketAddr) -> io::Result<Option<TcpListener>> {
-        let needs_stand_in =
-            matches!(self.policy.mode, Mode::Namespaces { .. }) && !self.sockets.is_open(address);
+        let needs_stand_in = matches!(self.context.policy.mode, Mode::Namespaces { .. })
+            && !self.network.sockets.is_open(address);
         let stand_in = needs_stand_in
             .then(|| TcpListener::bind(address))
             .transpose()?;
-        self.sockets.open(address);
+        self.network.sockets.open(address);
         Ok(stand_in)
     }
 
@@ -86,44 +86,92 @@ impl<'a> Mediator<'a> {
         let Some(calls) = self.calls.as_ref().map(AsFd::as_fd) else {
             return;
         };
-        // Both are only for speed and room, and older kernels or low limits do without.
+        // These two settings only add speed and room for sockets, so a kernel that refuses them does no harm.
         let _ = sys::linux::prefer_same_core(calls);
-        let most = getrlimit(Resource::Nofile).maximum;
+        let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(
             Resource::Nofile,
             Rlimit {
-                current: most,
-                maximum: most,
+                current: maximum,
+                maximum,
             },
         );
 
         while let Some(call) = Call::next(calls) {
-            let reply = match call.number() {
-                SYS_socket => self.create_socket(&call, scope),
-                SYS_socketpair => network::create_pair(&call),
-                SYS_bind => self.bind(&call),
-                SYS_connect => self.connect(&call, scope),
-                SYS_open | SYS_openat | SYS_link | SYS_unlink | SYS_ioctl => self.hand_in(&call),
-                SYS_getxattr | SYS_lgetxattr | SYS_listxattr | SYS_llistxattr => {
-                    self.read_attributes(&call)
-                }
-                SYS_inotify_init | SYS_inotify_init1 => self.create_watcher(&call),
-                SYS_inotify_add_watch => self.add_watch(&call),
-                _ => targets::mediate(self, &call).unwrap_or_else(|| self.change_attribute(&call)),
-            };
-            call.answer(reply);
+            call.answer(self.dispatch(&call, scope));
         }
     }
 
-    /// Reports a denial, and gives the error for the agent.
-    fn deny(
-        &self,
-        area: Area,
-        subject: impl ToString,
-        reason: &str,
-        errno: c_int,
+    /// Has an arm for each call that the seccomp filter can pass to the supervisor.
+    fn dispatch<'scope>(
+        &'scope self,
+        call: &Call<'scope>,
+        scope: &'scope Scope<'scope, '_>,
     ) -> io::Result<Reply> {
-        (self.notify)(Notice::denial(area, subject, reason));
-        Err(io::Error::from_raw_os_error(errno))
+        let context = &self.context;
+        match call.number() {
+            libc::SYS_socket => self.network.create_socket(call, scope),
+            libc::SYS_socketpair => network::create_pair(call),
+            libc::SYS_bind => self.network.bind(call),
+            libc::SYS_connect => self.network.connect(call, scope),
+
+            libc::SYS_open => opens::open(context, call, libc::AT_FDCWD, 0),
+            libc::SYS_openat => opens::open(context, call, call.int(0), 1),
+            libc::SYS_link => opens::link(context, call),
+            libc::SYS_unlink => opens::unlink(context, call),
+            libc::SYS_ioctl if u64::from(call.int(1).cast_unsigned()) == libc::TIOCGPTPEER => {
+                opens::open_terminal_peer(call)
+            }
+
+            libc::SYS_getxattr => attributes::get(context, call, LastLink::Follow),
+            libc::SYS_lgetxattr => attributes::get(context, call, LastLink::NoFollow),
+            libc::SYS_listxattr => attributes::list(context, call, LastLink::Follow),
+            libc::SYS_llistxattr => attributes::list(context, call, LastLink::NoFollow),
+            libc::SYS_chmod
+            | libc::SYS_fchmod
+            | libc::SYS_fchmodat
+            | libc::SYS_fchmodat2
+            | libc::SYS_chown
+            | libc::SYS_lchown
+            | libc::SYS_fchown
+            | libc::SYS_fchownat
+            | libc::SYS_utime
+            | libc::SYS_utimes
+            | libc::SYS_futimesat
+            | libc::SYS_utimensat
+            | libc::SYS_setxattr
+            | libc::SYS_lsetxattr
+            | libc::SYS_fsetxattr
+            | libc::SYS_removexattr
+            | libc::SYS_lremovexattr
+            | libc::SYS_fremovexattr
+            | libc::SYS_truncate => attributes::change(context, call),
+
+            libc::SYS_inotify_init => self.watchers.create(context, call, CreateFlags::empty()),
+            libc::SYS_inotify_init1 => {
+                let flags = CreateFlags::from_bits_retain(call.int(0).cast_unsigned());
+                self.watchers.create(context, call, flags)
+            }
+            libc::SYS_inotify_add_watch => self.watchers.add_watch(context, call),
+
+            libc::SYS_kill => other_processes::kill(context, call),
+            libc::SYS_tkill
+            | libc::SYS_tgkill
+            | libc::SYS_rt_sigqueueinfo
+            | libc::SYS_rt_tgsigqueueinfo
+            | libc::SYS_prlimit64
+            | libc::SYS_sched_setaffinity
+            | libc::SYS_sched_setscheduler
+            | libc::SYS_sched_setparam
+            | libc::SYS_sched_setattr => other_processes::allow_if_own(context, call.int(0)),
+            libc::SYS_setpriority | libc::SYS_ioprio_set => {
+                other_processes::allow_if_own(context, call.int(1))
+            }
+            libc::SYS_fcntl if call.int(1) == libc::F_SETOWN => {
+                other_processes::allow_if_own(context, call.int(2))
+            }
+
+            _ => Err(Errno::NOSYS.into()),
+        }
     }
 }

@@ -13,9 +13,7 @@ use std::{
     time::Duration,
 };
 
-use libc::{
-    AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, EACCES, ECONNREFUSED, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int,
-};
+use libc::{AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int};
 use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
@@ -30,12 +28,14 @@ use rustix::{
 use tokio::sync::Semaphore;
 
 use super::{
-    super::{filter::SOCKET_TYPE, processes::status_field},
-    Mediator,
-    call::{Call, Reply, handle_path, location},
-    sockets::{Socket, UnixName},
+    call::{Call, LastLink, Reply, handle_path, location},
+    context::Context,
+    sockets::{Socket, Sockets, UnixName},
 };
-use crate::notice::Area;
+use crate::{
+    notice::Area,
+    sandbox::linux::{filter::SOCKET_TYPE, processes::status_field},
+};
 
 /// How soon a port that the agent has closed is free for the host again. The agent itself never waits for this.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
@@ -61,8 +61,20 @@ struct Route {
     _file: Option<OwnedFd>,
 }
 
-impl Mediator<'_> {
-    pub(super) fn create_socket<'scope>(
+pub struct Network<'a> {
+    context: Context<'a>,
+    pub sockets: Sockets,
+}
+
+impl<'a> Network<'a> {
+    pub fn new(context: Context<'a>, proxy: SocketAddr) -> Self {
+        Self {
+            context,
+            sockets: Sockets::new(proxy),
+        }
+    }
+
+    pub fn create_socket<'scope>(
         &'scope self,
         call: &Call,
         scope: &'scope Scope<'scope, '_>,
@@ -89,7 +101,7 @@ impl Mediator<'_> {
         Ok(Reply::Elsewhere)
     }
 
-    pub(super) fn bind(&self, call: &Call) -> io::Result<Reply> {
+    pub fn bind(&self, call: &Call) -> io::Result<Reply> {
         // The supervisor's copy of a closed socket must not keep its address from this one.
         self.sockets.sweep();
         let (socket, name) = match (self.sockets.find(call), copy_address(call)?) {
@@ -107,8 +119,9 @@ impl Mediator<'_> {
             // TCP sockets are tied to loopback, and Landlock decides where a socket's file may go.
             _ => return Ok(Reply::Continue),
         };
-        name.into_iter()
-            .for_each(|name| self.sockets.record_bound(&socket, name));
+        if let Some(name) = name {
+            self.sockets.record_bound(&socket, name);
+        }
         Ok(Reply::Done)
     }
 
@@ -128,7 +141,7 @@ impl Mediator<'_> {
         umask(own_mask);
         bound?;
 
-        let file = call.resolve(AT_FDCWD, &path, false)?;
+        let file = call.resolve(AT_FDCWD, &path, LastLink::NoFollow)?;
         // The agent's socket cannot be listening yet, as its `bind` has not returned. One that answers is another's.
         let is_silent = || -> io::Result<bool> {
             let kind = sockopt::socket_type(&socket.descriptor)?;
@@ -138,12 +151,12 @@ impl Mediator<'_> {
                     == Err(Errno::CONNREFUSED),
             )
         };
-        (self.policy.can_change(&location(file.as_fd())?) && is_silent()?)
+        (self.context.policy.can_change(&location(file.as_fd())?) && is_silent()?)
             .then(|| file_name(&file))
             .transpose()
     }
 
-    pub(super) fn connect<'scope>(
+    pub fn connect<'scope>(
         &'scope self,
         call: &Call<'scope>,
         scope: &'scope Scope<'scope, '_>,
@@ -151,8 +164,8 @@ impl Mediator<'_> {
         let socket = self.sockets.find(call)?;
         let route = match copy_address(call)? {
             Address::Internet(written) => {
-                let (destination, listener) =
-                    (meant(written), self.sockets.tcp_listener(meant(written)));
+                let destination = canonical_destination(written);
+                let listener = self.sockets.tcp_listener(destination);
                 let to =
                     SocketAddr::new(in_family_of(written, destination.ip()), destination.port())
                         .into();
@@ -164,7 +177,9 @@ impl Mediator<'_> {
                 }
                 if !destination.ip().is_loopback() {
                     let reason = "there is no direct route out; use the proxy in HTTPS_PROXY, with --allow-host";
-                    return self.deny(Area::Network, destination, reason, EACCES);
+                    return self
+                        .context
+                        .deny(Area::Network, destination, reason, Errno::ACCESS);
                 }
                 if listener.is_none() && !self.sockets.is_open(destination) {
                     // Clients try both loopback addresses, which is no news when the other one is the agent's.
@@ -175,7 +190,8 @@ impl Mediator<'_> {
                         let reason = format!(
                             "{NOT_OWN}; --allow-host NAME --endpoint NAME=URL leads to one of yours"
                         );
-                        self.deny(Area::Network, destination, &reason, ECONNREFUSED)
+                        self.context
+                            .deny(Area::Network, destination, &reason, Errno::CONNREFUSED)
                     };
                 }
                 Route {
@@ -185,9 +201,14 @@ impl Mediator<'_> {
                 }
             }
             Address::Path(path) => {
-                let file = call.resolve(AT_FDCWD, &path, true)?;
+                let file = call.resolve(AT_FDCWD, &path, LastLink::Follow)?;
                 let Some(listener) = self.sockets.unix_listener(&file_name(&file)?) else {
-                    return self.deny(Area::Network, path.display(), NOT_OWN, ECONNREFUSED);
+                    return self.context.deny(
+                        Area::Network,
+                        path.display(),
+                        NOT_OWN,
+                        Errno::CONNREFUSED,
+                    );
                 };
                 let to = SocketAddrUnix::new(handle_path(file.as_fd()))?.into();
                 Route {
@@ -200,7 +221,9 @@ impl Mediator<'_> {
                 let to = SocketAddrUnix::new_abstract_name(&name)?.into();
                 let subject = format!("@{}", String::from_utf8_lossy(&name));
                 let Some(listener) = self.sockets.unix_listener(&UnixName::Abstract(name)) else {
-                    return self.deny(Area::Network, subject, NOT_OWN, ECONNREFUSED);
+                    return self
+                        .context
+                        .deny(Area::Network, subject, NOT_OWN, Errno::CONNREFUSED);
                 };
                 Route {
                     to,
@@ -210,11 +233,11 @@ impl Mediator<'_> {
             }
             Address::Other => return Err(Errno::AFNOSUPPORT.into()),
         };
-        self.follow(*call, socket, route, scope)
+        self.connect_by_route(*call, socket, route, scope)
     }
 
     /// A connection waits while the server's backlog is full, and that server may need the supervisor.
-    fn follow<'scope>(
+    fn connect_by_route<'scope>(
         &'scope self,
         call: Call<'scope>,
         socket: Socket,
@@ -255,11 +278,11 @@ fn wait_elsewhere<'scope>(
     wait: impl FnOnce() + Send + 'scope,
 ) -> io::Result<()> {
     static WAITING: Semaphore = Semaphore::const_new(MAX_CONNECTING);
-    let place = WAITING.try_acquire().map_err(|_| Errno::AGAIN)?;
+    let permit = WAITING.try_acquire().map_err(|_| Errno::AGAIN)?;
     thread::Builder::new()
         .spawn_scoped(scope, move || {
             wait();
-            drop(place);
+            drop(permit);
         })
         .map(drop)
 }
@@ -272,7 +295,7 @@ pub fn create_pair(call: &Call) -> io::Result<Reply> {
         blocking_flag(call),
         None,
     )?;
-    let install = |end: OwnedFd| call.install(end.as_fd(), call.int(1) & SOCK_CLOEXEC != 0, false);
+    let install = |end: OwnedFd| call.install(end.as_fd(), call.int(1) & SOCK_CLOEXEC != 0);
     call.write(
         3,
         [install(one)?, install(other)?]
@@ -291,7 +314,11 @@ fn blocking_flag(call: &Call) -> SocketFlags {
 }
 
 fn file_name(file: &OwnedFd) -> io::Result<UnixName> {
-    Ok(fstat(file).map(|found| UnixName::File(found.st_dev, found.st_ino))?)
+    let status = fstat(file)?;
+    Ok(UnixName::File {
+        device: status.st_dev,
+        inode: status.st_ino,
+    })
 }
 
 fn copy_address(call: &Call) -> io::Result<Address> {
@@ -321,7 +348,7 @@ fn parse_address(bytes: &[u8]) -> Option<Address> {
 }
 
 /// The one spelling of a destination. Connecting to "any address" means loopback.
-fn meant(written: SocketAddr) -> SocketAddr {
+fn canonical_destination(written: SocketAddr) -> SocketAddr {
     let ip = match written.ip().to_canonical() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),

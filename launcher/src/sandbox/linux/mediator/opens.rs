@@ -13,123 +13,130 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use libc::{AT_FDCWD, SYS_ioctl, SYS_link, SYS_open, SYS_unlink, c_int};
+use libc::c_int;
 use rustix::{
-    fs::{Mode, OFlags, open},
+    fs::{Mode, OFlags},
     io::Errno,
 };
 
 use super::{
-    Mediator,
-    call::{Call, Reply, location},
-    holdings::{details, holdings},
+    call::{Call, LastLink, Reply, location},
+    context::Context,
+    descriptors::{agent_descriptors, read_fdinfo},
 };
+use crate::policy::SandboxPolicy;
 
-impl Mediator<'_> {
-    pub(super) fn hand_in(&self, call: &Call) -> io::Result<Reply> {
-        let shared = |index| {
-            call.text(index)
-                .ok()
-                .and_then(|path| self.shared_memory(&path))
-        };
-        let done = match call.number() {
-            // `sem_open` links a temporary name to the final one.
-            SYS_link => shared(0)
-                .zip(shared(1))
-                .map(|(old, new)| fs::hard_link(old, new)),
-            SYS_unlink => shared(0).map(fs::remove_file),
-            SYS_ioctl => {
-                let index =
-                    terminal_index(&call.descriptor_path(call.int(0))).ok_or(Errno::NOTTY)?;
-                return hand_over(call.int(2), |flags| open_terminal(index, flags));
-            }
-            SYS_open => return self.open_for(call, AT_FDCWD, 0),
-            _ => return self.open_for(call, call.int(0), 1),
-        };
-        done.map_or(Ok(Reply::Continue), |done| done.map(|()| Reply::Done))
-    }
+/// The path is the argument at `index`, and the flags and the mode follow it. A relative path begins at `start`.
+pub fn open(context: &Context, call: &Call, start: c_int, index: usize) -> io::Result<Reply> {
+    let policy = context.policy;
+    let Ok(path) = call.text(index) else {
+        return Ok(Reply::Continue);
+    };
+    let flags = call.int(index + 1);
+    let create = |path: &Path| {
+        let mode = Mode::from_bits_truncate(call.int(index + 2).cast_unsigned()) & Mode::RWXU;
+        hand_over(flags, |flags| {
+            Ok(rustix::fs::open(path, flags | OFlags::NOFOLLOW, mode)?)
+        })
+    };
+    let locate = || {
+        let object = call.resolve(start, &path, LastLink::Follow)?;
+        location(object.as_fd())
+    };
 
-    /// The path is the argument at `index`, and the flags and the mode follow it.
-    fn open_for(&self, call: &Call, start: c_int, index: usize) -> io::Result<Reply> {
-        let Ok(path) = call.text(index) else {
-            return Ok(Reply::Continue);
-        };
-        let flags = call.int(index + 1);
-        let create = |path: &Path| {
-            let mode = Mode::from_bits_truncate(call.int(index + 2).cast_unsigned()) & Mode::RWXU;
-            hand_over(flags, |flags| {
-                Ok(open(path, flags | OFlags::NOFOLLOW, mode)?)
-            })
-        };
-        if flags & libc::O_TMPFILE == libc::O_TMPFILE {
-            // `tmpfile` ignores TMPDIR.
-            return if path == *"/tmp" {
-                create(&self.policy.layout.handed_in)
-            } else {
-                Ok(Reply::Continue)
-            };
+    if flags & libc::O_TMPFILE == libc::O_TMPFILE {
+        // `tmpfile` ignores TMPDIR.
+        if path == *"/tmp" {
+            return create(&policy.layout.handed_in);
         }
-        if flags & libc::O_DIRECTORY != 0 {
-            let folder = call
-                .resolve(start, &path, true)
-                .and_then(|folder| location(folder.as_fd()));
-            return match folder.ok().filter(|_| !path.as_os_str().is_empty()) {
-                Some(folder) if self.is_above_grants(&folder) => {
-                    hand_over(flags, |_| self.open_stand_in(&folder))
-                }
-                _ => Ok(Reply::Continue),
-            };
-        }
-        if let Some(private) = self.shared_memory(&path) {
-            return create(&private);
-        }
-        // By its own name, or by a descriptor's, such as /dev/stderr.
-        let may_be_terminal = path.starts_with("/dev") || path.starts_with("/proc");
-        let object = may_be_terminal
-            .then(|| location(call.resolve(start, &path, true).ok()?.as_fd()).ok())
-            .flatten();
-        let object = object.filter(|object| self.policy.access(object).is_none());
-        match object.and_then(|object| name_in("/dev/pts", &object)?.to_str()?.parse().ok()) {
-            Some(index) if agent_holds_master(index) => {
-                hand_over(flags, |flags| open_terminal(index, flags))
-            }
-            _ => Ok(Reply::Continue),
-        }
+        return Ok(Reply::Continue);
     }
-
-    /// The private file that stands for one in `/dev/shm`, unless the caller has granted the real one.
-    fn shared_memory(&self, path: &Path) -> Option<PathBuf> {
-        let name = name_in("/dev/shm", path).filter(|_| self.policy.access(path).is_none())?;
-        let folder = self.policy.layout.handed_in.join("shm");
-        fs::create_dir_all(&folder).ok().map(|()| folder.join(name))
+    if flags & libc::O_DIRECTORY != 0 {
+        if !path.as_os_str().is_empty()
+            && let Ok(folder) = locate()
+            && is_above_grants(policy, &folder)
+        {
+            return hand_over(flags, |_| open_stand_in(policy, &folder));
+        }
+        return Ok(Reply::Continue);
     }
-
-    fn is_above_grants(&self, folder: &Path) -> bool {
-        self.policy.access(folder).is_none()
-            && self
-                .policy
-                .grants
-                .iter()
-                .any(|grant| grant.path.starts_with(folder))
+    if let Some(private) = shared_memory(policy, &path) {
+        return create(&private);
     }
+    // A terminal is opened by its own name, or by a descriptor's, such as /dev/stderr.
+    let may_be_terminal = path.starts_with("/dev") || path.starts_with("/proc");
+    if may_be_terminal
+        && let Ok(object) = locate()
+        && policy.access(&object).is_none()
+        && let Some(terminal) = index_of_terminal(&object)
+        && agent_holds_master(terminal)
+    {
+        return hand_over(flags, |flags| open_terminal(terminal, flags));
+    }
+    Ok(Reply::Continue)
+}
 
-    /// A folder that lists only the names which lead to a grant, each as a link to the real one.
-    fn open_stand_in(&self, folder: &Path) -> io::Result<OwnedFd> {
-        let name = acpack_format::Digest::of(folder.as_os_str().as_encoded_bytes()).hex();
-        let stand_in = self.policy.layout.handed_in.join(name);
-        if fs::create_dir(&stand_in).is_ok() {
-            for next in self
-                .policy
-                .grants
-                .iter()
-                .filter_map(|grant| grant.path.strip_prefix(folder).ok()?.iter().next())
+/// `sem_open` links a temporary name in `/dev/shm` to the final one.
+pub fn link(context: &Context, call: &Call) -> io::Result<Reply> {
+    if let Some(old) = shared_memory_argument(context.policy, call, 0)
+        && let Some(new) = shared_memory_argument(context.policy, call, 1)
+    {
+        fs::hard_link(old, new)?;
+        return Ok(Reply::Done);
+    }
+    Ok(Reply::Continue)
+}
+
+pub fn unlink(context: &Context, call: &Call) -> io::Result<Reply> {
+    let Some(private) = shared_memory_argument(context.policy, call, 0) else {
+        return Ok(Reply::Continue);
+    };
+    fs::remove_file(private)?;
+    Ok(Reply::Done)
+}
+
+/// The ioctl `TIOCGPTPEER`, which opens the terminal that belongs to a master.
+pub fn open_terminal_peer(call: &Call) -> io::Result<Reply> {
+    let master = call.descriptor_path(call.int(0));
+    let terminal = index_of_master(&master).ok_or(Errno::NOTTY)?;
+    hand_over(call.int(2), |flags| open_terminal(terminal, flags))
+}
+
+/// The private file that stands for one in `/dev/shm`, unless the caller has granted the real one.
+fn shared_memory(policy: &SandboxPolicy, path: &Path) -> Option<PathBuf> {
+    let name = name_in("/dev/shm", path)?;
+    if policy.access(path).is_some() {
+        return None;
+    }
+    let folder = policy.layout.handed_in.join("shm");
+    fs::create_dir_all(&folder).ok()?;
+    Some(folder.join(name))
+}
+
+fn shared_memory_argument(policy: &SandboxPolicy, call: &Call, index: usize) -> Option<PathBuf> {
+    shared_memory(policy, &call.text(index).ok()?)
+}
+
+fn is_above_grants(policy: &SandboxPolicy, folder: &Path) -> bool {
+    let mut grants = policy.grants.iter();
+    policy.access(folder).is_none() && grants.any(|grant| grant.path.starts_with(folder))
+}
+
+/// A folder that lists only the names which lead to a grant, each as a link to the real one.
+fn open_stand_in(policy: &SandboxPolicy, folder: &Path) -> io::Result<OwnedFd> {
+    let name = acpack_format::Digest::of(folder.as_os_str().as_encoded_bytes()).hex();
+    let stand_in = policy.layout.handed_in.join(name);
+    if fs::create_dir(&stand_in).is_ok() {
+        for grant in &policy.grants {
+            if let Ok(rest) = grant.path.strip_prefix(folder)
+                && let Some(next) = rest.iter().next()
             {
-                // Several grants may lie the same way.
+                // The link exists already if an earlier grant lies beneath the same name.
                 let _ = symlink(folder.join(next), stand_in.join(next));
             }
         }
-        Ok(fs::File::open(stand_in)?.into())
     }
+    Ok(fs::File::open(stand_in)?.into())
 }
 
 fn hand_over(flags: c_int, open: impl FnOnce(OFlags) -> io::Result<OwnedFd>) -> io::Result<Reply> {
@@ -141,27 +148,36 @@ fn hand_over(flags: c_int, open: impl FnOnce(OFlags) -> io::Result<OwnedFd>) -> 
 }
 
 fn name_in<'a>(folder: &str, path: &'a Path) -> Option<&'a OsStr> {
-    path.file_name()
-        .filter(|_| path.parent() == Some(folder.as_ref()))
+    if path.parent()? == Path::new(folder) {
+        path.file_name()
+    } else {
+        None
+    }
+}
+
+/// The number of the terminal at a path such as `/dev/pts/3`.
+fn index_of_terminal(path: &Path) -> Option<u32> {
+    name_in("/dev/pts", path)?.to_str()?.parse().ok()
 }
 
 /// The number of the terminal whose master this is, given the descriptor's link in `/proc`.
-fn terminal_index(link: &Path) -> Option<u32> {
-    details(link)?
+fn index_of_master(link: &Path) -> Option<u32> {
+    read_fdinfo(link)?
         .lines()
         .find_map(|line| line.strip_prefix("tty-index:")?.trim().parse().ok())
 }
 
 fn agent_holds_master(index: u32) -> bool {
     // A master from another devpts would have numbers of its own.
-    let is_master = |target: &Path| target == "/dev/ptmx" || target == "/dev/pts/ptmx";
-    holdings().any(|(link, target)| is_master(&target) && terminal_index(&link) == Some(index))
+    let is_master = |object: &Path| object == "/dev/ptmx" || object == "/dev/pts/ptmx";
+    agent_descriptors()
+        .any(|held| is_master(&held.object) && index_of_master(&held.link) == Some(index))
 }
 
 /// A number passes to another terminal once both its ends are closed, so the check that counts comes after the open.
 fn open_terminal(index: u32, flags: OFlags) -> io::Result<OwnedFd> {
     let flags = flags & (OFlags::ACCMODE | OFlags::NONBLOCK | OFlags::NOCTTY);
-    let terminal = open(format!("/dev/pts/{index}"), flags, Mode::empty())?;
+    let terminal = rustix::fs::open(format!("/dev/pts/{index}"), flags, Mode::empty())?;
     if agent_holds_master(index) {
         Ok(terminal)
     } else {

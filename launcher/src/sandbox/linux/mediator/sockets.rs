@@ -19,7 +19,7 @@ use rustix::{
 
 use super::{
     call::{Call, location},
-    holdings::holdings,
+    descriptors::agent_descriptors,
 };
 
 /// Sockets that are listening or not yet connected. Connected ones do not count.
@@ -28,7 +28,7 @@ const MAX_KEPT: usize = 4096;
 /// A UNIX socket's address: its file's device and inode, or its abstract name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum UnixName {
-    File(u64, u64),
+    File { device: u64, inode: u64 },
     Abstract(Vec<u8>),
 }
 
@@ -73,7 +73,8 @@ impl Sockets {
             return Err(Errno::MFILE.into());
         }
         let name = location(socket.as_fd())?;
-        let seen_at = call.descriptor_path(call.install(socket.as_fd(), close_on_exec, true)?);
+        let number = call.install_and_answer(socket.as_fd(), close_on_exec)?;
+        let seen_at = call.descriptor_path(number);
         lock(&self.kept).insert(
             name,
             Kept {
@@ -123,8 +124,11 @@ impl Sockets {
             if missing.is_empty() {
                 break;
             }
-            for (link, name) in holdings().filter(|(_, name)| missing.remove(name)) {
-                kept.entry(name).and_modify(|kept| kept.seen_at = link);
+            for held in agent_descriptors() {
+                if missing.remove(&held.object) {
+                    kept.entry(held.object)
+                        .and_modify(|kept| kept.seen_at = held.link);
+                }
             }
         }
         kept.retain(|name, _| !missing.contains(name));

@@ -12,16 +12,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use libc::{AT_FDCWD, IN_CLOEXEC, SYS_inotify_init};
+use libc::AT_FDCWD;
 use rustix::{
     fs::inotify::{self, CreateFlags, WatchFlags},
     io::Errno,
 };
 
 use super::{
-    Mediator,
-    call::{Call, Reply, handle_path, location},
-    holdings::{details, holdings},
+    call::{Call, LastLink, Reply, handle_path, location},
+    context::Context,
+    descriptors::{agent_descriptors, read_fdinfo},
 };
 use crate::notice::Area;
 
@@ -34,70 +34,98 @@ pub struct Watchers(Mutex<Instances>);
 
 #[derive(Default)]
 struct Instances {
-    /// By the inode of the marker, which is held so that no other file gets that number.
-    copies: HashMap<u64, (OwnedFd, fs::File)>,
-    /// The descriptor's link in `/proc`, its marker, and when that was found.
-    last: Option<(PathBuf, u64, Instant)>,
+    /// By the inode of the marker.
+    copies: HashMap<u64, Instance>,
+    last_lookup: Option<Lookup>,
+}
+
+struct Instance {
+    watcher: OwnedFd,
+    /// Held so that no other file gets its inode number.
+    _marker: fs::File,
+}
+
+/// Which marker one of the agent's descriptors was found to have.
+struct Lookup {
+    /// The descriptor's link in `/proc`.
+    link: PathBuf,
+    marker: u64,
+    time: Instant,
+}
+
+impl Instances {
+    /// The supervisor's copy of the instance that the agent holds at `link`.
+    fn find(&mut self, link: PathBuf) -> Option<&Instance> {
+        let lookup = match self.last_lookup.take() {
+            Some(last) if last.link == link && last.time.elapsed() < BURST => last,
+            _ => Lookup {
+                marker: marker_of(&link)?,
+                link,
+                time: Instant::now(),
+            },
+        };
+        let marker = lookup.marker;
+        self.last_lookup = Some(lookup);
+        self.copies.get(&marker)
+    }
+
+    /// A user may have only a few instances, so those that the agent has closed must not linger.
+    fn drop_closed(&mut self) {
+        let held: HashSet<u64> = agent_descriptors()
+            .filter(|held| held.object == *"anon_inode:inotify")
+            .filter_map(|held| marker_of(&held.link))
+            .collect();
+        self.copies.retain(|marker, _| held.contains(marker));
+        self.last_lookup = None;
+    }
 }
 
 fn marker_of(link: &Path) -> Option<u64> {
-    let watches = details(link)?;
+    let watches = read_fdinfo(link)?;
     let inode = watches
         .lines()
         .find_map(|line| line.strip_prefix("inotify wd:1 ino:")?.split(' ').next())?;
     u64::from_str_radix(inode, 16).ok()
 }
 
-impl Mediator<'_> {
-    pub(super) fn create_watcher(&self, call: &Call) -> io::Result<Reply> {
-        let mut instances = self.watchers.0.lock().expect("no holder panics");
-        // A user may have only a few instances, so those that the agent has closed must not linger.
-        let held = holdings().filter(|(_, target)| target == "anon_inode:inotify");
-        let held: HashSet<u64> = held.filter_map(|(link, _)| marker_of(&link)).collect();
-        instances.copies.retain(|marker, _| held.contains(marker));
-        instances.last = None;
+impl Watchers {
+    pub fn create(&self, context: &Context, call: &Call, flags: CreateFlags) -> io::Result<Reply> {
+        let mut instances = self.0.lock().expect("no holder panics");
+        instances.drop_closed();
 
-        let flags = if call.number() == SYS_inotify_init {
-            0
-        } else {
-            call.int(0)
-        };
-        let watcher = inotify::init(CreateFlags::from_bits_retain(flags.cast_unsigned()))?;
-        let marker = tempfile::tempfile_in(&self.policy.layout.handed_in)?;
+        let watcher = inotify::init(flags)?;
+        let marker = tempfile::tempfile_in(&context.policy.layout.handed_in)?;
         inotify::add_watch(&watcher, handle_path(marker.as_fd()), WatchFlags::MOVE_SELF)?;
         let inode = marker_of(&handle_path(watcher.as_fd())).ok_or(Errno::IO)?;
-        call.install(watcher.as_fd(), flags & IN_CLOEXEC != 0, true)?;
-        instances.copies.insert(inode, (watcher, marker));
+        call.install_and_answer(watcher.as_fd(), flags.contains(CreateFlags::CLOEXEC))?;
+        instances.copies.insert(
+            inode,
+            Instance {
+                watcher,
+                _marker: marker,
+            },
+        );
         Ok(Reply::Elsewhere)
     }
 
-    pub(super) fn add_watch(&self, call: &Call) -> io::Result<Reply> {
+    pub fn add_watch(&self, context: &Context, call: &Call) -> io::Result<Reply> {
         let flags = WatchFlags::from_bits_retain(call.int(2).cast_unsigned());
-        let object =
-            call.resolve_argument(AT_FDCWD, 1, !flags.contains(WatchFlags::DONT_FOLLOW))?;
+        let last_link = if flags.contains(WatchFlags::DONT_FOLLOW) {
+            LastLink::NoFollow
+        } else {
+            LastLink::Follow
+        };
+        let object = call.resolve_argument(AT_FDCWD, 1, last_link)?;
         let path = location(object.as_fd())?;
-        if self.policy.access(&path).is_none() {
-            return self.deny(
-                Area::File,
-                path.display(),
-                "it cannot be watched; --allow-read would add it",
-                libc::EACCES,
-            );
+        if context.policy.access(&path).is_none() {
+            let reason = "it cannot be watched; --allow-read would add it";
+            return context.deny(Area::File, path.display(), reason, Errno::ACCESS);
         }
-        let (mut instances, link) = (
-            self.watchers.0.lock().expect("no holder panics"),
-            call.descriptor_path(call.int(0)),
-        );
-        let recent = instances
-            .last
-            .take()
-            .filter(|(last, _, found)| *last == link && found.elapsed() < BURST);
-        let known =
-            recent.or_else(|| marker_of(&link).map(|marker| (link, marker, Instant::now())));
-        let &mut (_, marker, _) = instances.last.insert(known.ok_or(Errno::INVAL)?);
-        let (watcher, _) = instances.copies.get(&marker).ok_or(Errno::INVAL)?;
+        let mut instances = self.0.lock().expect("no holder panics");
+        let link = call.descriptor_path(call.int(0));
+        let instance = instances.find(link).ok_or(Errno::INVAL)?;
         let watch = inotify::add_watch(
-            watcher,
+            &instance.watcher,
             handle_path(object.as_fd()),
             flags - WatchFlags::DONT_FOLLOW,
         )?;
