@@ -35,7 +35,9 @@ pub fn scanner(input: &[u8]) -> Option<()> {
 pub fn gate(input: &[u8]) -> Option<()> {
     let mut connection =
         Connection::new(["x/*", "fs/*", "terminal/create"].map(String::from).into());
-    let (mut frames, mut client, mut passed) = (Frames::new(input, 400), Client::default(), None);
+    let mut frames = Frames::new(input, 400);
+    let mut client = Client::default();
+    let mut delivered_a_line = false;
     while let Some(frame) = frames.next_frame() {
         let (frame, from_client) = match frame {
             Frame::Line([b'>', line @ ..]) => (Frame::Line(line), true),
@@ -50,19 +52,17 @@ pub fn gate(input: &[u8]) -> Option<()> {
                 client.sent(&serde_json::from_str(&line).ok()?);
             }
         } else if let Ok(delivery) = connection.agent_sent(&message) {
-            for line in delivery
-                .line
-                .split_terminator('\n')
-                .chain(delivery.early.split_terminator('\n'))
-            {
+            let own = delivery.line.split_terminator('\n');
+            let early = delivery.early.split_terminator('\n');
+            for line in own.chain(early) {
                 assert!(!line.contains(LINE_ENDS));
                 // A number out of range is JSON, but no `Value`.
                 client.received(&serde_json::from_str(line).ok()?);
-                passed = Some(());
+                delivered_a_line = true;
             }
         }
     }
-    passed
+    delivered_a_line.then_some(())
 }
 
 #[derive(Default)]
@@ -76,12 +76,9 @@ impl Client {
         let Some(method) = message["method"].as_str() else {
             return;
         };
-        assert!(
-            message
-                .get("id")
-                .is_none_or(|id| self.pending.insert(id.to_string())),
-            "{message}"
-        );
+        if let Some(id) = message.get("id") {
+            assert!(self.pending.insert(id.to_string()), "{message}");
+        }
         if ["session/load", "session/resume"].contains(&method) {
             self.sessions
                 .insert(message["params"]["sessionId"].to_string());

@@ -9,7 +9,10 @@ use std::{
 
 use serde_json::json;
 
-use super::{Settings, check_configuration, connection::Condition, fault::Fault, message::Message};
+use super::{
+    configuration::check_configuration, connection::Condition, fault::Fault, lookup::Change,
+    message::Message, settings::Settings,
+};
 use crate::{
     policy::network::Destination,
     refusal::{Code, Refusal},
@@ -53,36 +56,29 @@ impl<'a> Conditions<'a> {
         let named = PathBuf::from(&*message.body.string("cwd")?);
         let cwd = self.usable_folder(&named)?;
         let additional = self.additional_folders(message)?;
-        let mut servers = Vec::new();
-        for server in message.body.list("mcpServers")? {
-            if server
-                .get("type")?
-                .as_str()
-                .is_some_and(|kind| kind == "http" || kind == "sse")
-            {
-                servers.push(
-                    Destination::of_server(&server.string("url")?).ok_or_else(|| {
-                        Fault::invalid_params(
-                            "an MCP server's url must be http:// or https://, with a host",
-                        )
-                    })?,
-                );
-            }
+        for server in http_servers(message)? {
+            (self.settings.reach)(&server.host, server.port)?;
         }
-        servers
-            .iter()
-            .try_for_each(|Destination { host, port }| (self.settings.reach)(host, *port))?;
-        // The links that lead to a folder need not exist inside the sandbox.
-        let cwd = (!named.starts_with(&self.settings.workspace))
-            .then(|| json!(cwd.to_string_lossy()).to_string());
-        let changes = [("cwd", cwd.as_deref()), (ADDITIONAL, additional.as_deref())];
-        let changes = Vec::from_iter(changes.into_iter().filter(|(_, text)| text.is_some()));
-        Ok((!changes.is_empty()).then(|| message.with(&changes)))
+
+        let real_cwd = json!(cwd.to_string_lossy()).to_string();
+        let mut changes = Vec::new();
+        // The links that lead to a folder need not exist inside the sandbox, so the agent gets the real path.
+        if !named.starts_with(&self.settings.workspace) {
+            changes.push(Change::Set("cwd", &real_cwd));
+        }
+        if let Some(additional) = &additional {
+            changes.push(Change::Set(ADDITIONAL, additional));
+        }
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(message.with(&changes)))
     }
 
     /// Gives the list to pass instead, if it names a folder through a link.
     fn additional_folders(&self, message: &Message) -> Result<Option<String>, Fault> {
-        let (mut folders, mut is_linked) = (Vec::new(), false);
+        let mut folders = Vec::new();
+        let mut is_linked = false;
         for named in message.body.list(ADDITIONAL)? {
             let named = named.as_str().ok_or_else(|| {
                 Fault::invalid_params(format_args!("{ADDITIONAL} must list paths"))
@@ -99,6 +95,7 @@ impl<'a> Conditions<'a> {
         Ok(is_linked.then(|| json!(folders).to_string()))
     }
 
+    /// The real path of a session's `cwd`, which must be in the workspace and hold no refused configuration.
     fn usable_folder(&self, cwd: &Path) -> Result<PathBuf, Refusal> {
         let Settings {
             workspace, profile, ..
@@ -118,22 +115,20 @@ impl<'a> Conditions<'a> {
         Ok(real)
     }
 
+    /// Waits for the file by which the agent signals that the session's safeguards have loaded.
+    ///
     /// Later messages of the client wait too, which keeps a cancellation behind its prompt.
     fn await_sentinel(&mut self, session: String) -> Result<(), Refusal> {
         let Some(sentinel) = &self.settings.profile.sentinel else {
             return Ok(());
         };
-        let deadline = Instant::now() + Duration::from_secs(sentinel.timeout_seconds.into());
-        let file = self.settings.sentinel_folder.join(&session);
-        // The agent chose the id, so it may be a path to some file that exists anyway.
-        while !session.contains('/') && !self.failed.contains(&session) {
-            if file.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        // The agent chose the id. With a slash, it could be the path of some file that exists anyway.
+        if !session.contains('/') && !self.failed.contains(&session) {
+            let file = self.settings.sentinel_folder.join(&session);
+            let timeout = Duration::from_secs(sentinel.timeout_seconds.into());
+            if file_appears(&file, timeout) {
                 return Ok(());
             }
-            if Instant::now() >= deadline {
-                break;
-            }
-            thread::sleep(SENTINEL_POLL);
         }
         let refusal = Code::SentinelMissing.because(format_args!(
             "session {session:?} did not signal within {} s that its safeguards had loaded, so it takes no prompt; \
@@ -145,14 +140,44 @@ impl<'a> Conditions<'a> {
     }
 }
 
+/// The MCP servers in `message` that the agent will reach over the network.
+fn http_servers(message: &Message) -> Result<Vec<Destination>, Fault> {
+    let mut destinations = Vec::new();
+    for server in message.body.list("mcpServers")? {
+        let transport = server.get("type")?.as_str();
+        if !matches!(transport.as_deref(), Some("http" | "sse")) {
+            continue;
+        }
+        let Some(destination) = Destination::of_server(&server.string("url")?) else {
+            return Err(Fault::invalid_params(
+                "an MCP server's url must be http:// or https://, with a host",
+            ));
+        };
+        destinations.push(destination);
+    }
+    Ok(destinations)
+}
+
+/// Whether a regular file is at `path`, now or within `timeout`.
+fn file_appears(path: &Path, timeout: Duration) -> bool {
+    let deadline = Instant::now() + timeout;
+    loop {
+        if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+            return true;
+        }
+        if Instant::now() >= deadline {
+            return false;
+        }
+        thread::sleep(SENTINEL_POLL);
+    }
+}
+
 /// Where `named` leads, if it is absolute and that is a folder within one of `roots`.
 fn real_folder(named: &Path, roots: &[PathBuf]) -> Option<PathBuf> {
-    let real = named
-        .canonicalize()
-        .ok()
-        .filter(|real| named.is_absolute() && real.is_dir())?;
-    roots
-        .iter()
-        .any(|root| real.starts_with(root))
-        .then_some(real)
+    if !named.is_absolute() {
+        return None;
+    }
+    let real = named.canonicalize().ok()?;
+    let is_within_a_root = roots.iter().any(|root| real.starts_with(root));
+    (is_within_a_root && real.is_dir()).then_some(real)
 }

@@ -34,6 +34,7 @@ pub fn check_configuration(refuse: &[RefusedConfig], workspace: &Path) -> Result
     Ok(())
 }
 
+/// Why the file at `path` is refused, if it is. With no `keys`, it is refused just for existing.
 fn objection(path: &Path, keys: &[String]) -> Option<String> {
     match path.symlink_metadata() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -70,9 +71,8 @@ fn top_level_keys(path: &Path) -> io::Result<BTreeMap<String, IgnoredAny>> {
         return Err(ErrorKind::FileTooLarge.into());
     }
     let text = text.trim_start_matches('\u{feff}').trim();
-    Ok(if text.is_empty() {
-        BTreeMap::new()
-    } else {
-        serde_json::from_str(text)?
-    })
+    if text.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    Ok(serde_json::from_str(text)?)
 }

@@ -1,17 +1,13 @@
 //! The gate's decisions: a state machine with no input or output of its own.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, btree_map::Entry},
-    mem,
-    path::PathBuf,
-};
+use std::{borrow::Cow, collections::BTreeMap, mem, path::PathBuf};
 
 use super::{
     fault::Fault,
     handshake,
-    message::{Id, Kind, Message, name},
+    message::{Kind, Message, short_string},
     methods,
+    response::{Id, Part},
 };
 
 /// Asks whether a session would take a prompt now. The gate answers it, and the agent never sees it.
@@ -23,7 +19,7 @@ const MAX_SESSIONS: usize = 4096;
 const MAX_EARLY_BYTES: usize = 1 << 20;
 /// The largest integer that JavaScript holds exactly.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
-/// These name a session in the agent's storage, which need not be open.
+/// These methods name a session in the agent's storage, which need not be open.
 const ON_STORED_SESSIONS: [&str; 6] = [
     "session/delete",
     "session/archive",
@@ -69,19 +65,26 @@ pub struct Delivery<'a> {
     pub early: String,
     /// How many held updates turned out to be for no session of this connection.
     pub dropped: usize,
-    /// Empty if the message is held back.
+    /// The line is empty if the message is held back.
     pub line: Cow<'a, str>,
+}
+
+/// An update that is held back, since no result has named its session yet.
+struct EarlyUpdate {
+    session: String,
+    line: String,
 }
 
 #[derive(Default)]
 pub struct Connection {
     extensions: Vec<String>,
+    /// The client's unanswered requests.
     client_requests: BTreeMap<Id, Awaited>,
-    /// With the options, for a permission request.
+    /// The agent's unanswered requests. A permission request has the ids of the options that it offered.
     agent_requests: BTreeMap<Id, Option<Vec<String>>>,
     /// The sessions that this connection owns, with their folders.
     sessions: BTreeMap<String, PathBuf>,
-    early: Vec<(String, String)>,
+    early: Vec<EarlyUpdate>,
     early_bytes: usize,
     /// Why there is no agent any more.
     ended: Option<Fault>,
@@ -102,8 +105,10 @@ impl Connection {
     ) -> Result<(Cow<'a, str>, Condition), Fault> {
         let mut line = Cow::Borrowed(message.line);
         if let Kind::Response(id) = &message.kind {
-            let options = self.agent_requests.get(id).ok_or_else(unasked)?;
-            if let (Some(options), "result") = (options, message.part) {
+            let options = self.agent_requests.get(id).ok_or_else(no_such_request)?;
+            if let Some(options) = options
+                && message.part == Part::Result
+            {
                 methods::check_permission(message, options)?;
             }
             self.agent_requests.remove(id);
@@ -117,73 +122,78 @@ impl Connection {
         }
         let (awaited, condition) = self.client_call(message)?;
         if let Kind::Request(id) = &message.kind {
-            let reopened = match &awaited {
-                Awaited::Reopening { session, .. } => Some((session.clone(), folder(message)?)),
-                _ => None,
-            };
-            register(&mut self.client_requests, id, awaited)?;
-            if let Some((session, cwd)) = reopened {
-                self.sessions.insert(session, cwd);
-            }
+            self.register_client_request(id, awaited, message)?;
         }
         Ok((line, condition))
     }
 
+    fn register_client_request(
+        &mut self,
+        id: &Id,
+        awaited: Awaited,
+        request: &Message,
+    ) -> Result<(), Fault> {
+        let Awaited::Reopening { session, .. } = &awaited else {
+            return register(&mut self.client_requests, id, awaited);
+        };
+        let session = session.clone();
+        let cwd = folder(request)?;
+        register(&mut self.client_requests, id, awaited)?;
+        self.sessions.insert(session, cwd);
+        Ok(())
+    }
+
+    /// Checks a request or notification of the client. Gives what its answer will mean, and what must hold first.
     fn client_call(&self, call: &Message) -> Result<(Awaited, Condition), Fault> {
-        let session = || name(&call.body, "sessionId").map(String::from);
-        Ok(match &*call.method {
-            "initialize" => (Awaited::Handshake, Condition::None),
-            "session/new" | "session/fork" | "session/load" | "session/resume"
-                if self.sessions.len() + self.awaited_sessions() >= MAX_SESSIONS =>
-            {
-                return Err(Fault::invalid_request(format_args!(
-                    "{MAX_SESSIONS} sessions are open; close some"
-                )));
+        let session_id = || short_string(&call.body, "sessionId").map(String::from);
+        match &*call.method {
+            "initialize" => Ok((Awaited::Handshake, Condition::None)),
+            "session/new" | "session/fork" => {
+                self.check_session_limit()?;
+                let cwd = folder(call)?;
+                Ok((Awaited::NewSession { cwd }, Condition::Opening))
             }
-            "session/new" | "session/fork" => (
-                Awaited::NewSession { cwd: folder(call)? },
-                Condition::Opening,
-            ),
             "session/load" | "session/resume" => {
-                let session = session()?;
-                (
-                    Awaited::Reopening {
-                        former_cwd: self.sessions.get(&session).cloned(),
-                        session,
-                    },
-                    Condition::Opening,
-                )
+                self.check_session_limit()?;
+                let session = session_id()?;
+                let former_cwd = self.sessions.get(&session).cloned();
+                let awaited = Awaited::Reopening {
+                    session,
+                    former_cwd,
+                };
+                Ok((awaited, Condition::Opening))
             }
             "session/prompt" | READY => {
-                let session = session()?;
-                (
-                    Awaited::Other,
-                    Condition::Prompt {
-                        cwd: self.owned(&session)?.clone(),
-                        session,
-                    },
-                )
+                let session = session_id()?;
+                let cwd = self.session_folder(&session)?.clone();
+                Ok((Awaited::Other, Condition::Prompt { session, cwd }))
             }
             "session/close" => {
-                self.owned(&session()?)?;
-                (
-                    Awaited::Closing {
-                        session: session()?,
-                    },
-                    Condition::None,
-                )
+                let session = session_id()?;
+                self.session_folder(&session)?;
+                Ok((Awaited::Closing { session }, Condition::None))
             }
             method => {
                 let is_for_open_session =
                     method.starts_with("session/") && !ON_STORED_SESSIONS.contains(&method);
                 if is_for_open_session && call.body.find("sessionId")?.is_some() {
-                    self.owned(&session()?)?;
+                    self.session_folder(&session_id()?)?;
                 }
-                (Awaited::Other, Condition::None)
+                Ok((Awaited::Other, Condition::None))
             }
-        })
+        }
     }
 
+    fn check_session_limit(&self) -> Result<(), Fault> {
+        if self.sessions.len() + self.awaited_sessions() >= MAX_SESSIONS {
+            return Err(Fault::invalid_request(format_args!(
+                "{MAX_SESSIONS} sessions are open; close some"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks a message of the agent, and gives what the client gets for it.
     pub fn agent_sent<'a>(&mut self, message: &Message<'a>) -> Result<Delivery<'a>, Fault> {
         if message.has_extra_members() {
             return Err(Fault::invalid_request(
@@ -200,11 +210,11 @@ impl Connection {
             line: line.into(),
         };
         if !message.body.get("sessionId")?.is_null() {
-            let session = name(&message.body, "sessionId")?;
+            let session = short_string(&message.body, "sessionId")?;
             if !self.sessions.contains_key(&*session) && self.hold(&session, message) {
                 return Ok(delivery(""));
             }
-            self.owned(&session)?;
+            self.session_folder(&session)?;
         }
         match &message.kind {
             // JavaScript would round the number, and answer some other request.
@@ -222,18 +232,23 @@ impl Connection {
         Ok(delivery(message.line))
     }
 
+    /// Holds `message` back if it may be for a session that is being created, and tells whether it did.
+    ///
     /// Agents send a new session's first updates before the result that tells its id.
     fn hold(&mut self, session: &str, message: &Message) -> bool {
         let fits = self.early_bytes + message.line.len() <= MAX_EARLY_BYTES;
-        let holds = fits && message.kind == Kind::Notification && self.awaited_sessions() > 0;
-        if holds {
-            self.early_bytes += message.line.len();
-            self.early
-                .push((session.to_owned(), message.line.to_owned()));
+        if !fits || message.kind != Kind::Notification || self.awaited_sessions() == 0 {
+            return false;
         }
-        holds
+        self.early_bytes += message.line.len();
+        self.early.push(EarlyUpdate {
+            session: session.to_owned(),
+            line: message.line.to_owned(),
+        });
+        true
     }
 
+    /// How many sessions the client has asked for that the agent has not named yet.
     fn awaited_sessions(&self) -> usize {
         self.client_requests
             .values()
@@ -243,49 +258,58 @@ impl Connection {
 
     fn agent_answered<'a>(&mut self, id: &Id, answer: &Message<'a>) -> Result<Delivery<'a>, Fault> {
         let mut changed = None;
-        match self.client_requests.get(id).ok_or_else(unasked)? {
-            _ if answer.part == "error" => {
+        match self.client_requests.get(id).ok_or_else(no_such_request)? {
+            _ if answer.part == Part::Error => {
                 changed = handshake::clean_error(answer)?;
                 self.abandon_client_request(id);
             }
             Awaited::Handshake => changed = handshake::accept(answer)?,
-            Awaited::NewSession { cwd } => match self
-                .sessions
-                .entry(name(&answer.body, "sessionId")?.into_owned())
-            {
-                Entry::Vacant(entry) => drop(entry.insert(cwd.clone())),
-                Entry::Occupied(_) => {
+            Awaited::NewSession { cwd } => {
+                let session = short_string(&answer.body, "sessionId")?.into_owned();
+                if self.sessions.contains_key(&session) {
                     return Err(Fault::invalid_params(
                         "the new session has the id of an open one",
                     ));
                 }
-            },
-            Awaited::Closing { session } => drop(self.sessions.remove(session)),
+                self.sessions.insert(session, cwd.clone());
+            }
+            Awaited::Closing { session } => {
+                self.sessions.remove(session);
+            }
             Awaited::Reopening { .. } | Awaited::Other => {}
         }
         self.client_requests.remove(id);
-        let (early, dropped) = self.release();
+        let early = self.release_early_updates();
+        let dropped = self.drop_orphaned_updates();
+        let line = changed.map_or(Cow::Borrowed(answer.line), Cow::Owned);
         Ok(Delivery {
             early,
             dropped,
-            line: changed.map_or(answer.line.into(), Cow::Owned),
+            line,
         })
     }
 
-    fn release(&mut self) -> (String, usize) {
+    /// Takes the lines of the held updates whose sessions are open now.
+    fn release_early_updates(&mut self) -> String {
         let ready = self
             .early
-            .extract_if(.., |(session, _)| self.sessions.contains_key(session));
-        let early: String = ready.map(|(_, line)| line).collect();
-        self.early_bytes -= early.len();
-        if self.early.is_empty() || self.awaited_sessions() > 0 {
-            return (early, 0);
-        }
-        self.early_bytes = 0;
-        (early, mem::take(&mut self.early).len())
+            .extract_if(.., |update| self.sessions.contains_key(&update.session));
+        let lines: String = ready.map(|update| update.line).collect();
+        self.early_bytes -= lines.len();
+        lines
     }
 
-    fn owned(&self, session: &str) -> Result<&PathBuf, Fault> {
+    /// Drops the held updates once no session is being created that they could be for. Gives their number.
+    fn drop_orphaned_updates(&mut self) -> usize {
+        if self.early.is_empty() || self.awaited_sessions() > 0 {
+            return 0;
+        }
+        self.early_bytes = 0;
+        mem::take(&mut self.early).len()
+    }
+
+    /// The folder of `session`. It is a fault if the session is not open on this connection.
+    fn session_folder(&self, session: &str) -> Result<&PathBuf, Fault> {
         self.sessions.get(session).ok_or_else(|| {
             Fault::invalid_params(format_args!(
                 "session {session:?} is not open on this connection; create or load it"
@@ -295,20 +319,23 @@ impl Connection {
 
     /// Forgets a request of the client that gets an error. Tells whether it was still unanswered.
     pub fn abandon_client_request(&mut self, id: &Id) -> bool {
-        let awaited = self.client_requests.remove(id);
-        if let Some(Awaited::Reopening {
+        let Some(awaited) = self.client_requests.remove(id) else {
+            return false;
+        };
+        if let Awaited::Reopening {
             session,
             former_cwd,
-        }) = &awaited
+        } = awaited
         {
-            self.sessions.remove(session);
-            self.sessions
-                .extend(former_cwd.clone().map(|cwd| (session.clone(), cwd)));
+            match former_cwd {
+                Some(cwd) => self.sessions.insert(session, cwd),
+                None => self.sessions.remove(&session),
+            };
         }
-        awaited.is_some()
+        true
     }
 
-    /// The same for a request of the agent.
+    /// Forgets a request of the agent that gets an error. Tells whether it was still unanswered.
     pub fn abandon_agent_request(&mut self, id: &Id) -> bool {
         self.agent_requests.remove(id).is_some()
     }
@@ -343,6 +370,6 @@ fn folder(opening: &Message) -> Result<PathBuf, Fault> {
     Ok(opening.body.string("cwd")?.into_owned().into())
 }
 
-fn unasked() -> Fault {
+fn no_such_request() -> Fault {
     Fault::invalid_request("it answers no outstanding request")
 }

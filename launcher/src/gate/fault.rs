@@ -5,15 +5,23 @@ use std::fmt::Display;
 use serde_json::json;
 
 use super::{
-    message::{Id, response},
+    response::{Id, Part, response},
     scan::Unreadable,
 };
 use crate::refusal::{Code, Refusal};
+
+// The error numbers that JSON-RPC defines.
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fault {
     pub number: i32,
     pub message: String,
+    /// The launcher's own code, if the fault is a refusal.
     pub code: Option<Code>,
 }
 
@@ -27,19 +35,19 @@ impl Fault {
     }
 
     pub fn invalid_request(message: impl Display) -> Self {
-        Self::new(-32600, message)
+        Self::new(INVALID_REQUEST, message)
     }
 
     pub fn no_such_method(message: impl Display) -> Self {
-        Self::new(-32601, message)
+        Self::new(METHOD_NOT_FOUND, message)
     }
 
     pub fn invalid_params(message: impl Display) -> Self {
-        Self::new(-32602, message)
+        Self::new(INVALID_PARAMS, message)
     }
 
     pub fn internal(message: impl Display) -> Self {
-        Self::new(-32603, message)
+        Self::new(INTERNAL_ERROR, message)
     }
 
     /// The line that answers the request `id`.
@@ -49,14 +57,14 @@ impl Fault {
         if let Some(code) = self.code {
             error["data"] = json!({ "code": code });
         }
-        response(id, "error", error)
+        response(id, Part::Error, error)
     }
 }
 
 impl From<Unreadable> for Fault {
     fn from(cause: Unreadable) -> Self {
         match cause {
-            Unreadable::Malformed => Self::new(-32700, cause),
+            Unreadable::Malformed => Self::new(PARSE_ERROR, cause),
             Unreadable::TooComplex => Self::invalid_request(cause),
         }
     }

@@ -4,11 +4,12 @@ use std::io::{ErrorKind, Read};
 
 /// The longest frame, without its line feed.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
-const RESTING_BYTES: usize = 64 << 10;
+/// The size that the buffer starts with, grows by, and shrinks back to.
+const IDLE_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Frame<'a> {
-    /// It ends with a line feed.
+    /// A whole line, with its line feed.
     Line(&'a [u8]),
     /// The beginning of a line that is too long. The rest is skipped as it arrives.
     Oversized(&'a [u8]),
@@ -22,6 +23,7 @@ pub struct Frames<R> {
     start: usize,
     searched: usize,
     end: usize,
+    /// The unread bytes up to the next line feed belong to an oversized line.
     skipping: bool,
 }
 
@@ -41,32 +43,38 @@ impl<R: Read> Frames<R> {
     /// Gives `None` at the end of the stream, or when it fails.
     pub fn next_frame(&mut self) -> Option<Frame<'_>> {
         loop {
-            let feed = memchr::memchr(b'\n', &self.buffer[self.searched..self.end])
-                .map(|at| self.searched + at);
-            let oversized = feed.unwrap_or(self.end) - self.start > self.limit;
-            self.searched = feed.map_or(self.end, |at| at + 1);
+            let unsearched = &self.buffer[self.searched..self.end];
+            let line_feed = memchr::memchr(b'\n', unsearched).map(|at| self.searched + at);
+            let is_complete = line_feed.is_some();
+            let is_oversized = line_feed.unwrap_or(self.end) - self.start > self.limit;
+            self.searched = line_feed.map_or(self.end, |at| at + 1);
+
             if self.skipping {
-                (self.start, self.skipping) = (self.searched, feed.is_none());
-                if feed.is_some() {
+                self.start = self.searched;
+                if is_complete {
+                    self.skipping = false;
                     continue;
                 }
-            } else if oversized || feed.is_some() {
+            } else if is_complete || is_oversized {
                 let line = &self.buffer[self.start..self.searched];
-                (self.start, self.skipping) = (self.searched, feed.is_none());
-                return Some(if oversized {
-                    Frame::Oversized(line)
-                } else {
-                    Frame::Line(line)
-                });
+                self.start = self.searched;
+                self.skipping = !is_complete;
+                if is_oversized {
+                    return Some(Frame::Oversized(line));
+                }
+                return Some(Frame::Line(line));
             }
-            self.fill()?;
+            if !self.fill() {
+                return None;
+            }
         }
     }
 
-    fn fill(&mut self) -> Option<()> {
+    /// Reads more of the stream. Gives false once it has ended or failed.
+    fn fill(&mut self) -> bool {
         self.compact();
         if self.end == self.buffer.len() {
-            self.buffer.resize(self.end + RESTING_BYTES, 0);
+            self.buffer.resize(self.end + IDLE_BUFFER_BYTES, 0);
         }
         match self.source.read(&mut self.buffer[self.end..]) {
             Ok(count @ 1..) => self.end += count,
@@ -76,24 +84,26 @@ impl<R: Read> Frames<R> {
                 self.buffer[self.end] = b'\n';
                 self.end += 1;
             }
-            _ => return None,
+            _ => return false,
         }
-        Some(())
+        true
     }
 
     fn compact(&mut self) {
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.searched, self.end, self.start) =
-                (self.searched - self.start, self.end - self.start, 0);
+            self.searched -= self.start;
+            self.end -= self.start;
+            self.start = 0;
         }
     }
 
     /// Gives back the room that a large frame took, once `is_quiet` says that no more is coming for now.
-    pub fn rest(&mut self, is_quiet: impl FnOnce(&R) -> bool) {
-        if self.buffer.len() > RESTING_BYTES && self.start == self.end && is_quiet(&self.source) {
+    pub fn shrink_if_idle(&mut self, is_quiet: impl FnOnce(&R) -> bool) {
+        if self.buffer.len() > IDLE_BUFFER_BYTES && self.start == self.end && is_quiet(&self.source)
+        {
             self.compact();
-            self.buffer.truncate(RESTING_BYTES);
+            self.buffer.truncate(IDLE_BUFFER_BYTES);
             self.buffer.shrink_to_fit();
         }
     }

@@ -2,7 +2,8 @@
 
 use super::{
     fault::Fault,
-    json::{Json, folded, unquote},
+    json::{Json, Member, folded, unquote},
+    lookup::Change,
     message::Message,
 };
 
@@ -18,26 +19,27 @@ pub fn offer(request: &Message) -> Result<String, Fault> {
         )));
     }
     let offered = request.body.get("clientCapabilities")?;
-    let changed =
-        |name, change| Ok::<_, Fault>(offered.find(name)?.map(|object| object.with(&[change])));
-    let (auth, meta) = (
-        changed("auth", ("terminal", Some("false")))?,
-        changed("_meta", ("terminal-auth", None))?,
-    );
-    let capabilities = offered.with(&[
-        (
-            "fs",
-            Some(r#"{"readTextFile":false,"writeTextFile":false}"#),
-        ),
-        ("terminal", Some("false")),
-        ("auth", auth.as_deref()),
-        ("_meta", meta.as_deref()),
-        // A draft that lets the agent announce sessions which the client never opened.
-        ("subagents", None),
-    ]);
+    let auth = offered
+        .find("auth")?
+        .map(|auth| auth.with(&[Change::Set("terminal", "false")]));
+    let meta = offered
+        .find("_meta")?
+        .map(|meta| meta.with(&[Change::Remove("terminal-auth")]));
+    let mut changes = vec![
+        Change::Set("fs", r#"{"readTextFile":false,"writeTextFile":false}"#),
+        Change::Set("terminal", "false"),
+        // This draft capability lets the agent announce sessions which the client never opened.
+        Change::Remove("subagents"),
+    ];
+    if let Some(auth) = &auth {
+        changes.push(Change::Set("auth", auth));
+    }
+    if let Some(meta) = &meta {
+        changes.push(Change::Set("_meta", meta));
+    }
     Ok(request.with(&[
-        ("protocolVersion", Some(&VERSION.to_string())),
-        ("clientCapabilities", Some(&capabilities)),
+        Change::Set("protocolVersion", &VERSION.to_string()),
+        Change::Set("clientCapabilities", &offered.with(&changes)),
     ]))
 }
 
@@ -48,48 +50,51 @@ pub fn accept(response: &Message) -> Result<Option<String>, Fault> {
             "the agent does not speak ACP version {VERSION}"
         )));
     }
-    Ok(harmless_methods(&response.body)?
-        .map(|methods| response.with(&[("authMethods", Some(&methods))])))
+    let Some(methods) = harmless_methods(&response.body)? else {
+        return Ok(None);
+    };
+    Ok(Some(response.with(&[Change::Set("authMethods", &methods)])))
 }
 
 /// Agents repeat their authentication methods in the data of an error, and clients act on them there too.
 pub fn clean_error(response: &Message) -> Result<Option<String>, Fault> {
     let data = response.body.get("data")?;
-    let data =
-        harmless_methods(&data)?.map(|methods| data.with(&[("authMethods", Some(&methods))]));
-    Ok(data.map(|data| response.with(&[("data", Some(&data))])))
+    let Some(methods) = harmless_methods(&data)? else {
+        return Ok(None);
+    };
+    let data = data.with(&[Change::Set("authMethods", &methods)]);
+    Ok(Some(response.with(&[Change::Set("data", &data)])))
 }
 
-/// The holder's `authMethods` that may pass, unless all may.
-fn harmless_methods(holder: &Json) -> Result<Option<String>, Fault> {
-    let methods = holder.list("authMethods")?;
+/// The JSON array of those `authMethods` of `object` that may pass, or `None` if all of them may.
+fn harmless_methods(object: &Json) -> Result<Option<String>, Fault> {
+    let methods = object.list("authMethods")?;
     let kept: Vec<_> = methods
         .iter()
         .filter(|method| is_harmless(method))
         .map(|method| method.text)
         .collect();
-    Ok((kept.len() < methods.len()).then(|| format!("[{}]", kept.join(","))))
+    if kept.len() == methods.len() {
+        return Ok(None);
+    }
+    Ok(Some(format!("[{}]", kept.join(","))))
 }
 
 /// Whether the agent carries the method out by itself. Any other type or member may be work for the client.
 fn is_harmless(method: &Json) -> bool {
-    let asks_for_terminal = |key| {
-        folded(&unquote(key))
-            .collect::<String>()
-            .contains("terminal")
-    };
-    method.is_object()
-        && method
-            .members()
-            .iter()
-            .all(|member| match &*unquote(member.key) {
-                "id" | "name" | "description" => true,
-                "type" => member.value.text == r#""agent""#,
-                "_meta" => !member
-                    .value
-                    .members()
-                    .iter()
-                    .any(|meta| asks_for_terminal(meta.key)),
-                _ => false,
-            })
+    method.is_object() && method.members().iter().all(is_harmless_member)
+}
+
+fn is_harmless_member(member: &Member) -> bool {
+    match &*unquote(member.key) {
+        "id" | "name" | "description" => true,
+        "type" => member.value.text == r#""agent""#,
+        "_meta" => !member.value.members().iter().any(mentions_terminal),
+        _ => false,
+    }
+}
+
+fn mentions_terminal(member: &Member) -> bool {
+    let key: String = folded(&unquote(member.key)).collect();
+    key.contains("terminal")
 }

@@ -1,13 +1,6 @@
-//! Views of JSON text that [`scan`] has accepted.
+//! Views of JSON text that the scanner has accepted. `lookup` adds the methods that read their members.
 
 use std::borrow::Cow;
-
-use serde_json::value::RawValue;
-
-use super::{fault::Fault, scan::scan};
-
-/// The longest array that the gate looks into, such as permission options or MCP servers.
-const MAX_LIST_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Json<'a> {
@@ -18,7 +11,7 @@ pub struct Json<'a> {
 
 #[derive(Debug, Clone)]
 pub struct Member<'a> {
-    /// As written, with its quotes.
+    /// The key as written, with its quotes.
     pub key: &'a str,
     pub value: Json<'a>,
 }
@@ -47,81 +40,10 @@ impl<'a> Json<'a> {
 
     /// Only the plain spelling counts: not `1.0`, `1e0` or `-0`.
     pub fn as_integer(&self) -> Option<i64> {
-        self.text.parse().ok().filter(|_| self.text != "-0")
-    }
-
-    /// None, for anything but an object.
-    pub fn members(&self) -> Cow<'_, [Member<'a>]> {
-        match &self.members {
-            Some(members) => Cow::Borrowed(members),
-            None if self.is_object() => scan(self.text)
-                .ok()
-                .and_then(|it| it.json.members)
-                .unwrap_or_default()
-                .into(),
-            None => Cow::Borrowed(&[]),
+        if self.text == "-0" {
+            return None;
         }
-    }
-
-    /// The member `name`. A key that only some readers would take for `name` is a fault.
-    pub fn find(&self, name: &str) -> Result<Option<Self>, Fault> {
-        let mut found = None;
-        for Member { key, value } in self
-            .members()
-            .iter()
-            .filter(|member| resembles(&unquote(member.key), name))
-        {
-            if key[1..key.len() - 1] != *name || found.replace(value.clone()).is_some() {
-                return Err(Fault::invalid_request(format_args!(
-                    "the key {name:?} is repeated or spelled another way"
-                )));
-            }
-        }
-        Ok(found)
-    }
-
-    /// The member `name`, or null.
-    pub fn get(&self, name: &str) -> Result<Self, Fault> {
-        Ok(self.find(name)?.unwrap_or(Self::NULL))
-    }
-
-    pub fn string(&self, name: &str) -> Result<Cow<'a, str>, Fault> {
-        self.get(name)?
-            .as_str()
-            .ok_or_else(|| Fault::invalid_params(format_args!("{name} must be a string")))
-    }
-
-    /// The items of the member `name`, which may be left out.
-    pub fn list(&self, name: &str) -> Result<Vec<Self>, Fault> {
-        let text = self.get(name)?.text;
-        let items = (text.len() <= MAX_LIST_BYTES)
-            .then(|| serde_json::from_str::<Option<Vec<&RawValue>>>(text));
-        let items = items.and_then(Result::ok).ok_or_else(|| {
-            Fault::invalid_params(format_args!(
-                "{name} must be an array of at most {MAX_LIST_BYTES} bytes"
-            ))
-        })?;
-        Ok(items
-            .into_iter()
-            .flatten()
-            .map(|item| Self {
-                text: item.get(),
-                members: None,
-            })
-            .collect())
-    }
-
-    /// This object's text with members set to other JSON text, or removed. The rest stay as written.
-    pub fn with(&self, changes: &[(&str, Option<&str>)]) -> String {
-        let members = self.members();
-        let kept = members
-            .iter()
-            .filter(|member| !changes.iter().any(|(name, _)| unquote(member.key) == *name));
-        let kept = kept.map(|Member { key, value }| format!("{key}:{}", value.text));
-        let set = changes
-            .iter()
-            .filter_map(|(name, text)| text.map(|text| format!("\"{name}\":{text}")));
-        format!("{{{}}}", kept.chain(set).collect::<Vec<_>>().join(","))
+        self.text.parse().ok()
     }
 }
 
@@ -133,10 +55,6 @@ pub fn unquote(quoted: &str) -> Cow<'_, str> {
     } else {
         written
     }
-}
-
-fn resembles(key: &str, name: &str) -> bool {
-    folded(key).eq(folded(name))
 }
 
 /// A name as the laxest readers see it: C's stop at NUL; Go's ignore `_`, `-` and case, Unicode's included.

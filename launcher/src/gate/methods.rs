@@ -3,7 +3,7 @@
 use super::{
     fault::Fault,
     json::folded,
-    message::{Kind, Message, name},
+    message::{Kind, Message, short_string},
     scan::has_repeat,
 };
 use crate::wildcard;
@@ -16,8 +16,8 @@ const NOTIFICATIONS: [&str; 4] = [
     "auth/status_update",
     "$/cancel_request",
 ];
-/// The client would carry these out itself, outside the sandbox. No profile can allow them.
-const WITHDRAWN: [&str; 2] = ["fs/", "terminal/"];
+/// The client would carry out methods with these prefixes itself, outside the sandbox. No profile can allow them.
+const FORBIDDEN_PREFIXES: [&str; 2] = ["fs/", "terminal/"];
 const MAX_OPTIONS: usize = 64;
 
 /// Checks a request or notification of the agent. For a permission request it gives the ids of the options.
@@ -27,7 +27,10 @@ pub fn check(call: &Message, extensions: &[String]) -> Result<Option<Vec<String>
         return check_standard(call);
     }
     let plain: String = folded(method).collect();
-    if WITHDRAWN.iter().any(|prefix| plain.starts_with(prefix)) {
+    if FORBIDDEN_PREFIXES
+        .iter()
+        .any(|prefix| plain.starts_with(prefix))
+    {
         return Err(Fault::no_such_method(
             "the client's files and terminals are outside the sandbox; use your own",
         ));
@@ -42,7 +45,8 @@ pub fn check(call: &Message, extensions: &[String]) -> Result<Option<Vec<String>
 }
 
 fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
-    let (method, params) = (&*call.method, &call.body);
+    let method = &*call.method;
+    let params = &call.body;
     if REQUESTS.contains(&method) != matches!(call.kind, Kind::Request(_)) {
         return Err(Fault::invalid_request(
             "a request needs an id, and a notification has none",
@@ -56,16 +60,13 @@ fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
         params.string("sessionId")?;
     }
     // The client opens this address, and other schemes open files and start programs.
-    if method == "elicitation/create"
-        && !params.get("url")?.is_null()
-        && let url = params.string("url")?
-        && !["https://", "http://"]
-            .iter()
-            .any(|scheme| url.starts_with(scheme))
-    {
-        return Err(Fault::invalid_params(
-            "url must start with https:// or http://",
-        ));
+    if method == "elicitation/create" && !params.get("url")?.is_null() {
+        let url = params.string("url")?;
+        if !url.starts_with("https://") && !url.starts_with("http://") {
+            return Err(Fault::invalid_params(
+                "url must start with https:// or http://",
+            ));
+        }
     }
     if method != PERMISSION {
         return Ok(None);
@@ -73,7 +74,7 @@ fn check_standard(call: &Message) -> Result<Option<Vec<String>>, Fault> {
     let options = params.list("options")?;
     let ids = options
         .iter()
-        .map(|option| name(option, "optionId"))
+        .map(|option| short_string(option, "optionId"))
         .collect::<Result<Vec<_>, _>>()?;
     if ids.len() > MAX_OPTIONS || has_repeat(ids.iter().cloned()) {
         return Err(Fault::invalid_params(format_args!(

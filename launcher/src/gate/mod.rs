@@ -9,6 +9,7 @@ mod fault;
 pub mod frames;
 mod handshake;
 mod json;
+mod lookup;
 pub mod message;
 mod methods;
 mod outlet;
@@ -16,11 +17,12 @@ mod outlet;
 mod properties;
 mod pumps;
 mod refusing;
+mod response;
 pub mod scan;
+mod settings;
 
 use std::{
     io::{self, PipeReader, PipeWriter},
-    path::PathBuf,
     sync::{
         Arc, Once,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -30,20 +32,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-use acpack_format::Profile;
-pub use configuration::check_configuration;
-use connection::Connection;
-pub use connection::READY;
-use outlet::Outlet;
-use pumps::{Answer, Peer, Pumps};
-pub use refusing::answer_refusal;
 use rustix::{
     event::{PollFd, PollFlags, poll},
     io::Errno,
 };
 
+pub use self::{
+    configuration::check_configuration,
+    connection::READY,
+    refusing::answer_refusal,
+    settings::{Reach, Settings},
+};
+use self::{
+    connection::Connection,
+    outlet::Outlet,
+    pumps::{Answer, Peer, Pumps},
+    refusing::{FIRST_REQUEST_TIMEOUT, NEXT_REQUEST_TIMEOUT},
+};
 use crate::{
-    notice::Notify,
     refusal::{Code, Refusal},
     sys::PEER_CLOSED,
     sys::blocking::BlockingFd,
@@ -55,31 +61,10 @@ const QUEUED_ANSWERS: usize = 4096;
 const HANGUP_GRACE: Duration = Duration::from_millis(400);
 /// An agent's output closes as it exits. This is how long pending requests then wait for its status.
 const STATUS_GRACE: Duration = Duration::from_secs(3);
-/// How long a client has to send its first request, so that there is one to carry the reason for an early end.
-const FIRST_REQUEST: Duration = Duration::from_millis(500);
-/// How long to wait for further requests that were sent together with it.
-const NEXT_REQUEST: Duration = Duration::from_millis(20);
-/// At the end, a client may pause this long in reading, and take this long in all.
-const LAST_PAUSE: Duration = Duration::from_millis(700);
-const LAST_WORDS: Duration = Duration::from_secs(10);
-
-/// Makes a host and port reachable from inside, and returns once they are.
-pub type Reach = Box<dyn Fn(&str, u16) -> Result<(), Refusal> + Send + Sync>;
-
-pub struct Settings {
-    /// Canonical.
-    pub workspace: PathBuf,
-    /// All that the agent can read, canonical too.
-    pub granted: Vec<PathBuf>,
-    pub profile: Profile,
-    /// The fresh folder that the profile's sentinel variable names.
-    pub sentinel_folder: PathBuf,
-    pub notify: Notify,
-    /// Called for each HTTP MCP server that the client names, with the host in its normal form.
-    pub reach: Reach,
-    /// Called once, when the client's input has ended or its output is closed.
-    pub on_end: Box<dyn Fn() + Send + Sync>,
-}
+/// Once the agent is dead, the gate gives up on a client that reads nothing for this long.
+const FINAL_STALL_TIMEOUT: Duration = Duration::from_millis(700);
+/// Once the agent is dead, the client has this long in all to read what is left.
+const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Gate {
     pumps: Arc<Pumps>,
@@ -94,7 +79,7 @@ impl Gate {
     pub fn start(settings: Settings, to_agent: PipeWriter, from_agent: PipeReader) -> Self {
         let (client_answers, for_client) = mpsc::sync_channel(QUEUED_ANSWERS);
         let (agent_answers, for_agent) = mpsc::sync_channel(QUEUED_ANSWERS);
-        let (draining, agent_drained) = mpsc::sync_channel(0);
+        let (drained_signal, agent_drained) = mpsc::sync_channel(0);
         let (agent_alive, agent_dead) = mpsc::sync_channel(0);
         let pumps = Arc::new(Pumps {
             connection: Connection::new(settings.profile.extensions.clone()).into(),
@@ -128,9 +113,9 @@ impl Gate {
                 let why = Code::AgentExited
                     .because("the agent closed its output; see its stderr, and start it again");
                 let answers = pumps.connection().end(why.into());
-                pumps.client.answers.send(Answer::Lines(answers)).ok();
+                pumps.client.answer(answers);
             }
-            drop(draining);
+            drop(drained_signal);
         });
         gate.spawn(move |pumps| write_answers(for_client, &pumps.client.outlet));
         gate.spawn(move |pumps| write_answers(for_agent, &pumps.agent.outlet));
@@ -153,32 +138,38 @@ impl Gate {
     pub fn finish(mut self, why: &Refusal) {
         let started = Instant::now();
         self.agent_alive = None;
-        if !self.while_client_reads(&self.agent_drained, started) {
+        if !self.wait_while_client_reads(&self.agent_drained, started) {
             return;
         }
+        // A client that has sent nothing yet has no request whose answer could carry `why`.
         let is_silent =
             || !self.pumps.heard_client.load(Relaxed) && !self.pumps.ended.is_completed();
-        while is_silent() && started.elapsed() < FIRST_REQUEST {
-            thread::sleep(NEXT_REQUEST);
+        while is_silent() && started.elapsed() < FIRST_REQUEST_TIMEOUT {
+            thread::sleep(NEXT_REQUEST_TIMEOUT);
         }
         let answers = self.pumps.connection().end(why.clone().into());
-        let (mark, written) = mpsc::sync_channel(0);
+        let (written_signal, written) = mpsc::sync_channel(0);
         self.spawn(move |pumps| {
-            for answer in [Answer::Lines(answers), Answer::Mark(mark)] {
-                pumps.client.answers.send(answer).ok();
-            }
+            pumps.client.answer(answers);
+            pumps
+                .client
+                .answers
+                .send(Answer::Flushed(written_signal))
+                .ok();
         });
-        self.while_client_reads(&written, started);
+        self.wait_while_client_reads(&written, started);
     }
 
-    /// Waits for `done` to disconnect, and tells whether it did.
-    fn while_client_reads(&self, done: &Receiver<()>, started: Instant) -> bool {
+    /// Waits for `done` to disconnect, as long as the client keeps reading. Tells whether it did disconnect.
+    fn wait_while_client_reads(&self, done: &Receiver<()>, started: Instant) -> bool {
         loop {
             let before = self.pumps.client.outlet.progress();
-            if done.recv_timeout(LAST_PAUSE) != Err(RecvTimeoutError::Timeout) {
+            if done.recv_timeout(FINAL_STALL_TIMEOUT) != Err(RecvTimeoutError::Timeout) {
                 return true;
             }
-            if self.pumps.client.outlet.progress() == before || started.elapsed() > LAST_WORDS {
+            if self.pumps.client.outlet.progress() == before
+                || started.elapsed() > FINAL_FLUSH_TIMEOUT
+            {
                 return false;
             }
         }
@@ -187,15 +178,21 @@ impl Gate {
 
 fn write_answers(answers: Receiver<Answer>, outlet: &Outlet) {
     for answer in answers {
-        if let Answer::Lines(lines) = answer {
-            outlet.send(&lines);
+        match answer {
+            Answer::Lines(lines) => {
+                outlet.send(&lines);
+            }
+            Answer::Flushed(signal) => drop(signal),
         }
     }
 }
 
-/// Waits until the client has closed our stdin or stdout, however much is still unread. False if that cannot be told.
+/// Waits until the client has closed our stdin or stdout, however much is still unread.
+///
+/// Gives false if the system cannot tell.
 fn await_hangup() -> bool {
-    let (input, output) = (io::stdin(), io::stdout());
+    let input = io::stdin();
+    let output = io::stdout();
     let mut both = [
         PollFd::new(&input, PEER_CLOSED),
         PollFd::new(&output, PollFlags::HUP),

@@ -1,4 +1,4 @@
-//! Where several threads write whole lines.
+//! A stream to which several threads write whole lines.
 
 use std::{
     io::Write,
@@ -11,27 +11,31 @@ use std::{
 use crate::sys::blocking::BlockingFd;
 
 /// The most that one write hands over, so that a slow reader can be told from one that has stopped.
-const STRIDE_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Outlet {
     stream: Mutex<Option<BlockingFd>>,
-    strides: AtomicUsize,
+    chunks_written: AtomicUsize,
 }
 
 impl Outlet {
     pub fn new(stream: Option<BlockingFd>) -> Self {
         Self {
             stream: Mutex::new(stream),
-            strides: AtomicUsize::new(0),
+            chunks_written: AtomicUsize::new(0),
         }
     }
 
-    /// Blocks while the reader does not read. False once it has gone.
+    /// Blocks while the reader does not read. Gives false once the reader has gone.
     pub fn send(&self, lines: &str) -> bool {
         let mut stream = self.stream.lock().unwrap_or_else(PoisonError::into_inner);
-        for stride in lines.as_bytes().chunks(STRIDE_BYTES) {
-            stream.take_if(|stream| stream.write_all(stride).is_err());
-            self.strides.fetch_add(1, Relaxed);
+        for chunk in lines.as_bytes().chunks(CHUNK_BYTES) {
+            if let Some(open) = stream.as_mut()
+                && open.write_all(chunk).is_err()
+            {
+                *stream = None;
+            }
+            self.chunks_written.fetch_add(1, Relaxed);
         }
         stream.is_some()
     }
@@ -45,6 +49,6 @@ impl Outlet {
 
     /// A count that rises while the reader reads.
     pub fn progress(&self) -> usize {
-        self.strides.load(Relaxed)
+        self.chunks_written.load(Relaxed)
     }
 }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{
     connection::Connection,
     frames::{Frame, Frames},
-    message::{Kind, Message},
+    message::Message,
+    response::Part,
     scan::{MAX_DEPTH, MAX_KEYS, Unreadable, scan},
 };
 
@@ -31,12 +32,8 @@ fn text(rng: &mut Rng) -> String {
         r"\u0061",
         r"\ud83d\ude00",
     ];
-    format!(
-        "\"{}\"",
-        (0..rng.usize(..4))
-            .map(|_| pick(rng, &pieces))
-            .collect::<String>()
-    )
+    let content: String = (0..rng.usize(..4)).map(|_| pick(rng, &pieces)).collect();
+    format!("\"{content}\"")
 }
 
 fn value(rng: &mut Rng, depth: usize) -> String {
@@ -101,10 +98,8 @@ fn respelling_keeps_the_value_and_repeated_keys_are_seen() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..10_000 {
         let text = value(&mut rng, 4);
-        let (scanned, tree) = (
-            scan(&text).unwrap(),
-            serde_json::from_str::<Value>(&text).unwrap(),
-        );
+        let scanned = scan(&text).unwrap();
+        let tree: Value = serde_json::from_str(&text).unwrap();
         assert_eq!(
             scanned.repeats_key,
             count_keys(&tree) < text.matches(':').count(),
@@ -134,12 +129,16 @@ fn the_scanner_has_limits() {
     );
 }
 
-struct Trickle<'a>(&'a [u8], Rng);
+/// A reader that gives a few bytes at a time.
+struct Trickle<'a> {
+    bytes: &'a [u8],
+    rng: Rng,
+}
 
 impl Read for Trickle<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let count = self.1.usize(1..40).min(buffer.len());
-        self.0.read(&mut buffer[..count])
+        let count = self.rng.usize(1..40).min(buffer.len());
+        self.bytes.read(&mut buffer[..count])
     }
 }
 
@@ -157,16 +156,17 @@ fn frames_do_not_depend_on_how_the_bytes_arrive() {
                 }
             })
             .collect();
-        let (mut frames, mut found) = (
-            Frames::new(Trickle(stream.as_bytes(), rng.fork()), LIMIT),
-            Vec::new(),
-        );
+        let source = Trickle {
+            bytes: stream.as_bytes(),
+            rng: rng.fork(),
+        };
+        let mut frames = Frames::new(source, LIMIT);
+        let mut found = Vec::new();
         while let Some(frame) = frames.next_frame() {
-            found.push(if let Frame::Line(line) = frame {
-                Some(line.to_vec())
-            } else {
-                None
-            });
+            match frame {
+                Frame::Line(line) => found.push(Some(line.to_vec())),
+                Frame::Oversized(_) => found.push(None),
+            }
         }
         let expected = stream
             .lines()
@@ -215,7 +215,9 @@ fn hostile_frame(rng: &mut Rng) -> String {
     )
     .split(' ')
     .collect();
-    names.extend((rng.u8(..5) == 0).then(|| pick(rng, &["id", "method", "params", "result"])));
+    if rng.u8(..5) == 0 {
+        names.push(pick(rng, &["id", "method", "params", "result"]));
+    }
     rng.shuffle(&mut names);
     let members: Vec<_> = names.into_iter().map(|name| member(rng, name)).collect();
     format!("{{\"jsonrpc\":\"2.0\",{}}}\n", members.join(","))
@@ -249,7 +251,10 @@ impl Observer {
             ["session/update", "x/ok"].contains(&method) && message.get("result").is_none(),
             "{line}"
         );
-        for (key, session) in message["params"].as_object().into_iter().flatten() {
+        let Some(params) = message["params"].as_object() else {
+            return;
+        };
+        for (key, session) in params {
             assert!(
                 key == "sessionId" && self.sessions.contains(session.as_str().unwrap()),
                 "{line}"
@@ -260,13 +265,15 @@ impl Observer {
 
 #[test]
 fn no_sequence_of_frames_gets_a_forbidden_message_to_the_client() {
-    let (mut rng, mut received) = (Rng::with_seed(4), 0);
+    let mut rng = Rng::with_seed(4);
+    let mut received = 0;
     for _ in 0..300 {
         let extensions = ["x/*", "fs/*", "FS/*", "terminal/create"].map(String::from);
-        let (mut connection, mut client) =
-            (Connection::new(extensions.into()), Observer::default());
+        let mut connection = Connection::new(extensions.into());
+        let mut client = Observer::default();
         for _ in 0..60 {
-            let (id, spare) = (rng.u64(..3), &mut String::new());
+            let id = rng.u64(..3);
+            let spare = &mut String::new();
             if rng.u8(..8) == 0 && client.pending.insert(id) {
                 let line = json!({ "jsonrpc": "2.0", "id": id, "method": "session/new", "params": { "cwd": "/" } })
                     .to_string();
@@ -282,7 +289,7 @@ fn no_sequence_of_frames_gets_a_forbidden_message_to_the_client() {
             let Ok(delivery) = connection.agent_sent(&message) else {
                 continue;
             };
-            if let (Kind::Response(_), "result") = (&message.kind, message.part) {
+            if message.part == Part::Result {
                 let result = serde_json::from_str::<Value>(&line).unwrap();
                 assert!(
                     client
@@ -290,11 +297,9 @@ fn no_sequence_of_frames_gets_a_forbidden_message_to_the_client() {
                         .insert(result["result"]["sessionId"].as_str().unwrap().into())
                 );
             }
-            delivery
-                .early
-                .lines()
-                .chain(delivery.line.lines())
-                .for_each(|line| client.receive(line));
+            for line in delivery.early.lines().chain(delivery.line.lines()) {
+                client.receive(line);
+            }
         }
         received += client.received;
     }

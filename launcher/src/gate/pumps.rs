@@ -14,13 +14,14 @@ use acpack_format::printable;
 use serde_json::json;
 
 use super::{
-    Settings,
     conditions::Conditions,
     connection::{Connection, READY},
     fault::Fault,
     frames::{Frame, Frames, MAX_FRAME_BYTES},
-    message::{Id, Kind, Message, Rejected, response},
+    message::{Kind, Message, Rejected},
     outlet::Outlet,
+    response::{Id, Part, response},
+    settings::Settings,
 };
 use crate::{
     notice::{Area, Notice},
@@ -28,13 +29,22 @@ use crate::{
 };
 
 /// A large buffer is kept this long for the next large frame.
-const IDLE: Duration = Duration::from_millis(200);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
 const MAX_STRAY_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Client,
     Agent,
+}
+
+impl Side {
+    fn other(self) -> Self {
+        match self {
+            Self::Client => Self::Agent,
+            Self::Agent => Self::Client,
+        }
+    }
 }
 
 /// One end of the connection.
@@ -45,15 +55,16 @@ pub struct Peer {
 }
 
 impl Peer {
-    fn answer(&self, line: String) {
-        self.answers.send(Answer::Lines(line)).ok();
+    /// Queues lines of the gate's own for this peer.
+    pub fn answer(&self, lines: String) {
+        self.answers.send(Answer::Lines(lines)).ok();
     }
 }
 
 pub enum Answer {
     Lines(String),
-    /// Dropped when all before it is written.
-    Mark(#[expect(dead_code, reason = "only its drop matters")] SyncSender<()>),
+    /// The writer drops this sender once all that was queued before it is written.
+    Flushed(SyncSender<()>),
 }
 
 pub struct Pumps {
@@ -83,27 +94,36 @@ impl Pumps {
             Ok(decision) => decision,
             Err(fault) => return self.refuse(Side::Client, &message.kind, &message.method, &fault),
         };
-        match (conditions.meet(condition, message), &message.kind) {
-            (Ok(changed), _) if message.method != READY => {
-                // If the agent has gone, the request stays pending until the cause is known.
-                self.agent.outlet.send(changed.as_deref().unwrap_or(&line));
-            }
-            // The agent's end has answered it meanwhile.
-            (_, Kind::Request(id)) if !self.connection().abandon_client_request(id) => {}
-            (Ok(_), Kind::Request(id)) => self.client.answer(response(id, "result", json!({}))),
-            (Ok(_), _) => {}
-            (Err(fault), kind) => self.refuse(Side::Client, kind, &message.method, &fault),
+        let outcome = conditions.meet(condition, message);
+        if let Ok(changed) = &outcome
+            && message.method != READY
+        {
+            // If the agent has gone, the request stays pending until the cause is known.
+            self.agent.outlet.send(changed.as_deref().unwrap_or(&line));
+            return;
+        }
+
+        // The message stops here, so the gate answers it, unless the agent's end has done so meanwhile.
+        if let Kind::Request(id) = &message.kind
+            && !self.connection().abandon_client_request(id)
+        {
+            return;
+        }
+        if let Err(fault) = outcome {
+            self.refuse(Side::Client, &message.kind, &message.method, &fault);
+        } else if let Kind::Request(id) = &message.kind {
+            self.client.answer(response(id, Part::Result, json!({})));
         }
     }
 
     pub fn carry_from_agent(&self, output: BlockingFd) {
         each_frame(output, |frame| {
-            match (Message::read(frame, &mut String::new()), frame) {
-                (Ok(message), _) => self.agent_message(&message),
-                (Err(Rejected { stray: true, .. }), Frame::Line(line)) => show_stray(line),
-                (Err(Rejected { kind, fault, .. }), _) => {
-                    self.refuse(Side::Agent, &kind, "", &fault)
-                }
+            match Message::read(frame, &mut String::new()) {
+                Ok(message) => self.agent_message(&message),
+                Err(rejected) => match frame {
+                    Frame::Line(line) if rejected.stray => show_stray(line),
+                    _ => self.refuse(Side::Agent, &rejected.kind, "", &rejected.fault),
+                },
             }
         });
     }
@@ -121,50 +141,48 @@ impl Pumps {
                 "its session is not open on this connection",
             );
         }
-        if !(self.client.outlet.send(&delivery.early) && self.client.outlet.send(&delivery.line)) {
+        let client = &self.client.outlet;
+        let is_delivered = client.send(&delivery.early) && client.send(&delivery.line);
+        if !is_delivered {
             self.end();
         }
     }
 
     /// Drops a frame, and sees that nobody is left waiting for it.
     fn refuse(&self, sender: Side, kind: &Kind, method: &str, fault: &Fault) {
-        self.report(
-            sender,
-            if method.is_empty() { "a frame" } else { method },
-            &fault.message,
-        );
-        let (own, other) = if sender == Side::Client {
-            (&self.client, &self.agent)
-        } else {
-            (&self.agent, &self.client)
+        let what = if method.is_empty() { "a frame" } else { method };
+        self.report(sender, what, &fault.message);
+        match kind {
+            Kind::Notification => {}
+            Kind::Request(id) => self.peer(sender).answer(fault.answer(id)),
+            Kind::Unknown => self.peer(sender).answer(fault.answer(&Id::Null)),
+            Kind::Response(id) => self.refuse_response(sender, id, fault),
+        }
+    }
+
+    /// Gives an error to the side that still waits for the response which `sender` sent.
+    fn refuse_response(&self, sender: Side, id: &Id, fault: &Fault) {
+        let was_pending = match sender {
+            Side::Client => self.connection().abandon_agent_request(id),
+            Side::Agent => self.connection().abandon_client_request(id),
         };
-        let (peer, line) = match kind {
-            Kind::Notification => return,
-            Kind::Request(id) => (own, fault.answer(id)),
-            Kind::Unknown => (own, fault.answer(&Id::Null)),
-            Kind::Response(id) => {
-                let was_pending = match sender {
-                    Side::Client => self.connection().abandon_agent_request(id),
-                    Side::Agent => self.connection().abandon_client_request(id),
-                };
-                if !was_pending {
-                    return;
-                }
-                (
-                    other,
-                    Fault::internal(format_args!("the answer was refused: {}", fault.message))
-                        .answer(id),
-                )
-            }
-        };
-        peer.answer(line);
+        if was_pending {
+            let fault = Fault::internal(format_args!("the answer was refused: {}", fault.message));
+            self.peer(sender.other()).answer(fault.answer(id));
+        }
+    }
+
+    fn peer(&self, side: Side) -> &Peer {
+        match side {
+            Side::Client => &self.client,
+            Side::Agent => &self.agent,
+        }
     }
 
     fn report(&self, sender: Side, what: &str, reason: &str) {
-        let sender = if sender == Side::Client {
-            "client"
-        } else {
-            "agent"
+        let sender = match sender {
+            Side::Client => "client",
+            Side::Agent => "agent",
         };
         (self.settings.notify)(Notice::denial(
             Area::Acp,
@@ -191,14 +209,16 @@ pub fn each_frame(stream: BlockingFd, mut handle: impl FnMut(&Frame)) {
         if !matches!(frame, Frame::Line(line) if line.trim_ascii().is_empty()) {
             handle(&frame);
         }
-        frames.rest(|stream| stream.stays_silent_for(IDLE));
+        frames.shrink_if_idle(|stream| stream.stays_silent_for(IDLE_TIMEOUT));
     }
 }
 
+/// Passes a line of the agent's that is not protocol to stderr.
 fn show_stray(line: &[u8]) {
-    let text = String::from_utf8_lossy(line[..line.len().min(MAX_STRAY_BYTES)].trim_ascii_end());
-    // Its own descriptor: a reader that stalls must not leave the lock on stderr held against the launcher's exit.
-    BlockingFd::copy_of(io::stderr())
-        .and_then(|mut stderr| stderr.write_all((printable(&text) + "\n").as_bytes()))
-        .ok();
+    let shown = line[..line.len().min(MAX_STRAY_BYTES)].trim_ascii_end();
+    let text = printable(&String::from_utf8_lossy(shown)) + "\n";
+    // A copy of the descriptor needs no lock on stderr. If the reader stalled, that lock would block the launcher's exit.
+    if let Ok(mut stderr) = BlockingFd::copy_of(io::stderr()) {
+        stderr.write_all(text.as_bytes()).ok();
+    }
 }

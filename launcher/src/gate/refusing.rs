@@ -4,11 +4,10 @@ use std::{
     io::{self, IsTerminal},
     sync::mpsc,
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use super::{
-    FIRST_REQUEST, NEXT_REQUEST,
     fault::Fault,
     message::{Kind, Message},
     outlet::Outlet,
@@ -16,33 +15,38 @@ use super::{
 };
 use crate::{refusal::Refusal, sys::blocking::BlockingFd};
 
+/// How long a client has to send its first request, so that there is one to carry the reason for an early end.
+pub const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long to wait for further requests that were sent together with the first.
+pub const NEXT_REQUEST_TIMEOUT: Duration = Duration::from_millis(20);
+
 /// Answers the client's first requests with a refusal that came before the agent started, so that an editor shows it.
 pub fn answer_refusal(refusal: &Refusal) {
-    let (Ok(input), Ok(output)) = (
-        BlockingFd::copy_of(io::stdin()),
-        BlockingFd::copy_of(io::stdout()),
-    ) else {
+    let Ok(input) = BlockingFd::copy_of(io::stdin()) else {
+        return;
+    };
+    let Ok(output) = BlockingFd::copy_of(io::stdout()) else {
         return;
     };
     if io::stdin().is_terminal() {
         return;
     }
-    let (fault, client) = (Fault::from(refusal.clone()), Outlet::new(Some(output)));
+    let fault = Fault::from(refusal.clone());
+    let client = Outlet::new(Some(output));
     let (answering, answered) = mpsc::sync_channel(0);
     thread::spawn(move || {
         each_frame(input, |frame| {
-            if let Ok(Message {
-                kind: Kind::Request(id),
-                ..
-            }) = Message::read(frame, &mut String::new())
+            if let Ok(message) = Message::read(frame, &mut String::new())
+                && let Kind::Request(id) = message.kind
             {
                 client.send(&fault.answer(&id));
                 answering.send(()).ok();
             }
         });
     });
-    let (started, mut patience) = (Instant::now(), FIRST_REQUEST);
-    while answered.recv_timeout(patience).is_ok() && started.elapsed() < 2 * FIRST_REQUEST {
-        patience = NEXT_REQUEST;
+    let started = Instant::now();
+    let mut timeout = FIRST_REQUEST_TIMEOUT;
+    while answered.recv_timeout(timeout).is_ok() && started.elapsed() < 2 * FIRST_REQUEST_TIMEOUT {
+        timeout = NEXT_REQUEST_TIMEOUT;
     }
 }

@@ -35,10 +35,7 @@ pub struct Scanned<'a> {
 
 /// Reads one value. Only its last byte may be a line feed.
 pub fn scan(text: &str) -> Result<Scanned<'_>, Unreadable> {
-    let mut scanner = Scanner {
-        text,
-        ..Scanner::default()
-    };
+    let mut scanner = Scanner::new(text);
     let json = scanner.value(0)?;
     scanner.skip_space();
     if scanner.at < text.len() {
@@ -54,13 +51,8 @@ pub fn scan(text: &str) -> Result<Scanned<'_>, Unreadable> {
 
 /// The members that an object begins with, for text that is cut short or goes wrong later.
 pub fn leading_members(text: &str) -> Json<'_> {
-    let (mut scanner, mut members) = (
-        Scanner {
-            text,
-            ..Scanner::default()
-        },
-        Vec::new(),
-    );
+    let mut scanner = Scanner::new(text);
+    let mut members = Vec::new();
     if scanner.take(b'{') {
         while let Ok(member) = scanner.member(1)
             && scanner.take(b',')
@@ -77,7 +69,9 @@ pub fn leading_members(text: &str) -> Json<'_> {
 #[derive(Default)]
 struct Scanner<'a> {
     text: &'a str,
+    /// The offset of the next byte to read.
     at: usize,
+    /// How many keys are in memory, which [`MAX_KEYS`] limits.
     keys: usize,
     repeats_key: bool,
     /// `text[..copied]` with its replacements.
@@ -86,21 +80,24 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            ..Self::default()
+        }
+    }
+
     fn value(&mut self, depth: usize) -> Result<Json<'a>, Unreadable> {
         self.skip_space();
-        let (start, mut members) = (self.at, None);
+        let start = self.at;
+        let mut members = None;
         match self.peek() {
             Some(b'{' | b'[') if depth == MAX_DEPTH => return Err(Unreadable::TooComplex),
             Some(b'{') => members = self.object(depth + 1)?,
             Some(b'[') => self.list(b']', |scanner| scanner.item(depth + 1))?,
             Some(b'"') => self.string()?,
             Some(b'-' | b'0'..=b'9') => self.number()?,
-            _ => {
-                let word = ["true", "false", "null"]
-                    .into_iter()
-                    .find(|word| self.rest().starts_with(word.as_bytes()));
-                self.at += word.ok_or(Unreadable::Malformed)?.len();
-            }
+            _ => self.literal()?,
         }
         Ok(Json {
             text: &self.text[start..self.at],
@@ -108,10 +105,22 @@ impl<'a> Scanner<'a> {
         })
     }
 
+    fn literal(&mut self) -> Result<(), Unreadable> {
+        for word in ["true", "false", "null"] {
+            if self.rest().starts_with(word.as_bytes()) {
+                self.at += word.len();
+                return Ok(());
+            }
+        }
+        Err(Unreadable::Malformed)
+    }
+
+    /// Reads an object, and gives its members if it lies within [`KEPT_DEPTH`].
     fn object(&mut self, depth: usize) -> Result<Option<Vec<Member<'a>>>, Unreadable> {
         let mut members = Vec::new();
         self.list(b'}', |scanner| {
-            scanner.member(depth).map(|member| members.push(member))
+            members.push(scanner.member(depth)?);
+            Ok(())
         })?;
         self.repeats_key |= has_repeat(members.iter().map(|member| unquote(member.key)));
         if depth <= KEPT_DEPTH {
@@ -121,7 +130,7 @@ impl<'a> Scanner<'a> {
         Ok(None)
     }
 
-    /// Nothing in an array is kept.
+    /// Reads an item of an array. Its members are not kept, so its keys stop counting once it is read.
     fn item(&mut self, depth: usize) -> Result<(), Unreadable> {
         let keys = self.keys;
         self.value(depth)?;
@@ -166,13 +175,14 @@ impl<'a> Scanner<'a> {
     fn string(&mut self) -> Result<(), Unreadable> {
         self.at += 1;
         loop {
-            let run = &self.rest()
-                [..memchr::memchr2(b'"', b'\\', self.rest()).ok_or(Unreadable::Malformed)?];
-            // No early exit, so that the compiler checks many bytes at a time.
-            if run
+            let rest = self.rest();
+            let run_len = memchr::memchr2(b'"', b'\\', rest).ok_or(Unreadable::Malformed)?;
+            let run = &rest[..run_len];
+            // Unlike `any`, a fold has no early exit, so the compiler can check many bytes at a time.
+            let has_unusual_byte = run
                 .iter()
-                .fold(false, |odd, byte| odd | !(b' '..0x80).contains(byte))
-            {
+                .fold(false, |found, byte| found | !(b' '..0x80).contains(byte));
+            if has_unusual_byte {
                 self.unusual_run(run)?;
             }
             self.at += run.len() + 1;
@@ -183,7 +193,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Python's `splitlines` and Node's `readline`, among others, end a line at these characters.
+    /// Refuses control characters in a run of a string, and respells Unicode's line separators: Python's `splitlines`
+    /// and Node's `readline`, among others, end a line at them.
     fn unusual_run(&mut self, run: &[u8]) -> Result<(), Unreadable> {
         require(run.iter().fold(true, |plain, &byte| plain & (byte >= b' ')))?;
         for offset in memchr::memchr2_iter(0xc2, 0xe2, run) {
@@ -204,10 +215,10 @@ impl<'a> Scanner<'a> {
         }
         let start = self.at - 1;
         self.at = start + 6;
-        match (
-            self.code_unit(start).ok_or(Unreadable::Malformed)?,
-            self.code_unit(self.at),
-        ) {
+        let unit = self.code_unit(start).ok_or(Unreadable::Malformed)?;
+        let next_unit = self.code_unit(self.at);
+        match (unit, next_unit) {
+            // A whole surrogate pair.
             (0xd800..0xdc00, Some(0xdc00..0xe000)) => self.at += 6,
             // Half a pair, as JavaScript leaves when it cuts text. Readers keep, drop, replace or refuse it.
             (0xd800..0xe000, _) => self.respell(start, 6, r"\ufffd"),
@@ -216,11 +227,14 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// The UTF-16 code unit of the `\uXXXX` escape at the offset `at`, if one is there.
     fn code_unit(&self, at: usize) -> Option<u32> {
         let digits = self.text.as_bytes().get(at..at + 6)?.strip_prefix(br"\u")?;
-        digits.iter().try_fold(0, |unit, &digit| {
-            Some(unit * 16 + char::from(digit).to_digit(16)?)
-        })
+        let mut unit = 0;
+        for &digit in digits {
+            unit = unit * 16 + char::from(digit).to_digit(16)?;
+        }
+        Some(unit)
     }
 
     fn number(&mut self) -> Result<(), Unreadable> {
@@ -250,7 +264,7 @@ impl<'a> Scanner<'a> {
 
     fn skip_space(&mut self) {
         while let Some(byte @ (b' ' | b'\t' | b'\n' | b'\r')) = self.peek() {
-            // To JSON it is a space, and to many line readers the start of another message.
+            // A carriage return is a space to JSON, but many line readers start another message after it.
             if byte == b'\r' {
                 self.respell(self.at, 1, "");
             }
@@ -259,8 +273,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn respell(&mut self, at: usize, length: usize, replacement: &str) {
-        self.respelled
-            .extend([&self.text[self.copied..at], replacement]);
+        self.respelled.push_str(&self.text[self.copied..at]);
+        self.respelled.push_str(replacement);
         self.copied = at + length;
     }
 
@@ -286,10 +300,16 @@ impl<'a> Scanner<'a> {
 }
 
 fn require(condition: bool) -> Result<(), Unreadable> {
-    condition.then_some(()).ok_or(Unreadable::Malformed)
+    if condition {
+        Ok(())
+    } else {
+        Err(Unreadable::Malformed)
+    }
 }
 
-/// Compares keyed hashes: the sender cannot aim for a collision, and one by chance would only refuse a message.
+/// Whether any name comes twice.
+///
+/// This compares keyed hashes: the sender cannot aim for a collision, and one by chance would only refuse a message.
 pub fn has_repeat<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> bool {
     let hasher = RandomState::new();
     let mut hashes: Vec<u64> = names.map(|name| hasher.hash_one(name)).collect();
