@@ -14,7 +14,7 @@ use acpack_launcher::policy::network::Endpoint;
 use acpack_packer::{
     assemble::archive::clean_path,
     fetch::Integrity,
-    npm::{PackageId, package_folder},
+    package_id::{PackageId, package_folder},
     registry::Reference,
 };
 
@@ -80,20 +80,20 @@ pub fn paths(input: &[u8]) -> Option<()> {
             assert_eq!(clean_path(line, 0).unwrap().as_ref(), Some(&path));
             paths.push(path);
         }
-        assert!(
-            (0..3)
-                .filter_map(|strip| clean_path(line, strip).ok()?)
-                .all(|path| stays_beneath(path.as_str()))
-        );
-        assert!(
-            round_trip::<Name>(line)
-                .is_none_or(|name| stays_beneath(name.as_str()) && !line.contains('/'))
-        );
-        assert!(
-            round_trip::<PackageId>(line)
-                .is_none_or(|id| stays_beneath(&id.name) && !id.version.contains('/'))
-        );
-        assert!(package_folder(line).is_none_or(|folder| line.starts_with(&format!("{folder}/"))));
+        for strip in 0..3 {
+            if let Ok(Some(path)) = clean_path(line, strip) {
+                assert!(stays_beneath(path.as_str()));
+            }
+        }
+        if let Some(name) = round_trip::<Name>(line) {
+            assert!(stays_beneath(name.as_str()) && !line.contains('/'));
+        }
+        if let Some(id) = round_trip::<PackageId>(line) {
+            assert!(stays_beneath(&id.name) && !id.version.contains('/'));
+        }
+        if let Some(folder) = package_folder(line) {
+            assert!(line.starts_with(&format!("{folder}/")));
+        }
         assert!(!printable(line).contains(char::is_control));
         if let Some(template) = round_trip::<Template>(line) {
             // A folder's own name is never expanded in its turn.
@@ -119,12 +119,8 @@ pub fn paths(input: &[u8]) -> Option<()> {
 
 /// Each line as a host, a pattern, a scope, an endpoint, an image's reference and a digest.
 pub fn hosts(input: &[u8]) -> Option<()> {
-    let lines = || {
-        str::from_utf8(input)
-            .into_iter()
-            .flat_map(str::lines)
-            .take(16)
-    };
+    let text = str::from_utf8(input).ok()?;
+    let lines = || text.lines().take(16);
     let hosts: Vec<_> = lines().filter_map(|line| normal_host(line).ok()).collect();
     assert!(
         hosts
@@ -155,10 +151,10 @@ pub fn hosts(input: &[u8]) -> Option<()> {
                 labels == own
             };
             for port in [22, 80, 443, 8443] {
-                let open = pattern
-                    .port
-                    .map_or(vec![80, 443], |own| vec![own])
-                    .contains(&port);
+                let open = match pattern.port {
+                    Some(own) => port == own,
+                    None => [80, 443].contains(&port),
+                };
                 assert_eq!(
                     pattern.matches(host, port),
                     covered && open,

@@ -18,11 +18,14 @@ use acpack_packer::{
     assemble::{
         Window,
         archive::{self, Member},
+        budget::MAX_EXPANDED_BYTES,
         platform::{check_startable, native_targets},
     },
-    manifest::{Manifest, Text},
-    npm::{lockfile::Lockfile, settings::Settings},
+    fetch::npmrc::Settings,
+    manifest::Manifest,
+    npm::lockfile::Lockfile,
     registry::login::{Config, Login},
+    text_file::Text,
     transfer,
 };
 use serde_json::Value;
@@ -34,13 +37,14 @@ pub fn catalog(input: &[u8]) -> Option<()> {
     let text = Text::new("file".into(), input).ok()?;
     if let Ok(lockfile) = text.json::<Lockfile>() {
         let npm = toml::from_str("dependencies.a = '1.0.0'").unwrap();
-        let installs = Target::ALL
-            .into_iter()
-            .filter_map(|target| lockfile.installs(&npm, target).ok())
-            .flatten();
-        return installs
-            .map(|install| assert!(stays_beneath(install.folder.as_str())))
-            .reduce(|(), ()| ());
+        let mut installs = Vec::new();
+        for target in Target::ALL {
+            installs.extend(lockfile.installs(&npm, target).unwrap_or_default());
+        }
+        for install in &installs {
+            assert!(stays_beneath(install.folder.as_str()));
+        }
+        return installs.first().map(drop);
     }
     if let Ok(manifest) = Manifest::parse(&text) {
         for profile in Target::ALL.map(|target| manifest.profile(target)) {
@@ -76,7 +80,8 @@ pub fn import(input: &[u8]) -> Option<()> {
         fs::read_dir(folder.path().join("tmp")).map_or(0, Iterator::count),
         0
     );
-    let (pack, mut exported) = (pack?, Vec::new());
+    let pack = pack?;
+    let mut exported = Vec::new();
     transfer::write_tar(&pack, &mut exported).unwrap();
     assert_eq!(
         transfer::read(&exported[..], &store).unwrap().address,
@@ -87,13 +92,14 @@ pub fn import(input: &[u8]) -> Option<()> {
 
 /// A source's archive states no more than the limit, and names nothing outside the pack.
 pub fn unpack(input: &[u8]) -> Option<()> {
-    let (mut file, mut stated) = (tempfile::tempfile().unwrap(), 0);
+    let mut file = tempfile::tempfile().unwrap();
+    let mut stated = 0;
     file.write_all(input).unwrap();
     let read = archive::read(Window::whole(&file).unwrap(), &mut |name, member| {
         assert!(archive::clean_path(name, 0)?.is_none_or(|path| stays_beneath(path.as_str())));
         if let Member::File { size, content, .. } = member {
             stated += size;
-            assert!(stated <= archive::MAX_EXPANDED_BYTES);
+            assert!(stated <= MAX_EXPANDED_BYTES);
             io::copy(&mut content.take(1 << 20), &mut io::sink())?;
         }
         // Passing over a large member is slow, and shows nothing new.
@@ -112,13 +118,14 @@ pub fn agent_json(input: &[u8]) -> Option<()> {
         version,
         distribution,
     } = Text::new("agent.json".into(), input).ok()?.json().ok()?;
-    let binaries = distribution
-        .binary
-        .values()
-        .map(|binary| (&binary.options, Some(&*binary.cmd)));
-    for (options, command) in
-        binaries.chain(distribution.npx.iter().map(|npx| (&npx.options, None)))
-    {
+    let mut starts = Vec::new();
+    for binary in distribution.binary.values() {
+        starts.push((&binary.options, Some(binary.cmd.as_str())));
+    }
+    if let Some(npx) = &distribution.npx {
+        starts.push((&npx.options, None));
+    }
+    for (options, command) in starts {
         let wanted = options.wanted(command, &Wanted::default());
         let start = Start {
             command: wanted.path().ok()?,
@@ -130,10 +137,10 @@ pub fn agent_json(input: &[u8]) -> Option<()> {
             start,
             ..Draft::default()
         };
-        let manifest =
-            Manifest::parse(&Text::new("draft".into(), draft.to_toml().as_bytes()).unwrap())
-                .ok()?;
-        let (profile, folder) = (manifest.profile(Target::LinuxX64), Path::new("/folder"));
+        let text = Text::new("draft".into(), draft.to_toml().as_bytes()).unwrap();
+        let manifest = Manifest::parse(&text).ok()?;
+        let profile = manifest.profile(Target::LinuxX64);
+        let folder = Path::new("/folder");
         let folders = Folders {
             root: folder,
             home: folder,
@@ -161,8 +168,8 @@ pub fn agent_json(input: &[u8]) -> Option<()> {
 pub fn docker_login(input: &[u8]) -> Option<()> {
     const SECRET: &str = "hunter2";
     let text = str::from_utf8(input).ok()?;
-    let quiet = |error: &_| assert!(!format!("{error:#}").contains(SECRET));
-    let config = Config::parse(text).inspect_err(quiet).ok()?;
+    let assert_no_secret = |error: &_| assert!(!format!("{error:#}").contains(SECRET));
+    let config = Config::parse(text).inspect_err(assert_no_secret).ok()?;
     // Any other member could name a helper, which would be run.
     let json = serde_json::from_str::<Value>(text).ok()?;
     let auths = json
@@ -174,7 +181,7 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
         .iter()
         .filter(|(key, _)| key.to_lowercase().contains("a.test"))
         .map(|(_, stored)| stored);
-    match config.login("a.test").inspect_err(quiet).ok()? {
+    match config.login("a.test").inspect_err(assert_no_secret).ok()? {
         Login::Anonymous => return None,
         Login::Basic(header) => assert!(own.next().is_some() && !header.contains(char::is_control)),
         Login::Bearer(token) => {
@@ -215,14 +222,13 @@ pub fn npmrc(input: &[u8]) -> Option<()> {
 
 /// A file can start on a target only as a script or as that target's own kind of executable.
 pub fn executables(head: &[u8]) -> Option<()> {
-    for target in Target::ALL
-        .into_iter()
-        .filter(|&target| check_startable(head, target).is_ok())
-    {
-        let kinds: &[&[u8]] = if target == Target::LinuxX64 {
-            &[b"#!", b"\x7fELF"]
-        } else {
-            &[b"#!", b"\xcf\xfa", b"\xca\xfe"]
+    for target in Target::ALL {
+        if check_startable(head, target).is_err() {
+            continue;
+        }
+        let kinds: &[&[u8]] = match target {
+            Target::LinuxX64 => &[b"#!", b"\x7fELF"],
+            Target::DarwinArm64 | Target::DarwinX64 => &[b"#!", b"\xcf\xfa", b"\xca\xfe"],
         };
         assert!(kinds.iter().any(|magic| head.starts_with(magic)));
     }

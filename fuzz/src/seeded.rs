@@ -12,7 +12,8 @@ fn change(rng: &mut Rng, input: &mut Vec<u8>) {
         let start = rng.usize(..=input.len());
         start..input.len().min(start + rng.usize(..8))
     };
-    let (from, to) = (span(rng), span(rng));
+    let from = span(rng);
+    let to = span(rng);
     let new = if rng.bool() {
         input[from].to_vec()
     } else {
@@ -23,22 +24,24 @@ fn change(rng: &mut Rng, input: &mut Vec<u8>) {
 
 pub fn drive(name: &str, property: Property, rounds: usize) {
     let mut taken = 0;
-    for seed in fs::read_dir(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("seeds")
-            .join(name),
-    )
-    .unwrap()
-    {
-        let (seed, mut rng) = (fs::read(seed.unwrap().path()).unwrap(), Rng::with_seed(1));
+    let seeds = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("seeds")
+        .join(name);
+    for entry in fs::read_dir(seeds).unwrap() {
+        let seed = fs::read(entry.unwrap().path()).unwrap();
+        let mut rng = Rng::with_seed(1);
         for round in 0..rounds {
+            // The first round tries the seed as it is, and each later one makes one to three changes.
+            let changes = round.min(1 + round % 3);
             let mut input = seed.clone();
-            (0..round.min(1 + round % 3)).for_each(|_| change(&mut rng, &mut input));
-            let held = panic::catch_unwind(|| property(&input));
-            taken += held
-                .unwrap_or_else(|_| panic!("the input: {}", input.escape_ascii()))
-                .into_iter()
-                .count();
+            for _ in 0..changes {
+                change(&mut rng, &mut input);
+            }
+            match panic::catch_unwind(|| property(&input)) {
+                Ok(Some(())) => taken += 1,
+                Ok(None) => {}
+                Err(_) => panic!("the input: {}", input.escape_ascii()),
+            }
         }
     }
     assert!(

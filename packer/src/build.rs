@@ -2,7 +2,9 @@
 
 use std::io::{self, BufWriter, Write};
 
-use acpack_format::{Closure, Description, PackRef, Profile, Store, StoredPack, Target, stored};
+use acpack_format::{
+    Closure, Description, Digest, PackRef, Profile, Store, StoredPack, Target, stored,
+};
 use anyhow::{Result, bail};
 
 use crate::{
@@ -52,31 +54,25 @@ pub fn build(
     // A build that finds its pack stored makes no working folder, and so would not sweep.
     store.sweep();
     fetcher.cache.sweep();
-    let verified = |pack: StoredPack| {
-        Ok(Built {
-            closure: pack.verify()?,
-            pack,
-            reused: true,
-        })
-    };
-    let stored = match store.open(address).and_then(verified) {
-        Ok(built) if is_as_locked(provider, target)? => return Ok(built),
-        stored => stored.ok(),
+    let stored = match verified_in_store(store, address) {
+        Some(built) if is_as_locked(provider, target)? => return Ok(built),
+        stored => stored,
     };
 
     let assembly = assemble(provider, target, Purpose::Build, fetcher)?;
     let found = assembly.closure.digest();
     if found != pin.closure {
-        let locked = summary::read(provider.maker())?
-            .remove(&target)
-            .filter(|locked| !locked.parts.is_empty());
-        let differences = locked
-            .map(|locked| summary::differences(&locked.parts, &summary::parts(&assembly.closure)));
+        let differences = match summary::read(provider.maker())?.get(&target) {
+            Some(locked) if !locked.parts.is_empty() => {
+                summary::differences(&locked.parts, &summary::parts(&assembly.closure))
+            }
+            _ => Vec::new(),
+        };
         bail!(
             "the files do not match the pin: their closure is {found}, not {}{}\n\
              Nothing was published. If the change is meant, run: {}",
             pin.closure,
-            terminal::listed(&differences.unwrap_or_default()),
+            terminal::listed(&differences),
             provider.lock_command()
         );
     }
@@ -91,15 +87,32 @@ pub fn build(
     })
 }
 
+/// The stored pack, unless it is absent or damaged.
+fn verified_in_store(store: &Store, address: Digest) -> Option<Built> {
+    let pack = store.open(address).ok()?;
+    let closure = pack.verify().ok()?;
+    Some(Built {
+        pack,
+        closure,
+        reused: true,
+    })
+}
+
 /// Whether the inputs are surely those that were locked. A local source may have changed, unless it is gone.
 fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
+    if !summary::is_current(provider, target)? {
+        return Ok(false);
+    }
     let maker = provider.maker();
-    let mut local = maker
-        .manifest
-        .sources(target)
-        .filter_map(|source| source.path.as_ref());
-    Ok(summary::is_current(provider, target)?
-        && !local.any(|path| maker.local_path(path).is_ok_and(|path| path.exists())))
+    for source in maker.manifest.sources(target) {
+        if let Some(path) = &source.path
+            && let Ok(path) = maker.local_path(path)
+            && path.exists()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn publish(
@@ -125,9 +138,9 @@ fn publish(
     staged.write_metadata(description, profile, closure, &hints)?;
     staged.write_part(stored::CONTENTS, |file| {
         let mut contents = BufWriter::with_capacity(WRITE_BYTES, file);
-        windows
-            .into_iter()
-            .try_for_each(|mut window| io::copy(&mut window, &mut contents).map(drop))?;
+        for mut window in windows {
+            io::copy(&mut window, &mut contents)?;
+        }
         contents.flush()
     })?;
     Ok(staged.publish(description.address())?)

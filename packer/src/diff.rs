@@ -28,32 +28,42 @@ pub struct Change<T> {
     pub to: Option<T>,
 }
 
+/// One of the two packs that are compared.
+pub struct Side<'a> {
+    pub pack: &'a StoredPack,
+    pub closure: &'a Closure,
+}
+
+impl Side<'_> {
+    fn packages(&self) -> Result<BTreeMap<String, String>> {
+        let mut packages = BTreeMap::new();
+        for (folder, package) in inventory::packages(self.pack, self.closure)? {
+            packages.insert(folder, format!("{}@{}", package.name, package.version));
+        }
+        Ok(packages)
+    }
+
+    fn files(&self) -> BTreeMap<String, Entry> {
+        let entries = self.closure.entries().iter();
+        entries
+            .map(|entry| (entry.path().to_string(), entry.clone()))
+            .collect()
+    }
+}
+
 impl Diff {
-    pub fn between(from: (&StoredPack, &Closure), to: (&StoredPack, &Closure)) -> Result<Self> {
-        let packages = |(pack, closure)| -> Result<BTreeMap<String, String>> {
-            let found = inventory::packages(pack, closure)?.into_iter();
-            Ok(found
-                .map(|(folder, package)| (folder, format!("{}@{}", package.name, package.version)))
-                .collect())
-        };
-        let files = |closure: &Closure| {
-            closure
-                .entries()
-                .iter()
-                .map(|entry| (entry.path().to_string(), entry.clone()))
-                .collect()
-        };
-        let mut profile = changes(settings(&from.0.profile), settings(&to.0.profile));
-        // A list's element was keyed by its own value as well.
-        profile.iter_mut().for_each(|change| {
-            change
-                .name
-                .truncate(change.name.find('\0').unwrap_or(usize::MAX))
-        });
+    pub fn between(from: Side, to: Side) -> Result<Self> {
+        let mut profile = changes(settings(&from.pack.profile), settings(&to.pack.profile));
+        for change in &mut profile {
+            // The key of a list's element ends with its value, after a NUL.
+            if let Some(end) = change.name.find('\0') {
+                change.name.truncate(end);
+            }
+        }
         Ok(Self {
             profile,
-            packages: changes(packages(from)?, packages(to)?),
-            files: changes(files(from.1), files(to.1)),
+            packages: changes(from.packages()?, to.packages()?),
+            files: changes(from.files(), to.files()),
         })
     }
 }
@@ -73,27 +83,28 @@ fn changes<T: PartialEq>(
 
 /// Every field of the profile by its dotted name, so that a field added later is compared too.
 fn settings(profile: &Profile) -> BTreeMap<String, String> {
-    let (mut settings, mut ahead) = (BTreeMap::new(), vec![(String::new(), json!(profile))]);
-    while let Some((name, value)) = ahead.pop() {
+    let mut settings = BTreeMap::new();
+    let mut pending = vec![(String::new(), json!(profile))];
+    while let Some((name, value)) = pending.pop() {
         match value {
             Value::Object(fields) => {
-                let dotted = |key| {
-                    if name.is_empty() {
+                for (key, value) in fields {
+                    let dotted = if name.is_empty() {
                         key
                     } else {
                         format!("{name}.{key}")
-                    }
-                };
-                ahead.extend(fields.into_iter().map(|(key, value)| (dotted(key), value)));
+                    };
+                    pending.push((dotted, value));
+                }
             }
             Value::Array(elements) if !ORDERED.contains(&name.as_str()) => {
-                settings.extend(
-                    elements
-                        .iter()
-                        .map(|element| (format!("{name}\0{element}"), element.to_string())),
-                );
+                for element in elements {
+                    settings.insert(format!("{name}\0{element}"), element.to_string());
+                }
             }
-            other => drop(settings.insert(name, other.to_string())),
+            other => {
+                settings.insert(name, other.to_string());
+            }
         }
     }
     settings

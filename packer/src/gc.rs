@@ -46,15 +46,17 @@ pub struct Stale {
 impl Garbage {
     /// Any doubt about the catalog is an error, since it could make a pinned pack look like garbage.
     pub fn find(catalog: &Catalog, store: &Store, cache: &Cache, keep: &[Digest]) -> Result<Self> {
-        // Listed before the catalog is read, so that what is locked and built meanwhile is not on the list.
-        let (mut addresses, mut paths) = (store.addresses()?, entries(&cache.downloads())?);
+        // The store and the cache are listed before the catalog is read, so a pack that is locked and built
+        // meanwhile is never taken for garbage.
+        let mut addresses = store.addresses()?;
+        let mut paths = entries(&cache.downloads())?;
         // The default store serves the built-in catalog too.
         let needed = [pinned(catalog)?, pinned(&Catalog::BuiltIn)?, keep.to_vec()].concat();
         addresses.retain(|address| !needed.contains(address));
         for name in catalog.providers()? {
-            for download in downloads(catalog, &name)
-                .with_context(|| format!("cannot tell what {name} needs"))?
-            {
+            let needed = downloads(catalog, &name)
+                .with_context(|| format!("cannot tell what {name} needs"))?;
+            for download in needed {
                 paths.remove(&cache.path(&download.integrity));
             }
         }
@@ -75,9 +77,9 @@ impl Garbage {
 
     /// Removes it, and what dead processes left half-written.
     pub fn remove(&self, store: &Store, cache: &Cache) -> Result<()> {
-        self.packs
-            .iter()
-            .try_for_each(|pack| store.remove(pack.address))?;
+        for pack in &self.packs {
+            store.remove(pack.address)?;
+        }
         for Stale { path, .. } in &self.downloads {
             scratch::remove_tree(path)
                 .with_context(|| format!("cannot remove {}", path.display()))?;
@@ -89,33 +91,28 @@ impl Garbage {
 }
 
 fn pinned(catalog: &Catalog) -> Result<Vec<Digest>> {
-    let pins = catalog
-        .providers()?
-        .iter()
-        .map(|name| catalog.pins(name))
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(pins
-        .iter()
-        .flat_map(|pins| pins.targets.values())
-        .map(|pin| pin.address)
-        .collect())
+    let mut addresses = Vec::new();
+    for name in catalog.providers()? {
+        let pins = catalog.pins(&name)?;
+        addresses.extend(pins.targets.values().map(|pin| pin.address));
+    }
+    Ok(addresses)
 }
 
 /// The packs that kept sessions are bound to. After an upgrade, no catalog may be able to build them again.
 pub fn in_sessions(state: &Path) -> Result<Vec<Digest>> {
-    let bound =
-        session::folders(state)?
-            .into_iter()
-            .filter_map(|folder| match Record::read(&folder) {
-                // A stray file, or a session that has just been removed.
-                Err(_) if !folder.is_dir() => None,
-                record => Some(
-                    record
-                        .map(|record| record.address)
-                        .with_context(|| format!("mend or remove {}", folder.display())),
-                ),
-            });
-    bound.collect()
+    let mut addresses = Vec::new();
+    for folder in session::folders(state)? {
+        match Record::read(&folder) {
+            Ok(record) => addresses.push(record.address),
+            // This is a stray file, or a session that has just been removed.
+            Err(_) if !folder.is_dir() => {}
+            Err(cause) => {
+                return Err(cause).with_context(|| format!("mend or remove {}", folder.display()));
+            }
+        }
+    }
+    Ok(addresses)
 }
 
 /// All that a build of this provider fetches, for any target.
@@ -124,21 +121,17 @@ fn downloads(catalog: &Catalog, name: &Name) -> Result<Vec<Download>> {
         return Ok(Vec::new());
     }
     let provider = Provider::load(catalog, name)?;
-    let (manifest, lockfile, mut downloads) =
-        (&provider.manifest, provider.npm_lock()?, Vec::new());
+    let manifest = &provider.manifest;
+    let lockfile = provider.npm_lock()?;
+    let mut downloads = Vec::new();
     for &target in &manifest.targets {
-        downloads.extend(
-            manifest
-                .sources(target)
-                .filter_map(|source| source.download()),
-        );
-        if let Some((lockfile, npm)) = lockfile.as_ref().zip(manifest.npm.as_ref()) {
-            downloads.extend(
-                lockfile
-                    .installs(npm, target)?
-                    .into_iter()
-                    .filter_map(|install| install.download),
-            );
+        let sources = manifest.sources(target);
+        downloads.extend(sources.filter_map(|source| source.download()));
+        if let Some(lockfile) = &lockfile
+            && let Some(npm) = &manifest.npm
+        {
+            let installs = lockfile.installs(npm, target)?.into_iter();
+            downloads.extend(installs.filter_map(|install| install.download));
         }
     }
     Ok(downloads)
@@ -163,14 +156,16 @@ fn entries(folder: &Path) -> Result<BTreeSet<PathBuf>> {
         .collect())
 }
 
+/// The bytes of all the files at or beneath `path`, as far as they can be read.
 fn size(path: &Path) -> u64 {
-    let found = WalkDir::new(path)
-        .follow_root_links(false)
-        .into_iter()
-        .flatten()
-        .flat_map(|entry| entry.metadata());
-    found
-        .filter(fs::Metadata::is_file)
-        .map(|file| file.len())
-        .sum()
+    let walk = WalkDir::new(path).follow_root_links(false);
+    let mut bytes = 0;
+    for entry in walk.into_iter().flatten() {
+        if let Ok(metadata) = entry.metadata()
+            && metadata.is_file()
+        {
+            bytes += metadata.len();
+        }
+    }
+    bytes
 }

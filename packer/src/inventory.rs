@@ -6,7 +6,7 @@ use acpack_format::{Closure, Digest, StoredPack};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::npm::package_folder;
+use crate::package_id::package_folder;
 
 const MAX_PACKAGE_JSON_BYTES: u64 = 16 << 20;
 
@@ -17,9 +17,10 @@ pub struct Package {
     pub license: Option<String>,
 }
 
-/// By folder.
+/// The packages of a pack, by the folder that each is installed in.
 pub fn packages(pack: &StoredPack, closure: &Closure) -> Result<BTreeMap<String, Package>> {
-    let (mut packages, mut position) = (BTreeMap::new(), 0);
+    let mut packages = BTreeMap::new();
+    let mut position = 0;
     for file in closure.files() {
         let (folder, name) = file.path.split();
         if name == "package.json"
@@ -34,7 +35,9 @@ pub fn packages(pack: &StoredPack, closure: &Closure) -> Result<BTreeMap<String,
                 "the pack is damaged: {} does not match its digest",
                 file.path
             );
-            packages.extend(describe(&bytes).map(|package| (folder.to_owned(), package)));
+            if let Some(package) = describe(&bytes) {
+                packages.insert(folder.to_owned(), package);
+            }
         }
         position += file.size;
     }
@@ -42,8 +45,8 @@ pub fn packages(pack: &StoredPack, closure: &Closure) -> Result<BTreeMap<String,
 }
 
 fn describe(json: &[u8]) -> Option<Package> {
-    let fields: Value =
-        serde_json::from_str(str::from_utf8(json).ok()?.trim_start_matches('\u{feff}')).ok()?;
+    let json = str::from_utf8(json).ok()?.trim_start_matches('\u{feff}');
+    let fields: Value = serde_json::from_str(json).ok()?;
     let text = |pointer: &str| Some(fields.pointer(pointer)?.as_str()?.to_owned());
     let license = ["/license", "/license/type", "/licenses/0/type"]
         .into_iter()

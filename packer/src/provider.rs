@@ -6,8 +6,9 @@ use acpack_format::{Catalog, Description, Digest, Name, PackPath, Target, shell_
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::{
-    manifest::{Manifest, Text},
+    manifest::Manifest,
     npm::{lockfile::Lockfile, resolve::package_json},
+    text_file::Text,
 };
 
 pub const PACKAGE_JSON: &str = "package.json";
@@ -76,10 +77,8 @@ impl Provider {
     }
 
     pub fn describe(&self, target: Target, closure: Digest) -> Description {
-        let (version, profile) = (
-            self.manifest.version.clone(),
-            self.manifest.profile(target).digest(),
-        );
+        let version = self.manifest.version.clone();
+        let profile = self.manifest.profile(target).digest();
         Description {
             provider: self.name.clone(),
             version,
@@ -124,12 +123,11 @@ impl Provider {
             bail!("a source with a path needs its catalog on disk; name it with --catalog");
         };
         // While a provider is being added, its folder is not there to climb out of.
-        let from_root = path.strip_prefix("../..").map(Path::to_owned);
-        Ok(root.join(from_root.unwrap_or_else(|_| {
-            Catalog::manifest_path(&self.name)
-                .with_file_name("")
-                .join(path)
-        })))
+        if let Ok(from_root) = path.strip_prefix("../..") {
+            return Ok(root.join(from_root));
+        }
+        let folder = Catalog::manifest_path(&self.name).with_file_name("");
+        Ok(root.join(folder).join(path))
     }
 
     /// The npm lock, unless there is none that was resolved from the manifest's present dependencies.
@@ -137,26 +135,34 @@ impl Provider {
         if let Some(text) = &self.resolved {
             return Ok(Some(serde_json::from_str(text)?));
         }
-        let (Some(npm), Some(resolved_from)) = (&self.manifest.npm, self.lock_text(PACKAGE_JSON)?)
-        else {
+        let resolved_from = self.lock_text(PACKAGE_JSON)?;
+        let Some(npm) = &self.manifest.npm else {
             return Ok(None);
         };
-        let mend = |error| {
+        let Some(resolved_from) = resolved_from else {
+            return Ok(None);
+        };
+        let with_remedy = |error| {
             anyhow!(
                 "{error}\nRestore the file, or remove it and run: {}",
                 self.lock_command()
             )
         };
-        if resolved_from.json::<serde_json::Value>().map_err(mend)? != package_json(npm) {
+        if resolved_from
+            .json::<serde_json::Value>()
+            .map_err(with_remedy)?
+            != package_json(npm)
+        {
             return Ok(None);
         }
-        let lockfile = self
-            .lock_text(PACKAGE_LOCK)?
-            .map(|text| text.json::<Lockfile>())
-            .transpose();
-        Ok(lockfile
-            .map_err(mend)?
-            .filter(|lockfile| lockfile.is_for(npm)))
+        let Some(text) = self.lock_text(PACKAGE_LOCK)? else {
+            return Ok(None);
+        };
+        let lockfile: Lockfile = text.json().map_err(with_remedy)?;
+        if !lockfile.is_for(npm) {
+            return Ok(None);
+        }
+        Ok(Some(lockfile))
     }
 
     /// The npm lock, if the manifest has npm packages.
@@ -173,35 +179,32 @@ impl Provider {
     /// The files under `files/` beside the manifest. Text has LF line ends, whatever the checkout gave it.
     pub fn owned_files(&self) -> Result<Vec<(PackPath, Vec<u8>)>> {
         let folder = Catalog::manifest_path(&self.name).with_file_name("files");
-        let read = |path: &PathBuf| -> Result<_> {
-            let inner = path
-                .strip_prefix(&folder)?
-                .to_str()
-                .context("its name is not UTF-8")?
-                .parse()?;
-            let bytes = self.catalog.read(path)?.context("it leads nowhere")?;
-            let text = str::from_utf8(&bytes)
-                .ok()
-                .filter(|text| !text.contains('\0'));
-            Ok((
-                inner,
-                text.map_or_else(
-                    || bytes.to_vec(),
-                    |text| text.replace("\r\n", "\n").into_bytes(),
-                ),
-            ))
+        let mut files = Vec::new();
+        for path in self.catalog.files_beneath(&folder)? {
+            if path.ends_with(".DS_Store") {
+                continue;
+            }
+            let file = self.owned_file(&folder, &path);
+            files.push(file.with_context(|| self.catalog.locate(&path).display().to_string())?);
+        }
+        Ok(files)
+    }
+
+    fn owned_file(&self, folder: &Path, path: &Path) -> Result<(PackPath, Vec<u8>)> {
+        let name = path.strip_prefix(folder)?.to_str();
+        let pack_path = name.context("its name is not UTF-8")?.parse()?;
+        let bytes = self.catalog.read(path)?.context("it leads nowhere")?;
+        let content = match str::from_utf8(&bytes) {
+            Ok(text) if !text.contains('\0') => text.replace("\r\n", "\n").into_bytes(),
+            _ => bytes.to_vec(),
         };
-        let paths = self.catalog.files_beneath(&folder)?;
-        let owned = paths.iter().filter(|path| !path.ends_with(".DS_Store"));
-        owned
-            .map(|path| read(path).with_context(|| self.catalog.locate(path).display().to_string()))
-            .collect()
+        Ok((pack_path, content))
     }
 }
 
 fn read_text(catalog: &Catalog, path: &Path) -> Result<Option<Text>> {
-    catalog
-        .read(path)?
-        .map(|bytes| Text::new(catalog.locate(path), &bytes))
-        .transpose()
+    let Some(bytes) = catalog.read(path)? else {
+        return Ok(None);
+    };
+    Ok(Some(Text::new(catalog.locate(path), &bytes)?))
 }

@@ -9,7 +9,7 @@ use crate::{
     fetch::http,
     inventory::{self, Package},
     manifest::Source,
-    npm::package_folder,
+    package_id::package_folder,
     provider::Provider,
 };
 
@@ -24,20 +24,20 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
     // Only a manifest knows the sources, and only one that pins this very pack describes it.
     if catalog.status_of(provider, pack.address)?.is_some() {
         let provider = Provider::load(catalog, provider)?;
-        components.extend(
-            provider
-                .maker()
-                .manifest
-                .sources(*target)
-                .map(|each| source(each, version)),
-        );
+        for source in provider.maker().manifest.sources(*target) {
+            components.push(source_component(source, version));
+        }
     }
     let packages = inventory::packages(pack, closure)?;
-    components.extend(packages.iter().map(|(folder, each)| package(folder, each)));
-    let in_package = |file: &FileEntry| {
-        package_folder(file.path.as_str()).is_some_and(|folder| packages.contains_key(folder))
-    };
-    components.extend(closure.files().filter(|each| !in_package(each)).map(file));
+    for (folder, package) in &packages {
+        components.push(package_component(folder, package));
+    }
+    for file in closure.files() {
+        let folder = package_folder(file.path.as_str());
+        if folder.is_none_or(|folder| !packages.contains_key(folder)) {
+            components.push(file_component(file));
+        }
+    }
 
     let parts: Vec<&Value> = components
         .iter()
@@ -71,7 +71,7 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
     }))
 }
 
-fn source(source: &Source, pack_version: &str) -> Value {
+fn source_component(source: &Source, pack_version: &str) -> Value {
     let version = source
         .version
         .as_ref()
@@ -82,7 +82,8 @@ fn source(source: &Source, pack_version: &str) -> Value {
         "name": source.name,
         "version": version.map_or(pack_version, String::as_str),
     });
-    if let Some((algorithm, hex)) = source.integrity.map(|integrity| integrity.parts()) {
+    if let Some(integrity) = source.integrity {
+        let (algorithm, hex) = integrity.parts();
         component["hashes"] = json!([{ "alg": algorithm.replace("sha", "SHA-"), "content": hex }]);
     }
     if let Some(id) = &source.npm {
@@ -95,27 +96,29 @@ fn source(source: &Source, pack_version: &str) -> Value {
     component
 }
 
-fn package(
-    folder: &str,
-    Package {
+fn package_component(folder: &str, package: &Package) -> Value {
+    let Package {
         name,
         version,
         license,
-    }: &Package,
-) -> Value {
+    } = package;
+    // A licence is given by name, since packages write anything there and an id must be on SPDX's list.
+    let licenses = match license {
+        Some(name) => json!([{ "license": { "name": name } }]),
+        None => json!([]),
+    };
     json!({
         "type": "library",
         "bom-ref": format!("package:{folder}"),
         "name": name,
         "version": version,
         "purl": purl(name, version),
-        // By name, since packages write anything there and an id must be on SPDX's list.
-        "licenses": Vec::from_iter(license.iter().map(|name| json!({ "license": { "name": name } }))),
+        "licenses": licenses,
         "evidence": { "occurrences": [{ "location": folder }] },
     })
 }
 
-fn file(FileEntry { path, sha256, .. }: &FileEntry) -> Value {
+fn file_component(FileEntry { path, sha256, .. }: &FileEntry) -> Value {
     json!({
         "type": "file",
         "bom-ref": format!("file:{path}"),

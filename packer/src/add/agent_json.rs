@@ -1,6 +1,6 @@
 //! An `agent.json` of the ACP registry.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, slice};
 
 use acpack_format::{Target, catalog::read_file, profile::Variable};
 use anyhow::{Context, Result, ensure};
@@ -8,11 +8,11 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    Adding,
+    adding::Adding,
     draft::{Draft, literal},
     start::Wanted,
 };
-use crate::{fetch::Integrity, manifest::Text};
+use crate::{fetch::Integrity, text_file::Text};
 
 #[derive(Deserialize)]
 pub struct Agent {
@@ -49,15 +49,29 @@ pub struct Options {
     pub env: Option<BTreeMap<Variable, String>>,
 }
 
+impl Distribution {
+    /// The binary of each target that has one.
+    fn binaries(&self) -> Vec<(Target, &Binary)> {
+        let mut binaries = Vec::new();
+        for target in Target::ALL {
+            let is_for_target = |key: &str| key.trim().eq_ignore_ascii_case(platform(target));
+            if let Some((_, binary)) = self.binary.iter().find(|(key, _)| is_for_target(key)) {
+                binaries.push((target, binary));
+            }
+        }
+        binaries
+    }
+}
+
 impl Options {
-    /// What the person typed goes before what the registry says.
+    /// A command that the user typed replaces the registry's command and arguments.
     pub fn wanted(&self, command: Option<&str>, typed: &Wanted) -> Wanted {
-        let env = self
-            .env
-            .iter()
-            .flatten()
-            .map(|(name, value)| (name.to_string(), literal(value)))
-            .collect();
+        let mut env = BTreeMap::new();
+        if let Some(variables) = &self.env {
+            for (name, value) in variables {
+                env.insert(name.to_string(), literal(value));
+            }
+        }
         if typed.command.is_some() {
             return Wanted {
                 env,
@@ -72,16 +86,13 @@ impl Options {
     }
 }
 
-fn platform(target: Target) -> String {
-    format!(
-        "{}-{}",
-        target.os(),
-        if target.cpu() == "x64" {
-            "x86_64"
-        } else {
-            "aarch64"
-        }
-    )
+/// The ACP registry's name for a target.
+fn platform(target: Target) -> &'static str {
+    match target {
+        Target::DarwinArm64 => "darwin-aarch64",
+        Target::DarwinX64 => "darwin-x86_64",
+        Target::LinuxX64 => "linux-x86_64",
+    }
 }
 
 pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
@@ -90,21 +101,15 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
         "--acp-registry takes a file; download the agent.json first"
     );
     let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let Agent {
-        version,
-        distribution: Distribution { binary, npx },
-    } = Text::new(path.to_owned(), &bytes)?.json()?;
-    let binary_for = |target| {
-        binary
-            .iter()
-            .find(|(key, _)| key.trim().eq_ignore_ascii_case(&platform(target)))
-    };
-    let binaries: Vec<_> = Target::ALL
-        .into_iter()
-        .filter_map(|target| Some((target, binary_for(target)?.1)))
-        .collect();
-    if let Some(Npx { package, options }) = npx.filter(|_| binaries.len() < Target::ALL.len()) {
-        return adding.npm(&[package], &options.wanted(None, typed));
+    let agent: Agent = Text::new(path.to_owned(), &bytes)?.json()?;
+    let binaries = agent.distribution.binaries();
+    if binaries.len() < Target::ALL.len()
+        && let Some(npx) = &agent.distribution.npx
+    {
+        return adding.npm(
+            slice::from_ref(&npx.package),
+            &npx.options.wanted(None, typed),
+        );
     }
     let platforms = Target::ALL.map(platform).join(", ");
     ensure!(
@@ -113,20 +118,11 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
         path.display()
     );
 
-    let mut draft = adding.draft(version.trim());
-    for (
-        target,
-        Binary {
-            archive,
-            sha256,
-            cmd,
-            options,
-        },
-    ) in binaries
-    {
-        let wanted = options.wanted(Some(cmd), typed);
+    let mut draft = adding.draft(agent.version.trim());
+    for (target, binary) in binaries {
+        let wanted = binary.options.wanted(Some(&binary.cmd), typed);
         let mut single = adding
-            .download(archive, *sha256, &wanted)
+            .download(&binary.archive, binary.sha256, &wanted)
             .with_context(|| platform(target))?;
         single.sources[0].insert(1, ("targets", vec![target.to_string()].into()));
         draft.sources.append(&mut single.sources);
@@ -134,19 +130,20 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
         draft.node |= single.node;
         draft.start_for.insert(target, single.start);
     }
-    draft.start = draft
-        .start_for
-        .values()
-        .next_back()
-        .cloned()
-        .unwrap_or_default();
-    // A target's own table can add a variable but not take one away.
-    draft.start.env.retain(|name, value| {
-        draft
-            .start_for
-            .values()
-            .all(|start| start.env.get(name) == Some(value))
-    });
-    draft.start_for.retain(|_, start| *start != draft.start);
+    share_start(&mut draft);
     Ok(draft)
+}
+
+/// Makes the last target's start the default, and keeps a start of their own only for the targets that differ.
+fn share_start(draft: &mut Draft) {
+    let starts = &mut draft.start_for;
+    let mut shared = starts.values().next_back().cloned().unwrap_or_default();
+    // A target's own table can add a variable but not take one away.
+    for start in starts.values() {
+        shared
+            .env
+            .retain(|name, value| start.env.get(name) == Some(value));
+    }
+    starts.retain(|_, start| *start != shared);
+    draft.start = shared;
 }

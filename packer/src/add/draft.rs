@@ -48,31 +48,24 @@ impl Draft {
         text += "# Once people have approved it, write \"qualified\": a bare `pack build` then builds it.\n";
         text += &line("status", "candidate");
         if !self.targets.is_empty() {
-            text += &line(
-                "targets",
-                self.targets
-                    .iter()
-                    .map(Target::to_string)
-                    .collect::<Vec<_>>(),
-            );
+            let names: Vec<_> = self.targets.iter().map(Target::to_string).collect();
+            text += &line("targets", names);
         }
         if self.node {
-            text += &format!(
-                "# The pack brings its own Node, as bin/node.\n{}",
-                line("node", NODE)
-            );
+            text += "# The pack brings its own Node, as bin/node.\n";
+            text += &line("node", NODE);
         }
         text += "# Files to leave out, such as \"*.map\".\n";
         text += &line("exclude", self.exclude.clone());
         if !self.dependencies.is_empty() {
-            text += &format!(
-                "\n# Installed in node_modules. No install script runs.\n{}",
-                table("npm.dependencies", &self.dependencies)
-            );
+            text += "\n# Installed in node_modules. No install script runs.\n";
+            text += &table("npm.dependencies", &self.dependencies);
         }
         for source in &self.sources {
             text += "\n[[source]]\n";
-            text.extend(source.iter().map(|(key, value)| line(key, value.clone())));
+            for (key, value) in source {
+                text += &line(key, value.clone());
+            }
         }
         text += "\n# The command is a path inside the pack. It starts in the workspace.\n";
         text += "# In its arguments and variables, ${ACPACK_ROOT} names the pack.\n";
@@ -88,17 +81,17 @@ impl Start {
     fn to_toml(&self, name: &str) -> String {
         // A draft is read back to learn its files, before it has a command.
         let command = self.command.as_ref().map_or("unknown", PackPath::as_str);
-        let env = if self.env.is_empty() {
-            String::new()
-        } else {
-            format!("\n{}", table(&format!("{name}.env"), &self.env))
-        };
-        let hosts = if name == "profile" { HOSTS } else { "" };
-        format!(
-            "[{name}]\n{}{}{hosts}{env}",
-            line("command", command),
-            line("args", self.args.clone())
-        )
+        let mut text = format!("[{name}]\n");
+        text += &line("command", command);
+        text += &line("args", self.args.clone());
+        if name == "profile" {
+            text += HOSTS;
+        }
+        if !self.env.is_empty() {
+            text += "\n";
+            text += &table(&format!("{name}.env"), &self.env);
+        }
+        text
     }
 }
 
@@ -107,11 +100,11 @@ fn line(key: &str, value: impl Into<Value>) -> String {
 }
 
 fn table(name: &str, entries: &BTreeMap<String, String>) -> String {
-    format!("[{name}]\n")
-        + &entries
-            .iter()
-            .map(|(key, value)| line(key, value.as_str()))
-            .collect::<String>()
+    let mut text = format!("[{name}]\n");
+    for (key, value) in entries {
+        text += &line(key, value.as_str());
+    }
+    text
 }
 
 /// A template that expands to just this text.

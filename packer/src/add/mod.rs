@@ -1,5 +1,6 @@
 //! `pack add`: from an agent as it is distributed to a manifest and its lock.
 
+mod adding;
 pub mod agent_json;
 pub mod draft;
 mod packages;
@@ -9,19 +10,15 @@ pub mod start;
 
 use std::path::{Path, PathBuf};
 
-use acpack_format::{Catalog, Name, Pins, Target, scratch::remove_tree};
+use acpack_format::{Catalog, Pins, Target, scratch::remove_tree};
 use anyhow::{Context, Result, ensure};
 use url::Url;
 
-use self::{
-    draft::Draft,
-    start::{Files, Wanted},
-};
+pub use self::adding::Adding;
+use self::{draft::Draft, start::Wanted};
 use crate::{
-    assemble::{Purpose, Spool, gather},
-    fetch::Fetcher,
     lock::{self, replace_file},
-    manifest::{Manifest, Text},
+    manifest::Manifest,
     provider::Provider,
     terminal,
 };
@@ -34,24 +31,11 @@ pub enum Origin {
     AcpRegistry(PathBuf),
 }
 
-pub struct Adding<'a> {
-    /// The catalog's folder.
-    pub root: &'a Path,
-    pub name: &'a Name,
-    pub fetcher: &'a Fetcher,
-    /// Patterns of files to leave out.
-    pub exclude: &'a [String],
-    /// Folders that acpack itself writes to, and that no pack should take in.
-    pub own_folders: Vec<PathBuf>,
-}
-
 impl Adding<'_> {
     /// Writes the manifest and its lock, or neither.
     pub fn add(&self, origin: &Origin, command: &[String]) -> Result<Pins> {
-        let (manifest, lock) = (
-            self.root.join(Catalog::manifest_path(self.name)),
-            self.root.join(Catalog::pins_path(self.name)),
-        );
+        let manifest = self.manifest_path();
+        let lock = self.root.join(Catalog::pins_path(self.name));
         ensure!(
             !manifest.exists(),
             "{} exists already; edit it and run `pack lock`, or take another name",
@@ -72,20 +56,26 @@ impl Adding<'_> {
         } else {
             draft.targets.clone()
         };
+        // The host's target goes first, since the first one must lock.
         targets.sort_by_key(|&target| Ok(target) != Target::host());
         if matches!(origin, Origin::Folder(_)) {
             targets = vec![Target::host()?];
         }
 
-        let new_folders = [&manifest, &lock]
-            .map(|file| file.with_file_name(""))
-            .into_iter()
-            .filter(|folder| !folder.exists());
-        let created: Vec<PathBuf> = new_folders.chain([manifest.clone()]).collect();
+        let mut created = Vec::new();
+        for file in [&manifest, &lock] {
+            let folder = file.with_file_name("");
+            if !folder.exists() {
+                created.push(folder);
+            }
+        }
+        created.push(manifest.clone());
         let added = self.write(&manifest, &draft, &targets);
         if added.is_err() {
             // The failure to report is the first one.
-            created.iter().for_each(|path| drop(remove_tree(path)));
+            for path in created {
+                let _ = remove_tree(&path);
+            }
         }
         added
     }
@@ -109,45 +99,11 @@ impl Adding<'_> {
                 }
             }
         }
-        replace_file(
-            self.root,
-            self.name,
-            &self.root.join("manifests/manifest.schema.json"),
-            &Manifest::schema(),
-        )?;
-        lock::note_install_scripts(&Provider::load(
-            &Catalog::Folder(self.root.to_owned()),
-            self.name,
-        )?)?;
+        let schema = self.root.join("manifests/manifest.schema.json");
+        replace_file(self.root, self.name, &schema, &Manifest::schema())?;
+        let provider = Provider::load(&self.catalog(), self.name)?;
+        lock::note_install_scripts(&provider)?;
         Ok(pins)
-    }
-
-    fn draft(&self, version: &str) -> Draft {
-        Draft {
-            version: version.to_owned(),
-            exclude: self.exclude.to_vec(),
-            ..Draft::default()
-        }
-    }
-
-    fn files(&self, draft: &Draft, npm_lock: Option<String>) -> Result<Files> {
-        let text = Text::new(
-            self.root.join(Catalog::manifest_path(self.name)),
-            draft.to_toml().as_bytes(),
-        )?;
-        let mut provider =
-            Provider::from_text(&Catalog::Folder(self.root.to_owned()), self.name, text)?;
-        provider.resolved = npm_lock;
-        let (spool, target) = (
-            Spool::new(&self.fetcher.cache)?,
-            Target::host().unwrap_or(Target::LinuxX64),
-        );
-        let tree = gather(&provider, target, Purpose::Lock, self.fetcher, &spool)?;
-        Ok(Files {
-            closure: tree.closure()?,
-            tree,
-            spool,
-        })
     }
 }
 

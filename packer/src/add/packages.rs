@@ -6,18 +6,17 @@ use acpack_format::PackPath;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Adding,
+    adding::Adding,
     draft::Draft,
-    start::{NODE_PATH, Wanted, in_pack},
+    start::{Files, NODE_PATH, Wanted, in_pack},
 };
 use crate::{
     manifest::Npm,
     npm::{
-        PackageId,
         lockfile::{Lockfile, Package},
         resolve::{package_json, resolve},
-        split_spec,
     },
+    package_id::{PackageId, split_spec},
     terminal,
 };
 
@@ -50,73 +49,71 @@ impl Adding<'_> {
                 .context("npm left a package out")
         };
 
-        let agent = split_spec(specs.first().context("name a package")?).0;
+        let (agent, _) = split_spec(specs.first().context("name a package")?);
         let mut draft = self.draft(&package(agent)?.version);
         for name in npm.dependencies.into_keys() {
-            let Package {
-                name: real,
-                version,
-                ..
-            } = package(&name)?;
-            let exact = real
-                .as_ref()
-                .map_or_else(|| version.clone(), |real| format!("npm:{real}@{version}"));
+            let package = package(&name)?;
+            let version = &package.version;
+            let exact = match &package.name {
+                Some(real_name) => format!("npm:{real_name}@{version}"),
+                None => version.clone(),
+            };
             draft.dependencies.insert(name, exact);
         }
         let mut wanted = wanted.clone();
         if wanted.command.is_none() {
-            wanted.command = Some(format!(
-                "node_modules/{agent}/{}",
-                main_program(agent, package(agent)?)?
-            ));
+            let program = main_program(agent, package(agent)?)?;
+            wanted.command = Some(format!("node_modules/{agent}/{program}"));
         }
         let files = self.files(&draft, Some(resolved))?;
         draft.start = files.start(&wanted)?;
-
-        let (command, node): (PackPath, PackPath) = (
-            draft.start.command.take().context("no command")?,
-            NODE_PATH.parse()?,
-        );
-        let places = ["", "node_modules/.bin/", &format!("node_modules/{agent}/")];
-        let program = places
-            .iter()
-            .find_map(|place| files.find(&format!("{place}{command}").parse().ok()?));
-        draft.node = program
-            .as_ref()
-            .map_or(["node", NODE_PATH].contains(&command.as_str()), |path| {
-                files.is_for_node(path)
-            });
-        if let Some(script) = program.as_ref().filter(|_| draft.node) {
-            // Its own #! line would find the host's Node.
-            draft.start.args.insert(0, in_pack(script));
-        }
-        draft.start.command = Some(if draft.node {
-            node
-        } else {
-            program.unwrap_or(command)
-        });
+        locate_command(&mut draft, &files, agent)?;
         draft.targets = files.targets_of(&draft.start);
         Ok(draft)
     }
 }
 
+/// Finds the draft's command among the packages. A script for Node is then started by the pack's own Node.
+fn locate_command(draft: &mut Draft, files: &Files, agent: &str) -> Result<()> {
+    let command = draft.start.command.take().context("no command")?;
+    let folders = ["", "node_modules/.bin/", &format!("node_modules/{agent}/")];
+    let program = folders.iter().find_map(|folder| {
+        let path = format!("{folder}{command}").parse().ok()?;
+        files.find(&path)
+    });
+    let node: PackPath = NODE_PATH.parse()?;
+    draft.start.command = Some(match program {
+        Some(script) if files.is_for_node(&script) => {
+            // The script's own #! line would find the host's Node.
+            draft.start.args.insert(0, in_pack(&script));
+            draft.node = true;
+            node
+        }
+        Some(program) => program,
+        None if ["node", NODE_PATH].contains(&command.as_str()) => {
+            draft.node = true;
+            node
+        }
+        None => command,
+    });
+    Ok(())
+}
+
 /// The program that `npx` would run.
 fn main_program<'a>(name: &str, package: &'a Package) -> Result<&'a str> {
-    let mut programs = package.bin.values();
-    let only = programs
-        .next()
-        .filter(|first| programs.all(|other| other == *first));
-    match only.or_else(|| package.bin.get(name.rsplit('/').next()?)) {
-        Some(program) => Ok(program),
-        None if package.bin.is_empty() => {
-            bail!("{name} declares no program; name the command after --")
-        }
-        None => {
-            let commands: Vec<_> = package.bin.keys().cloned().collect();
-            bail!(
-                "{name} has several programs; name one after --:{}",
-                terminal::listed(&commands)
-            )
-        }
+    let Some(first) = package.bin.values().next() else {
+        bail!("{name} declares no program; name the command after --");
+    };
+    if package.bin.values().all(|program| program == first) {
+        return Ok(first);
     }
+    let unscoped = name.rsplit('/').next().unwrap_or_default();
+    if let Some(program) = package.bin.get(unscoped) {
+        return Ok(program);
+    }
+    let commands: Vec<_> = package.bin.keys().cloned().collect();
+    bail!(
+        "{name} has several programs; name one after --:{}",
+        terminal::listed(&commands)
+    )
 }

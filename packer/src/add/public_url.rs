@@ -32,11 +32,9 @@ fn is_harmless(name: &str, value: &str) -> bool {
         REVISION_NAMES.contains(&name) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_time =
         value.len() <= "20260926013000".len() && value.bytes().all(|byte| byte.is_ascii_digit());
-    !SECRET_NAMES
-        .iter()
-        .any(|part| name.to_ascii_lowercase().contains(part))
-        && is_words(name)
-        && (is_commit || is_time || is_words(value))
+    let lower_case = name.to_ascii_lowercase();
+    let is_secret_name = SECRET_NAMES.iter().any(|part| lower_case.contains(part));
+    !is_secret_name && is_words(name) && (is_commit || is_time || is_words(value))
 }
 
 /// Whether it reads as names and versions do, with no long run of letters and digits at random.
@@ -45,7 +43,8 @@ fn is_words(text: &str) -> bool {
         .all(|run| {
             let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
             let is_word = run.bytes().all(|byte| byte.is_ascii_alphabetic()) && capitals <= 2;
-            run.len() <= if is_word { 16 } else { 8 }
+            let longest = if is_word { 16 } else { 8 };
+            run.len() <= longest
         })
 }
 

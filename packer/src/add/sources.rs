@@ -7,11 +7,11 @@ use std::{
 };
 
 use acpack_format::PackPath;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use toml::Value;
 use url::Url;
 
-use super::{Adding, draft::Draft, public_url::public, start::Wanted};
+use super::{adding::Adding, draft::Draft, public_url::public, start::Wanted};
 use crate::{
     assemble::{
         Window,
@@ -63,19 +63,16 @@ impl Adding<'_> {
                 "{name} is left out, as it may hold secrets; see `exclude` in the manifest"
             ));
         }
-        // These change by themselves, so a pin that took them in would not hold.
-        let changing = [self.root.join("manifests"), self.root.join("closures")].into_iter();
-        for path in changing.chain(self.own_folders.clone()) {
-            let inner = real_path(&path)?
-                .strip_prefix(&folder)
-                .ok()
-                .and_then(Path::to_str)
-                .map(globset::escape);
-            draft.exclude.extend(
-                inner
-                    .filter(|inner| !inner.is_empty())
-                    .map(|inner| format!("{inner}/")),
-            );
+        // acpack itself changes these folders, so a pin that covered them would soon be stale.
+        let catalog_folders = [self.root.join("manifests"), self.root.join("closures")];
+        for path in catalog_folders.iter().chain(&self.own_folders) {
+            let path = real_path(path)?;
+            if let Ok(inner) = path.strip_prefix(&folder)
+                && let Some(inner) = inner.to_str()
+                && !inner.is_empty()
+            {
+                draft.exclude.push(format!("{}/", globset::escape(inner)));
+            }
         }
         self.files(&draft, None)?.complete(&mut draft, wanted)?;
         Ok(draft)
@@ -109,7 +106,10 @@ impl Adding<'_> {
                 integrity,
                 self.fetcher.open(&Download { remote, integrity })?,
             ),
-            None => self.fetcher.first_sight(&remote)?,
+            None => {
+                let cached = self.fetcher.fetch_unpinned(&remote)?;
+                (cached.integrity, cached.file)
+            }
         };
         let name = url
             .path()
@@ -135,60 +135,40 @@ impl Adding<'_> {
         wanted: &Wanted,
     ) -> Result<Draft> {
         let mut draft = self.with_source(vec![origin, ("integrity", integrity.to_string().into())]);
-        let (bytes, command) = (Window::whole(file)?, wanted.path()?);
-        draft.sources[0].extend(match Format::of(&bytes)? {
-            Format::Plain => vec![("file", file_name(&bytes.first(64)?, name, command)?)],
+        let bytes = Window::whole(file)?;
+        let command = wanted.path()?;
+        let keys = &mut draft.sources[0];
+        match Format::of(&bytes)? {
+            Format::Plain => keys.push(("file", file_name(&bytes.first(64)?, name, command)?)),
             Format::OneFile(compression) => {
-                let stem = name
-                    .rsplit_once('.')
-                    .filter(|(_, ending)| ["gz", "zst", "bz2"].contains(ending));
-                let name = file_name(
-                    &compression.head(&bytes)?,
-                    stem.map_or(name, |(stem, _)| stem),
-                    command,
-                )?;
-                vec![("file", name), ("decompress", true.into())]
+                let stem = match name.rsplit_once('.') {
+                    Some((stem, "gz" | "zst" | "bz2")) => stem,
+                    _ => name,
+                };
+                let head = compression.head(&bytes)?;
+                keys.push(("file", file_name(&head, stem, command)?));
+                keys.push(("decompress", true.into()));
             }
-            Format::Tar(_) | Format::Zip => Vec::from_iter(
-                self.drops_root(bytes, command)?
-                    .then(|| ("strip", 1.into())),
-            ),
-        });
+            Format::Tar(_) | Format::Zip => {
+                if self.should_strip_root(bytes, command)? {
+                    keys.push(("strip", 1.into()));
+                }
+            }
+        }
         let files = self.files(&draft, None)?;
         files.complete(&mut draft, wanted)?;
         draft.targets = files.targets_of(&draft.start);
         Ok(draft)
     }
 
-    /// Whether everything lies in one folder, and the person has written paths without it.
-    fn drops_root(&self, bytes: Window, command: Option<PackPath>) -> Result<bool> {
-        let (mut root, mut drops) = (None, false);
-        archive::read(bytes, &mut |name, member| {
-            let Some(path) = clean_path(name, 0)? else {
-                return Ok(ControlFlow::Continue(()));
-            };
-            let top = path
-                .as_str()
-                .split_once('/')
-                .map(|(top, _)| format!("{top}/"));
-            let leads_to = |command: &PackPath| match member {
-                Member::Symlink(_) => Path::new(command.as_str()).starts_with(&path),
-                _ => *command == path,
-            };
-            drops = top.is_some_and(|top| *root.get_or_insert(top.clone()) == top)
-                && !command.as_ref().is_some_and(leads_to);
-            Ok(if drops {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            })
-        })?;
-        let names_root = |root: String| {
-            self.exclude
-                .iter()
-                .any(|pattern| pattern.trim_start_matches("./").starts_with(&root))
+    /// Whether everything lies in one folder, and the user has written the command and the patterns without it.
+    fn should_strip_root(&self, bytes: Window, command: Option<PackPath>) -> Result<bool> {
+        let Some(root) = single_root(bytes, command)? else {
+            return Ok(false);
         };
-        Ok(drops && !root.is_some_and(names_root))
+        let prefix = format!("{root}/");
+        let names_root = |pattern: &String| pattern.trim_start_matches("./").starts_with(&prefix);
+        Ok(!self.exclude.iter().any(names_root))
     }
 
     fn with_source(&self, mut keys: Vec<(&'static str, Value)>) -> Draft {
@@ -201,26 +181,20 @@ impl Adding<'_> {
 
     /// A source's `path`. One inside the catalog is relative, so that the catalog can move.
     fn reference(&self, path: &Path) -> Result<Value> {
-        let relative = path
-            .strip_prefix(real_path(self.root)?)
-            .map(|inner| Path::new("../..").join(inner));
-        Ok(relative
-            .as_deref()
-            .unwrap_or(path)
-            .to_str()
-            .context("the path is not UTF-8")?
-            .into())
+        let path = match path.strip_prefix(real_path(self.root)?) {
+            Ok(inner) => Path::new("../..").join(inner),
+            Err(_) => path.to_owned(),
+        };
+        let text = path.to_str().context("the path is not UTF-8")?;
+        Ok(text.into())
     }
 }
 
 /// What a single file is called in the pack. It is the command, unless it is a script for the command `node`.
 fn file_name(head: &[u8], own: &str, command: Option<PackPath>) -> Result<Value> {
     let is_native = native_targets(head).is_some();
-    if !is_native
-        && command
-            .as_ref()
-            .is_some_and(|command| command.as_str() == "node")
-    {
+    let is_node_command = command.as_ref().map(PackPath::as_str) == Some("node");
+    if !is_native && is_node_command {
         return Ok(own.into());
     }
     ensure!(
@@ -231,34 +205,56 @@ fn file_name(head: &[u8], own: &str, command: Option<PackPath>) -> Result<Value>
     Ok(command.as_ref().map_or(own, PackPath::as_str).into())
 }
 
+/// Rewrites a pattern that starts with the folder, so that it matches from the top of the pack.
 /// A shell completes a path with the folder before it, and a pattern that kept that would leave nothing out.
 fn from_top(pattern: &str, typed: &Path, folder: &Path) -> String {
     let undotted = |path: &Path| path.strip_prefix(".").unwrap_or(path).to_owned();
-    let (path, typed) = (undotted(pattern.as_ref()), undotted(typed));
+    let path = undotted(pattern.as_ref());
+    let typed = undotted(typed);
     // A folder may hold another of its own name.
     let is_inner = typed.is_relative() && !typed.starts_with("..") && folder.join(&typed).exists();
-    let inner = path
-        .strip_prefix(folder)
-        .ok()
-        .or(path.strip_prefix(&typed).ok().filter(|_| !is_inner));
-    let inner = inner.filter(|inner| !inner.as_os_str().is_empty());
-    inner.map_or_else(
-        || pattern.to_owned(),
-        |inner| format!("./{}", inner.display()),
-    )
+    let inner = match path.strip_prefix(folder) {
+        Err(_) if !is_inner => path.strip_prefix(&typed),
+        stripped => stripped,
+    };
+    match inner {
+        Ok(inner) if !inner.as_os_str().is_empty() => format!("./{}", inner.display()),
+        _ => pattern.to_owned(),
+    }
 }
 
 /// The path with its links followed, as far as it exists.
 fn real_path(path: &Path) -> Result<PathBuf> {
     let path = path::absolute(path)?;
-    let resolve = |existing: &Path| {
-        Some(
-            fs::canonicalize(existing)
-                .ok()?
-                .join(path.strip_prefix(existing).ok()?),
-        )
-    };
-    path.ancestors()
-        .find_map(resolve)
-        .context("the path leads nowhere")
+    for ancestor in path.ancestors() {
+        if let Ok(real) = fs::canonicalize(ancestor) {
+            return Ok(real.join(path.strip_prefix(ancestor)?));
+        }
+    }
+    bail!("the path leads nowhere")
+}
+
+/// The one folder that holds every member of an archive, unless `command` names a member by its whole path.
+fn single_root(bytes: Window, command: Option<PackPath>) -> Result<Option<String>> {
+    let mut root: Option<String> = None;
+    archive::read(bytes, &mut |name, member| {
+        let Some(path) = clean_path(name, 0)? else {
+            return Ok(ControlFlow::Continue(()));
+        };
+        let leads_to_command = match (&command, member) {
+            (None, _) => false,
+            (Some(command), Member::Symlink(_)) => Path::new(command.as_str()).starts_with(&path),
+            (Some(command), _) => *command == path,
+        };
+        if !leads_to_command
+            && let Some((top, _)) = path.as_str().split_once('/')
+            && root.as_ref().is_none_or(|root| root == top)
+        {
+            root = Some(top.to_owned());
+            return Ok(ControlFlow::Continue(()));
+        }
+        root = None;
+        Ok(ControlFlow::Break(()))
+    })?;
+    Ok(root)
 }

@@ -7,7 +7,10 @@ use anyhow::{Context, Result, bail};
 
 use super::draft::{Draft, Start, literal};
 use crate::{
-    assemble::{Spool, Tree, clean_path, platform::native_targets},
+    assemble::{
+        Spool, Tree, clean_path,
+        platform::{first_line, native_targets},
+    },
     terminal,
 };
 
@@ -24,9 +27,9 @@ pub struct Wanted {
 impl Wanted {
     /// An argument may name a folder of the launch, as in a manifest. Any other `${` stays text.
     pub fn typed(words: &[String]) -> Self {
-        let template = |word: &String| {
-            word.parse::<Template>()
-                .map_or_else(|_| literal(word), |_| word.clone())
+        let template = |word: &String| match word.parse::<Template>() {
+            Ok(_) => word.clone(),
+            Err(_) => literal(word),
         };
         Self {
             command: words.first().cloned(),
@@ -36,11 +39,11 @@ impl Wanted {
     }
 
     pub fn path(&self) -> Result<Option<PackPath>> {
-        let path = self
-            .command
-            .as_ref()
-            .map_or(Ok(None), |command| clean_path(command, 0));
-        path.context("the command must be a path inside the pack, such as bin/agent")
+        let Some(command) = &self.command else {
+            return Ok(None);
+        };
+        clean_path(command, 0)
+            .context("the command must be a path inside the pack, such as bin/agent")
     }
 }
 
@@ -54,31 +57,30 @@ pub struct Files {
 impl Files {
     /// Where `path` leads, if that is a file.
     pub fn find(&self, path: &PackPath) -> Option<PackPath> {
-        self.closure
-            .resolve(path)
-            .ok()?
-            .parse()
-            .ok()
-            .filter(|found| self.tree.file(found).is_some())
+        let resolved = self.closure.resolve(path).ok()?;
+        let found = resolved.parse().ok()?;
+        self.tree.file(&found)?;
+        Some(found)
     }
 
     fn head(&self, path: &PackPath) -> Option<Vec<u8>> {
-        self.spool.head(self.tree.file(&self.find(path)?)?).ok()?
+        let found = self.find(path)?;
+        let blob = self.tree.file(&found)?;
+        self.spool.head(blob).ok()?
     }
 
     /// The targets that a native command runs on. Empty for a script, which runs on any.
     pub fn targets_of(&self, start: &Start) -> Vec<Target> {
-        start
-            .command
-            .as_ref()
-            .and_then(|command| native_targets(&self.head(command)?))
-            .unwrap_or_default()
+        let Some(command) = &start.command else {
+            return Vec::new();
+        };
+        let head = self.head(command).unwrap_or_default();
+        native_targets(&head).unwrap_or_default()
     }
 
     pub fn is_for_node(&self, path: &PackPath) -> bool {
         let head = self.head(path).unwrap_or_default();
-        let first_line =
-            String::from_utf8_lossy(head.split(|&byte| byte == b'\n').next().unwrap_or_default());
+        let first_line = String::from_utf8_lossy(first_line(&head));
         match first_line.strip_prefix("#!") {
             Some(interpreter) => interpreter
                 .split(['/', ' ', '\r'])
@@ -91,24 +93,9 @@ impl Files {
 
     /// The start with the wanted command, or else with the only executable that there is.
     pub fn start(&self, wanted: &Wanted) -> Result<Start> {
-        let programs = self
-            .closure
-            .files()
-            .filter(|file| file.executable || self.closure.entries().len() == 1);
-        let command = match (
-            wanted.path()?,
-            programs
-                .map(|file| file.path.to_string())
-                .collect::<Vec<_>>()
-                .as_slice(),
-        ) {
-            (Some(command), _) => command,
-            (None, [only]) => only.parse()?,
-            (None, []) => bail!("it has no executable; name the command after --"),
-            (None, several) => bail!(
-                "it has several executables; name one after --:{}",
-                terminal::listed(several)
-            ),
+        let command = match wanted.path()? {
+            Some(command) => command,
+            None => self.only_program()?,
         };
         let args = wanted.args.iter().map(|arg| self.anchored(arg)).collect();
         Ok(Start {
@@ -118,15 +105,31 @@ impl Files {
         })
     }
 
+    /// The only executable file, or the only file of all.
+    fn only_program(&self) -> Result<PackPath> {
+        let is_single_file = self.closure.entries().len() == 1;
+        let programs = self
+            .closure
+            .files()
+            .filter(|file| file.executable || is_single_file);
+        let paths: Vec<String> = programs.map(|file| file.path.to_string()).collect();
+        match paths.as_slice() {
+            [only] => Ok(only.parse()?),
+            [] => bail!("it has no executable; name the command after --"),
+            several => bail!(
+                "it has several executables; name one after --:{}",
+                terminal::listed(several)
+            ),
+        }
+    }
+
     /// Gives the draft its start. The command `node` brings in the pack's own Node, unless the files have one.
     pub fn complete(&self, draft: &mut Draft, wanted: &Wanted) -> Result<()> {
         draft.start = self.start(wanted)?;
         let node: PackPath = NODE_PATH.parse()?;
-        if draft
-            .start
-            .command
-            .as_ref()
-            .is_some_and(|command| command.as_str() == "node" && self.find(command).is_none())
+        if let Some(command) = &draft.start.command
+            && command.as_str() == "node"
+            && self.find(command).is_none()
         {
             draft.node = self.find(&node).is_none();
             draft.start.command = Some(node);
@@ -136,11 +139,13 @@ impl Files {
 
     /// The agent starts in the workspace, so an argument that names a file of the pack must say so.
     fn anchored(&self, arg: &str) -> String {
-        let path = clean_path(arg, 0)
-            .ok()
-            .flatten()
-            .filter(|path| arg.contains(['.', '/']) && self.find(path).is_some());
-        path.map_or_else(|| arg.to_owned(), |path| in_pack(&path))
+        if arg.contains(['.', '/'])
+            && let Ok(Some(path)) = clean_path(arg, 0)
+            && self.find(&path).is_some()
+        {
+            return in_pack(&path);
+        }
+        arg.to_owned()
     }
 }
 

@@ -6,17 +6,16 @@ use std::{
     ops::ControlFlow,
 };
 
-use acpack_format::{PackPath, closure::MAX_ENTRIES, path::MAX_PATH_BYTES};
+use acpack_format::{PackPath, path::MAX_PATH_BYTES};
 use anyhow::{Context, Result, bail, ensure};
 use tar::EntryType;
 
 use super::{
-    Window,
+    budget::Budget,
     format::{BUFFER_BYTES, Format},
+    window::Window,
 };
 
-/// The most that one archive expands to, counting what is left out.
-pub const MAX_EXPANDED_BYTES: u64 = 4 << 30;
 /// The most that a tar entry's headers take. The reader holds long names in memory.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
@@ -58,59 +57,45 @@ pub fn clean_path(name: &str, strip: usize) -> Result<Option<PackPath>> {
         "the path {name:?} leads out of the archive"
     );
     let kept = names().skip(strip).collect::<Vec<_>>().join("/");
-    Ok((!kept.is_empty()).then(|| kept.parse()).transpose()?)
-}
-
-#[derive(Default)]
-pub struct Budget {
-    entries: usize,
-    bytes: u64,
-}
-
-impl Budget {
-    /// Counts an entry by its stated size, before any of it is expanded.
-    pub fn spend(&mut self, size: u64) -> Result<()> {
-        (self.entries, self.bytes) = (self.entries + 1, self.bytes.saturating_add(size));
-        ensure!(
-            self.entries <= MAX_ENTRIES,
-            "it is over the limit of {MAX_ENTRIES} entries"
-        );
-        ensure!(
-            self.bytes <= MAX_EXPANDED_BYTES,
-            "it expands past the limit of {MAX_EXPANDED_BYTES} bytes"
-        );
-        Ok(())
+    if kept.is_empty() {
+        return Ok(None);
     }
+    Ok(Some(kept.parse()?))
 }
 
 /// Reads no more than its allowance, which its owner renews.
-struct Metered<'a, R>(R, &'a Cell<u64>);
+struct Metered<'a, R> {
+    input: R,
+    allowance: &'a Cell<u64>,
+}
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        let left = self.1.get().checked_sub(length as u64);
-        let over = || {
-            io::Error::other(format!(
+        let length = self.input.read(buffer)?;
+        let Some(left) = self.allowance.get().checked_sub(length as u64) else {
+            return Err(io::Error::other(format!(
                 "an entry's headers are over the limit of {MAX_HEADER_BYTES} bytes"
-            ))
+            )));
         };
-        self.1.set(left.ok_or_else(over)?);
+        self.allowance.set(left);
         Ok(length)
     }
 }
 
 /// Only its closing blocks show that a `plain` archive is whole. A compressed one has a checksum.
 fn read_tar(input: impl Read, plain: bool, visit: &mut Visit) -> Result<()> {
-    let (allowance, mut budget) = (Cell::new(MAX_HEADER_BYTES), Budget::default());
-    let mut archive = tar::Archive::new(Metered(
-        BufReader::with_capacity(BUFFER_BYTES, input),
-        &allowance,
-    ));
+    let allowance = Cell::new(MAX_HEADER_BYTES);
+    let mut budget = Budget::default();
+    let mut archive = tar::Archive::new(Metered {
+        input: BufReader::with_capacity(BUFFER_BYTES, input),
+        allowance: &allowance,
+    });
     for entry in archive.entries()? {
         let mut entry = entry.context("the archive is damaged")?;
-        let (size, kind) = (entry.size(), entry.header().entry_type());
-        budget.spend(size.saturating_add(MAX_HEADER_BYTES.saturating_sub(allowance.get())))?;
+        let size = entry.size();
+        let kind = entry.header().entry_type();
+        let header_bytes = MAX_HEADER_BYTES.saturating_sub(allowance.get());
+        budget.spend(size.saturating_add(header_bytes))?;
         allowance.set(size + MAX_HEADER_BYTES);
         let name = text(entry.path_bytes().into_owned())?;
         let target = text(entry.link_name_bytes().unwrap_or_default().into_owned())?;
@@ -128,10 +113,8 @@ fn read_tar(input: impl Read, plain: bool, visit: &mut Visit) -> Result<()> {
             EntryType::Link => Some(Member::Hardlink(target)),
             _ => bail!("{name:?} is not a file, a folder or a link, so no pack can hold it"),
         };
-        if member
-            .map(|member| visit(&name, member))
-            .transpose()?
-            .is_some_and(|flow| flow.is_break())
+        if let Some(member) = member
+            && visit(&name, member)?.is_break()
         {
             return Ok(());
         }
@@ -141,30 +124,26 @@ fn read_tar(input: impl Read, plain: bool, visit: &mut Visit) -> Result<()> {
     // The reader stops as quietly at the end of its input as at the first of the two closing blocks. Reading on
     // tells them apart, and has the decompressor check its sum.
     allowance.set(u64::MAX);
-    let rest = io::copy(
-        &mut archive.into_inner().take(MAX_HEADER_BYTES),
-        &mut io::sink(),
-    );
-    ensure!(
-        rest.context("the archive is damaged")? > 0 || !plain,
-        "the archive is cut short"
-    );
+    let mut rest = archive.into_inner().take(MAX_HEADER_BYTES);
+    let rest_bytes = io::copy(&mut rest, &mut io::sink()).context("the archive is damaged")?;
+    ensure!(rest_bytes > 0 || !plain, "the archive is cut short");
     Ok(())
 }
 
 fn read_zip(input: BufReader<Window>, visit: &mut Visit) -> Result<()> {
-    let (mut archive, mut budget) = (
-        zip::ZipArchive::new(input).context("the archive is damaged")?,
-        Budget::default(),
-    );
+    let mut archive = zip::ZipArchive::new(input).context("the archive is damaged")?;
+    let mut budget = Budget::default();
     ensure!(
         !archive.has_duplicate_names(),
         "it has a name twice, and one entry would overwrite the other"
     );
-    (0..archive.len()).try_for_each(|index| budget.spend(archive.by_index_data(index)?.size()))?;
+    for index in 0..archive.len() {
+        budget.spend(archive.by_index_data(index)?.size())?;
+    }
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
-        let (name, size) = (entry.name()?.replace('\\', "/"), entry.size());
+        let name = entry.name()?.replace('\\', "/");
+        let size = entry.size();
         let member = if entry.is_dir() {
             continue;
         } else if entry.is_symlink() {

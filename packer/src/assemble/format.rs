@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Window, archive::MAX_EXPANDED_BYTES};
+use super::{budget::MAX_EXPANDED_BYTES, window::Window};
 
 pub const BUFFER_BYTES: usize = 128 << 10;
 const TAR_BLOCK: usize = 512;

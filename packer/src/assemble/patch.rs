@@ -3,34 +3,25 @@
 use acpack_format::Digest;
 use anyhow::{Context, Result, ensure};
 
-use super::{Spool, Tree};
+use super::{spool::Spool, tree::Tree};
 use crate::manifest::{Edit, Patch};
 
-pub fn apply(
-    Patch {
-        path,
-        before,
-        after,
-        edits,
-        ..
-    }: &Patch,
-    tree: &mut Tree,
-    spool: &Spool,
-) -> Result<()> {
+pub fn apply(patch: &Patch, tree: &mut Tree, spool: &Spool) -> Result<()> {
+    let path = &patch.path;
     let blob = tree
         .file_mut(path)
         .with_context(|| format!("the pack has no file {path} to patch"))?;
     let found = blob.hashed.sha256;
-    if let Some(before) = before {
+    if let Some(before) = patch.before {
         ensure!(
-            found == *before,
+            found == before,
             "{path} is {found}, not {before}; review the patch against it and update `before`"
         );
     }
     let mut text = String::from_utf8(spool.read(blob)?)
         .ok()
         .with_context(|| format!("{path} is not UTF-8 text"))?;
-    for (index, Edit { find, replace }) in edits.iter().enumerate() {
+    for (index, Edit { find, replace }) in patch.edits.iter().enumerate() {
         let count = text.matches(find.as_str()).count();
         ensure!(
             count == 1,
@@ -41,7 +32,7 @@ pub fn apply(
     }
     let result = Digest::of(text.as_bytes());
     ensure!(
-        before.is_some() && *after == Some(result),
+        patch.before.is_some() && patch.after == Some(result),
         "the patch of {path} does not have the pins of its edits; if they are as you want them, set\n  \
          before = \"{found}\"\n  after = \"{result}\""
     );

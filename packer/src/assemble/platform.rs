@@ -1,6 +1,6 @@
 //! Whether files suit their target.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, iter};
 
 use acpack_format::{Closure, Target};
 use anyhow::{Result, bail, ensure};
@@ -12,33 +12,59 @@ const MACH_ARM64: u32 = 0x0100_000c;
 
 /// The targets that a native executable with this beginning runs on. `None` if it is not one.
 pub fn native_targets(head: &[u8]) -> Option<Vec<Target>> {
-    let word = |at: usize| head.get(at..)?.first_chunk::<4>().copied();
-    let mac = |cpu: u32| match cpu {
+    let mut targets = Vec::new();
+    match word_at(head, 0)? {
+        [0x7f, b'E', b'L', b'F'] => {
+            let is_64_bit = head.get(4) == Some(&2);
+            if is_64_bit && head.get(18..20) == Some(&ELF_X86_64) {
+                targets.push(Target::LinuxX64);
+            }
+        }
+        [0xcf, 0xfa, 0xed, 0xfe] => {
+            if let Some(cpu) = word_at(head, 4)
+                && let Some(target) = mach_target(u32::from_le_bytes(cpu))
+            {
+                targets.push(target);
+            }
+        }
+        [0xca, 0xfe, 0xba, 0xbe] => targets = universal_targets(head, 20),
+        [0xca, 0xfe, 0xba, 0xbf] => targets = universal_targets(head, 32),
+        // No target runs an executable for Windows.
+        [b'M', b'Z', ..] => {}
+        _ => return None,
+    }
+    Some(targets)
+}
+
+/// The targets of a macOS universal binary, whose table has `entry_bytes` for each processor.
+fn universal_targets(head: &[u8], entry_bytes: usize) -> Vec<Target> {
+    let count = word_at(head, 4).map_or(0, u32::from_be_bytes).min(32) as usize;
+    let mut targets = Vec::new();
+    for index in 0..count {
+        if let Some(cpu) = word_at(head, 8 + index * entry_bytes)
+            && let Some(target) = mach_target(u32::from_be_bytes(cpu))
+        {
+            targets.push(target);
+        }
+    }
+    targets
+}
+
+fn mach_target(cpu: u32) -> Option<Target> {
+    match cpu {
         MACH_X86_64 => Some(Target::DarwinX64),
         MACH_ARM64 => Some(Target::DarwinArm64),
         _ => None,
-    };
-    let fat = |stride: usize| {
-        let count = word(4).map_or(0, u32::from_be_bytes).min(32) as usize;
-        (0..count)
-            .filter_map(|index| mac(u32::from_be_bytes(word(8 + index * stride)?)))
-            .collect()
-    };
-    Some(match word(0)? {
-        [0x7f, b'E', b'L', b'F'] => {
-            let x64 = head.get(4) == Some(&2) && head.get(18..20) == Some(&ELF_X86_64);
-            x64.then_some(Target::LinuxX64).into_iter().collect()
-        }
-        [0xcf, 0xfa, 0xed, 0xfe] => word(4)
-            .map(u32::from_le_bytes)
-            .and_then(mac)
-            .into_iter()
-            .collect(),
-        [0xca, 0xfe, 0xba, 0xbe] => fat(20),
-        [0xca, 0xfe, 0xba, 0xbf] => fat(32),
-        [b'M', b'Z', ..] => Vec::new(),
-        _ => return None,
-    })
+    }
+}
+
+fn word_at(head: &[u8], offset: usize) -> Option<[u8; 4]> {
+    head.get(offset..)?.first_chunk().copied()
+}
+
+/// The bytes before the first line feed.
+pub fn first_line(head: &[u8]) -> &[u8] {
+    head.split(|&byte| byte == b'\n').next().unwrap_or_default()
 }
 
 /// Checks that the target's kernel can start a file with this beginning.
@@ -50,7 +76,7 @@ pub fn check_startable(head: &[u8], target: Target) -> Result<()> {
         }
         Some([]) => bail!("is an executable for another platform, not for {target}"),
         None => {
-            let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+            let first_line = first_line(head);
             ensure!(
                 first_line.starts_with(b"#!"),
                 "is neither an executable nor a script; start it with a #! line"
@@ -71,10 +97,8 @@ pub fn check_names(closure: &Closure, target: Target) -> Result<()> {
     }
     let mut spellings: HashMap<String, &str> = HashMap::new();
     for path in closure.entries().iter().map(|entry| entry.path().as_str()) {
-        for name in [path]
-            .into_iter()
-            .chain(path.rmatch_indices('/').map(|(at, _)| &path[..at]))
-        {
+        let folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]);
+        for name in iter::once(path).chain(folders) {
             let folded = name
                 .nfd()
                 .flat_map(char::to_uppercase)

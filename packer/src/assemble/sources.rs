@@ -9,14 +9,23 @@ use acpack_format::PackPath;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Blob, Item, Purpose, Spool, Window,
-    unpack::{self, Items, Selection},
+    spool::{Blob, Spool},
+    tree::{Item, Items},
+    unpack::{self, Selection},
+    window::Window,
 };
 use crate::{
     fetch::{Download, Fetcher},
     manifest::{Declared, Source, Within},
     provider::Provider,
 };
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Build,
+    /// Only the closure is wanted, so a source that declares its files is not fetched.
+    Lock,
+}
 
 /// The sources of one target.
 pub struct Sources<'a> {
@@ -40,32 +49,28 @@ impl Sources<'_> {
     pub fn downloads(&self) -> Vec<Download> {
         self.all
             .iter()
-            .filter(|source| !self.goes_unread(source))
+            .filter(|source| !self.declaration_suffices(source))
             .filter_map(|source| source.download())
             .collect()
     }
 
     /// The files of an outermost source and of all within it, by their paths in the pack.
     pub fn files(&self, source: &Source) -> Result<Items> {
-        let files = if self.goes_unread(source) {
-            let declared = |(path, file): (&PackPath, &Declared)| {
-                Ok((
-                    source.place(path)?,
-                    Item::File(Blob::declared(file.digest, file.size, file.executable)),
-                ))
-            };
-            source.files.iter().map(declared).collect()
+        let files = if self.declaration_suffices(source) {
+            declared_files(source)
         } else {
             self.read(source)
         };
         files.with_context(|| format!("the source {:?}", source.name))
     }
 
-    fn goes_unread(&self, source: &Source) -> bool {
+    /// Whether the source's declared files are all that is needed, so that it is not fetched.
+    fn declaration_suffices(&self, source: &Source) -> bool {
         let declared = source.download().is_some() && !source.files.is_empty();
         self.purpose == Purpose::Lock && declared && self.inner(source).next().is_none()
     }
 
+    /// The sources that lie directly within `outer`.
     fn inner(&self, outer: &Source) -> impl Iterator<Item = (&Source, &Within)> {
         let nested = self
             .all
@@ -76,7 +81,8 @@ impl Sources<'_> {
 
     fn read(&self, source: &Source) -> Result<Items> {
         if let Some(download) = source.download() {
-            return self.expand(source, Some(Window::whole(&self.fetcher.open(&download)?)?));
+            let file = self.fetcher.open(&download)?;
+            return self.expand(source, Some(Window::whole(&file)?));
         }
         let path = self.local_path(source)?;
         if path.is_dir() {
@@ -87,7 +93,7 @@ impl Sources<'_> {
             return self.expand(source, None);
         }
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        self.expand(source, Some(pinned(source, Window::whole(&file)?)?))
+        self.expand_checked(source, Window::whole(&file)?)
     }
 
     fn local_path(&self, source: &Source) -> Result<PathBuf> {
@@ -95,22 +101,36 @@ impl Sources<'_> {
             .local_path(source.path.as_ref().context("it has no path")?)
     }
 
+    /// Checks the bytes against the source's integrity, if it has one, and then expands them.
+    fn expand_checked(&self, source: &Source, bytes: Window) -> Result<Items> {
+        if let Some(pin) = source.integrity {
+            let found = pin.measure(bytes.clone())?;
+            ensure!(
+                found == pin,
+                "its integrity is {found}, not the pinned {pin}"
+            );
+        }
+        self.expand(source, Some(bytes))
+    }
+
     /// Without `bytes`, the source is a folder.
     fn expand(&self, source: &Source, bytes: Option<Window>) -> Result<Items> {
         let exclude = &self.provider.manifest.exclude;
-        let packed = |path: &PackPath| {
+        let is_packed = |path: &PackPath| {
             source.takes(path) && !source.place(path).is_ok_and(|to| exclude.matches(&to))
         };
         let members: Vec<_> = self
             .inner(source)
             .map(|(_, within)| &within.member)
             .collect();
+        let default_strip = if source.npm.is_some() { 1 } else { 0 };
+        let is_count_known = members.is_empty() && !source.files.is_empty();
         let selection = Selection {
-            strip: source.strip.unwrap_or(usize::from(source.npm.is_some())),
+            strip: source.strip.unwrap_or(default_strip),
             wants: &|path| {
-                packed(path) || source.files.contains_key(path) || members.contains(&path)
+                is_packed(path) || source.files.contains_key(path) || members.contains(&path)
             },
-            count: (members.is_empty() && !source.files.is_empty()).then_some(source.files.len()),
+            count: is_count_known.then_some(source.files.len()),
             hardlinks: true,
         };
         let skips = |path: &Path, is_folder: bool| {
@@ -141,68 +161,63 @@ impl Sources<'_> {
         for (inner, within) in self.inner(source) {
             let expanded = self
                 .member(&items, within)
-                .and_then(|bytes| self.expand(inner, Some(pinned(inner, bytes)?)));
+                .and_then(|bytes| self.expand_checked(inner, bytes));
             files.extend(
                 expanded.with_context(|| format!("the source {:?} within it", inner.name))?,
             );
         }
-        for (path, item) in items.into_iter().filter(|(path, _)| packed(path)) {
+        for (path, item) in items.into_iter().filter(|(path, _)| is_packed(path)) {
             files.push((source.place(&path)?, item));
         }
         Ok(files)
     }
 
-    fn member(
-        &self,
-        items: &Items,
-        Within {
-            member,
-            offset,
-            length,
-            ..
-        }: &Within,
-    ) -> Result<Window<'_>> {
-        match items.iter().find(|(path, _)| path == member) {
-            Some((_, Item::File(blob))) => self.spool.window(blob)?.part(*offset, *length),
-            _ => bail!("there is no file {member}; give its path as it is after `strip`"),
-        }
+    fn member(&self, items: &Items, within: &Within) -> Result<Window<'_>> {
+        let member = &within.member;
+        let Some((_, Item::File(blob))) = items.iter().find(|(path, _)| path == member) else {
+            bail!("there is no file {member}; give its path as it is after `strip`");
+        };
+        self.spool.window(blob)?.part(within.offset, within.length)
     }
 }
 
-fn pinned<'a>(source: &Source, bytes: Window<'a>) -> Result<Window<'a>> {
-    if let Some(pin) = source.integrity {
-        let found = pin.measure(bytes.clone())?;
-        ensure!(
-            found == pin,
-            "its integrity is {found}, not the pinned {pin}"
-        );
+/// The files as the source declares them, without their bytes.
+fn declared_files(source: &Source) -> Result<Items> {
+    let mut items = Items::new();
+    for (path, file) in &source.files {
+        let blob = Blob::declared(file.digest, file.size, file.executable);
+        items.push((source.place(path)?, Item::File(blob)));
     }
-    Ok(bytes)
+    Ok(items)
 }
 
+/// Checks that each declared file is there and is as declared, and gives it its declared mode.
 fn check_declared(source: &Source, items: &mut Items) -> Result<()> {
     let mut missing = source.files.clone();
     for (path, item) in items {
-        let (
-            Item::File(Blob {
-                hashed, executable, ..
-            }),
-            Some(declared),
-        ) = (item, source.files.get(path))
+        let Item::File(blob) = item else {
+            continue;
+        };
+        let Some(&Declared {
+            digest,
+            size,
+            executable,
+        }) = source.files.get(path)
         else {
             continue;
         };
-        let (found, Declared { digest, size, .. }) = ((hashed.sha256, hashed.size), declared);
+        let found = &blob.hashed;
         ensure!(
-            found == (*digest, *size),
+            found.sha256 == digest && found.size == size,
             "{path} is {} of {} bytes, not {digest} of {size}",
-            found.0,
-            found.1
+            found.sha256,
+            found.size
         );
-        *executable = declared.executable;
+        blob.executable = executable;
         missing.remove(path);
     }
-    missing.keys().next().map_or(Ok(()), |path| {
-        bail!("it has no file {path}; give its path as it is after `strip`")
-    })
+    if let Some(path) = missing.keys().next() {
+        bail!("it has no file {path}; give its path as it is after `strip`");
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io::Read,
     os::unix::fs::FileExt,
     sync::atomic::{AtomicU64, AtomicUsize, Ordering},
 };
@@ -16,6 +16,7 @@ use acpack_format::{
 };
 use anyhow::{Context, Result, ensure};
 
+use super::window::Window;
 use crate::fetch::Cache;
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -85,10 +86,8 @@ impl Spool {
             offset.saturating_add(size) <= MAX_TOTAL_BYTES,
             "the files are over the limit of {MAX_TOTAL_BYTES} bytes"
         );
-        let (mut hasher, mut buffer) = (
-            FileHasher::default(),
-            vec![0; usize::try_from(size.min(CHUNK_BYTES))?],
-        );
+        let mut hasher = FileHasher::default();
+        let mut buffer = vec![0; usize::try_from(size.min(CHUNK_BYTES))?];
         for done in (0..size).step_by(usize::try_from(CHUNK_BYTES)?) {
             let chunk = &mut buffer[..usize::try_from((size - done).min(CHUNK_BYTES))?];
             reader
@@ -119,12 +118,7 @@ impl Spool {
         let start = blob
             .offset
             .context("its source only declares it; take it with `only` in place of `files`")?;
-        Ok(Window {
-            file: &self.file,
-            start,
-            size: blob.hashed.size,
-            position: 0,
-        })
+        Ok(Window::new(&self.file, start, blob.hashed.size))
     }
 
     pub fn read(&self, blob: &Blob) -> Result<Vec<u8>> {
@@ -137,78 +131,9 @@ impl Spool {
 
     /// Enough of the start to tell what kind of file it is, unless it is only declared.
     pub fn head(&self, blob: &Blob) -> Result<Option<Vec<u8>>> {
-        self.window(blob)
-            .ok()
-            .map(|window| window.first(HEAD_BYTES))
-            .transpose()
-    }
-}
-
-/// A run of a file's bytes, read without moving the file's own position.
-#[derive(Clone)]
-pub struct Window<'a> {
-    file: &'a File,
-    start: u64,
-    pub size: u64,
-    position: u64,
-}
-
-impl<'a> Window<'a> {
-    pub fn whole(file: &'a File) -> io::Result<Self> {
-        Ok(Self {
-            file,
-            start: 0,
-            size: file.metadata()?.len(),
-            position: 0,
-        })
-    }
-
-    pub fn part(&self, offset: u64, length: Option<u64>) -> Result<Self> {
-        let rest = self
-            .size
-            .checked_sub(offset)
-            .filter(|&rest| length.unwrap_or(0) <= rest);
-        let rest = rest.with_context(|| {
-            format!("the range ends past the {} bytes that there are", self.size)
-        })?;
-        Ok(Self {
-            file: self.file,
-            start: self.start + offset,
-            size: length.unwrap_or(rest),
-            position: 0,
-        })
-    }
-
-    /// The first `limit` bytes, or all if there are fewer.
-    pub fn first(&self, limit: u64) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; usize::try_from(self.size.min(limit))?];
-        self.file.read_exact_at(&mut bytes, self.start)?;
-        Ok(bytes)
-    }
-}
-
-impl Read for Window<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let room = buffer
-            .len()
-            .min(usize::try_from(self.size.saturating_sub(self.position)).unwrap_or(usize::MAX));
-        let length = self.file.read_at(
-            &mut buffer[..room],
-            self.start + self.position.min(self.size),
-        )?;
-        self.position += length as u64;
-        Ok(length)
-    }
-}
-
-impl Seek for Window<'_> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(distance) => self.size.checked_add_signed(distance),
-            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
+        if blob.offset.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(self.window(blob)?.first(HEAD_BYTES)?))
     }
 }

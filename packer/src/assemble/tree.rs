@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, btree_map};
 use acpack_format::{Closure, Entry, FileEntry, Link, PackPath, closure::MAX_ENTRIES};
 use anyhow::{Result, ensure};
 
-use super::Blob;
+use super::spool::Blob;
 
 #[derive(Debug, Clone)]
 pub enum Item {
@@ -13,7 +13,17 @@ pub enum Item {
     Link(String),
 }
 
+/// Files and links by their paths, in the order in which they were found.
+pub type Items = Vec<(PackPath, Item)>;
+
 impl Item {
+    pub fn blob(&self) -> Option<&Blob> {
+        match self {
+            Self::File(blob) => Some(blob),
+            Self::Link(_) => None,
+        }
+    }
+
     fn entry(&self, path: PackPath) -> Entry {
         match self {
             Self::File(Blob {
@@ -43,7 +53,9 @@ impl Tree {
             "the files are over the limit of {MAX_ENTRIES}"
         );
         match self.0.entry(path) {
-            btree_map::Entry::Vacant(place) => drop(place.insert(item)),
+            btree_map::Entry::Vacant(place) => {
+                place.insert(item);
+            }
             btree_map::Entry::Occupied(place) => {
                 let path = place.key();
                 ensure!(
@@ -64,11 +76,7 @@ impl Tree {
     }
 
     pub fn file(&self, path: &PackPath) -> Option<&Blob> {
-        if let Item::File(blob) = self.0.get(path)? {
-            Some(blob)
-        } else {
-            None
-        }
+        self.0.get(path)?.blob()
     }
 
     pub fn file_mut(&mut self, path: &PackPath) -> Option<&mut Blob> {
@@ -81,13 +89,7 @@ impl Tree {
 
     /// In closure order.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
-        self.0.values().filter_map(|item| {
-            if let Item::File(blob) = item {
-                Some(blob)
-            } else {
-                None
-            }
-        })
+        self.0.values().filter_map(Item::blob)
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&PackPath, &mut Item) -> bool) {
@@ -95,11 +97,7 @@ impl Tree {
     }
 
     pub fn closure(&self) -> Result<Closure> {
-        Ok(Closure::new(
-            self.0
-                .iter()
-                .map(|(path, item)| item.entry(path.clone()))
-                .collect(),
-        )?)
+        let entries = self.0.iter().map(|(path, item)| item.entry(path.clone()));
+        Ok(Closure::new(entries.collect())?)
     }
 }

@@ -16,14 +16,15 @@ use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    Item, Spool, Window,
-    archive::{self, Budget, Member, clean_path},
+    archive::{self, Member, clean_path},
+    budget::Budget,
     format::Format,
+    spool::Spool,
+    tree::{Item, Items},
+    window::Window,
 };
 
 const ADVICE: &str = "mend it, or leave it out with `exclude`";
-
-pub type Items = Vec<(PackPath, Item)>;
 
 /// Which files to take.
 pub struct Selection<'a> {
@@ -45,16 +46,14 @@ pub fn file(spool: &Spool, mut bytes: Window, decompress: bool) -> Result<Item> 
         bail!("it is not gzip, zstd or bzip2; remove `decompress`");
     };
     let size = compression.expanded_size(&bytes)?;
-    Ok(Item::File(spool.add(
-        &mut compression.decoder(bytes)?,
-        size,
-        false,
-    )?))
+    let mut decoder = compression.decoder(bytes)?;
+    Ok(Item::File(spool.add(&mut decoder, size, false)?))
 }
 
 pub fn archive(spool: &Spool, bytes: Window, selection: &Selection) -> Result<Items> {
-    let (mut items, mut positions, mut taken) =
-        (Items::new(), HashMap::<_, usize>::new(), Budget::default());
+    let mut items = Items::new();
+    let mut positions: HashMap<PackPath, usize> = HashMap::new();
+    let mut budget = Budget::default();
     archive::read(bytes, &mut |name, member| {
         let Some(path) = clean_path(name, selection.strip)?.filter(selection.wants) else {
             return Ok(ControlFlow::Continue(()));
@@ -65,25 +64,26 @@ pub fn archive(spool: &Spool, bytes: Window, selection: &Selection) -> Result<It
                 size,
                 executable,
                 content,
-            } => Item::File(
-                spool
-                    .add(content, size, executable)
-                    .with_context(|| path.to_string())?,
-            ),
+            } => {
+                let blob = spool.add(content, size, executable);
+                Item::File(blob.with_context(|| path.to_string())?)
+            }
             Member::Symlink(target) => Item::Link(target),
             Member::Hardlink(_) if !selection.hardlinks => return Ok(ControlFlow::Continue(())),
             Member::Hardlink(target) => {
-                match clean_path(&target, selection.strip)?.and_then(|to| positions.get(&to)) {
-                    Some(&position) => items[position].1.clone(),
-                    None => bail!(
+                let original = clean_path(&target, selection.strip)?;
+                let Some(&position) = original.and_then(|original| positions.get(&original)) else {
+                    bail!(
                         "{path} is a hard link to {target:?}, which is not among the files taken before it"
-                    ),
-                }
+                    );
+                };
+                let (_, item) = &items[position];
+                item.clone()
             }
         };
         // A hard link states no size, and becomes a whole copy.
         if let Item::File(blob) = &item {
-            taken.spend(blob.hashed.size)?;
+            budget.spend(blob.hashed.size)?;
         }
         positions.insert(path.clone(), items.len());
         items.push((path, item));
@@ -111,31 +111,26 @@ pub fn folder(
             .collect();
         entry.depth() > selection.strip && skips(&path, entry.file_type().is_dir())
     };
-    let (mut wanted, mut bytes) = (Vec::new(), 0_u64);
-    for entry in WalkDir::new(root)
-        .min_depth(1)
-        .into_iter()
-        .filter_entry(|entry| !is_skipped(entry))
-    {
+    let mut wanted = Vec::new();
+    let mut bytes = 0_u64;
+    let walk = WalkDir::new(root).min_depth(1).into_iter();
+    for entry in walk.filter_entry(|entry| !is_skipped(entry)) {
         let entry = entry.map_err(|error| {
             let path = error.path().unwrap_or(root).to_owned();
-            unfit(&path, io::Error::from(error).kind())
+            cannot_pack(&path, io::Error::from(error).kind())
         })?;
         if entry.file_type().is_dir() {
             continue;
         }
-        let name = entry
-            .path()
-            .strip_prefix(root)?
-            .to_str()
-            .context("its name is not UTF-8");
-        let path = name
-            .and_then(|name| clean_path(name, selection.strip))
-            .map_err(|cause| unfit(entry.path(), cause))?;
+        let Some(name) = entry.path().strip_prefix(root)?.to_str() else {
+            return Err(cannot_pack(entry.path(), "its name is not UTF-8"));
+        };
+        let path =
+            clean_path(name, selection.strip).map_err(|cause| cannot_pack(entry.path(), cause))?;
         let Some(path) = path.filter(selection.wants) else {
             continue;
         };
-        // Counted before any is copied, so that too large a folder is refused at once.
+        // All files are counted before any is copied, so that too large a folder is refused at once.
         spool.count_entry()?;
         bytes = bytes.saturating_add(entry.metadata()?.len());
         ensure!(
@@ -144,23 +139,18 @@ pub fn folder(
         );
         wanted.push((path, entry));
     }
-    let taken = |(path, entry): (_, DirEntry)| {
-        Ok((
-            path,
-            take(spool, &entry).with_context(|| format!("{:?}", entry.path()))?,
-        ))
+    let read = |(path, entry): (PackPath, DirEntry)| {
+        let item = read_entry(spool, &entry).with_context(|| format!("{:?}", entry.path()))?;
+        Ok((path, item))
     };
-    wanted.into_par_iter().map(taken).collect()
+    wanted.into_par_iter().map(read).collect()
 }
 
-fn take(spool: &Spool, entry: &DirEntry) -> Result<Item> {
+fn read_entry(spool: &Spool, entry: &DirEntry) -> Result<Item> {
     if entry.file_type().is_symlink() {
-        return Ok(Item::Link(
-            fs::read_link(entry.path())?
-                .to_str()
-                .context("its target is not UTF-8")?
-                .to_owned(),
-        ));
+        let target = fs::read_link(entry.path())?;
+        let target = target.to_str().context("its target is not UTF-8")?;
+        return Ok(Item::Link(target.to_owned()));
     }
     ensure!(
         entry.file_type().is_file(),
@@ -168,13 +158,11 @@ fn take(spool: &Spool, entry: &DirEntry) -> Result<Item> {
     );
     let mut file = File::open(entry.path()).map_err(|cause| anyhow!("{cause}; {ADVICE}"))?;
     let metadata = file.metadata()?;
-    Ok(Item::File(spool.add(
-        &mut file,
-        metadata.len(),
-        metadata.permissions().mode() & 0o111 != 0,
-    )?))
+    let executable = metadata.permissions().mode() & 0o111 != 0;
+    let blob = spool.add(&mut file, metadata.len(), executable)?;
+    Ok(Item::File(blob))
 }
 
-fn unfit(path: &Path, cause: impl Display) -> anyhow::Error {
+fn cannot_pack(path: &Path, cause: impl Display) -> anyhow::Error {
     anyhow!("{path:?}: {cause}; {ADVICE}")
 }

@@ -3,7 +3,10 @@ use std::path::PathBuf;
 use acpack_format::{Catalog, Locations, Name};
 use anyhow::{Context, Result};
 
-use super::options::{misplaced, writable_catalog};
+use super::{
+    options::{misplaced, writable_catalog},
+    report::print_pins,
+};
 use crate::{
     add::{Adding, Origin},
     fetch::Fetcher,
@@ -21,7 +24,7 @@ pub struct Args {
     /// The provider's name
     name: Name,
     #[command(flatten)]
-    from: From,
+    from: OriginArgs,
     /// Leave out the files that match, such as '*.map' or docs/; may be repeated
     #[arg(long, value_name = "PATTERN", value_parser = pattern)]
     exclude: Vec<String>,
@@ -37,7 +40,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-struct From {
+struct OriginArgs {
     /// npm packages, each NAME[@VERSION]; the first is the agent
     #[arg(long, value_name = "SPEC", num_args = 1..)]
     npm: Option<Vec<String>>,
@@ -52,52 +55,54 @@ struct From {
     acp_registry: Option<PathBuf>,
 }
 
+impl OriginArgs {
+    fn into_origin(self) -> Result<Origin> {
+        if let Some(specs) = self.npm {
+            return Ok(Origin::Npm(specs));
+        }
+        if let Some(archive) = self.archive {
+            return Ok(Origin::Archive(archive));
+        }
+        if let Some(folder) = self.dir {
+            return Ok(Origin::Folder(folder));
+        }
+        let path = self
+            .acp_registry
+            .context("say where the agent comes from")?;
+        Ok(Origin::AcpRegistry(path))
+    }
+}
+
 fn pattern(text: &str) -> Result<String, globset::Error> {
     Globs::try_from(vec![text.to_owned()]).map(|_| text.to_owned())
 }
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let Self {
-            name,
-            from:
-                From {
-                    npm,
-                    archive,
-                    dir,
-                    acp_registry,
-                },
-            exclude,
-            json,
-            command,
-            ..
-        } = self;
-        let origin = npm
-            .map(Origin::Npm)
-            .or(archive.map(Origin::Archive))
-            .or(dir.map(Origin::Folder));
-        let origin = origin
-            .or(acp_registry.map(Origin::AcpRegistry))
-            .context("say where the agent comes from")?;
-        let (root, fetcher) = (writable_catalog(locations)?, Fetcher::new(false)?);
-        let store = locations.store().map(|store| store.root().to_owned());
-        let own_folders = store
-            .into_iter()
-            .chain(locations.state())
-            .chain([fetcher.cache.root().to_owned()])
-            .collect();
+        let name = self.name;
+        let origin = self.from.into_origin()?;
+        let root = writable_catalog(locations)?;
+        let fetcher = Fetcher::new(false)?;
+        let mut own_folders = Vec::new();
+        if let Ok(store) = locations.store() {
+            own_folders.push(store.root().to_owned());
+        }
+        if let Ok(state) = locations.state() {
+            own_folders.push(state);
+        }
+        own_folders.push(fetcher.cache.root().to_owned());
 
         let adding = Adding {
             root,
             name: &name,
             fetcher: &fetcher,
-            exclude: &exclude,
+            exclude: &self.exclude,
             own_folders,
         };
         let pins = adding
-            .add(&origin, &command)
+            .add(&origin, &self.command)
             .with_context(|| format!("cannot add {name}"))?;
-        super::lock::report("locked", &name, &pins, json)?;
+        print_pins("locked", &name, &pins, self.json)?;
         terminal::note(format!(
             "wrote {}. Declare the agent's credentials and hosts there, and lock again. To build it:\n  {}",
             root.join(Catalog::manifest_path(&name)).display(),

@@ -1,6 +1,6 @@
 use std::{collections::BTreeSet, time::Instant};
 
-use acpack_format::{Catalog, Invalid, Locations, Name, Status, StoredPack, Target};
+use acpack_format::{Catalog, Invalid, Locations, Name, Status, Store, StoredPack, Target};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
@@ -57,58 +57,68 @@ impl Args {
         let providers = self.providers(&catalog)?;
         let mut reports = Vec::new();
         for provider in &providers {
-            let (store, fetcher) = (locations.store()?, Fetcher::new(self.offline)?);
+            let store = locations.store()?;
+            let fetcher = Fetcher::new(self.offline)?;
             let targets = if self.target.is_empty() {
                 &vec![Targets::One(Target::host()?)]
             } else {
                 &self.target
             };
             for target in Targets::among(targets, &provider.manifest.targets) {
-                let started = Instant::now();
-                let built = build(provider, target, &store, &fetcher)
-                    .with_context(|| format!("cannot build {} for {target}", provider.name))?;
-                let (reused, seconds) = (built.reused, started.elapsed().as_secs_f64());
-                let pack = PackReport::new(&built.pack, &built.closure, &catalog)?;
-                if !self.json {
-                    terminal::line(format!(
-                        "{} {pack} in {seconds:.2} s",
-                        if reused { "verified" } else { "built" }
-                    ))?;
-                }
-                let probe = self.probe(&built.pack, locations)?;
-                reports.push(Report {
-                    pack,
-                    reused,
-                    seconds,
-                    probe,
-                });
+                reports.push(self.build_one(provider, target, &store, &fetcher, locations)?);
             }
         }
         if self.json {
             terminal::json(&reports)?;
         }
         if providers.is_empty() {
-            let candidates = catalog
-                .providers()?
-                .iter()
-                .map(Name::to_string)
-                .collect::<Vec<_>>()
-                .join(", ");
-            let text = format!(
-                "nothing to build; name some with --candidate-providers=NAME,NAME. The candidates: {candidates}"
-            );
-            if self.json {
-                terminal::note(text)
-            } else {
-                terminal::line(text)?
+            self.list_candidates(&catalog)?;
+        }
+        for report in &reports {
+            if let Some(probe) = &report.probe {
+                probe.verdict(&report.pack.description)?;
             }
         }
-        reports.iter().try_for_each(|report| {
-            report
-                .probe
-                .as_ref()
-                .map_or(Ok(()), |probe| probe.verdict(&report.pack.description))
+        Ok(())
+    }
+
+    fn build_one(
+        &self,
+        provider: &Provider,
+        target: Target,
+        store: &Store,
+        fetcher: &Fetcher,
+        locations: &Locations,
+    ) -> Result<Report> {
+        let started = Instant::now();
+        let built = build(provider, target, store, fetcher)
+            .with_context(|| format!("cannot build {} for {target}", provider.name))?;
+        let seconds = started.elapsed().as_secs_f64();
+        let pack = PackReport::new(&built.pack, &built.closure, &provider.catalog)?;
+        if !self.json {
+            let verb = if built.reused { "verified" } else { "built" };
+            terminal::line(format!("{verb} {pack} in {seconds:.2} s"))?;
+        }
+        let probe = self.probe(&built.pack, locations)?;
+        Ok(Report {
+            pack,
+            reused: built.reused,
+            seconds,
+            probe,
         })
+    }
+
+    fn list_candidates(&self, catalog: &Catalog) -> Result<()> {
+        let names: Vec<String> = catalog.providers()?.iter().map(Name::to_string).collect();
+        let candidates = names.join(", ");
+        let text = format!(
+            "nothing to build; name some with --candidate-providers=NAME,NAME. The candidates: {candidates}"
+        );
+        if self.json {
+            terminal::note(text);
+            return Ok(());
+        }
+        terminal::line(text)
     }
 
     fn probe(&self, pack: &StoredPack, locations: &Locations) -> Result<Option<probe::Report>> {
@@ -129,7 +139,7 @@ impl Args {
         Ok(Some(report))
     }
 
-    /// All are read before any is built, so that a mistake shows at once.
+    /// The providers to build. All are read before any is built, so that a mistake shows at once.
     fn providers(&self, catalog: &Catalog) -> Result<Vec<Provider>> {
         let mut names: BTreeSet<Name> =
             self.candidate_providers.iter().flatten().cloned().collect();
@@ -138,7 +148,9 @@ impl Args {
             if names.contains(&name) || catalog.read(&Catalog::manifest_path(&name))?.is_none() {
                 continue;
             }
-            names.extend((catalog.status(&name)? == Status::Qualified).then_some(name));
+            if catalog.status(&name)? == Status::Qualified {
+                names.insert(name);
+            }
         }
         names
             .iter()

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{options::Lookup, report::PackReport};
 use crate::{
-    diff::{Change, Diff},
-    npm::package_folder,
+    diff::{Change, Diff, Side},
+    package_id::package_folder,
     terminal,
 };
 
@@ -27,20 +27,26 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let (from, to) = (
-            self.lookup.open(&self.from, locations)?,
-            self.lookup.open(&self.to, locations)?,
-        );
-        let (before, after, catalog) = (from.closure()?, to.closure()?, locations.catalog());
+        let from = self.lookup.open(&self.from, locations)?;
+        let to = self.lookup.open(&self.to, locations)?;
+        let before = from.closure()?;
+        let after = to.closure()?;
+        let catalog = locations.catalog();
+        let earlier = Side {
+            pack: &from,
+            closure: &before,
+        };
+        let later = Side {
+            pack: &to,
+            closure: &after,
+        };
         let Diff {
             profile,
             packages,
             files,
-        } = Diff::between((&from, &before), (&to, &after))?;
-        let (from, to) = (
-            PackReport::new(&from, &before, &catalog)?,
-            PackReport::new(&to, &after, &catalog)?,
-        );
+        } = Diff::between(earlier, later)?;
+        let from = PackReport::new(&from, &before, &catalog)?;
+        let to = PackReport::new(&to, &after, &catalog)?;
         if self.json {
             return terminal::json(
                 &json!({ "from": from, "to": to, "profile": profile, "packages": packages, "files": files }),
@@ -70,7 +76,7 @@ impl Args {
 fn section<'a, T: 'a>(
     title: &str,
     count: usize,
-    mut changes: impl Iterator<Item = &'a Change<T>>,
+    changes: impl Iterator<Item = &'a Change<T>>,
     show: fn(&T) -> String,
 ) -> Result<()> {
     terminal::line("")?;
@@ -79,23 +85,16 @@ fn section<'a, T: 'a>(
     } else {
         format!("{title}: {count} changed")
     })?;
-    changes.try_for_each(|Change { name, from, to }| {
-        let sign = if from.is_none() {
-            '+'
-        } else if to.is_none() {
-            '-'
-        } else {
-            '~'
+    for Change { name, from, to } in changes {
+        let line = match (from, to) {
+            (Some(from), Some(to)) => format!("  ~ {name}: {} -> {}", show(from), show(to)),
+            (None, Some(to)) => format!("  + {name}: {}", show(to)),
+            (Some(from), None) => format!("  - {name}: {}", show(from)),
+            (None, None) => continue,
         };
-        terminal::line(format!(
-            "  {sign} {name}: {}",
-            from.iter()
-                .chain(to)
-                .map(show)
-                .collect::<Vec<_>>()
-                .join(" -> ")
-        ))
-    })
+        terminal::line(line)?;
+    }
+    Ok(())
 }
 
 fn describe(entry: &Entry) -> String {

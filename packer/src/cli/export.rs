@@ -55,5 +55,6 @@ fn to_file(pack: &StoredPack, path: &Path) -> Result<()> {
         .tempfile_in(folder)?;
     export(pack, partial.as_file())?;
     partial.as_file().sync_all()?;
-    Ok(partial.persist(path).map(drop)?)
+    partial.persist(path)?;
+    Ok(())
 }

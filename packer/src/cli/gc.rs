@@ -25,7 +25,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, locations: &Locations) -> Result<()> {
-        let (store, cache) = (locations.store()?, Cache::locate()?);
+        let store = locations.store()?;
+        let cache = Cache::locate()?;
         if let Ok(state) = locations.state() {
             let unread = || {
                 format!(
@@ -42,11 +43,9 @@ impl Args {
             garbage.remove(&store, &cache)?;
         }
         let Garbage { packs, downloads } = garbage;
-        let bytes = packs
-            .iter()
-            .map(|pack| pack.bytes)
-            .chain(downloads.iter().map(|stale| stale.bytes))
-            .sum();
+        let pack_bytes: u64 = packs.iter().map(|pack| pack.bytes).sum();
+        let download_bytes: u64 = downloads.iter().map(|stale| stale.bytes).sum();
+        let bytes = pack_bytes + download_bytes;
         if self.json {
             let report = json!({ "dry_run": self.dry_run, "packs": packs, "downloads": downloads, "bytes": bytes });
             return terminal::json(&report);
@@ -57,23 +56,23 @@ impl Args {
             "removed"
         };
         for pack in &packs {
-            let name = |Description {
-                            provider,
-                            version,
-                            target,
-                            ..
-                        }: &_| format!("{provider} {version} {target}");
-            let name = pack
-                .description
-                .as_ref()
-                .map_or("the damaged pack".into(), name);
+            let name = match &pack.description {
+                Some(Description {
+                    provider,
+                    version,
+                    target,
+                    ..
+                }) => format!("{provider} {version} {target}"),
+                None => "the damaged pack".into(),
+            };
             terminal::line(format!(
                 "{verb} {name} {} ({})",
                 pack.address,
                 DecimalBytes(pack.bytes)
             ))?;
         }
-        let (packs, downloads) = (packs.len(), downloads.len());
+        let packs = packs.len();
+        let downloads = downloads.len();
         terminal::line(format!(
             "{verb} {} in all (packs: {packs}, downloads: {downloads})",
             DecimalBytes(bytes)

@@ -14,13 +14,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let (store, catalog) = (locations.store()?, locations.catalog());
+        let store = locations.store()?;
+        let catalog = locations.catalog();
         let mut reports = Vec::new();
         for address in store.addresses()? {
-            match store
-                .open(address)
-                .and_then(|pack| Ok((pack.closure()?, pack)))
-            {
+            let opened = store.open(address);
+            match opened.and_then(|pack| Ok((pack.closure()?, pack))) {
                 Ok((closure, pack)) => reports.push(PackReport::new(&pack, &closure, &catalog)?),
                 Err(error) => terminal::note(format!("{address}: {error}")),
             }

@@ -1,8 +1,11 @@
-use acpack_format::{Locations, Name, Pins, Target};
+use acpack_format::{Locations, Name, Target};
 use anyhow::Result;
 
-use super::options::{Targets, writable_catalog};
-use crate::{fetch::Fetcher, lock, provider::Provider, terminal};
+use super::{
+    options::{Targets, writable_catalog},
+    report::print_pins,
+};
+use crate::{fetch::Fetcher, lock, provider::Provider};
 
 /// Resolve a manifest and pin its packs
 #[derive(clap::Args)]
@@ -22,10 +25,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let (provider, fetcher) = (
-            Provider::load(&locations.catalog(), &self.name)?,
-            Fetcher::new(false)?,
-        );
+        let provider = Provider::load(&locations.catalog(), &self.name)?;
+        let fetcher = Fetcher::new(false)?;
         let supported = &provider.manifest.targets;
         let present = lock::present_pins(&provider)?;
         let pinned: Vec<Target> = present
@@ -39,32 +40,16 @@ impl Args {
             [] => pinned,
             named => Targets::among(named, supported),
         };
-        let (verb, mut pins) = match self.check {
-            true => ("current", lock::check(&provider, &targets, &fetcher)?),
-            false => (
-                "locked",
-                lock::lock(
-                    writable_catalog(locations)?,
-                    &self.name,
-                    present,
-                    &targets,
-                    &fetcher,
-                )?,
-            ),
-        };
-        if !self.check {
+        let mut pins = if self.check {
+            lock::check(&provider, &targets, &fetcher)?
+        } else {
+            let root = writable_catalog(locations)?;
+            let pins = lock::lock(root, &self.name, present, &targets, &fetcher)?;
             lock::note_install_scripts(&Provider::load(&provider.catalog, &self.name)?)?;
-        }
+            pins
+        };
+        let verb = if self.check { "current" } else { "locked" };
         pins.targets.retain(|target, _| targets.contains(target));
-        report(verb, &self.name, &pins, self.json)
+        print_pins(verb, &self.name, &pins, self.json)
     }
-}
-
-pub fn report(verb: &str, name: &Name, pins: &Pins, json: bool) -> Result<()> {
-    if json {
-        return terminal::json(&serde_json::json!({ "provider": name, "targets": pins.targets }));
-    }
-    pins.targets.iter().try_for_each(|(target, pin)| {
-        terminal::line(format!("{verb} {name} {target:12} {}", pin.address))
-    })
 }

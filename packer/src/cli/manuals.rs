@@ -17,9 +17,10 @@ enum Program {
 }
 
 impl Program {
-    fn command(self) -> clap::Command {
+    /// `pack` is the description of this program's own command line.
+    fn command(self, pack: &clap::Command) -> clap::Command {
         match self {
-            Self::Pack => super::Cli::command(),
+            Self::Pack => pack.clone(),
             Self::Launcher => acpack_launcher::cli::Cli::command(),
         }
     }
@@ -37,9 +38,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, pack: &clap::Command) -> Result<()> {
         // The generator panics if its output closes, so it writes to memory.
-        let (mut command, mut script) = (self.program.command(), Vec::new());
+        let mut command = self.program.command(pack);
+        let mut script = Vec::new();
         let name = command.get_name().to_owned();
         clap_complete::generate(self.shell, &mut command, name, &mut script);
         Ok(io::stdout().write_all(&script)?)
@@ -54,10 +56,16 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self) -> Result<()> {
-        let write = |program: &Program| clap_mangen::generate_to(program.command(), &self.dir);
-        let written = fs::create_dir_all(&self.dir)
-            .and_then(|()| Program::value_variants().iter().try_for_each(write));
-        written.with_context(|| format!("cannot write {}", self.dir.display()))
+    pub fn run(self, pack: &clap::Command) -> Result<()> {
+        self.write(pack)
+            .with_context(|| format!("cannot write {}", self.dir.display()))
+    }
+
+    fn write(&self, pack: &clap::Command) -> io::Result<()> {
+        fs::create_dir_all(&self.dir)?;
+        for program in Program::value_variants() {
+            clap_mangen::generate_to(program.command(pack), &self.dir)?;
+        }
+        Ok(())
     }
 }

@@ -23,7 +23,7 @@ mod verify;
 use std::{io, process::ExitCode};
 
 use acpack_format::Locations;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::terminal;
 
@@ -78,17 +78,15 @@ pub fn main() -> ExitCode {
         Command::Pull(args) => args.run(&locations),
         Command::Gc(args) => args.run(&locations),
         Command::Schema(args) => args.run(),
-        Command::Completions(args) => args.run(),
-        Command::Man(args) => args.run(),
+        Command::Completions(args) => args.run(&Cli::command()),
+        Command::Man(args) => args.run(&Cli::command()),
     };
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
     };
     // A reader that has had enough, such as `head`, needs no message.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
-    {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    if kind != Some(io::ErrorKind::BrokenPipe) {
         terminal::note(format!("{error:#}"));
     }
     ExitCode::FAILURE

@@ -45,35 +45,31 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn address(&self, pack: &PackRef, locations: &Locations) -> Result<Digest> {
-        match pack {
-            PackRef::Address(address) => Ok(*address),
-            PackRef::Provider(_) => Ok(locations
-                .catalog()
-                .resolve(pack, self.target.map_or_else(Target::host, Ok)?)?),
+        if let PackRef::Address(address) = pack {
+            return Ok(*address);
         }
+        let target = match self.target {
+            Some(target) => target,
+            None => Target::host()?,
+        };
+        Ok(locations.catalog().resolve(pack, target)?)
     }
 
     /// The stored pack. Its files are not yet verified.
     pub fn open(&self, pack: &PackRef, locations: &Locations) -> Result<StoredPack> {
-        match (
-            locations.store()?.open(self.address(pack, locations)?),
-            pack,
-        ) {
-            (Err(error @ PackError::Missing { .. }), PackRef::Provider(name)) => {
-                let target = self
-                    .target
-                    .map(|target| format!(" --target {target}"))
-                    .unwrap_or_default();
-                bail!(
-                    "{error}; build it with: {}{target}",
-                    locations.build_command(name)
-                )
-            }
-            (Err(error @ PackError::Missing { .. }), _) => {
-                bail!("{error}; `pack list` shows what it holds")
-            }
-            (opened, _) => Ok(opened?),
+        let store = locations.store()?;
+        let missing = match store.open(self.address(pack, locations)?) {
+            Err(error @ PackError::Missing { .. }) => error,
+            opened => return Ok(opened?),
+        };
+        let PackRef::Provider(name) = pack else {
+            bail!("{missing}; `pack list` shows what it holds");
+        };
+        let mut command = locations.build_command(name);
+        if let Some(target) = self.target {
+            command += &format!(" --target {target}");
         }
+        bail!("{missing}; build it with: {command}")
     }
 }
 

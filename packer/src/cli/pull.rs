@@ -1,7 +1,7 @@
 use acpack_format::{Locations, Target};
 use anyhow::{Context, Result};
 
-use super::{options::Targets, push::report};
+use super::{options::Targets, report::print_transfer};
 use crate::registry::{self, Reference};
 
 /// Fetch a pack from an OCI registry, verify it and put it in the store. A launch still needs its pin
@@ -26,6 +26,12 @@ impl Args {
         };
         let pulled = registry::pull(&self.reference, target, &locations.store()?);
         let pulled = pulled.with_context(|| format!("cannot pull {}", self.reference))?;
-        report("pulled", &self.reference, pulled, self.json, locations)
+        print_transfer(
+            "pulled",
+            &self.reference,
+            pulled,
+            self.json,
+            &locations.catalog(),
+        )
     }
 }

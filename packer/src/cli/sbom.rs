@@ -19,10 +19,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let pack = self.lookup.open(&self.pack, locations)?;
-        terminal::json(&sbom::cyclonedx(
-            &pack,
-            &pack.verify()?,
-            &locations.catalog(),
-        )?)
+        let closure = pack.verify()?;
+        let bill = sbom::cyclonedx(&pack, &closure, &locations.catalog())?;
+        terminal::json(&bill)
     }
 }

@@ -1,4 +1,6 @@
-use acpack_format::{Entry, Locations, PackRef};
+use std::path::Path;
+
+use acpack_format::{Description, Entry, Locations, PackRef};
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use serde_json::json;
@@ -34,49 +36,51 @@ impl Args {
             }
             return terminal::json(&report);
         }
-        let description = &report.description;
-        for (label, value) in [
-            (
-                "provider",
-                format!(
-                    "{} {} ({})",
-                    description.provider,
-                    description.version,
-                    report.standing()
-                ),
-            ),
-            ("target", description.target.to_string()),
-            ("address", report.address.to_string()),
-            ("closure", description.closure.to_string()),
-            ("profile", description.profile.to_string()),
-            (
-                "files",
-                format!("{}, {}", report.files, DecimalBytes(report.bytes)),
-            ),
-            ("stored in", pack.folder().display().to_string()),
-        ] {
-            terminal::line(format!("{label:10} {value}"))?;
+        print_identities(&report, pack.folder())?;
+        terminal::line("")?;
+        for line in toml::to_string(&pack.profile)?.lines() {
+            terminal::line(line)?;
         }
-        format!("\n{}", toml::to_string(&pack.profile)?)
-            .lines()
-            .try_for_each(terminal::line)?;
-        closure
-            .entries()
-            .iter()
-            .filter(|_| self.files)
-            .try_for_each(|entry| match entry {
-                Entry::File(file) => {
-                    let mode = if file.executable { 'x' } else { '-' };
-                    terminal::line(format!(
-                        "{} {mode} {:>10} {}",
-                        file.sha256.hex(),
-                        file.size,
-                        file.path
-                    ))
-                }
-                Entry::Link(link) => {
-                    terminal::line(format!("{:77} {} -> {}", "", link.path, link.target))
-                }
-            })
+        if self.files {
+            for entry in closure.entries() {
+                terminal::line(describe(entry))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn print_identities(report: &PackReport, folder: &Path) -> Result<()> {
+    let row = |label: &str, value: String| terminal::line(format!("{label:10} {value}"));
+    let Description {
+        provider,
+        version,
+        target,
+        closure,
+        profile,
+    } = &report.description;
+    let standing = report.standing();
+    let size = DecimalBytes(report.bytes);
+    row("provider", format!("{provider} {version} ({standing})"))?;
+    row("target", target.to_string())?;
+    row("address", report.address.to_string())?;
+    row("closure", closure.to_string())?;
+    row("profile", profile.to_string())?;
+    row("files", format!("{}, {size}", report.files))?;
+    row("stored in", folder.display().to_string())
+}
+
+fn describe(entry: &Entry) -> String {
+    match entry {
+        Entry::File(file) => {
+            let mode = if file.executable { 'x' } else { '-' };
+            format!(
+                "{} {mode} {:>10} {}",
+                file.sha256.hex(),
+                file.size,
+                file.path
+            )
+        }
+        Entry::Link(link) => format!("{:77} {} -> {}", "", link.path, link.target),
     }
 }

@@ -21,20 +21,14 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, locations: &Locations) -> Result<()> {
         if self.packs.is_empty() {
-            self.packs = locations
-                .store()?
-                .addresses()?
-                .into_iter()
-                .map(PackRef::Address)
-                .collect();
+            let addresses = locations.store()?.addresses()?;
+            self.packs = addresses.into_iter().map(PackRef::Address).collect();
         }
-        let (mut reports, mut failed) = (Vec::new(), 0);
+        let mut reports = Vec::new();
+        let mut failed = 0;
         for pack in &self.packs {
             let address: Digest = self.lookup.address(pack, locations)?;
-            let opened = self.lookup.open(pack, locations);
-            match opened
-                .and_then(|pack| PackReport::new(&pack, &pack.verify()?, &locations.catalog()))
-            {
+            match self.verify(pack, locations) {
                 Ok(report) if self.json => {
                     let mut report = json!(report);
                     report["ok"] = true.into();
@@ -64,5 +58,11 @@ impl Args {
             self.packs.len()
         );
         Ok(())
+    }
+
+    fn verify(&self, pack: &PackRef, locations: &Locations) -> Result<PackReport> {
+        let pack = self.lookup.open(pack, locations)?;
+        let closure = pack.verify()?;
+        PackReport::new(&pack, &closure, &locations.catalog())
     }
 }

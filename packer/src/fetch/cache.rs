@@ -17,7 +17,7 @@ use acpack_format::{
 };
 use anyhow::{Context, Result};
 
-use super::Integrity;
+use super::integrity::Integrity;
 
 const STAGING: &str = "tmp";
 
@@ -25,14 +25,19 @@ pub struct Cache {
     root: PathBuf,
 }
 
+/// An entry that has just been written, open at its start.
+pub struct Cached {
+    pub integrity: Integrity,
+    pub file: File,
+}
+
 impl Cache {
     pub fn locate() -> Result<Self> {
-        let named = env::var_os("ACPACK_CACHE")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
-        Ok(Self {
-            root: named.map_or_else(|| xdg("XDG_CACHE_HOME", ".cache"), Ok)?,
-        })
+        let root = match env::var_os("ACPACK_CACHE") {
+            Some(path) if !path.is_empty() => path.into(),
+            _ => xdg("XDG_CACHE_HOME", ".cache")?,
+        };
+        Ok(Self { root })
     }
 
     pub fn root(&self) -> &Path {
@@ -69,24 +74,14 @@ impl Cache {
     /// The entry, if it is there and whole.
     pub fn open(&self, integrity: &Integrity) -> Result<Option<File>> {
         let path = self.path(integrity);
-        let checked = File::open(&path).and_then(|mut file| {
-            let whole = integrity.measure(&file)? == *integrity;
-            file.rewind()?;
-            // A cache that cannot be written serves as well.
-            let _ = file.set_modified(SystemTime::now());
-            Ok(whole.then_some(file))
-        });
-        match checked {
+        match open_if_whole(&path, integrity) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             checked => checked.with_context(|| format!("cannot read {}", path.display())),
         }
     }
 
     /// Has `fill` write a file and give its digest, then enters it under that digest.
-    pub fn insert(
-        &self,
-        fill: impl FnOnce(&mut File) -> Result<Integrity>,
-    ) -> Result<(Integrity, File)> {
+    pub fn insert(&self, fill: impl FnOnce(&mut File) -> Result<Integrity>) -> Result<Cached> {
         let scratch = self.scratch()?;
         let partial = scratch.path().join("download");
         let mut file = File::create_new(&partial)
@@ -97,6 +92,18 @@ impl Cache {
             .and_then(|()| fs::rename(&partial, &path))
             .and_then(|()| file.rewind())
             .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok((integrity, file))
+        Ok(Cached { integrity, file })
     }
+}
+
+fn open_if_whole(path: &Path, integrity: &Integrity) -> io::Result<Option<File>> {
+    let mut file = File::open(path)?;
+    let found = integrity.measure(&file)?;
+    file.rewind()?;
+    // A cache that cannot be written is still good for reading.
+    let _ = file.set_modified(SystemTime::now());
+    if found != *integrity {
+        return Ok(None);
+    }
+    Ok(Some(file))
 }

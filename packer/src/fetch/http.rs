@@ -48,11 +48,13 @@ impl Http {
 
     /// `authorities` are PEM certificates to trust beside the system's.
     pub fn through(proxy: Option<Proxy>, authorities: Vec<u8>) -> Result<Self> {
-        let seconds =
-            env::var("ACPACK_STALL_SECONDS").map_or(Ok(DEFAULT_STALL_SECONDS), |text| text.parse());
-        let stall = Some(Duration::from_secs(
-            seconds.context("ACPACK_STALL_SECONDS must be a whole number")?,
-        ));
+        let seconds = match env::var("ACPACK_STALL_SECONDS") {
+            Ok(text) => text
+                .parse()
+                .context("ACPACK_STALL_SECONDS must be a whole number")?,
+            Err(_) => DEFAULT_STALL_SECONDS,
+        };
+        let stall = Some(Duration::from_secs(seconds));
         #[allow(
             deprecated,
             reason = "ring is the provider that links for macOS without Apple's frameworks"
@@ -98,25 +100,26 @@ impl Http {
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut request = self.agent.get(next.as_str()).header(header::ACCEPT, accept);
-            if let Some(value) = authorization.filter(|_| next.origin() == url.origin()) {
+            if let Some(value) = authorization
+                && next.origin() == url.origin()
+            {
                 request = request.header(header::AUTHORIZATION, value);
             }
             let response = request
                 .call()
-                .map_err(|cause| self.blame_proxy(&next, transport(cause)))?;
-            let location = response
-                .headers()
-                .get(header::LOCATION)
-                .filter(|_| response.status().is_redirection());
-            let Some(location) = location else {
+                .map_err(|cause| self.with_proxy_context(&next, transport(cause)))?;
+            if !response.status().is_redirection() {
+                return Ok(response);
+            }
+            let Some(location) = response.headers().get(header::LOCATION) else {
                 return Ok(response);
             };
-            let secure = next.scheme() == "https";
+            let was_secure = next.scheme() == "https";
             next = next
                 .join(location.to_str()?)
                 .context("the server redirected to something that is not a URL")?;
             ensure!(
-                !secure || next.scheme() == "https",
+                !was_secure || next.scheme() == "https",
                 "the server redirected from HTTPS to {}",
                 shown(&next)
             );
@@ -124,20 +127,19 @@ impl Http {
         bail!("the server redirected more than {MAX_REDIRECTS} times")
     }
 
-    fn blame_proxy(&self, url: &Url, error: anyhow::Error) -> anyhow::Error {
-        let is_used = |proxy: &&Proxy| {
-            url.as_str()
-                .parse()
-                .is_ok_and(|url| !proxy.is_no_proxy(&url))
-        };
-        match self.agent.config().proxy().filter(is_used) {
-            Some(proxy) => error.context(format!(
+    /// Names the proxy in the error, if the request went through one.
+    fn with_proxy_context(&self, url: &Url, error: anyhow::Error) -> anyhow::Error {
+        if let Some(proxy) = self.agent.config().proxy()
+            && let Ok(uri) = url.as_str().parse()
+            && !proxy.is_no_proxy(&uri)
+        {
+            return error.context(format!(
                 "through the proxy {}:{}",
                 proxy.host(),
                 proxy.port()
-            )),
-            None => error,
+            ));
         }
+        error
     }
 }
 
@@ -159,10 +161,8 @@ pub fn successful(response: Response<Body>) -> Result<Response<Body>> {
 
 /// A whole answer in memory, unless it is over `limit`.
 pub fn read_whole(body: Body, limit: u64) -> Result<Vec<u8>> {
-    let (room, over) = (
-        body.content_length().unwrap_or(limit),
-        format!("the answer is over the limit of {limit} bytes"),
-    );
+    let room = body.content_length().unwrap_or(limit);
+    let over = format!("the answer is over the limit of {limit} bytes");
     ensure!(room <= limit, over);
     // Room that is never filled costs nothing, whereas a buffer that grows could reach twice the limit.
     let mut bytes = Vec::with_capacity(usize::try_from(room)? + 1);
@@ -207,12 +207,12 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
             Err(error) => error,
             done => return done,
         };
-        let asked = match error.downcast_ref::<Status>() {
+        let requested_pause = match error.downcast_ref::<Status>() {
             Some(status) if matches!(status.code.as_u16(), 408 | 429 | 500..) => status.retry_after,
             None if error.is::<Interrupted>() => None,
             _ => return Err(error),
         };
-        thread::sleep(asked.unwrap_or(pause).min(LONGEST_PAUSE));
+        thread::sleep(requested_pause.unwrap_or(pause).min(LONGEST_PAUSE));
         pause *= 3;
     }
     attempt().with_context(|| format!("gave up after {ATTEMPTS} attempts"))

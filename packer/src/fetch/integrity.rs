@@ -42,7 +42,8 @@ impl Integrity {
 }
 
 fn hash<H: sha2::Digest>(mut reader: impl Read) -> io::Result<sha2::digest::Output<H>> {
-    let (mut hasher, mut buffer) = (H::new(), vec![0; 128 << 10]);
+    let mut hasher = H::new();
+    let mut buffer = vec![0; 128 << 10];
     loop {
         match reader.read(&mut buffer)? {
             0 => return Ok(hasher.finalize()),
@@ -51,31 +52,27 @@ fn hash<H: sha2::Digest>(mut reader: impl Read) -> io::Result<sha2::digest::Outp
     }
 }
 
+/// One digest: in npm's form, as `sha256:<hex>`, or as bare hex.
+fn parse_one(word: &str) -> Option<Integrity> {
+    let decode = |base64| BASE64_STANDARD.decode(base64).ok();
+    if let Some(base64) = word.strip_prefix("sha512-") {
+        let bytes = decode(base64)?.try_into().ok()?;
+        return Some(Integrity::Sha512(bytes));
+    }
+    if let Some(base64) = word.strip_prefix("sha256-") {
+        let bytes = decode(base64)?.try_into().ok()?;
+        return Some(Integrity::Sha256(Digest(bytes)));
+    }
+    let digest = word.parse().or_else(|_| Digest::from_hex(word)).ok()?;
+    Some(Integrity::Sha256(digest))
+}
+
 impl FromStr for Integrity {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let parse = |word: &str| match word.split_once('-') {
-            Some(("sha512", base64)) => BASE64_STANDARD
-                .decode(base64)
-                .ok()?
-                .try_into()
-                .ok()
-                .map(Self::Sha512),
-            Some(("sha256", base64)) => BASE64_STANDARD
-                .decode(base64)
-                .ok()?
-                .try_into()
-                .ok()
-                .map(|bytes| Self::Sha256(Digest(bytes))),
-            _ => word
-                .parse()
-                .or_else(|_| Digest::from_hex(word))
-                .ok()
-                .map(Self::Sha256),
-        };
         // npm may list several, and the strongest counts.
-        let strongest = text.split_whitespace().filter_map(parse).max();
+        let strongest = text.split_whitespace().filter_map(parse_one).max();
         strongest.ok_or_else(|| {
             Invalid(format!(
                 "{text:?} is not an integrity: write sha256:<hex> or sha512-<base64>"

@@ -1,19 +1,14 @@
 //! The lock: what `pack lock` writes into `closures/NAME`.
 
+mod replace;
 pub mod summary;
 
-use std::{
-    collections::BTreeSet,
-    fs::{self, File},
-    io::Write,
-    path::Path,
-};
+use std::{collections::BTreeSet, path::Path};
 
-use acpack_format::{
-    Catalog, Description, Name, Pin, Pins, Target, catalog::CatalogError, scratch,
-};
+use acpack_format::{Catalog, Description, Name, Pin, Pins, Target, catalog::CatalogError};
 use anyhow::{Context, Result, bail};
 
+pub use self::replace::replace_file;
 use self::summary::{Parts, Summary};
 use crate::{
     assemble::{Purpose, assemble},
@@ -36,11 +31,11 @@ pub fn lock(
 ) -> Result<Pins> {
     let mut provider = Provider::load(&Catalog::Folder(root.to_owned()), name)?;
     let mut files = Vec::new();
-    if let (Some(npm), None) = (&provider.manifest.npm, provider.npm_lock()?) {
-        let (package_json, previous) = (
-            resolve::package_json(npm),
-            provider.lock_text(PACKAGE_LOCK)?,
-        );
+    if provider.npm_lock()?.is_none()
+        && let Some(npm) = &provider.manifest.npm
+    {
+        let package_json = resolve::package_json(npm);
+        let previous = provider.lock_text(PACKAGE_LOCK)?;
         let lockfile = resolve::resolve(
             &package_json,
             previous.as_ref().map(|text| text.content.as_bytes()),
@@ -63,7 +58,7 @@ pub fn lock(
         .retain(|target, _| provider.manifest.targets.contains(target));
     summaries.retain(|target, _| pins.targets.contains_key(target));
     files.push((PINS, format!("{HEADER}{}", toml::to_string(&pins)?)));
-    // Last, because it tells a build that the pins are current.
+    // The summary is written last, because it tells a build that the pins are current.
     files.push((
         summary::FILE,
         format!("{HEADER}{}", summary::to_toml(&summaries)?),
@@ -88,10 +83,8 @@ fn unless_damaged<T: Default>(read: Result<T>) -> Result<T> {
 
 /// Fails, and says how, unless locking `targets` again would change nothing.
 pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Result<Pins> {
-    let (pins, summaries) = (
-        provider.catalog.pins(&provider.name)?,
-        summary::read(provider)?,
-    );
+    let pins = provider.catalog.pins(&provider.name)?;
+    let summaries = summary::read(provider)?;
     let mut stale = Vec::new();
     for &target in targets {
         let (pin, found) = measure(provider, target, fetcher)?;
@@ -99,14 +92,12 @@ pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Resu
             (Some(locked), Some(summary)) if (locked, summary) == (&pin, &found) => continue,
             (Some(locked), Some(summary)) => {
                 let mut causes = summary::differences(&summary.parts, &found.parts);
-                causes.extend(
-                    (locked.profile != pin.profile).then(|| "the profile has changed".into()),
-                );
-                causes.extend(
-                    causes
-                        .is_empty()
-                        .then(|| "the manifest or the lock was edited".into()),
-                );
+                if locked.profile != pin.profile {
+                    causes.push("the profile has changed".into());
+                }
+                if causes.is_empty() {
+                    causes.push("the manifest or the lock was edited".into());
+                }
                 causes
             }
             _ => vec!["it is not locked".into()],
@@ -137,14 +128,11 @@ fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pi
         None => {
             let closure = assemble(provider, target, Purpose::Lock, fetcher)?.closure;
             // A provider that borrows its files leaves it to their maker to list them.
-            (
-                closure.digest(),
-                if provider.manifest.files_of.is_some() {
-                    Parts::new()
-                } else {
-                    summary::parts(&closure)
-                },
-            )
+            let parts = match provider.manifest.files_of {
+                Some(_) => Parts::new(),
+                None => summary::parts(&closure),
+            };
+            (closure.digest(), parts)
         }
     };
     let description = provider.describe(target, closure);
@@ -153,27 +141,24 @@ fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pi
         closure,
         profile: description.profile,
     };
-    Ok((
-        pin,
-        Summary {
-            recipe: summary::recipe(provider, target)?,
-            parts,
-        },
-    ))
+    let recipe = summary::recipe(provider, target)?;
+    Ok((pin, Summary { recipe, parts }))
 }
 
 pub fn note_install_scripts(provider: &Provider) -> Result<()> {
-    let Some((lockfile, npm)) = provider.npm_lock()?.zip(provider.manifest.npm.as_ref()) else {
+    let Some(lockfile) = provider.npm_lock()? else {
+        return Ok(());
+    };
+    let Some(npm) = &provider.manifest.npm else {
         return Ok(());
     };
     let mut scripted = BTreeSet::new();
     for target in provider.catalog.pins(&provider.name)?.targets.into_keys() {
-        let installs = lockfile.installs(npm, target)?.into_iter();
-        scripted.extend(
-            installs
-                .filter(|install| install.package.has_install_script)
-                .map(|install| install.id.to_string()),
-        );
+        for install in lockfile.installs(npm, target)? {
+            if install.package.has_install_script {
+                scripted.insert(install.id.to_string());
+            }
+        }
     }
     if !scripted.is_empty() {
         terminal::note(format!(
@@ -183,23 +168,4 @@ pub fn note_install_scripts(provider: &Provider) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// Writes a file of the catalog at `root` whole or not at all.
-pub fn replace_file(root: &Path, name: &Name, path: &Path, text: &str) -> Result<()> {
-    // A sweep goes by name, so it keeps to the lock's folder: people choose the names under `manifests/`.
-    let staging = root.join(Catalog::pins_path(name)).with_file_name("");
-    let replace = || {
-        [staging.as_path(), path.parent().unwrap_or(path)]
-            .into_iter()
-            .try_for_each(fs::create_dir_all)?;
-        scratch::sweep(&staging);
-        let scratch = scratch::Scratch::create(&staging)?;
-        let staged = scratch.path().join("new");
-        let mut file = File::create_new(&staged)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(staged, path)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -8,7 +8,7 @@ use acpack_format::{Closure, Digest, Entry, Target};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{npm::package_folder, provider::Provider};
+use crate::{package_id::package_folder, provider::Provider};
 
 pub const FILE: &str = "files.toml";
 
@@ -32,24 +32,17 @@ struct Written {
 }
 
 pub fn read(provider: &Provider) -> Result<BTreeMap<Target, Summary>> {
-    let Written {
-        recipes,
-        common,
-        mut only,
-    } = provider
-        .lock_text(FILE)?
-        .map(|text| text.toml())
-        .transpose()?
-        .unwrap_or_default();
-    let summary = |(target, recipe)| {
-        let parts = common
-            .clone()
-            .into_iter()
-            .chain(only.remove(&target).unwrap_or_default())
-            .collect();
-        (target, Summary { recipe, parts })
+    let mut written = match provider.lock_text(FILE)? {
+        Some(text) => text.toml()?,
+        None => Written::default(),
     };
-    Ok(recipes.into_iter().map(summary).collect())
+    let mut summaries = BTreeMap::new();
+    for (target, recipe) in written.recipes {
+        let mut parts = written.common.clone();
+        parts.extend(written.only.remove(&target).unwrap_or_default());
+        summaries.insert(target, Summary { recipe, parts });
+    }
+    Ok(summaries)
 }
 
 pub fn to_toml(summaries: &BTreeMap<Target, Summary>) -> Result<String> {
@@ -75,10 +68,11 @@ pub fn parts(closure: &Closure) -> Parts {
     let mut groups: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
     for entry in closure.entries() {
         let path = entry.path().as_str();
-        groups
-            .entry(package_folder(path).map_or(path.into(), |folder| format!("{folder}/")))
-            .or_default()
-            .push(entry);
+        let name = match package_folder(path) {
+            Some(folder) => format!("{folder}/"),
+            None => path.to_owned(),
+        };
+        groups.entry(name).or_default().push(entry);
     }
     groups
         .into_iter()
@@ -88,13 +82,15 @@ pub fn parts(closure: &Closure) -> Parts {
 
 /// A digest of all in the catalog that makes a target's files. While it holds, a stored pack needs no rebuilding.
 pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
-    let (maker, manifest) = (provider.maker(), &provider.maker().manifest);
+    let maker = provider.maker();
+    let manifest = &provider.maker().manifest;
     let owned: Vec<_> = maker
         .owned_files()?
         .into_iter()
         .map(|(path, bytes)| (path, Digest::of(&bytes)))
         .collect();
     let sources: Vec<_> = manifest.sources(target).collect();
+    // Locks hold the digest of these tuples as JSON arrays, so their shape must not change.
     let changes = (
         &manifest.exclude,
         &manifest.executable,
@@ -131,5 +127,6 @@ pub fn differences(locked: &Parts, found: &Parts) -> Vec<String> {
 }
 
 fn short_digest(value: &impl Serialize) -> String {
-    const_hex::encode(&Digest::of(&serde_json::to_vec(value).expect("it is plain data")).0[..8])
+    let json = serde_json::to_vec(value).expect("it is plain data");
+    const_hex::encode(&Digest::of(&json).0[..8])
 }

@@ -35,15 +35,18 @@ impl TryFrom<Vec<String>> for Globs {
     type Error = globset::Error;
 
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let (mut set, mut folders) = (GlobSet::builder(), GlobSet::builder());
+        let mut set = GlobSet::builder();
+        let mut folders = GlobSet::builder();
         let compiled = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
         for pattern in &patterns {
             let anchored = pattern.trim_start_matches("./").trim_matches('/');
-            let globs = match pattern.contains('/') {
-                true => vec![anchored.to_owned(), format!("{anchored}/**")],
+            let globs = if pattern.contains('/') {
+                vec![anchored.to_owned(), format!("{anchored}/**")]
+            } else if pattern.contains(['*', '?']) {
                 // `*.map` must not take the package `array.prototype.map`.
-                false if pattern.contains(['*', '?']) => vec![format!("**/{pattern}")],
-                false => vec![format!("**/{pattern}"), format!("**/{pattern}/**")],
+                vec![format!("**/{pattern}")]
+            } else {
+                vec![format!("**/{pattern}"), format!("**/{pattern}/**")]
             };
             for glob in globs {
                 set.add(compiled(&glob)?);
@@ -76,13 +79,15 @@ mod tests {
     /// A folder that is covered is never opened, so a wrong answer would lose files.
     #[test]
     fn a_folder_is_covered_only_if_all_beneath_it_matches() {
-        let (mut random, mut covered) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut covered = 0;
         let mut path = |names: &[&str]| {
             Vec::from_iter((0..random.usize(1..4)).map(|_| *random.choice(names).unwrap()))
                 .join("/")
         };
         for _ in 0..500 {
-            let (pattern, folder) = (path(&["a", "b", "*", "**", "?"]), path(&["a", "b"]));
+            let pattern = path(&["a", "b", "*", "**", "?"]);
+            let folder = path(&["a", "b"]);
             let globs = Globs::try_from(vec![pattern.clone()]).unwrap();
             if globs.covers(&folder) {
                 covered += 1;

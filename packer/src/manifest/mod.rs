@@ -1,7 +1,8 @@
 //! The manifest: what people write about a provider. Its doc comments are also its JSON Schema's descriptions.
 
 mod globs;
-mod mistake;
+mod npm;
+mod patch;
 mod source;
 
 use std::collections::BTreeMap;
@@ -20,10 +21,11 @@ use ureq::http::HeaderName;
 
 pub use self::{
     globs::Globs,
-    mistake::{Text, suggestion},
+    npm::Npm,
+    patch::{Edit, Patch},
     source::{Declared, Source, Within},
 };
-use crate::{fetch::Integrity, npm::PackageId};
+use crate::text_file::Text;
 
 const MAX_VERSION_BYTES: usize = 128;
 const MAX_SOURCES: usize = 256;
@@ -80,63 +82,6 @@ struct ProfileChange {
     env: BTreeMap<Variable, Template>,
 }
 
-/// Packages to install in `node_modules`, with all that they depend on.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Npm {
-    /// As in `package.json`.
-    pub dependencies: BTreeMap<String, String>,
-    /// As in `package.json`: versions to hold indirect dependencies at.
-    #[serde(default)]
-    pub overrides: BTreeMap<String, serde_json::Value>,
-    /// Packages to leave out, with all that only they depend on.
-    #[serde(default)]
-    pub omit: Vec<String>,
-    #[serde(default)]
-    pub replace: Vec<Replacement>,
-}
-
-/// Installs another tarball in place of one whose name, version and integrity all match.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Replacement {
-    pub old: Tarball,
-    pub new: Tarball,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Tarball {
-    /// `NAME@VERSION`.
-    #[schemars(with = "String")]
-    pub package: PackageId,
-    #[schemars(with = "String")]
-    pub integrity: Integrity,
-}
-
-/// A change to one text file, pinned by its digests before and after.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Patch {
-    pub path: PackPath,
-    /// The targets whose file is changed. Without this, all.
-    pub targets: Option<Vec<Target>>,
-    /// The file's digest before the edits. Leave it out, and `pack lock` says what it is.
-    pub before: Option<Digest>,
-    /// The file's digest after the edits. Leave it out, and `pack lock` says what it is.
-    pub after: Option<Digest>,
-    #[serde(rename = "edit")]
-    pub edits: Vec<Edit>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Edit {
-    /// Text that occurs exactly once.
-    pub find: String,
-    pub replace: String,
-}
-
 fn all_targets() -> Vec<Target> {
     Target::ALL.to_vec()
 }
@@ -149,15 +94,11 @@ impl Manifest {
             let mut releases: BTreeMap<String, Vec<Spanned<Source>>> =
                 toml::from_str(include_str!("node.toml"))?;
             let known = releases.keys().cloned().collect::<Vec<_>>().join(" or ");
-            let unknown = || {
-                text.mistake_in(
-                    "node",
-                    format!("use Node {known}, or bring another as a [[source]]"),
-                )
+            let Some(node_sources) = releases.remove(version) else {
+                let advice = format!("use Node {known}, or bring another as a [[source]]");
+                return Err(text.mistake_in("node", advice));
             };
-            manifest
-                .sources
-                .splice(..0, releases.remove(version).ok_or_else(unknown)?);
+            manifest.sources.splice(..0, node_sources);
         }
         Ok(manifest)
     }
@@ -181,21 +122,18 @@ impl Manifest {
 
     /// The JSON Schema, as it is shipped.
     pub fn schema() -> String {
-        let settings = schemars::generate::SchemaSettings::draft07();
-        format!(
-            "{:#}\n",
-            settings
-                .into_generator()
-                .into_root_schema_for::<Self>()
-                .as_value()
-        )
+        let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+        let schema = generator.into_root_schema_for::<Self>();
+        format!("{:#}\n", schema.as_value())
     }
 
     fn check(&self, text: &Text) -> Result<()> {
         let require = |holds: bool, key: &str, message: &str| {
-            holds
-                .then_some(())
-                .ok_or_else(|| text.mistake_in(key, message))
+            if holds {
+                Ok(())
+            } else {
+                Err(text.mistake_in(key, message))
+            }
         };
         let version = self.version.as_bytes();
         require(
@@ -234,9 +172,10 @@ impl Manifest {
         }
         let has_files = self.node.is_some() || self.npm.is_some() || !self.sources.is_empty();
         let changes_files =
-            !(self.patches.is_empty() && self.exclude.is_empty() && self.executable.is_empty());
+            !self.patches.is_empty() || !self.exclude.is_empty() || !self.executable.is_empty();
+        let describes_files = has_files || changes_files || !self.published.is_empty();
         require(
-            self.files_of.is_none() || !(has_files || changes_files || !self.published.is_empty()),
+            self.files_of.is_none() || !describes_files,
             "files_of",
             "with files_of, a manifest has only version, status, targets and [profile]; remove the rest",
         )?;

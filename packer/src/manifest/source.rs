@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Globs;
+use super::globs::Globs;
 use crate::{
     fetch::{Download, Integrity, Remote},
-    npm::PackageId,
+    package_id::PackageId,
 };
 
 /// An archive, a file or a folder. It has exactly one of `urls`, `npm`, `path` and `within`.
@@ -89,9 +89,13 @@ impl Source {
     }
 
     pub fn download(&self) -> Option<Download> {
-        let urls = (!self.urls.is_empty()).then(|| Remote::Urls(self.urls.clone()));
+        let remote = match &self.npm {
+            Some(id) => Remote::Npm(id.clone()),
+            None if self.urls.is_empty() => return None,
+            None => Remote::Urls(self.urls.clone()),
+        };
         Some(Download {
-            remote: self.npm.clone().map(Remote::Npm).or(urls)?,
+            remote,
             integrity: self.integrity?,
         })
     }
@@ -103,18 +107,18 @@ impl Source {
 
     /// Where a path of the source lies in the pack.
     pub fn place(&self, path: &PackPath) -> Result<PackPath> {
-        Ok(self
-            .into
-            .as_ref()
-            .map_or_else(|| Ok(path.clone()), |into| format!("{into}/{path}").parse())?)
+        match &self.into {
+            Some(into) => Ok(format!("{into}/{path}").parse()?),
+            None => Ok(path.clone()),
+        }
     }
 
-    /// The same, for a name that may not be fit for a pack.
+    /// As [`Self::place`], for a path that may not be valid in a pack.
     pub fn place_unchecked(&self, path: &Path) -> PathBuf {
-        self.into.as_ref().map_or_else(
-            || path.to_owned(),
-            |into| Path::new(into.as_str()).join(path),
-        )
+        match &self.into {
+            Some(into) => Path::new(into.as_str()).join(path),
+            None => path.to_owned(),
+        }
     }
 
     /// Checks what the types cannot. `earlier` are the sources above this one.
@@ -148,18 +152,18 @@ impl Source {
             "give only or files, not both"
         );
         for &target in targets.iter().filter(|&&target| self.is_for(target)) {
-            let named = |name: &str| {
+            let is_earlier = |name: &str| {
                 earlier
                     .iter()
                     .any(|other| other.name == name && other.is_for(target))
             };
             ensure!(
-                !named(&self.name),
+                !is_earlier(&self.name),
                 "{target} already has a source of this name; rename one, or set targets"
             );
             if let Some(Within { source, .. }) = &self.within {
                 ensure!(
-                    named(source),
+                    is_earlier(source),
                     "no source above this one is named {source:?} for {target}; move it up"
                 );
             }

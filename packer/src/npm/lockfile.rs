@@ -6,10 +6,10 @@ use acpack_format::{PackPath, Target};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::PackageId;
 use crate::{
     fetch::{Download, Remote},
     manifest::Npm,
+    package_id::PackageId,
 };
 
 type Names = BTreeMap<String, String>;
@@ -73,6 +73,13 @@ impl OneOrMany {
     }
 }
 
+/// A package that another depends on.
+struct Dependency<'a> {
+    name: &'a str,
+    /// Whether the other package cannot work without it.
+    required: bool,
+}
+
 impl Package {
     pub fn id(&self, folder: &str) -> Result<PackageId> {
         Ok(PackageId::new(
@@ -87,24 +94,29 @@ impl Package {
         self.os.admits(target.os()) && self.cpu.admits(target.cpu()) && libc
     }
 
-    /// Each name that it depends on, and whether it cannot do without.
-    fn edges(&self) -> impl Iterator<Item = (&str, bool)> {
-        let names = [
+    /// The dependencies of all three kinds: plain, optional and peer.
+    fn all_dependencies(&self) -> impl Iterator<Item = Dependency<'_>> {
+        let kinds = [
             &self.dependencies,
             &self.optional_dependencies,
             &self.peer_dependencies,
         ];
-        names.into_iter().flat_map(Names::keys).map(|name| {
-            let optional_peer = self
-                .peer_dependencies_meta
-                .get(name)
-                .is_some_and(|peer| peer.optional);
-            let required = self.dependencies.contains_key(name) || !optional_peer;
-            (
-                name.as_str(),
-                required && !self.optional_dependencies.contains_key(name),
-            )
+        let names = kinds.into_iter().flat_map(Names::keys);
+        names.map(|name| Dependency {
+            name,
+            required: self.requires(name),
         })
+    }
+
+    fn requires(&self, name: &str) -> bool {
+        if self.optional_dependencies.contains_key(name) {
+            return false;
+        }
+        let is_optional_peer = self
+            .peer_dependencies_meta
+            .get(name)
+            .is_some_and(|peer| peer.optional);
+        self.dependencies.contains_key(name) || !is_optional_peer
     }
 }
 
@@ -125,16 +137,17 @@ impl Lockfile {
     }
 
     pub fn installs(&self, npm: &Npm, target: Target) -> Result<Vec<Install<'_>>> {
-        let folders = self.reachable(npm, target)?;
-        let install = |folder: &str| {
-            self.install(folder, npm)
-                .with_context(|| format!("{folder} in the npm lock"))
-        };
-        folders
-            .into_iter()
-            .filter(|folder| !folder.is_empty())
-            .map(install)
-            .collect()
+        let mut installs = Vec::new();
+        for folder in self.reachable(npm, target)? {
+            if folder.is_empty() {
+                continue;
+            }
+            let install = self
+                .install(folder, npm)
+                .with_context(|| format!("{folder} in the npm lock"))?;
+            installs.push(install);
+        }
+        Ok(installs)
     }
 
     fn install(&self, folder: &str, npm: &Npm) -> Result<Install<'_>> {
@@ -171,7 +184,8 @@ impl Lockfile {
                 old == integrity,
                 "{id} has the integrity {integrity}, but [[npm.replace]] expects {old}"
             );
-            (id, integrity) = (replacement.new.package.clone(), replacement.new.integrity);
+            id = replacement.new.package.clone();
+            integrity = replacement.new.integrity;
             remote = Remote::Npm(id.clone());
         }
         Ok(Install {
@@ -184,11 +198,8 @@ impl Lockfile {
 
     /// A replacement that matches nothing would leave in place the very package that it was written to remove.
     pub fn check_replacements(&self, npm: &Npm) -> Result<()> {
-        for old in npm
-            .replace
-            .iter()
-            .map(|replacement| &replacement.old.package)
-        {
+        for replacement in &npm.replace {
+            let old = &replacement.old.package;
             let matches = |(folder, package): (&String, &Package)| {
                 package.id(folder).is_ok_and(|id| id == *old)
             };
@@ -202,16 +213,17 @@ impl Lockfile {
 
     fn reachable(&self, npm: &Npm, target: Target) -> Result<BTreeSet<&str>> {
         let unusable = self.unusable(target);
-        let (mut reached, mut ahead) = (BTreeSet::from([""]), vec![""]);
-        while let Some(folder) = ahead.pop() {
+        let mut reached = BTreeSet::from([""]);
+        let mut pending = vec![""];
+        while let Some(folder) = pending.pop() {
             let package = self
                 .packages
                 .get(folder)
                 .context("the npm lock has no root package; run pack lock")?;
-            for (name, required) in package
-                .edges()
-                .filter(|(name, _)| !npm.omit.iter().any(|omitted| omitted == name))
-            {
+            for Dependency { name, required } in package.all_dependencies() {
+                if npm.omit.iter().any(|omitted| omitted == name) {
+                    continue;
+                }
                 match self.find(folder, name) {
                     Some(found) if unusable.contains(found) => {
                         ensure!(
@@ -219,7 +231,12 @@ impl Lockfile {
                             "{name} does not run on {target}; leave that out of the manifest's targets"
                         );
                     }
-                    Some(found) => ahead.extend(reached.insert(found).then_some(found)),
+                    Some(found) => {
+                        let is_new = reached.insert(found);
+                        if is_new {
+                            pending.push(found);
+                        }
+                    }
                     // npm drops an optional package that it could not resolve, and says nothing.
                     None if package.optional_dependencies.contains_key(name)
                         && is_named_for(name, target) =>
@@ -247,21 +264,23 @@ impl Lockfile {
     /// The packages for other platforms, and those that cannot do without one of them.
     fn unusable(&self, target: Target) -> BTreeSet<&str> {
         let mut needed_by: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        let mut ahead = Vec::new();
+        let mut pending = Vec::new();
         for (folder, package) in &self.packages {
-            ahead.extend((!package.suits(target)).then_some(folder.as_str()));
-            for found in package
-                .edges()
-                .filter(|edge| edge.1)
-                .filter_map(|(name, _)| self.find(folder, name))
-            {
-                needed_by.entry(found).or_default().push(folder);
+            if !package.suits(target) {
+                pending.push(folder.as_str());
+            }
+            for dependency in package.all_dependencies() {
+                if dependency.required
+                    && let Some(found) = self.find(folder, dependency.name)
+                {
+                    needed_by.entry(found).or_default().push(folder);
+                }
             }
         }
         let mut unusable = BTreeSet::new();
-        while let Some(folder) = ahead.pop() {
+        while let Some(folder) = pending.pop() {
             unusable.insert(folder);
-            ahead.extend(needed_by.remove(folder).unwrap_or_default());
+            pending.extend(needed_by.remove(folder).unwrap_or_default());
         }
         unusable
     }

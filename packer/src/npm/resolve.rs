@@ -8,11 +8,14 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{
-    lockfile::Lockfile,
-    settings::{self, Settings},
+use super::lockfile::Lockfile;
+use crate::{
+    fetch::{
+        Fetcher,
+        npmrc::{self, Settings},
+    },
+    manifest::Npm,
 };
-use crate::{fetch::Fetcher, manifest::Npm};
 
 /// The `package.json` that stands for the manifest's `[npm]` table.
 pub fn package_json(npm: &Npm) -> Value {
@@ -27,11 +30,10 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
         scratch.path().join("package.json"),
         package_json.to_string(),
     )?;
-    previous.map_or(Ok(()), |text| fs::write(&lock_path, text))?;
-    fs::write(
-        scratch.path().join(settings::FILE),
-        Settings::read()?.project,
-    )?;
+    if let Some(text) = previous {
+        fs::write(&lock_path, text)?;
+    }
+    fs::write(scratch.path().join(npmrc::FILE), Settings::read()?.project)?;
 
     let mut npm = Command::new("npm");
     npm.args([
@@ -55,14 +57,11 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
         "--loglevel=error",
         "--prefix=.",
     ]);
-    if let Some(file) = settings::user_file() {
+    if let Some(file) = npmrc::user_file() {
         npm.arg("--userconfig").arg(file);
     }
-    let output = match npm
-        .current_dir(scratch.path())
-        .stdin(Stdio::null())
-        .output()
-    {
+    npm.current_dir(scratch.path()).stdin(Stdio::null());
+    let output = match npm.output() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
             bail!("resolving npm packages needs npm on PATH")
         }
@@ -80,31 +79,26 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
 fn tidy(mut document: Value, fetcher: &Fetcher) -> Result<String> {
     let lockfile: Lockfile =
         serde_json::from_value(document.clone()).context("cannot understand npm's lock")?;
-    for (folder, package) in lockfile
-        .packages
-        .iter()
-        .filter(|(folder, _)| !folder.is_empty())
-    {
+    for (folder, package) in &lockfile.packages {
+        if folder.is_empty() {
+            continue;
+        }
         let entry = document["packages"][folder]
             .as_object_mut()
             .context("cannot understand npm's lock")?;
         entry.retain(|key, _| !["funding", "deprecated"].contains(&key.as_str()));
-        if let Some(from) = package
-            .resolved
-            .as_ref()
-            .filter(|from| !from.starts_with("http"))
+        if let Some(from) = &package.resolved
+            && !from.starts_with("http")
         {
             bail!("{folder} comes from {from}, not from a registry; bring it in as a [[source]]");
         }
         if package.integrity.is_none() && !package.in_bundle {
             let id = package.id(folder)?;
-            let integrity = fetcher.registries()?.dist(&id)?.integrity;
-            entry.insert(
-                "integrity".into(),
-                integrity
-                    .with_context(|| format!("{id} has no integrity"))?
-                    .into(),
-            );
+            let dist = fetcher.registries()?.dist(&id)?;
+            let integrity = dist
+                .integrity
+                .with_context(|| format!("{id} has no integrity"))?;
+            entry.insert("integrity".into(), integrity.into());
         }
     }
     Ok(format!("{document:#}\n"))

@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use serde_json::{Value, json};
 
-use super::Options;
+use super::options::Options;
 
 /// Started under this name, `pack` is the launcher, so a probe needs no second binary.
 pub const LAUNCHER_NAME: &str = "launcher";
@@ -45,6 +45,15 @@ pub struct Ended {
     pub stderr: String,
 }
 
+impl Ended {
+    pub fn events_named(&self, name: &str) -> impl Iterator<Item = Value> {
+        self.events
+            .iter()
+            .filter(move |event| event["event"] == name)
+            .cloned()
+    }
+}
+
 impl Launch {
     pub fn start(pack: &StoredPack, locations: &Locations, options: &Options) -> Result<Self> {
         let workspace =
@@ -68,7 +77,9 @@ impl Launch {
             ("--catalog", &locations.catalog),
             ("--state", &locations.state),
         ] {
-            command.args(folder.iter().flat_map(|folder| [Path::new(flag), folder]));
+            if let Some(folder) = folder {
+                command.arg(flag).arg(folder);
+            }
         }
         if let Some((name, credential)) = pack.profile.credentials.first_key_value() {
             let prefix = credential.prefixes.first().map_or("", String::as_str);
@@ -82,21 +93,19 @@ impl Launch {
             .stderr(Stdio::piped());
         let mut launcher = command.spawn().context("cannot start the launcher")?;
 
-        fcntl(
-            launcher.stdin.as_ref().expect("it is piped"),
-            FcntlArg::F_SETFL(OFlag::O_NONBLOCK),
-        )?;
-        let (stdout, stderr) = launcher
-            .stdout
-            .take()
-            .zip(launcher.stderr.take())
-            .expect("both are piped");
+        let stdin = launcher.stdin.as_ref().expect("it is piped");
+        fcntl(stdin, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let stdout = launcher.stdout.take().expect("it is piped");
+        let stderr = launcher.stderr.take().expect("it is piped");
         let (sender, messages) = mpsc::sync_channel(0);
-        thread::spawn(move || json_lines(stdout).for_each(|message| drop(sender.send(message))));
-        let (events, stderr) = (
-            thread::spawn(|| bounded_events(events)),
-            thread::spawn(|| tail(stderr)),
-        );
+        thread::spawn(move || {
+            // The output is read to its end even when nobody receives it, so that the launcher never blocks.
+            for message in json_lines(stdout) {
+                let _ = sender.send(message);
+            }
+        });
+        let events = thread::spawn(|| bounded_events(events));
+        let stderr = thread::spawn(|| tail(stderr));
         Ok(Self {
             launcher,
             messages,
@@ -115,53 +124,53 @@ impl Launch {
     /// Gives the request's result. The agent's own requests meanwhile get no answer but an error.
     pub fn call(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
         self.calls += 1;
-        let (id, deadline) = (self.calls, Instant::now() + self.timeout);
+        let id = self.calls;
+        let deadline = Instant::now() + self.timeout;
         self.send(&json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }));
         loop {
-            let left = deadline
-                .checked_duration_since(Instant::now())
-                .ok_or(RecvTimeoutError::Timeout);
-            let mut message = left
-                .and_then(|left| self.messages.recv_timeout(left))
-                .map_err(|cause| {
-                    let message = match cause {
-                        RecvTimeoutError::Timeout => format!(
-                            "no answer within {:?}; --timeout waits longer",
-                            self.timeout
-                        ),
-                        RecvTimeoutError::Disconnected => {
-                            "the launcher ended without an answer".into()
-                        }
-                    };
-                    Failure {
-                        code: None,
-                        message,
-                    }
-                })?;
-            match (
-                message.get("method"),
-                message.get("id"),
-                message.get("error"),
-            ) {
-                (Some(_), Some(asked), _) => {
-                    let error = json!({ "code": -32601, "message": "a probe answers no requests" });
-                    self.send(&json!({ "jsonrpc": "2.0", "id": asked, "error": error }));
-                }
-                (None, Some(answered), None) if *answered == id => {
-                    return Ok(message["result"].take());
-                }
-                (None, Some(answered), Some(error)) if *answered == id => {
-                    let message = error["message"]
-                        .as_str()
-                        .map_or_else(|| error.to_string(), String::from);
-                    return Err(Failure {
-                        code: error["code"].as_i64(),
-                        message,
-                    });
-                }
-                _ => {}
+            let mut message = self.receive(deadline)?;
+            let Some(message_id) = message.get("id") else {
+                continue;
+            };
+            if message.get("method").is_some() {
+                let error = json!({ "code": -32601, "message": "a probe answers no requests" });
+                self.send(&json!({ "jsonrpc": "2.0", "id": message_id, "error": error }));
+                continue;
             }
+            if *message_id != id {
+                continue;
+            }
+            let Some(error) = message.get("error") else {
+                return Ok(message["result"].take());
+            };
+            let message = match error["message"].as_str() {
+                Some(text) => text.to_owned(),
+                None => error.to_string(),
+            };
+            return Err(Failure {
+                code: error["code"].as_i64(),
+                message,
+            });
         }
+    }
+
+    fn receive(&self, deadline: Instant) -> Result<Value, Failure> {
+        let received = match deadline.checked_duration_since(Instant::now()) {
+            Some(left) => self.messages.recv_timeout(left),
+            None => Err(RecvTimeoutError::Timeout),
+        };
+        let message = match received {
+            Ok(message) => return Ok(message),
+            Err(RecvTimeoutError::Timeout) => format!(
+                "no answer within {:?}; --timeout waits longer",
+                self.timeout
+            ),
+            Err(RecvTimeoutError::Disconnected) => "the launcher ended without an answer".into(),
+        };
+        Err(Failure {
+            code: None,
+            message,
+        })
     }
 
     /// Never blocks: an agent that does not read must not outlast the timeout. What is lost shows as no answer.
@@ -189,12 +198,15 @@ fn json_lines(stream: impl Read) -> impl Iterator<Item = Value> {
         .filter_map(|line| serde_json::from_str(&line).ok())
 }
 
+/// The first events, and the `exit` event however late it comes.
 fn bounded_events(stream: impl Read) -> Vec<Value> {
-    let events = json_lines(stream).enumerate();
+    let mut events = Vec::new();
+    for event in json_lines(stream) {
+        if events.len() < MAX_EVENTS || event["event"] == "exit" {
+            events.push(event);
+        }
+    }
     events
-        .filter(|(count, event)| *count < MAX_EVENTS || event["event"] == "exit")
-        .map(|(_, event)| event)
-        .collect()
 }
 
 fn tail(stream: impl Read) -> String {

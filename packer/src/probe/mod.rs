@@ -1,6 +1,7 @@
 //! Starts a pack's agent confined, with no network and a dummy key, as far as an open session. It sends no prompt.
 
 mod launch;
+mod options;
 mod report;
 
 use std::time::Instant;
@@ -13,64 +14,36 @@ use serde_json::{Value, json};
 use self::launch::{Failure, Launch};
 pub use self::{
     launch::LAUNCHER_NAME,
+    options::Options,
     report::{Outcome, Report, Step},
 };
 
 /// ACP's error for "authentication required".
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 
-/// How to probe.
-#[derive(clap::Args)]
-#[group(id = "probe-options")]
-pub struct Options {
-    /// How the probe confines the agent
-    #[arg(long, default_value = "auto", value_parser = ["auto", "namespaces", "landlock", "seatbelt", "none"], ignore_case = true)]
-    isolation: String,
-    /// How long the probe waits for each answer
-    #[arg(long, default_value_t = 60, value_name = "SECONDS")]
-    timeout: u32,
-}
-
 /// An agent that fails gives a report that has not passed. An error means that it could not be tried.
 pub fn probe(pack: &StoredPack, locations: &Locations, options: &Options) -> Result<Report> {
     let started = Instant::now();
     let mut launch = Launch::start(pack, locations, options)?;
     let mut report = Report::default();
-    converse(&mut launch, &pack.profile, &mut report, started);
+    open_session(&mut launch, &pack.profile, &mut report, started);
     let ended = launch.end()?;
-    let event = |name: &str| {
-        ended
-            .events
-            .iter()
-            .find(|event| event["event"] == name)
-            .cloned()
-            .unwrap_or_default()
-    };
-    (report.receipt, report.exit) = (event("receipt"), event("exit"));
-    report.denials = ended
-        .events
-        .iter()
-        .filter(|event| event["event"] == "denial")
-        .cloned()
-        .collect();
+    report.receipt = ended.events_named("receipt").next().unwrap_or_default();
+    report.exit = ended.events_named("exit").next().unwrap_or_default();
+    report.denials = ended.events_named("denial").collect();
     report.end_of_input = report::end_of_input(&report.exit);
     report.stderr = ended.stderr;
-    report.passed = !report.exit.is_null()
-        && report
-            .steps()
-            .iter()
-            .all(|(_, step)| step.outcome != Outcome::Failed);
+    let has_failed_step = report
+        .steps()
+        .iter()
+        .any(|(_, step)| step.outcome == Outcome::Failed);
+    report.passed = !report.exit.is_null() && !has_failed_step;
     report.seconds = started.elapsed().as_secs_f64();
     Ok(report)
 }
 
-/// Stops at the first step that does not succeed.
-fn converse(
-    launch: &mut Launch,
-    profile: &Profile,
-    report: &mut Report,
-    started: Instant,
-) -> Option<()> {
+/// Opens a session and records each step. It stops at the first step that does not succeed.
+fn open_session(launch: &mut Launch, profile: &Profile, report: &mut Report, started: Instant) {
     let cwd = launch.workspace().to_string_lossy().into_owned();
     let mut step = |record: &mut Step, method: &str, params: Value| {
         let answer = launch.call(method, params);
@@ -94,17 +67,16 @@ fn converse(
     };
     let client = json!({ "name": "pack-probe", "version": env!("CARGO_PKG_VERSION") });
     let offer = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });
-    report.agent = step(&mut report.handshake, "initialize", offer)?;
-    let session = step(
-        &mut report.session,
-        "session/new",
-        json!({ "cwd": cwd, "mcpServers": [] }),
-    )?;
-    profile.sentinel.as_ref()?;
-    step(
-        &mut report.sentinel,
-        READY,
-        json!({ "sessionId": session["sessionId"] }),
-    )
-    .map(drop)
+    let Some(agent) = step(&mut report.handshake, "initialize", offer) else {
+        return;
+    };
+    report.agent = agent;
+    let params = json!({ "cwd": cwd, "mcpServers": [] });
+    let Some(session) = step(&mut report.session, "session/new", params) else {
+        return;
+    };
+    if profile.sentinel.is_some() {
+        let params = json!({ "sessionId": session["sessionId"] });
+        step(&mut report.sentinel, READY, params);
+    }
 }

@@ -55,14 +55,17 @@ pub enum EndOfInput {
     NeedsSignal,
 }
 
-/// None if the agent did not last that long.
+/// How the agent reacted to the end of its input. `None` if it had ended before that.
 pub fn end_of_input(exit: &Value) -> Option<EndOfInput> {
+    if exit["cause"] != "end-of-input" {
+        return None;
+    }
     let was_signalled = exit["status"].as_u64()? > 128;
-    (exit["cause"] == "end-of-input").then_some(if was_signalled {
-        EndOfInput::NeedsSignal
+    if was_signalled {
+        Some(EndOfInput::NeedsSignal)
     } else {
-        EndOfInput::Exits
-    })
+        Some(EndOfInput::Exits)
+    }
 }
 
 impl Report {
@@ -82,10 +85,10 @@ impl Report {
             .steps()
             .into_iter()
             .find(|(_, step)| step.outcome == Outcome::Failed);
-        let cause = failed.map_or(
-            "the launcher did not report its exit".into(),
-            |(name, step)| format!("{name} {step}"),
-        );
+        let cause = match failed {
+            Some((name, step)) => format!("{name} {step}"),
+            None => "the launcher did not report its exit".into(),
+        };
         let stderr: String = self
             .stderr
             .lines()
@@ -95,95 +98,67 @@ impl Report {
     }
 
     pub fn print(&self) -> Result<()> {
-        let steps = self
-            .steps()
-            .into_iter()
-            .filter(|(_, step)| step.outcome != Outcome::Skipped);
-        let steps = steps.map(|(name, step)| (name, step.to_string()));
-        let denials = self
-            .denials
-            .iter()
-            .map(|denial| ("denied", text(&denial["subject"])));
-        let rows = self
-            .launch_rows()
-            .into_iter()
-            .chain(steps)
-            .chain(self.agent_rows())
-            .chain(denials);
-        for (label, value) in rows.filter(|(_, value)| !value.is_empty()) {
-            terminal::line(format!("  {label:14}{value}"))?;
+        self.print_launch()?;
+        for (name, step) in self.steps() {
+            if step.outcome != Outcome::Skipped {
+                row(name, &step.to_string())?;
+            }
         }
-        terminal::line(format!(
-            "probe {} in {:.2} s",
-            if self.passed { "passed" } else { "failed" },
-            self.seconds
-        ))
+        self.print_agent()?;
+        for denial in &self.denials {
+            row("denied", &text(&denial["subject"]))?;
+        }
+        let verdict = if self.passed { "passed" } else { "failed" };
+        terminal::line(format!("probe {verdict} in {:.2} s", self.seconds))
     }
 
-    fn launch_rows(&self) -> Vec<(&'static str, String)> {
+    fn print_launch(&self) -> Result<()> {
         let receipt = &self.receipt;
         let Some(bytes) = receipt["bytes"].as_u64().map(DecimalBytes) else {
-            return Vec::new();
+            return Ok(());
         };
-        let phases = receipt["phases_ms"].as_object().into_iter().flatten();
-        let milliseconds: f64 = phases.filter_map(|(_, taken)| taken.as_f64()).sum();
-        let abi = receipt["landlock_abi"]
-            .as_u64()
-            .map(|abi| format!(", Landlock ABI {abi}"))
-            .unwrap_or_default();
-        vec![
-            (
-                "pack",
-                format!(
-                    "{} ({})",
-                    text(&receipt["address"]),
-                    text(&receipt["status"])
-                ),
-            ),
-            (
-                "verified",
-                format!(
-                    "{} files, {bytes}; copied and confined in {milliseconds:.0} ms",
-                    receipt["files"]
-                ),
-            ),
-            (
-                "isolation",
-                format!("{}{abi}; no network", text(&receipt["mode"])),
-            ),
-            ("enforced", text(&receipt["enforced"])),
-            ("not enforced", text(&receipt["not_enforced"])),
-        ]
+        let address = text(&receipt["address"]);
+        let status = text(&receipt["status"]);
+        row("pack", &format!("{address} ({status})"))?;
+
+        let files = &receipt["files"];
+        let milliseconds: f64 = match receipt["phases_ms"].as_object() {
+            Some(phases) => phases.values().filter_map(Value::as_f64).sum(),
+            None => 0.0,
+        };
+        row(
+            "verified",
+            &format!("{files} files, {bytes}; copied and confined in {milliseconds:.0} ms"),
+        )?;
+
+        let mut isolation = text(&receipt["mode"]);
+        if let Some(abi) = receipt["landlock_abi"].as_u64() {
+            isolation += &format!(", Landlock ABI {abi}");
+        }
+        row("isolation", &format!("{isolation}; no network"))?;
+        row("enforced", &text(&receipt["enforced"]))?;
+        row("not enforced", &text(&receipt["not_enforced"]))
     }
 
-    fn agent_rows(&self) -> Vec<(&'static str, String)> {
-        let (info, status) = (&self.agent["agentInfo"], &self.exit["status"]);
-        let ending = self.end_of_input.as_ref().map(|ending| match ending {
-            EndOfInput::Exits => format!("the agent exits, with status {status}"),
-            EndOfInput::NeedsSignal => "the agent stays until the launcher signals it".into(),
-        });
-        let leftover = ending
-            .as_ref()
-            .map(|_| text(&self.exit["leftover_processes"]));
-        vec![
-            (
-                "agent",
-                format!("{} {}", text(&info["name"]), text(&info["version"]))
-                    .trim()
-                    .into(),
-            ),
-            (
-                "capabilities",
-                capabilities("", &self.agent["agentCapabilities"]).join(", "),
-            ),
-            ("end of input", ending.unwrap_or_default()),
-            (
-                "leftover",
-                leftover
-                    .map(|count| format!("{count} of its processes, which the launcher ended"))
-                    .unwrap_or_default(),
-            ),
-        ]
+    fn print_agent(&self) -> Result<()> {
+        let name = text(&self.agent["agentInfo"]["name"]);
+        let version = text(&self.agent["agentInfo"]["version"]);
+        row("agent", format!("{name} {version}").trim())?;
+        let capabilities = capabilities("", &self.agent["agentCapabilities"]);
+        row("capabilities", &capabilities.join(", "))?;
+
+        let status = &self.exit["status"];
+        let ending = match self.end_of_input {
+            Some(EndOfInput::Exits) => format!("the agent exits, with status {status}"),
+            Some(EndOfInput::NeedsSignal) => "the agent stays until the launcher signals it".into(),
+            None => return Ok(()),
+        };
+        row("end of input", &ending)?;
+        let count = text(&self.exit["leftover_processes"]);
+        row(
+            "leftover",
+            &format!("{count} of its processes, which the launcher ended"),
+        )
     }
 }
 
@@ -200,23 +175,34 @@ impl fmt::Display for Step {
             "{outcome} at {:.2} s",
             self.seconds.unwrap_or_default()
         )?;
-        self.error
-            .as_ref()
-            .map_or(Ok(()), |error| write!(formatter, ": {error:.1000}"))
+        if let Some(error) = &self.error {
+            write!(formatter, ": {error:.1000}")?;
+        }
+        Ok(())
     }
 }
 
-/// The names of those that are on. ACP marks one with `true` or with an empty object.
+/// Prints one row of the report, unless its value is empty.
+fn row(label: &str, value: &str) -> Result<()> {
+    if value.is_empty() {
+        return Ok(());
+    }
+    terminal::line(format!("  {label:14}{value}"))
+}
+
+/// The dotted names of the capabilities that are on. ACP marks one with `true` or with an empty object.
 fn capabilities(name: &str, value: &Value) -> Vec<String> {
     match value {
         Value::Object(members) if !members.is_empty() || name.is_empty() => {
             let group = name.trim_end_matches("Capabilities");
-            let standard = members.iter().filter(|(key, _)| *key != "_meta");
-            standard
-                .flat_map(|(key, value)| {
-                    capabilities(format!("{group}.{key}").trim_start_matches('.'), value)
-                })
-                .collect()
+            let mut names = Vec::new();
+            for (key, value) in members {
+                if key != "_meta" {
+                    let dotted = format!("{group}.{key}");
+                    names.extend(capabilities(dotted.trim_start_matches('.'), value));
+                }
+            }
+            names
         }
         Value::Object(_) | Value::Bool(true) => vec![name.into()],
         _ => Vec::new(),

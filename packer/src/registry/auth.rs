@@ -26,18 +26,17 @@ pub fn answer(
     let bearer = challenges
         .iter()
         .find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
-    Ok(match (bearer, login) {
-        (_, Login::Bearer(token)) => Some(format!("Bearer {token}")),
-        (Some(challenge), _) => Some(format!(
-            "Bearer {}",
-            token(http, api, challenge, scope, login)?
-        )),
-        (None, Login::Basic(value)) => Some(value.clone()),
-        (None, _) => None,
-    })
+    if let Login::Bearer(token) = login {
+        return Ok(Some(format!("Bearer {token}")));
+    }
+    if let Some(challenge) = bearer {
+        let token = request_token(http, api, challenge, scope, login)?;
+        return Ok(Some(format!("Bearer {token}")));
+    }
+    Ok(login.basic().map(str::to_owned))
 }
 
-fn token(
+fn request_token(
     http: &Http,
     api: &Url,
     challenge: &ChallengeRef,
@@ -68,7 +67,9 @@ fn token(
 
     let service = parameter("service");
     let mut fields = vec![("scope", scope)];
-    fields.extend(service.as_deref().map(|service| ("service", service)));
+    if let Some(service) = &service {
+        fields.push(("service", service));
+    }
     let response = if let Login::Identity(token) = login {
         fields.extend([
             ("grant_type", "refresh_token"),
@@ -85,15 +86,7 @@ fn token(
             .and_then(http::successful)
     } else {
         realm.query_pairs_mut().extend_pairs(fields);
-        http.get(
-            &realm,
-            "application/json",
-            if let Login::Basic(value) = login {
-                Some(value)
-            } else {
-                None
-            },
-        )
+        http.get(&realm, "application/json", login.basic())
     };
     let body = response
         .with_context(|| format!("the token service {shown}"))?
@@ -112,8 +105,8 @@ fn token(
 
 /// A login goes unencrypted only where the registry itself is reached so.
 fn may_carry_login(api: &Url, realm: &Url) -> bool {
-    let beside = realm.host() == api.host() || (is_loopback(api) && is_loopback(realm));
-    realm.scheme() == "https" || (api.scheme() == "http" && beside)
+    let is_same_machine = realm.host() == api.host() || (is_loopback(api) && is_loopback(realm));
+    realm.scheme() == "https" || (api.scheme() == "http" && is_same_machine)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
+    io::{self, Read, Seek, Write},
 };
 
 use acpack_format::{Digest, hash::FileHasher};
@@ -15,9 +15,11 @@ use ureq::{
 use url::Url;
 
 use super::{
-    Reference, auth,
-    image::{Descriptor, MANIFEST_TYPES, Tee},
+    auth,
+    image::{Descriptor, MANIFEST_TYPES},
     login::Login,
+    reference::Reference,
+    tee::Tee,
 };
 use crate::{
     fetch::{
@@ -46,23 +48,19 @@ impl Client {
     pub fn connect(reference: &Reference, actions: &str) -> Result<Self> {
         let mut api = reference.api(reference.scheme.unwrap_or("https"))?;
         let http = if is_loopback(&api) {
-            Http::without_proxy()
+            Http::without_proxy()?
         } else {
-            Http::new()
-        }?;
+            Http::new()?
+        };
         if is_loopback(&api) && reference.scheme.is_none() {
             api = http::retry(|| local_api(&http, reference))?;
         }
-        let Reference {
-            host, repository, ..
-        } = reference;
-        let (base, scope) = (
-            api.join(&format!("./{repository}/"))?,
-            format!("repository:{repository}:{actions}"),
-        );
+        let repository = &reference.repository;
+        let base = api.join(&format!("./{repository}/"))?;
+        let scope = format!("repository:{repository}:{actions}");
         Ok(Self {
             http,
-            host: host.clone(),
+            host: reference.host.clone(),
             base,
             scope,
             authorization: None,
@@ -73,20 +71,16 @@ impl Client {
     pub fn manifest(&mut self, version: &str) -> Result<Vec<u8>> {
         let url = self.base.join(&format!("manifests/{version}"))?;
         let json = http::retry(|| {
-            http::read_whole(
-                self.get(&url, &MANIFEST_TYPES.join(", "))?,
-                MAX_MANIFEST_BYTES,
-            )
+            let body = self.get(&url, &MANIFEST_TYPES.join(", "))?;
+            http::read_whole(body, MAX_MANIFEST_BYTES)
         })?;
-        let found = Digest::of(&json);
-        let matches = version
-            .parse()
-            .ok()
-            .is_none_or(|asked: Digest| asked == found);
-        ensure!(
-            matches,
-            "the registry gave the manifest {found} for {version}"
-        );
+        if let Ok(asked) = version.parse::<Digest>() {
+            let found = Digest::of(&json);
+            ensure!(
+                found == asked,
+                "the registry gave the manifest {found} for {version}"
+            );
+        }
         Ok(json)
     }
 
@@ -94,22 +88,21 @@ impl Client {
     pub fn download(&mut self, blob: &Descriptor, mut file: &File) -> Result<()> {
         let url = self.blob_url(blob)?;
         http::retry(|| {
-            file.set_len(0).and_then(|()| file.rewind())?;
+            file.set_len(0)?;
+            file.rewind()?;
             let body = self.get(&url, "*/*")?.into_reader().take(blob.size + 1);
-            let mut input = Marked(terminal::progress("downloading").wrap_read(body));
-            let mut output =
-                io::BufWriter::with_capacity(256 << 10, Tee(FileHasher::default(), file));
+            let mut input = NetworkReader(terminal::progress("downloading").wrap_read(body));
+            let mut hasher = FileHasher::default();
+            let mut output = io::BufWriter::with_capacity(256 << 10, Tee::new(&mut hasher, file));
             io::copy(&mut input, &mut output).map_err(|cause| {
                 match cause.downcast::<Interrupted>() {
                     Ok(interrupted) => anyhow!(interrupted),
                     Err(cause) => anyhow!(cause).context("cannot write to the store"),
                 }
             })?;
-            let found = output
-                .into_inner()
-                .map_err(io::IntoInnerError::into_error)?
-                .0
-                .finish();
+            output.flush()?;
+            drop(output);
+            let found = hasher.finish();
             ensure!(
                 found.size >= blob.size,
                 Interrupted(format!("the layer stopped after {} bytes", found.size))
@@ -126,7 +119,8 @@ impl Client {
 
     /// Uploads a blob unless the repository has it, and says whether it did.
     pub fn upload(&mut self, blob: &Descriptor, content: &mut (impl Read + Seek)) -> Result<bool> {
-        let (stored, uploads) = (self.blob_url(blob)?, self.base.join("blobs/uploads/")?);
+        let stored = self.blob_url(blob)?;
+        let uploads = self.base.join("blobs/uploads/")?;
         http::retry(|| {
             let found = self.authorized(&stored, |http, authorization| {
                 run(
@@ -145,12 +139,12 @@ impl Client {
                 .headers()
                 .get(header::LOCATION)
                 .context("the registry gave no place to upload to")?;
-            let mut place = uploads.join(location.to_str()?)?;
-            place
+            let mut destination = uploads.join(location.to_str()?)?;
+            destination
                 .query_pairs_mut()
                 .append_pair("digest", &blob.digest.to_string());
-            self.send("PUT", &place, OCTETS, blob.size, content)
-                .and(Ok(true))
+            self.send("PUT", &destination, OCTETS, blob.size, content)?;
+            Ok(true)
         })
     }
 
@@ -161,12 +155,16 @@ impl Client {
         json: &[u8],
     ) -> Result<()> {
         let url = self.base.join(&format!("manifests/{version}"))?;
-        let Descriptor {
-            media_type, size, ..
-        } = descriptor;
         http::retry(|| {
-            self.send("PUT", &url, media_type, *size, &mut io::Cursor::new(json))
-                .map(drop)
+            let mut content = io::Cursor::new(json);
+            self.send(
+                "PUT",
+                &url,
+                &descriptor.media_type,
+                descriptor.size,
+                &mut content,
+            )?;
+            Ok(())
         })
     }
 
@@ -218,16 +216,13 @@ impl Client {
         mut request: impl FnMut(&Http, Option<&str>) -> Result<Response<Body>>,
     ) -> Result<Response<Body>> {
         let is_registry = |url: &Url| url.origin() == self.base.origin();
-        let response = request(
-            &self.http,
-            self.authorization.as_deref().filter(|_| is_registry(url)),
-        )?;
+        if !is_registry(url) {
+            return request(&self.http, None);
+        }
+        let response = request(&self.http, self.authorization.as_deref())?;
         // A host that a redirect named must not choose where the login goes.
         let answerer = Url::parse(&response.get_uri().to_string())?;
-        if response.status() != StatusCode::UNAUTHORIZED
-            || !is_registry(url)
-            || !is_registry(&answerer)
-        {
+        if response.status() != StatusCode::UNAUTHORIZED || !is_registry(&answerer) {
             return Ok(response);
         }
         let challenges = response.headers().get_all(header::WWW_AUTHENTICATE).iter();
@@ -235,17 +230,13 @@ impl Client {
             .flat_map(|value| value.to_str())
             .collect::<Vec<_>>()
             .join(", ");
-        let answer = auth::answer(
-            &self.http,
-            &self.base,
-            &challenges,
-            &self.scope,
-            &Login::find(&self.host)?,
-        );
+        let login = Login::find(&self.host)?;
+        let answer = auth::answer(&self.http, &self.base, &challenges, &self.scope, &login);
         self.authorization = answer.map_err(|error| self.with_remedy(error))?;
-        self.authorization
-            .as_deref()
-            .map_or(Ok(response), |value| request(&self.http, Some(value)))
+        match &self.authorization {
+            Some(value) => request(&self.http, Some(value)),
+            None => Ok(response),
+        }
     }
 
     /// The response if it is a success, else an error with the registry's own words.
@@ -259,12 +250,12 @@ impl Client {
             .limit(MAX_ERROR_BYTES)
             .read_to_vec()
             .unwrap_or_default();
-        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-        http::successful(response).map_err(|error| match said["errors"][0]["message"].as_str() {
-            Some(message) => {
-                self.with_remedy(error.context(format!("the registry says {message:.200?}")))
+        let details: Value = serde_json::from_slice(&body).unwrap_or_default();
+        http::successful(response).map_err(|mut error| {
+            if let Some(message) = details["errors"][0]["message"].as_str() {
+                error = error.context(format!("the registry says {message:.200?}"));
             }
-            None => self.with_remedy(error),
+            self.with_remedy(error)
         })
     }
 
@@ -294,7 +285,8 @@ fn run(
 
 /// A registry on this machine may do without TLS. One that has it answers plain HTTP with 400, or not at all.
 fn local_api(http: &Http, reference: &Reference) -> Result<Url> {
-    let (plain, secure) = (reference.api("http")?, reference.api("https")?);
+    let plain = reference.api("http")?;
+    let secure = reference.api("https")?;
     match http.agent.get(plain.as_str()).call() {
         Ok(response) if response.status() != StatusCode::BAD_REQUEST => Ok(plain),
         Ok(_) => Ok(secure),
@@ -309,9 +301,9 @@ fn local_api(http: &Http, reference: &Reference) -> Result<Url> {
 }
 
 /// Marks a reader's failures as the network's, to tell them from those of the file being written.
-struct Marked<R>(R);
+struct NetworkReader<R>(R);
 
-impl<R: Read> Read for Marked<R> {
+impl<R: Read> Read for NetworkReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0
             .read(buffer)

@@ -1,16 +1,13 @@
 //! The OCI image of a pack: one layer, which is its archive. Nothing in it depends on the time or the host.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{self, Write},
-};
+use std::{collections::BTreeMap, fs::File};
 
 use acpack_format::{Digest, StoredPack, Target, hash::FileHasher};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::tee::Tee;
 use crate::transfer;
 
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
@@ -61,10 +58,9 @@ pub struct Platform {
 
 impl From<Target> for Platform {
     fn from(target: Target) -> Self {
-        let architecture = if target.cpu() == "x64" {
-            "amd64"
-        } else {
-            target.cpu()
+        let architecture = match target {
+            Target::DarwinArm64 => "arm64",
+            Target::DarwinX64 | Target::LinuxX64 => "amd64",
         };
         Self {
             architecture: architecture.into(),
@@ -127,9 +123,10 @@ pub struct Image {
 impl Image {
     /// Verifies the pack, and writes its layer to `file`.
     pub fn of(pack: &StoredPack, file: &File) -> Result<Self> {
-        let (mut plain, mut compressed) = (FileHasher::default(), FileHasher::default());
-        let mut encoder = transfer::Encoder::new(Tee(&mut compressed, file));
-        transfer::write_tar(pack, Tee(&mut plain, &mut encoder))?;
+        let mut plain = FileHasher::default();
+        let mut compressed = FileHasher::default();
+        let mut encoder = transfer::Encoder::new(Tee::new(&mut compressed, file));
+        transfer::write_tar(pack, Tee::new(&mut plain, &mut encoder))?;
         encoder.finish()?;
         let compressed = compressed.finish();
         let layer = Descriptor {
@@ -168,19 +165,5 @@ impl Image {
             config,
             manifest,
         })
-    }
-}
-
-/// Writes the same bytes to both.
-pub struct Tee<A, B>(pub A, pub B);
-
-impl<A: Write, B: Write> Write for Tee<A, B> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(bytes)?;
-        self.1.write_all(bytes).and(Ok(bytes.len()))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush().and(self.1.flush())
     }
 }

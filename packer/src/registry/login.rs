@@ -45,18 +45,14 @@ struct Stored {
 
 impl Login {
     pub fn find(host: &str) -> Result<Self> {
-        let named = env::var_os("DOCKER_CONFIG")
-            .filter(|folder| !folder.is_empty())
-            .map(PathBuf::from);
-        let Some(folder) = named.or_else(|| Some(env::home_dir()?.join(".docker"))) else {
+        let Some(folder) = config_folder() else {
             return Ok(Self::Anonymous);
         };
         let path = folder.join("config.json");
         let login = match fs::read_to_string(&path) {
+            Ok(text) => Config::parse(&text).and_then(|config| config.login(host)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::Anonymous),
-            text => text
-                .map_err(Into::into)
-                .and_then(|text| Config::parse(&text)?.login(host)),
+            Err(cause) => Err(cause.into()),
         };
         login.with_context(|| {
             format!(
@@ -64,6 +60,14 @@ impl Login {
                 path.display()
             )
         })
+    }
+
+    /// The value of the `Authorization` header, if the login is a user and a password.
+    pub fn basic(&self) -> Option<&str> {
+        match self {
+            Self::Basic(value) => Some(value),
+            _ => None,
+        }
     }
 
     fn password(user: &str, password: &str) -> Self {
@@ -90,17 +94,14 @@ impl Config {
     }
 
     pub fn login(self, host: &str) -> Result<Login> {
-        let helper = entry(self.cred_helpers, host)
-            .or(self.creds_store)
-            .filter(|name| !name.is_empty());
-        match helper
-            .map(|name| ask_helper(&name, host))
-            .transpose()?
-            .flatten()
+        let helper = entry(self.cred_helpers, host).or(self.creds_store);
+        if let Some(name) = helper
+            && !name.is_empty()
+            && let Some(login) = ask_helper(&name, host)?
         {
-            Some(login) => Ok(login),
-            None => entry(self.auths, host).unwrap_or_default().login(),
+            return Ok(login);
         }
+        entry(self.auths, host).unwrap_or_default().login()
     }
 }
 
@@ -129,6 +130,13 @@ impl Stored {
     }
 }
 
+fn config_folder() -> Option<PathBuf> {
+    match env::var_os("DOCKER_CONFIG") {
+        Some(folder) if !folder.is_empty() => Some(folder.into()),
+        _ => Some(env::home_dir()?.join(".docker")),
+    }
+}
+
 /// A key is a host, or a URL on it. The bare host comes first.
 fn entry<T>(entries: Option<BTreeMap<String, T>>, host: &str) -> Option<T> {
     let is_on_host = |key: &str| {
@@ -138,9 +146,11 @@ fn entry<T>(entries: Option<BTreeMap<String, T>>, host: &str) -> Option<T> {
             .is_some_and(|named| canonical_host(named.trim()) == host)
     };
     let mut entries = entries?;
-    entries
-        .remove(host)
-        .or_else(|| Some(entries.into_iter().find(|(key, _)| is_on_host(key))?.1))
+    if let Some(value) = entries.remove(host) {
+        return Some(value);
+    }
+    let (_, value) = entries.into_iter().find(|(key, _)| is_on_host(key))?;
+    Some(value)
 }
 
 fn ask_helper(name: &str, host: &str) -> Result<Option<Login>> {
@@ -163,21 +173,20 @@ fn ask_helper(name: &str, host: &str) -> Result<Option<Login>> {
         host
     };
     // A helper that reads no input is judged by its answer.
-    let _ = helper
-        .stdin
-        .take()
-        .map(|mut input| input.write_all(server.as_bytes()));
+    if let Some(mut input) = helper.stdin.take() {
+        let _ = input.write_all(server.as_bytes());
+    }
     let output = helper.wait_with_output()?;
-    let said = String::from_utf8_lossy(&output.stdout);
+    let stdout_text = String::from_utf8_lossy(&output.stdout);
     if !output.status.success() {
         ensure!(
-            said.contains("credentials not found"),
+            stdout_text.contains("credentials not found"),
             "{program} failed: {:.200}",
-            said.trim()
+            stdout_text.trim()
         );
         return Ok(None);
     }
-    let answer = serde_json::from_str(&said).ok();
+    let answer = serde_json::from_str(&stdout_text).ok();
     let Answer { username, secret } =
         answer.with_context(|| format!("{program} gave no Username and Secret"))?;
     Ok(match username.as_str() {

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use acpack_format::Digest;
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use url::Url;
 
 pub const DOCKER_HUB: &str = "docker.io";
@@ -22,10 +22,10 @@ pub struct Reference {
 impl Reference {
     /// What names the manifest in a request. A digest overrides a tag.
     pub fn version(&self) -> String {
-        self.digest.map_or_else(
-            || self.tag.as_deref().unwrap_or("latest").to_owned(),
-            |digest| digest.to_string(),
-        )
+        match self.digest {
+            Some(digest) => digest.to_string(),
+            None => self.tag.as_deref().unwrap_or("latest").to_owned(),
+        }
     }
 
     /// The root of the registry's API.
@@ -38,10 +38,12 @@ impl Reference {
         let plain = host
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
-        let url = Url::parse(&format!("{scheme}://{host}/v2/"))
-            .ok()
-            .filter(|_| plain);
-        url.context("the registry must be HOST or HOST:PORT; credentials come from `docker login`")
+        match Url::parse(&format!("{scheme}://{host}/v2/")) {
+            Ok(url) if plain => Ok(url),
+            _ => bail!(
+                "the registry must be HOST or HOST:PORT; credentials come from `docker login`"
+            ),
+        }
     }
 }
 
@@ -75,12 +77,8 @@ impl FromStr for Reference {
             Some(first) if scheme.is_some() => first,
             _ => (DOCKER_HUB, text),
         };
-        let (rest, digest) = rest
-            .split_once('@')
-            .map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let (name, tag) = rest
-            .split_once(':')
-            .map_or((rest, None), |(name, tag)| (name, Some(tag)));
+        let (rest, digest) = split_suffix(rest, '@');
+        let (name, tag) = split_suffix(rest, ':');
         ensure!(
             name.len() <= 255 && name.split('/').all(is_name),
             "{name:?} is not a repository: use lower-case letters and digits, joined by '/', '-', '_' and '.'"
@@ -104,7 +102,17 @@ impl FromStr for Reference {
             digest,
             scheme,
         };
-        reference.api("https").and(Ok(reference))
+        // This checks the host.
+        reference.api("https")?;
+        Ok(reference)
+    }
+}
+
+/// The text before `separator`, and the text after it if it is there.
+fn split_suffix(text: &str, separator: char) -> (&str, Option<&str>) {
+    match text.split_once(separator) {
+        Some((before, after)) => (before, Some(after)),
+        None => (text, None),
     }
 }
 
@@ -130,7 +138,9 @@ fn is_tag(tag: &str) -> bool {
 
 impl fmt::Display for Reference {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if let Some(scheme) = self.scheme.filter(|_| !is_surely_a_host(&self.host)) {
+        if let Some(scheme) = self.scheme
+            && !is_surely_a_host(&self.host)
+        {
             write!(formatter, "{scheme}://")?;
         }
         let separator = if self.digest.is_some() { '@' } else { ':' };
@@ -151,7 +161,7 @@ mod tests {
     #[test]
     fn references_read_as_docker_reads_them() {
         let digest = Digest::of(b"");
-        for (text, meant) in [
+        for (text, expected) in [
             ("pi", "docker.io/library/pi:latest"),
             ("team/pi:1", "docker.io/team/pi:1"),
             ("index.docker.io/pi", "docker.io/library/pi:latest"),
@@ -166,7 +176,7 @@ mod tests {
                 &format!("[::1]:5000/pi@{digest}"),
             ),
         ] {
-            assert_eq!(text.parse::<Reference>().unwrap().to_string(), meant);
+            assert_eq!(text.parse::<Reference>().unwrap().to_string(), expected);
         }
         for text in [
             "",

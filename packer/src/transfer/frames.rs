@@ -31,15 +31,19 @@ impl Jobs {
     fn start(&mut self, job: impl FnOnce() -> io::Result<Vec<u8>> + Send + 'static) {
         let (sender, receiver) = mpsc::channel();
         // Nobody waits for the result once an earlier job has failed.
-        rayon::spawn(move || drop(sender.send(job())));
+        rayon::spawn(move || {
+            let _ = sender.send(job());
+        });
         self.0.push_back(receiver);
     }
 
+    /// Waits for the result of the oldest job, if there is one.
     fn oldest(&mut self) -> io::Result<Option<Vec<u8>>> {
-        self.0
-            .pop_front()
-            .map(|result| result.recv().expect("a job does not panic"))
-            .transpose()
+        let Some(receiver) = self.0.pop_front() else {
+            return Ok(None);
+        };
+        let output = receiver.recv().expect("a job does not panic")?;
+        Ok(Some(output))
     }
 }
 
@@ -79,9 +83,10 @@ impl<W: Write> Encoder<W> {
 impl<W: Write> Write for Encoder<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.pending.len() == FRAME_BYTES {
-            if self.jobs.is_full() {
-                self.output
-                    .write_all(&self.jobs.oldest()?.unwrap_or_default())?;
+            if self.jobs.is_full()
+                && let Some(frame) = self.jobs.oldest()?
+            {
+                self.output.write_all(&frame)?;
             }
             self.end_frame();
         }
@@ -90,7 +95,7 @@ impl<W: Write> Write for Encoder<W> {
         Ok(taken)
     }
 
-    /// A frame that ended early would change the output.
+    /// This does nothing, since a frame that ended early would change the output.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
@@ -109,7 +114,8 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(input: impl Read + 'a) -> Self {
-        let (input, rest) = (Box::new(input), Box::new(io::empty()));
+        let input = Box::new(input);
+        let rest = Box::new(io::empty());
         Self {
             input: Some(input),
             ahead: Cursor::default(),
@@ -129,15 +135,13 @@ impl<'a> Decoder<'a> {
                 decoded.clear();
                 decoded.reserve_exact(size);
                 self.jobs.start(move || {
-                    Decompressor::new()?
-                        .decompress_to_buffer(&frame, &mut decoded)
-                        .map(|_| decoded)
+                    Decompressor::new()?.decompress_to_buffer(&frame, &mut decoded)?;
+                    Ok(decoded)
                 });
                 self.input = Some(input);
             } else if !self.ahead.fill_buf()?.is_empty() {
-                self.rest = Box::new(zstd::Decoder::new(
-                    std::mem::take(&mut self.ahead).chain(input),
-                )?);
+                let remaining = std::mem::take(&mut self.ahead).chain(input);
+                self.rest = Box::new(zstd::Decoder::new(remaining)?);
             }
         }
         Ok(())
@@ -148,13 +152,13 @@ impl<'a> Decoder<'a> {
         loop {
             let ahead = self.ahead.fill_buf()?;
             if let Ok(length) = find_frame_compressed_size(ahead) {
-                let size = get_frame_content_size(ahead)
-                    .ok()
-                    .flatten()
-                    .and_then(|size| usize::try_from(size).ok());
-                let Some(size) = size.filter(|&size| size <= FRAME_BYTES) else {
+                let Ok(Some(size)) = get_frame_content_size(ahead) else {
                     return Ok(None);
                 };
+                let size = usize::try_from(size).unwrap_or(usize::MAX);
+                if size > FRAME_BYTES {
+                    return Ok(None);
+                }
                 let frame = ahead[..length].to_vec();
                 self.ahead.consume(length);
                 return Ok(Some((frame, size)));

@@ -19,9 +19,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::frames::Decoder;
 
-/// An archive has seven, and other programs add an extended header to each.
+/// An archive has seven members, and other programs add an extended header to each.
 const MAX_MEMBERS: usize = 32;
-/// For an extended header, and for the zeros at the end.
+/// The limit for an extended header, and for the zeros at the end.
 const MAX_FILLER_BYTES: u64 = 1 << 20;
 const WRITE_BYTES: usize = 256 << 10;
 const SYNC_BYTES: u64 = 16 << 20;
@@ -48,7 +48,7 @@ pub fn read<'a>(input: impl Read, store: &'a Store) -> Result<Received<'a>> {
         description: None,
         total: None,
     };
-    // Raw, because the library would otherwise hold an extended header of any size in memory.
+    // The entries are read raw, because the library would otherwise hold an extended header of any size in memory.
     for (index, member) in archive.entries()?.raw(true).enumerate() {
         ensure!(
             index < MAX_MEMBERS,
@@ -108,18 +108,19 @@ struct Parts<'a> {
 
 impl Parts<'_> {
     fn take(&mut self, mut member: tar::Entry<impl Read>) -> Result<()> {
-        let (kind, size, path) = (
-            member.header().entry_type(),
-            member.size(),
-            member.path()?.into_owned(),
-        );
+        let kind = member.header().entry_type();
+        let size = member.size();
+        let path = member.path()?.into_owned();
         let is_extension = kind.is_pax_local_extensions() || kind.is_pax_global_extensions();
         if (kind.is_dir() && size == 0) || (is_extension && size <= MAX_FILLER_BYTES) {
             return Ok(());
         }
-        let (address, part) = locate(&path).filter(|_| kind.is_file()).with_context(|| {
-            format!("{path:?} is not a part of a stored pack; to make a pack of other files, use `pack add --archive`")
-        })?;
+        let located = if kind.is_file() { locate(&path) } else { None };
+        let Some((address, part)) = located else {
+            bail!(
+                "{path:?} is not a part of a stored pack; to make a pack of other files, use `pack add --archive`"
+            );
+        };
         ensure!(
             *self.address.get_or_insert(address) == address,
             "it holds several packs; export each by itself"
@@ -146,11 +147,8 @@ impl Parts<'_> {
                 self.description = Some(serde_json::from_slice(&bytes).with_context(cut_short)?)
             }
             CLOSURE => {
-                self.total = Some(
-                    Closure::from_json(&bytes)
-                        .with_context(cut_short)?
-                        .total_bytes(),
-                )
+                let closure = Closure::from_json(&bytes).with_context(cut_short)?;
+                self.total = Some(closure.total_bytes());
             }
             _ => {}
         }
@@ -189,9 +187,18 @@ fn copy_to_disk(input: &mut impl Read, file: &File, read: &mut io::Result<()>) -
     thread::scope(|scope| {
         let (wake, woken) = mpsc::sync_channel(1);
         let syncing = scope.spawn(move || woken.iter().try_for_each(|()| file.sync_data()));
-        let (mut buffer, mut unsynced) = (vec![0; WRITE_BYTES], 0);
+        let mut buffer = vec![0; WRITE_BYTES];
+        let mut unsynced = 0;
         let mut output = BufWriter::with_capacity(WRITE_BYTES, file);
-        while let Ok(length @ 1..) = input.read(&mut buffer).map_err(|cause| *read = Err(cause)) {
+        loop {
+            let length = match input.read(&mut buffer) {
+                Ok(0) => break,
+                Ok(length) => length,
+                Err(cause) => {
+                    *read = Err(cause);
+                    break;
+                }
+            };
             output.write_all(&buffer[..length])?;
             unsynced += length as u64;
             if unsynced >= SYNC_BYTES && wake.try_send(()).is_ok() {
@@ -199,8 +206,8 @@ fn copy_to_disk(input: &mut impl Read, file: &File, read: &mut io::Result<()>) -
             }
         }
         drop(wake);
-        output
-            .flush()
-            .and(syncing.join().expect("syncing does not panic"))
+        let flushed = output.flush();
+        let synced = syncing.join().expect("syncing does not panic");
+        flushed.and(synced)
     })
 }

@@ -9,19 +9,16 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    PackageId,
-    settings::{Settings, TRUST},
+    http::{self, Http, status},
+    npmrc::{Settings, TRUST_ADVICE},
 };
-use crate::fetch::{
-    Http,
-    http::{self, status},
-};
+use crate::package_id::PackageId;
 
 const MAX_METADATA_BYTES: u64 = 256 << 20;
 
 pub struct Registries {
     npmrc: ResolvedNpmRc,
-    /// Whether the working directory has a say, so that a registry may be an agent's choice.
+    /// Whether the working directory's `.npmrc` adds any setting. An agent may then have chosen a registry.
     is_from_project: bool,
     http: Http,
 }
@@ -49,21 +46,19 @@ impl Registries {
         id: &PackageId,
         fetch: impl Fn(&Http, &Url, Option<&str>) -> Result<T>,
     ) -> Result<T> {
-        let from = |url: &Url| fetch(&self.http, url, self.authorization(url, id).as_deref());
+        let fetch_from = |url: &Url| fetch(&self.http, url, self.authorization(url, id).as_deref());
         let unscoped = id.name.rsplit('/').next().unwrap_or_default();
         let usual = self.url(id, &format!("{}/-/{unscoped}-{}.tgz", id.name, id.version))?;
-        let fetched = from(&usual).or_else(|error| match status(&error) {
+        let fetched = match fetch_from(&usual) {
             // Some registries keep tarballs elsewhere, and say where.
-            Some(404) => from(
-                &self
-                    .npmrc
-                    .replace_tarball_url(self.dist(id)?.tarball, &id.name),
-            ),
-            _ => Err(error),
-        });
+            Err(error) if status(&error) == Some(404) => {
+                self.listed_tarball(id).and_then(|url| fetch_from(&url))
+            }
+            fetched => fetched,
+        };
         fetched.map_err(|error| match status(&error) {
             Some(401 | 403) => anyhow!(
-                "{}: {error:#}; check this registry's token in .npmrc. ./.npmrc may use no variable; {TRUST}",
+                "{}: {error:#}; check this registry's token in .npmrc. ./.npmrc may use no variable; {TRUST_ADVICE}",
                 http::shown(&usual)
             ),
             _ => error.context(http::shown(&usual)),
@@ -89,11 +84,17 @@ impl Registries {
         })?;
         let mut packument: Packument =
             serde_json::from_slice(&json).context("the registry's answer is not npm's")?;
-        Ok(packument
+        let version = packument
             .versions
             .remove(&id.version)
-            .with_context(|| format!("the registry does not list {id}"))?
-            .dist)
+            .with_context(|| format!("the registry does not list {id}"))?;
+        Ok(version.dist)
+    }
+
+    /// Where the registry says that the tarball is.
+    fn listed_tarball(&self, id: &PackageId) -> Result<Url> {
+        let listed = self.dist(id)?.tarball;
+        Ok(self.npmrc.replace_tarball_url(listed, &id.name))
     }
 
     fn url(&self, id: &PackageId, path: &str) -> Result<Url> {
@@ -105,27 +106,19 @@ impl Registries {
         let is_safe = !self.is_from_project
             || url.scheme() == "https"
             || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
-        let config = self
-            .npmrc
-            .tarball_config_for_package(url, &id.name)
-            .filter(|_| is_safe)?;
-        let from_password = || {
-            let password = BASE64_STANDARD.decode(config.password.as_ref()?).ok()?;
-            Some(
-                BASE64_STANDARD
-                    .encode([config.username.as_ref()?.as_bytes(), b":", &password].concat()),
-            )
-        };
-        let bearer = config
-            .auth_token
-            .as_ref()
-            .map(|token| format!("Bearer {token}"));
-        bearer.or_else(|| {
-            config
-                .auth
-                .clone()
-                .or_else(from_password)
-                .map(|pair| format!("Basic {pair}"))
-        })
+        if !is_safe {
+            return None;
+        }
+        let config = self.npmrc.tarball_config_for_package(url, &id.name)?;
+        if let Some(token) = &config.auth_token {
+            return Some(format!("Bearer {token}"));
+        }
+        if let Some(pair) = &config.auth {
+            return Some(format!("Basic {pair}"));
+        }
+        let username = config.username.as_ref()?;
+        let password = BASE64_STANDARD.decode(config.password.as_ref()?).ok()?;
+        let pair = BASE64_STANDARD.encode([username.as_bytes(), b":", &password].concat());
+        Some(format!("Basic {pair}"))
     }
 }

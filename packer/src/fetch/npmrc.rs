@@ -12,14 +12,15 @@ use sys_traits::impls::RealSys;
 use ureq::Proxy;
 use url::Url;
 
-use crate::{fetch::Http, manifest::Text};
+use super::http::Http;
+use crate::text_file::Text;
 
 pub const FILE: &str = ".npmrc";
-pub const TRUST: &str =
+pub const TRUST_ADVICE: &str =
     "if you trust it, move its lines to ~/.npmrc, or name it in npm_config_userconfig";
 const LOGIN_KEYS: [&str; 4] = [":_authToken", ":_auth", ":username", ":_password"];
 
-/// The lines that count. They hold tokens, so no message quotes them.
+/// The lines of the two `.npmrc` files that take effect. They hold tokens, so no message quotes them.
 pub struct Settings {
     user: String,
     /// Only registries and tokens, written out. An agent may have left this file: with a proxy or a variable of its
@@ -29,15 +30,12 @@ pub struct Settings {
 
 impl Settings {
     pub fn read() -> Result<Self> {
-        let read = |path: PathBuf| match read_file(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            Err(cause) => Err(cause).with_context(|| format!("cannot read {}", path.display())),
-            Ok(bytes) => Ok(Text::new(path, &bytes)?.content),
+        let user = match user_file() {
+            Some(path) => read_if_present(path)?,
+            None => String::new(),
         };
-        let (user, project) = (
-            user_file().map(read).transpose()?.unwrap_or_default(),
-            read(FILE.into())?,
-        );
+        let project = read_if_present(FILE.into())?;
+        // In the home folder the two are one file, which is trusted as the user's.
         Self::new(&user, if project == user { "" } else { &project })
     }
 
@@ -45,7 +43,8 @@ impl Settings {
         let mut kept = String::new();
         for (key, value) in entries(project) {
             // What is checked is what is passed on, with nothing left in it that a parser would take for syntax.
-            let (key, value) = (bare(key), bare(value));
+            let key = bare(key);
+            let value = bare(value);
             let is_literal = !key.contains([';', '#'])
                 && ![key, value].concat().contains(['$', '\\', '"', '\'']);
             let is_registry =
@@ -55,7 +54,7 @@ impl Settings {
             // Leaving out a registry would take its packages from another.
             ensure!(
                 !is_registry || (is_literal && is_protected(value)),
-                "./.npmrc names a registry by a variable or without HTTPS; {TRUST}"
+                "./.npmrc names a registry by a variable or without HTTPS; {TRUST_ADVICE}"
             );
             if is_registry || (is_login && is_literal) {
                 kept += &format!("{key}=\"{value}\"\n");
@@ -83,30 +82,34 @@ impl Settings {
 
     /// A client that reaches the registries as npm would.
     pub fn http(&self) -> Result<Http> {
-        let file = self.get("cafile").and_then(expanded);
-        let read = |path: PathBuf| match read_file(&path) {
-            // As for npm, whose settings are often shared between machines.
+        let authorities = self.authorities()?;
+        let proxy = self
+            .proxy()
+            .context("npm's proxy setting is not http://HOST:PORT")?;
+        Http::through(proxy, authorities)
+    }
+
+    /// The PEM text of the `cafile` setting.
+    fn authorities(&self) -> Result<Vec<u8>> {
+        let Some(path) = self.get("cafile").and_then(expanded) else {
+            return Ok(Vec::new());
+        };
+        match read_file(&path) {
+            // npm ignores a missing file too, since its settings are often shared between machines.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             read => read.with_context(|| format!("cannot read npm's cafile {}", path.display())),
-        };
-        let authorities = file.map(read).transpose()?.unwrap_or_default();
-        Http::through(
-            self.proxy()
-                .context("npm's proxy setting is not http://HOST:PORT")?,
-            authorities,
-        )
+        }
     }
 
     pub fn proxy(&self) -> Result<Option<Proxy>> {
-        let named = self
-            .get("https-proxy")
-            .or_else(|| self.get("proxy"))
-            .map(|url| Proxy::new(&url))
-            .transpose()?;
-        let Some(proxy) = named.or_else(Proxy::try_from_env) else {
+        let proxy = match self.get("https-proxy").or_else(|| self.get("proxy")) {
+            Some(url) => Some(Proxy::new(&url)?),
+            None => Proxy::try_from_env(),
+        };
+        let Some(proxy) = proxy else {
             return Ok(None);
         };
-        // Only a builder takes exceptions.
+        // The proxy is built anew, because only a builder takes the hosts that bypass it.
         let mut builder = Proxy::builder(proxy.protocol())
             .host(proxy.host())
             .port(proxy.port());
@@ -115,24 +118,28 @@ impl Settings {
                 .username(user)
                 .password(proxy.password().unwrap_or_default());
         }
-        let own = self
-            .get("noproxy")
-            .into_iter()
-            .chain(self.written("noproxy[]").flatten());
-        let lists = ["NO_PROXY", "no_proxy"]
-            .into_iter()
-            .flat_map(env::var)
-            .chain(own);
-        for host in lists
-            .collect::<Vec<_>>()
-            .join(",")
-            .split(',')
-            .map(str::trim)
-            .filter(|host| !host.is_empty())
-        {
-            builder = builder.no_proxy(host).no_proxy(&format!(".{host}"));
+        for host in self.no_proxy_lists().join(",").split(',') {
+            let host = host.trim();
+            if !host.is_empty() {
+                builder = builder.no_proxy(host).no_proxy(&format!(".{host}"));
+            }
         }
         Ok(Some(builder.build()?))
+    }
+
+    /// The comma-separated lists of hosts that bypass the proxy, from the environment and from npm's settings.
+    fn no_proxy_lists(&self) -> Vec<String> {
+        let mut lists = Vec::new();
+        for name in ["NO_PROXY", "no_proxy"] {
+            if let Ok(list) = env::var(name) {
+                lists.push(list);
+            }
+        }
+        if let Some(list) = self.get("noproxy") {
+            lists.push(list);
+        }
+        lists.extend(self.written("noproxy[]").flatten());
+        lists
     }
 
     fn get(&self, key: &str) -> Option<String> {
@@ -156,7 +163,7 @@ pub fn user_file() -> Option<PathBuf> {
     expanded(variable("userconfig").unwrap_or_else(|| format!("~/{FILE}")))
 }
 
-/// A path as npm reads it. Absolute, since npm runs in another folder.
+/// A path as npm reads it. The result is absolute, since npm runs in another folder.
 fn expanded(written: String) -> Option<PathBuf> {
     match Path::new(&written).strip_prefix("~") {
         Ok(rest) => Some(env::home_dir()?.join(rest)),
@@ -166,13 +173,25 @@ fn expanded(written: String) -> Option<PathBuf> {
 
 /// Without its comment and its quotes.
 fn bare(text: &str) -> &str {
-    let quoted = ['"', '\'']
-        .into_iter()
-        .find_map(|quote| text.strip_prefix(quote)?.split_once(quote));
-    quoted
-        .or_else(|| text.split_once([';', '#']))
-        .map_or(text, |(inside, _)| inside)
-        .trim()
+    for quote in ['"', '\''] {
+        if let Some(rest) = text.strip_prefix(quote)
+            && let Some((inside, _)) = rest.split_once(quote)
+        {
+            return inside.trim();
+        }
+    }
+    match text.split_once([';', '#']) {
+        Some((before_comment, _)) => before_comment.trim(),
+        None => text.trim(),
+    }
+}
+
+fn read_if_present(path: PathBuf) -> Result<String> {
+    match read_file(&path) {
+        Ok(bytes) => Ok(Text::new(path, &bytes)?.content),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Err(cause) => Err(cause).with_context(|| format!("cannot read {}", path.display())),
+    }
 }
 
 /// Whether nobody on the network can read what goes to this URL.

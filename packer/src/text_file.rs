@@ -1,4 +1,4 @@
-//! Mistakes in a file that people edit, reported with the file, the line and a suggestion.
+//! A text file that people edit. A mistake in it is reported with the file, the line and a suggestion.
 
 use std::{fmt::Display, path::PathBuf};
 
@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 
 /// The most of a line that a message quotes.
 const MAX_QUOTED: usize = 160;
+/// How alike two words must be, from 0 to 1, for one to be suggested in place of the other.
+const MIN_SIMILARITY: f64 = 0.6;
 
 /// A text file, with the same content whichever line ends it was saved with.
 #[derive(Debug, Clone)]
@@ -46,44 +48,32 @@ impl Text {
         })
     }
 
-    /// A mistake on the first line that starts with `key`.
+    /// A mistake on the first line that starts with `key`, or on the file's first line if none does.
     pub fn mistake_in(&self, key: &str, message: impl Display) -> anyhow::Error {
-        let before = self
-            .content
-            .split_inclusive('\n')
-            .take_while(|line| !line.trim_start().starts_with(key));
-        self.mistake_at(
-            before.map(str::len).sum::<usize>() % self.content.len().max(1),
-            message,
-        )
+        let mut offset = 0;
+        for line in self.content.split_inclusive('\n') {
+            if line.trim_start().starts_with(key) {
+                return self.mistake_at(offset, message);
+            }
+            offset += line.len();
+        }
+        self.mistake_at(0, message)
     }
 
     pub fn mistake_at(&self, offset: usize, message: impl Display) -> anyhow::Error {
-        let index = self
-            .content
-            .bytes()
-            .take(offset)
-            .filter(|&byte| byte == b'\n')
-            .count();
-        let line: String = self
-            .content
-            .lines()
-            .nth(index)
-            .unwrap_or_default()
-            .chars()
-            .take(MAX_QUOTED)
-            .collect();
-        // These come with text pasted from a document, and look like the characters that TOML wants.
-        let pasted = line.chars().find(|&character| {
-            !character.is_ascii() && (character.is_whitespace() || "“”‘’".contains(character))
-        });
-        let advice = pasted.map(|character| {
-            format!(
+        let before = self.content.bytes().take(offset);
+        let index = before.filter(|&byte| byte == b'\n').count();
+        let whole_line = self.content.lines().nth(index).unwrap_or_default();
+        let line: String = whole_line.chars().take(MAX_QUOTED).collect();
+        let advice = match line.chars().find(|&character| is_lookalike(character)) {
+            Some(character) => format!(
                 "; retype the line's {} in ASCII",
                 character.escape_unicode()
-            )
-        });
-        let (path, number, advice) = (self.path.display(), index + 1, advice.unwrap_or_default());
+            ),
+            None => String::new(),
+        };
+        let path = self.path.display();
+        let number = index + 1;
         anyhow!("{path}:{number}: {message:#}{advice}\n  {number} | {line}")
     }
 }
@@ -94,28 +84,29 @@ fn advice(message: &str) -> String {
     }
     // serde quotes the unknown word first, and then those that it knows.
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let unknown = quoted.next().filter(|_| message.starts_with("unknown "));
-    unknown
-        .map(|word| suggestion(word, quoted))
-        .unwrap_or_default()
+    match quoted.next() {
+        Some(word) if message.starts_with("unknown ") => suggestion(word, quoted),
+        _ => String::new(),
+    }
 }
 
 /// "; did you mean …?" if one of `known` is close to `word`, else nothing.
 pub fn suggestion<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let word = word
-        .chars()
-        .take(MAX_QUOTED)
-        .collect::<String>()
-        .to_lowercase();
-    let scored = known.map(|other| {
-        (
-            strsim::normalized_damerau_levenshtein(&word, &other.to_lowercase()),
-            other,
-        )
-    });
-    let best = scored
-        .filter(|(score, _)| *score >= 0.6)
-        .max_by(|left, right| left.0.total_cmp(&right.0));
-    best.map(|(_, other)| format!("; did you mean `{other}`?"))
-        .unwrap_or_default()
+    let word: String = word.chars().take(MAX_QUOTED).collect();
+    let word = word.to_lowercase();
+    let mut best_score = MIN_SIMILARITY;
+    let mut suggestion = String::new();
+    for other in known {
+        let score = strsim::normalized_damerau_levenshtein(&word, &other.to_lowercase());
+        if score >= best_score {
+            best_score = score;
+            suggestion = format!("; did you mean `{other}`?");
+        }
+    }
+    suggestion
+}
+
+/// Text that is pasted from a document brings spaces and quotes that only look like those of TOML.
+fn is_lookalike(character: char) -> bool {
+    !character.is_ascii() && (character.is_whitespace() || "“”‘’".contains(character))
 }

@@ -5,23 +5,29 @@ use std::collections::BTreeSet;
 use acpack_format::PackPath;
 use anyhow::Result;
 
-use super::lockfile::{Install, installed_name};
-use crate::assemble::{Item, Spool, Tree, clean_path};
+use super::{
+    archive::clean_path,
+    platform::first_line,
+    spool::Spool,
+    tree::{Item, Items, Tree},
+};
+use crate::npm::lockfile::{Install, installed_name};
 
 /// npm installs no links, and a `.gitignore` becomes the `.npmignore` of a folder that has none.
-pub fn as_installed(items: Vec<(PackPath, Item)>) -> Result<Vec<(PackPath, Item)>> {
-    let ignore_files = items
-        .iter()
-        .map(|(path, _)| path.split())
-        .filter(|(_, name)| *name == ".npmignore");
-    let have_own: BTreeSet<String> = ignore_files.map(|(folder, _)| folder.to_owned()).collect();
+pub fn as_installed(items: Items) -> Result<Items> {
+    let mut folders_with_npmignore = BTreeSet::new();
+    for (path, _) in &items {
+        if let (folder, ".npmignore") = path.split() {
+            folders_with_npmignore.insert(folder.to_owned());
+        }
+    }
     let mut installed = Vec::with_capacity(items.len());
-    for (path, item) in items
-        .into_iter()
-        .filter(|(_, item)| matches!(item, Item::File(_)))
-    {
+    for (path, item) in items {
+        if matches!(item, Item::Link(_)) {
+            continue;
+        }
         match path.split() {
-            (folder, ".gitignore") if have_own.contains(folder) => {}
+            (folder, ".gitignore") if folders_with_npmignore.contains(folder) => {}
             (folder, ".gitignore") => {
                 installed.push((format!("{folder}/.npmignore").parse()?, item))
             }
@@ -33,13 +39,11 @@ pub fn as_installed(items: Vec<(PackPath, Item)>) -> Result<Vec<(PackPath, Item)
 
 /// Makes each declared program executable and links it in `.bin`. Of two with one name, the first keeps it.
 pub fn link_bins(tree: &mut Tree, spool: &Spool, installs: &[Install]) -> Result<()> {
-    for Install {
-        folder, package, ..
-    } in installs
-    {
+    for install in installs {
+        let folder = &install.folder;
         let name = installed_name(folder.as_str());
         let modules = &folder.as_str()[..folder.as_str().len() - name.len()];
-        for (command, relative) in &package.bin {
+        for (command, relative) in &install.package.bin {
             let Some(relative) = clean_path(relative, 0)? else {
                 continue;
             };
@@ -52,7 +56,7 @@ pub fn link_bins(tree: &mut Tree, spool: &Spool, installs: &[Install]) -> Result
             };
             program.executable = true;
             let head = spool.head(program)?.unwrap_or_default();
-            let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+            let first_line = first_line(&head);
             if first_line.starts_with(b"#!") && first_line.ends_with(b"\r") {
                 let mut bytes = spool.read(program)?;
                 bytes.remove(first_line.len() - 1);
