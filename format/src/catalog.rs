@@ -274,7 +274,8 @@ fn children_on_disk(root: &Path, folder: &Path) -> io::Result<Vec<Child>> {
     Ok(children)
 }
 
-/// Gives every folder or an error, never a partial list: `pack gc` removes the packs of a provider that is missing here.
+/// Gives every folder or an error, never a partial list: `pack gc` removes the packs of a provider that is
+/// missing here.
 fn folders_in(parent: &Path) -> io::Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     for entry in fs::read_dir(parent)? {

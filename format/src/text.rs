@@ -80,5 +80,8 @@ pub fn printable(text: &str) -> String {
 /// A path as one word of a command that a message suggests.
 pub fn shell_word(path: &std::path::Path) -> String {
     let text = path.to_string_lossy();
-    shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
+    match shlex::try_quote(&text) {
+        Ok(quoted) => quoted.into_owned(),
+        Err(_) => text.to_string(),
+    }
 }

@@ -72,10 +72,11 @@ pub fn import(input: &[u8]) -> Option<()> {
     let pack = transfer::read(input, &store)
         .and_then(transfer::Received::publish)
         .ok();
-    assert_eq!(
-        store.addresses().unwrap(),
-        Vec::from_iter(pack.as_ref().map(|pack| pack.address))
-    );
+    let expected = match &pack {
+        Some(pack) => vec![pack.address],
+        None => Vec::new(),
+    };
+    assert_eq!(store.addresses().unwrap(), expected);
     assert_eq!(
         fs::read_dir(folder.path().join("tmp")).map_or(0, Iterator::count),
         0

@@ -62,9 +62,9 @@ pub fn build(
     let assembly = assemble(provider, target, Purpose::Build, fetcher)?;
     let found = assembly.closure.digest();
     if found != pin.closure {
-        let differences = match summary::read(provider.maker())?.get(&target) {
-            Some(locked) if !locked.parts.is_empty() => {
-                summary::differences(&locked.parts, &summary::parts(&assembly.closure))
+        let differences = match summary::read(provider.file_provider())?.get(&target) {
+            Some(locked) if !locked.digests.is_empty() => {
+                summary::differences(&locked.digests, &summary::digests(&assembly.closure))
             }
             _ => Vec::new(),
         };
@@ -103,10 +103,10 @@ fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
     if !summary::is_current(provider, target)? {
         return Ok(false);
     }
-    let maker = provider.maker();
-    for source in maker.manifest.sources(target) {
+    let file_provider = provider.file_provider();
+    for source in file_provider.manifest.sources(target) {
         if let Some(path) = &source.path
-            && let Ok(path) = maker.local_path(path)
+            && let Ok(path) = file_provider.local_path(path)
             && path.exists()
         {
             return Ok(false);

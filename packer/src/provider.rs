@@ -72,7 +72,7 @@ impl Provider {
     }
 
     /// The provider whose manifest says what the files are: this one, unless it has `files_of`.
-    pub fn maker(&self) -> &Self {
+    pub fn file_provider(&self) -> &Self {
         self.base.as_deref().unwrap_or(self)
     }
 

@@ -24,7 +24,7 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
     // Only a manifest knows the sources, and only one that pins this very pack describes it.
     if catalog.status_of(provider, pack.address)?.is_some() {
         let provider = Provider::load(catalog, provider)?;
-        for source in provider.maker().manifest.sources(*target) {
+        for source in provider.file_provider().manifest.sources(*target) {
             components.push(source_component(source, version));
         }
     }
@@ -39,7 +39,7 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
         }
     }
 
-    let parts: Vec<&Value> = components
+    let references: Vec<&Value> = components
         .iter()
         .map(|component| &component["bom-ref"])
         .collect();
@@ -66,7 +66,7 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
                 ],
             },
         },
-        "dependencies": [{ "ref": pack.address, "dependsOn": parts }],
+        "dependencies": [{ "ref": pack.address, "dependsOn": references }],
         "components": components,
     }))
 }
@@ -83,8 +83,8 @@ fn source_component(source: &Source, pack_version: &str) -> Value {
         "version": version.map_or(pack_version, String::as_str),
     });
     if let Some(integrity) = source.integrity {
-        let (algorithm, hex) = integrity.parts();
-        component["hashes"] = json!([{ "alg": algorithm.replace("sha", "SHA-"), "content": hex }]);
+        let algorithm = integrity.algorithm().replace("sha", "SHA-");
+        component["hashes"] = json!([{ "alg": algorithm, "content": integrity.hex() }]);
     }
     if let Some(id) = &source.npm {
         component["purl"] = purl(&id.name, &id.version).into();

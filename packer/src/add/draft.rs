@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use acpack_format::{PackPath, Target};
 use toml::{Table, Value};
 
-/// The release that an npm registry has for every target.
+/// The release of Node that an npm registry has for every target.
 const NODE: &str = "22.23.3";
 
 const HOSTS: &str = "# Hosts that it may reach with no credential.\n# hosts = [\"example.com\"]\n";
@@ -20,7 +20,7 @@ const CREDENTIALS: &str = r#"
 #[derive(Debug, Default, Clone)]
 pub struct Draft {
     pub version: String,
-    /// Empty for all.
+    /// An empty list stands for all targets.
     pub targets: Vec<Target>,
     pub node: bool,
     pub exclude: Vec<String>,

@@ -25,7 +25,7 @@ use crate::{
     terminal,
 };
 
-/// For an agent that does not state its own.
+/// The version of an agent that does not state its own.
 const UNKNOWN_VERSION: &str = "0.0.0";
 /// Where a working folder keeps its history and its tokens. Packs get pushed and exported.
 const PRIVATE: [&str; 5] = [".git", ".env", ".env.*", ".netrc", ".npmrc"];

@@ -38,11 +38,12 @@ impl Format {
             }
             _ => return Ok(Self::Plain),
         };
-        Ok(if is_tar(&compression.head(bytes)?) {
-            Self::Tar(Some(compression))
+        let head = compression.head(bytes)?;
+        if is_tar(&head) {
+            Ok(Self::Tar(Some(compression)))
         } else {
-            Self::OneFile(compression)
-        })
+            Ok(Self::OneFile(compression))
+        }
     }
 }
 
@@ -66,12 +67,10 @@ impl Compression {
         Ok(head)
     }
 
-    /// No format states it reliably, so the bytes are expanded and counted.
+    /// No format states the expanded size reliably, so the bytes are expanded and counted.
     pub fn expanded_size(self, bytes: &Window) -> Result<u64> {
-        let mut input = BufReader::with_capacity(
-            BUFFER_BYTES,
-            self.decoder(bytes.clone())?.take(MAX_EXPANDED_BYTES + 1),
-        );
+        let decoder = self.decoder(bytes.clone())?.take(MAX_EXPANDED_BYTES + 1);
+        let mut input = BufReader::with_capacity(BUFFER_BYTES, decoder);
         let size = io::copy(&mut input, &mut io::sink()).context("it is damaged")?;
         ensure!(
             size <= MAX_EXPANDED_BYTES,

@@ -16,14 +16,14 @@ use crate::{fetch::Fetcher, manifest::Globs, npm::lockfile::Install, provider::P
 
 /// The files of every source, package and owned file, before any change to them.
 pub fn gather(
-    maker: &Provider,
+    file_provider: &Provider,
     target: Target,
     purpose: Purpose,
     fetcher: &Fetcher,
     spool: &Spool,
 ) -> Result<Tree> {
-    let manifest = &maker.manifest;
-    let lockfile = maker.required_npm_lock()?;
+    let manifest = &file_provider.manifest;
+    let lockfile = file_provider.required_npm_lock()?;
     let mut installs = Vec::new();
     if let Some(lockfile) = &lockfile
         && let Some(npm) = &manifest.npm
@@ -32,7 +32,7 @@ pub fn gather(
         installs = lockfile.installs(npm, target)?;
     }
     let sources = Sources {
-        provider: maker,
+        provider: file_provider,
         all: manifest.sources(target).collect(),
         purpose,
         fetcher,
@@ -66,7 +66,7 @@ pub fn gather(
         tree.insert(path, item)?;
     }
     npm_layout::link_bins(&mut tree, spool, &installs)?;
-    for (path, bytes) in maker.owned_files()? {
+    for (path, bytes) in file_provider.owned_files()? {
         let is_script = bytes.starts_with(b"#!");
         tree.insert(path, Item::File(spool.add_bytes(&bytes, is_script)?))?;
     }

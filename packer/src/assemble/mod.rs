@@ -39,15 +39,15 @@ pub fn assemble(
     purpose: Purpose,
     fetcher: &Fetcher,
 ) -> Result<Assembly> {
-    let maker = provider.maker();
+    let file_provider = provider.file_provider();
     let spool = Spool::new(&fetcher.cache)?;
-    let manifest = &maker.manifest;
-    let mut tree = gather(maker, target, purpose, fetcher, &spool)?;
+    let manifest = &file_provider.manifest;
+    let mut tree = gather(file_provider, target, purpose, fetcher, &spool)?;
     for spanned in &manifest.patches {
         let patch = spanned.get_ref();
         if patch.is_for(target) {
             patch::apply(patch, &mut tree, &spool)
-                .map_err(|error| maker.text.mistake_at(spanned.span().start, error))?;
+                .map_err(|error| file_provider.text.mistake_at(spanned.span().start, error))?;
         }
     }
     // A link may name the command, and only a closure can follow links.

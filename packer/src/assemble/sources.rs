@@ -37,7 +37,7 @@ pub struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    /// Those that lie within no other.
+    /// The sources that lie within no other.
     pub fn outermost(&self) -> Vec<&Source> {
         self.all
             .iter()

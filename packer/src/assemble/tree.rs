@@ -46,7 +46,7 @@ impl Item {
 pub struct Tree(BTreeMap<PackPath, Item>);
 
 impl Tree {
-    /// Nothing overwrites anything. Real packages do list the very same file twice, which changes nothing.
+    /// An entry never replaces another. Real packages do list the very same file twice, which changes nothing.
     pub fn insert(&mut self, path: PackPath, item: Item) -> Result<()> {
         ensure!(
             self.0.len() < MAX_ENTRIES,
@@ -87,7 +87,7 @@ impl Tree {
         }
     }
 
-    /// In closure order.
+    /// The files' contents, in closure order.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
         self.0.values().filter_map(Item::blob)
     }

@@ -24,27 +24,33 @@ pub struct Args {
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let pack = self.lookup.open(&self.pack, locations)?;
-        let created = match fs::read_dir(&self.dir) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                fs::create_dir_all(&self.dir).map(|()| true)
-            }
-            Ok(mut entries) => {
-                ensure!(
-                    entries.next().is_none(),
-                    "{} is not empty; name a new or empty folder",
-                    self.dir.display()
-                );
-                Ok(false)
-            }
-            Err(cause) => Err(cause),
-        };
-        let created = created.with_context(|| format!("cannot write {}", self.dir.display()))?;
+        let created = prepare_folder(&self.dir)?;
         let extracted = extract(&pack, &self.dir);
         if extracted.is_err() && created {
             // The failure to report is the first one.
             let _ = fs::remove_dir(&self.dir);
         }
         extracted.with_context(|| format!("cannot extract into {}", self.dir.display()))
+    }
+}
+
+/// Makes sure that `folder` exists and is empty, and says whether it had to be created.
+fn prepare_folder(folder: &Path) -> Result<bool> {
+    let unwritable = || format!("cannot write {}", folder.display());
+    match fs::read_dir(folder) {
+        Ok(mut entries) => {
+            ensure!(
+                entries.next().is_none(),
+                "{} is not empty; name a new or empty folder",
+                folder.display()
+            );
+            Ok(false)
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder).with_context(unwritable)?;
+            Ok(true)
+        }
+        Err(cause) => Err(cause).with_context(unwritable),
     }
 }
 

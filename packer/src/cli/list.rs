@@ -1,4 +1,4 @@
-use acpack_format::Locations;
+use acpack_format::{Closure, Digest, Locations, PackError, Store, StoredPack};
 use anyhow::Result;
 
 use super::report::PackReport;
@@ -18,9 +18,8 @@ impl Args {
         let catalog = locations.catalog();
         let mut reports = Vec::new();
         for address in store.addresses()? {
-            let opened = store.open(address);
-            match opened.and_then(|pack| Ok((pack.closure()?, pack))) {
-                Ok((closure, pack)) => reports.push(PackReport::new(&pack, &closure, &catalog)?),
+            match open(&store, address) {
+                Ok((pack, closure)) => reports.push(PackReport::new(&pack, &closure, &catalog)?),
                 Err(error) => terminal::note(format!("{address}: {error}")),
             }
         }
@@ -41,4 +40,10 @@ impl Args {
         }
         reports.iter().try_for_each(terminal::line)
     }
+}
+
+fn open(store: &Store, address: Digest) -> Result<(StoredPack, Closure), PackError> {
+    let pack = store.open(address)?;
+    let closure = pack.closure()?;
+    Ok((pack, closure))
 }

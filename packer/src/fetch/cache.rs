@@ -50,8 +50,8 @@ impl Cache {
     }
 
     pub fn path(&self, integrity: &Integrity) -> PathBuf {
-        let (algorithm, hex) = integrity.parts();
-        self.downloads().join(format!("{algorithm}-{hex}"))
+        let name = format!("{}-{}", integrity.algorithm(), integrity.hex());
+        self.downloads().join(name)
     }
 
     /// A private folder on the cache's file system. What dead writers left is swept first.

@@ -18,6 +18,7 @@ use url::Url;
 use super::{
     cache::{Cache, Cached},
     download::{Download, Remote},
+    failure,
     http::{self, Http},
     integrity::Integrity,
     npm_registry::Registries,
@@ -115,7 +116,7 @@ impl Fetcher {
         progress: &ProgressBar,
     ) -> Result<Cached> {
         let fetch = |http: &Http, url: &Url, authorization: Option<&str>| {
-            http::retry(|| {
+            failure::retry(|| {
                 let body = http.get(url, "*/*", authorization)?.into_body();
                 self.cache.insert(|file| receive(body, file, pin, progress))
             })
@@ -165,7 +166,7 @@ fn receive(
     loop {
         let read = reader.read(&mut buffer);
         let length = read.map_err(|cause| {
-            http::Interrupted(format!("it stopped after {size} bytes: {cause}"))
+            failure::Interrupted(format!("it stopped after {size} bytes: {cause}"))
         })?;
         if length == 0 {
             break;

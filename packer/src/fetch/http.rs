@@ -1,38 +1,24 @@
-//! HTTP for every command: the system's roots, the proxy variables, stall timeouts, redirects and retries.
+//! HTTP for every command: the system's roots, the proxy variables, stall timeouts and redirects.
 
-use std::{env, io::Read, sync::Arc, thread, time::Duration};
+use std::{env, io::Read, sync::Arc, time::Duration};
 
 use acpack_format::{host, trust_roots};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ureq::{
     Agent, Body, Proxy,
-    http::{Response, StatusCode, header},
+    http::{Response, header},
     tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem},
 };
 use url::Url;
 
+use super::failure::{successful, transport};
+
 pub const CONNECTIONS: usize = 12;
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
 const DEFAULT_STALL_SECONDS: u64 = 60;
 
-/// An answer other than success.
-#[derive(Debug, thiserror::Error)]
-#[error("the server answered {code}")]
-struct Status {
-    code: StatusCode,
-    retry_after: Option<Duration>,
-}
-
-/// A failure of the network, which another attempt may not meet.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Interrupted(pub String);
-
 pub struct Http {
-    /// It follows no redirect, and gives every status as a response.
+    /// The agent follows no redirect, and gives every status as a response.
     pub agent: Agent,
 }
 
@@ -41,7 +27,7 @@ impl Http {
         Self::through(Proxy::try_from_env(), Vec::new())
     }
 
-    /// For a server on this machine, which a proxy could not reach.
+    /// A client for a server on this machine, which a proxy could not reach.
     pub fn without_proxy() -> Result<Self> {
         Self::through(None, Vec::new())
     }
@@ -143,79 +129,19 @@ impl Http {
     }
 }
 
-/// The response if it is a success, else an error that has its [`status`].
-pub fn successful(response: Response<Body>) -> Result<Response<Body>> {
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    let seconds = response
-        .headers()
-        .get(header::RETRY_AFTER)
-        .and_then(|value| value.to_str().ok()?.parse().ok());
-    Err(Status {
-        code: response.status(),
-        retry_after: seconds.map(Duration::from_secs),
-    }
-    .into())
-}
-
 /// A whole answer in memory, unless it is over `limit`.
 pub fn read_whole(body: Body, limit: u64) -> Result<Vec<u8>> {
     let room = body.content_length().unwrap_or(limit);
-    let over = format!("the answer is over the limit of {limit} bytes");
-    ensure!(room <= limit, over);
+    let too_large = format!("the answer is over the limit of {limit} bytes");
+    ensure!(room <= limit, too_large);
     // Room that is never filled costs nothing, whereas a buffer that grows could reach twice the limit.
     let mut bytes = Vec::with_capacity(usize::try_from(room)? + 1);
     body.into_reader()
         .take(limit + 1)
         .read_to_end(&mut bytes)
         .map_err(|cause| transport(cause.into()))?;
-    ensure!(bytes.len() as u64 <= limit, over);
+    ensure!(bytes.len() as u64 <= limit, too_large);
     Ok(bytes)
-}
-
-/// The status of the answer that caused this error, if one did.
-pub fn status(error: &anyhow::Error) -> Option<u16> {
-    error
-        .downcast_ref::<Status>()
-        .map(|status| status.code.as_u16())
-}
-
-/// Marks the errors of a request that are worth another attempt.
-pub fn transport(error: ureq::Error) -> anyhow::Error {
-    use ureq::Error::{ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
-    match error {
-        Io(cause)
-            if cause
-                .get_ref()
-                .is_some_and(|inner| inner.is::<rustls::Error>()) =>
-        {
-            anyhow!("{cause}; if the server has a private authority, name it in SSL_CERT_FILE")
-        }
-        Io(_) | Timeout(_) | Protocol(_) | HostNotFound | ConnectionFailed => {
-            Interrupted(error.to_string()).into()
-        }
-        other => other.into(),
-    }
-}
-
-/// Repeats `attempt`, a few times and with growing pauses, while it is [`Interrupted`] or the server is busy.
-pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut pause = FIRST_PAUSE;
-    for _ in 1..ATTEMPTS {
-        let error = match attempt() {
-            Err(error) => error,
-            done => return done,
-        };
-        let requested_pause = match error.downcast_ref::<Status>() {
-            Some(status) if matches!(status.code.as_u16(), 408 | 429 | 500..) => status.retry_after,
-            None if error.is::<Interrupted>() => None,
-            _ => return Err(error),
-        };
-        thread::sleep(requested_pause.unwrap_or(pause).min(LONGEST_PAUSE));
-        pause *= 3;
-    }
-    attempt().with_context(|| format!("gave up after {ATTEMPTS} attempts"))
 }
 
 /// A URL for messages: without the user, password and query, which may be secrets.

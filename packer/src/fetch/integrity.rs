@@ -32,11 +32,17 @@ impl Integrity {
         }
     }
 
-    /// The algorithm's name and the digest in hex.
-    pub fn parts(&self) -> (&'static str, String) {
+    pub fn algorithm(&self) -> &'static str {
         match self {
-            Self::Sha256(digest) => ("sha256", digest.hex()),
-            Self::Sha512(bytes) => ("sha512", const_hex::encode(bytes)),
+            Self::Sha256(_) => "sha256",
+            Self::Sha512(_) => "sha512",
+        }
+    }
+
+    pub fn hex(&self) -> String {
+        match self {
+            Self::Sha256(digest) => digest.hex(),
+            Self::Sha512(bytes) => const_hex::encode(bytes),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod cache;
 mod download;
+pub mod failure;
 mod fetcher;
 pub mod http;
 mod integrity;

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    http::{self, Http, status},
+    failure::{self, status},
+    http::{self, Http},
     npmrc::{Settings, TRUST_ADVICE},
 };
 use crate::package_id::PackageId;
@@ -75,7 +76,7 @@ impl Registries {
             dist: Dist,
         }
         let url = self.url(id, &id.name.replace('/', "%2f"))?;
-        let json = http::retry(|| {
+        let json = failure::retry(|| {
             let accept = "application/vnd.npm.install-v1+json, application/json";
             let response = self
                 .http

@@ -171,7 +171,7 @@ fn expanded(written: String) -> Option<PathBuf> {
     }
 }
 
-/// Without its comment and its quotes.
+/// A key or a value without its comment and its quotes.
 fn bare(text: &str) -> &str {
     for quote in ['"', '\''] {
         if let Some(rest) = text.strip_prefix(quote)
@@ -196,8 +196,9 @@ fn read_if_present(path: PathBuf) -> Result<String> {
 
 /// Whether nobody on the network can read what goes to this URL.
 ///
-/// Plain HTTP is allowed for fewer hosts than [`acpack_format::host::is_loopback`] accepts. npm's requests go through the user's proxy unless
-/// `NO_PROXY` names the host, and that variable seldom names a loopback address other than `127.0.0.1` and `::1`.
+/// Plain HTTP is allowed for fewer hosts than [`acpack_format::host::is_loopback`] accepts. npm's requests go
+/// through the user's proxy unless `NO_PROXY` names the host, and that variable seldom names a loopback address
+/// other than `127.0.0.1` and `::1`.
 fn is_protected(value: &str) -> bool {
     let Ok(url) = value.parse::<Url>() else {
         return false;

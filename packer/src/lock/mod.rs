@@ -9,7 +9,7 @@ use acpack_format::{Catalog, Description, Name, Pin, Pins, Target, catalog::Cata
 use anyhow::{Context, Result, bail};
 
 pub use self::replace::replace_file;
-use self::summary::{Parts, Summary};
+use self::summary::{Digests, Summary};
 use crate::{
     assemble::{Purpose, assemble},
     fetch::Fetcher,
@@ -47,7 +47,7 @@ pub fn lock(
             (PACKAGE_JSON, format!("{package_json:#}\n")),
         ]);
     }
-    let mut summaries = unless_damaged(summary::read(&provider))?;
+    let mut summaries = empty_if_damaged(summary::read(&provider))?;
     for &target in targets {
         let (pin, summary) = measure(&provider, target, fetcher)
             .with_context(|| format!("cannot lock {name} for {target}"))?;
@@ -70,15 +70,17 @@ pub fn lock(
 }
 
 pub fn present_pins(provider: &Provider) -> Result<Pins> {
-    unless_damaged(provider.catalog.pins(&provider.name).map_err(Into::into))
+    empty_if_damaged(provider.catalog.pins(&provider.name).map_err(Into::into))
 }
 
-/// Locking again is how a damaged lock is mended, so it counts as empty. One that cannot be read may be whole.
-fn unless_damaged<T: Default>(read: Result<T>) -> Result<T> {
-    read.or_else(|error| match error.downcast_ref() {
-        Some(CatalogError::Read { .. }) => Err(error),
-        _ => Ok(T::default()),
-    })
+/// Locking again is how a damaged lock is mended, so it counts as empty. A lock that cannot be read may be
+/// whole, so that stays an error.
+fn empty_if_damaged<T: Default>(read: Result<T>) -> Result<T> {
+    match read {
+        Ok(value) => Ok(value),
+        Err(error) if matches!(error.downcast_ref(), Some(CatalogError::Read { .. })) => Err(error),
+        Err(_) => Ok(T::default()),
+    }
 }
 
 /// Fails, and says how, unless locking `targets` again would change nothing.
@@ -91,7 +93,7 @@ pub fn check(provider: &Provider, targets: &[Target], fetcher: &Fetcher) -> Resu
         let causes = match (pins.targets.get(&target), summaries.get(&target)) {
             (Some(locked), Some(summary)) if (locked, summary) == (&pin, &found) => continue,
             (Some(locked), Some(summary)) => {
-                let mut causes = summary::differences(&summary.parts, &found.parts);
+                let mut causes = summary::differences(&summary.digests, &found.digests);
                 if locked.profile != pin.profile {
                     causes.push("the profile has changed".into());
                 }
@@ -121,18 +123,19 @@ pub fn is_stale(provider: &Provider, pinned: &Description) -> bool {
         || !summary::is_current(provider, pinned.target).unwrap_or(false)
 }
 
+/// The pin and the summary that locking `target` gives.
 fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pin, Summary)> {
     provider.require_target(target)?;
-    let (closure, parts) = match provider.maker().manifest.published.get(&target) {
-        Some(&closure) => (closure, Parts::new()),
+    let (closure, digests) = match provider.file_provider().manifest.published.get(&target) {
+        Some(&closure) => (closure, Digests::new()),
         None => {
             let closure = assemble(provider, target, Purpose::Lock, fetcher)?.closure;
-            // A provider that borrows its files leaves it to their maker to list them.
-            let parts = match provider.manifest.files_of {
-                Some(_) => Parts::new(),
-                None => summary::parts(&closure),
+            // A provider that borrows its files leaves it to the other provider to list them.
+            let digests = match provider.manifest.files_of {
+                Some(_) => Digests::new(),
+                None => summary::digests(&closure),
             };
-            (closure.digest(), parts)
+            (closure.digest(), digests)
         }
     };
     let description = provider.describe(target, closure);
@@ -142,7 +145,7 @@ fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pi
         profile: description.profile,
     };
     let recipe = summary::recipe(provider, target)?;
-    Ok((pin, Summary { recipe, parts }))
+    Ok((pin, Summary { recipe, digests }))
 }
 
 pub fn note_install_scripts(provider: &Provider) -> Result<()> {

@@ -13,13 +13,13 @@ use crate::{package_id::package_folder, provider::Provider};
 pub const FILE: &str = "files.toml";
 
 /// A short digest for each file, and for each package by its folder with a final `/`.
-pub type Parts = BTreeMap<String, String>;
+pub type Digests = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Summary {
     /// See [`recipe`].
     pub recipe: String,
-    pub parts: Parts,
+    pub digests: Digests,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,8 +27,8 @@ pub struct Summary {
 struct Written {
     recipes: BTreeMap<Target, String>,
     /// What every locked target has.
-    common: Parts,
-    only: BTreeMap<Target, Parts>,
+    common: Digests,
+    only: BTreeMap<Target, Digests>,
 }
 
 pub fn read(provider: &Provider) -> Result<BTreeMap<Target, Summary>> {
@@ -38,21 +38,21 @@ pub fn read(provider: &Provider) -> Result<BTreeMap<Target, Summary>> {
     };
     let mut summaries = BTreeMap::new();
     for (target, recipe) in written.recipes {
-        let mut parts = written.common.clone();
-        parts.extend(written.only.remove(&target).unwrap_or_default());
-        summaries.insert(target, Summary { recipe, parts });
+        let mut digests = written.common.clone();
+        digests.extend(written.only.remove(&target).unwrap_or_default());
+        summaries.insert(target, Summary { recipe, digests });
     }
     Ok(summaries)
 }
 
 pub fn to_toml(summaries: &BTreeMap<Target, Summary>) -> Result<String> {
     let mut written = Written::default();
-    for (&target, Summary { recipe, parts }) in summaries {
+    for (&target, Summary { recipe, digests }) in summaries {
         written.recipes.insert(target, recipe.clone());
-        for (path, digest) in parts {
+        for (path, digest) in digests {
             let shared = summaries
                 .values()
-                .all(|other| other.parts.get(path) == Some(digest));
+                .all(|other| other.digests.get(path) == Some(digest));
             let table = if shared {
                 &mut written.common
             } else {
@@ -64,7 +64,7 @@ pub fn to_toml(summaries: &BTreeMap<Target, Summary>) -> Result<String> {
     Ok(toml::to_string(&written)?)
 }
 
-pub fn parts(closure: &Closure) -> Parts {
+pub fn digests(closure: &Closure) -> Digests {
     let mut groups: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
     for entry in closure.entries() {
         let path = entry.path().as_str();
@@ -82,9 +82,9 @@ pub fn parts(closure: &Closure) -> Parts {
 
 /// A digest of all in the catalog that makes a target's files. While it holds, a stored pack needs no rebuilding.
 pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
-    let maker = provider.maker();
-    let manifest = &provider.maker().manifest;
-    let owned: Vec<_> = maker
+    let file_provider = provider.file_provider();
+    let manifest = &provider.file_provider().manifest;
+    let owned: Vec<_> = file_provider
         .owned_files()?
         .into_iter()
         .map(|(path, bytes)| (path, Digest::of(&bytes)))
@@ -97,7 +97,7 @@ pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
         &manifest.patches,
         manifest.profile(target).command,
     );
-    let npm = (&manifest.npm, maker.required_npm_lock()?);
+    let npm = (&manifest.npm, file_provider.required_npm_lock()?);
     Ok(short_digest(&(
         sources,
         npm,
@@ -115,15 +115,19 @@ pub fn is_current(provider: &Provider, target: Target) -> Result<bool> {
         .is_some_and(|locked| locked.recipe == recipe))
 }
 
-/// One line for each part that differs.
-pub fn differences(locked: &Parts, found: &Parts) -> Vec<String> {
+/// One line for each file or package that differs.
+pub fn differences(locked: &Digests, found: &Digests) -> Vec<String> {
     let paths: BTreeSet<&String> = locked.keys().chain(found.keys()).collect();
-    let describe = |path: &String| match (locked.get(path), found.get(path)) {
-        (None, _) => Some(format!("added: {path}")),
-        (_, None) => Some(format!("missing: {path}")),
-        (before, after) => (before != after).then(|| format!("changed: {path}")),
-    };
-    paths.into_iter().filter_map(describe).collect()
+    let mut lines = Vec::new();
+    for path in paths {
+        match (locked.get(path), found.get(path)) {
+            (None, _) => lines.push(format!("added: {path}")),
+            (_, None) => lines.push(format!("missing: {path}")),
+            (before, after) if before != after => lines.push(format!("changed: {path}")),
+            _ => {}
+        }
+    }
+    lines
 }
 
 fn short_digest(value: &impl Serialize) -> String {

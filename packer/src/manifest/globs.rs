@@ -82,8 +82,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut covered = 0;
         let mut path = |names: &[&str]| {
-            Vec::from_iter((0..random.usize(1..4)).map(|_| *random.choice(names).unwrap()))
-                .join("/")
+            let depth = random.usize(1..4);
+            let chosen: Vec<_> = (0..depth).map(|_| *random.choice(names).unwrap()).collect();
+            chosen.join("/")
         };
         for _ in 0..500 {
             let pattern = path(&["a", "b", "*", "**", "?"]);

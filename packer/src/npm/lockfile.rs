@@ -16,14 +16,14 @@ type Names = BTreeMap<String, String>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Lockfile {
-    /// By folder. The root's is empty.
+    /// The packages by folder. The root package's folder is the empty string.
     pub packages: BTreeMap<String, Package>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Package {
-    /// Only an alias has it.
+    /// The package's real name, which is given only if it is installed under an alias.
     pub name: Option<String>,
     pub version: String,
     pub resolved: Option<String>,
@@ -125,7 +125,7 @@ pub struct Install<'a> {
     pub folder: PackPath,
     pub id: PackageId,
     pub package: &'a Package,
-    /// A bundled package has none: it comes inside another's tarball.
+    /// A bundled package has no download: it comes inside another's tarball.
     pub download: Option<Download>,
 }
 

@@ -173,7 +173,7 @@ impl Launch {
         })
     }
 
-    /// Never blocks: an agent that does not read must not outlast the timeout. What is lost shows as no answer.
+    /// Sending never blocks: an agent that does not read must not outlast the timeout. What is lost shows as no answer.
     fn send(&mut self, message: &Value) {
         if let Some(input) = &mut self.launcher.stdin {
             let _ = input.write_all(format!("{message}\n").as_bytes());

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::login::Login;
 use crate::fetch::{
-    Http,
+    Http, failure,
     http::{self, is_loopback},
 };
 
@@ -82,8 +82,8 @@ fn request_token(
             .header(header::ACCEPT, "application/json");
         request
             .send_form(fields)
-            .map_err(http::transport)
-            .and_then(http::successful)
+            .map_err(failure::transport)
+            .and_then(failure::successful)
     } else {
         realm.query_pairs_mut().extend_pairs(fields);
         http.get(&realm, "application/json", login.basic())

@@ -24,12 +24,13 @@ use super::{
 use crate::{
     fetch::{
         Http,
-        http::{self, Interrupted, is_loopback},
+        failure::{self, Interrupted},
+        http::{self, is_loopback},
     },
     terminal,
 };
 
-/// The least that the specification has every registry take.
+/// The specification asks every registry to accept manifests up to this size.
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
 const OCTETS: &str = "application/octet-stream";
@@ -53,7 +54,7 @@ impl Client {
             Http::new()?
         };
         if is_loopback(&api) && reference.scheme.is_none() {
-            api = http::retry(|| local_api(&http, reference))?;
+            api = failure::retry(|| local_api(&http, reference))?;
         }
         let repository = &reference.repository;
         let base = api.join(&format!("./{repository}/"))?;
@@ -70,7 +71,7 @@ impl Client {
     /// The manifest or index that a tag or digest names. What a digest names is checked against it.
     pub fn manifest(&mut self, version: &str) -> Result<Vec<u8>> {
         let url = self.base.join(&format!("manifests/{version}"))?;
-        let json = http::retry(|| {
+        let json = failure::retry(|| {
             let body = self.get(&url, &MANIFEST_TYPES.join(", "))?;
             http::read_whole(body, MAX_MANIFEST_BYTES)
         })?;
@@ -87,7 +88,7 @@ impl Client {
     /// Fills `file` with a blob, checked against its descriptor.
     pub fn download(&mut self, blob: &Descriptor, mut file: &File) -> Result<()> {
         let url = self.blob_url(blob)?;
-        http::retry(|| {
+        failure::retry(|| {
             file.set_len(0)?;
             file.rewind()?;
             let body = self.get(&url, "*/*")?.into_reader().take(blob.size + 1);
@@ -121,7 +122,7 @@ impl Client {
     pub fn upload(&mut self, blob: &Descriptor, content: &mut (impl Read + Seek)) -> Result<bool> {
         let stored = self.blob_url(blob)?;
         let uploads = self.base.join("blobs/uploads/")?;
-        http::retry(|| {
+        failure::retry(|| {
             let found = self.authorized(&stored, |http, authorization| {
                 run(
                     http,
@@ -155,7 +156,7 @@ impl Client {
         json: &[u8],
     ) -> Result<()> {
         let url = self.base.join(&format!("manifests/{version}"))?;
-        http::retry(|| {
+        failure::retry(|| {
             let mut content = io::Cursor::new(json);
             self.send(
                 "PUT",
@@ -251,7 +252,7 @@ impl Client {
             .read_to_vec()
             .unwrap_or_default();
         let details: Value = serde_json::from_slice(&body).unwrap_or_default();
-        http::successful(response).map_err(|mut error| {
+        failure::successful(response).map_err(|mut error| {
             if let Some(message) = details["errors"][0]["message"].as_str() {
                 error = error.context(format!("the registry says {message:.200?}"));
             }
@@ -260,7 +261,7 @@ impl Client {
     }
 
     fn with_remedy(&self, error: anyhow::Error) -> anyhow::Error {
-        match http::status(&error) {
+        match failure::status(&error) {
             Some(401 | 403) => error.context(format!(
                 "access is denied; check the name, or run `docker login {}`",
                 self.host
@@ -280,7 +281,9 @@ fn run(
     if let Some(value) = authorization {
         request = request.header(header::AUTHORIZATION, value);
     }
-    http.agent.run(request.body(body)?).map_err(http::transport)
+    http.agent
+        .run(request.body(body)?)
+        .map_err(failure::transport)
 }
 
 /// A registry on this machine may do without TLS. One that has it answers plain HTTP with 400, or not at all.
@@ -292,7 +295,7 @@ fn local_api(http: &Http, reference: &Reference) -> Result<Url> {
         Ok(_) => Ok(secure),
         Err(cause) => match http.agent.get(secure.as_str()).call() {
             Ok(_) => Ok(secure),
-            Err(other) => Err(http::transport(cause).context(format!(
+            Err(other) => Err(failure::transport(cause).context(format!(
                 "{} does not answer (with TLS: {other})",
                 reference.host
             ))),

@@ -14,7 +14,7 @@ const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.oci.image.config.v1+json";
 const LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
-/// Docker's two have the same shape, and a copy between registries may convert to them.
+/// Docker's two types have the same shape as OCI's, and a copy between registries may convert to them.
 pub const MANIFEST_TYPES: [&str; 4] = [
     INDEX,
     MANIFEST,
@@ -72,7 +72,7 @@ impl From<Target> for Platform {
 /// What a pull needs of an index or a manifest.
 #[derive(Deserialize)]
 pub struct Listing {
-    /// Only an index has them.
+    /// Only an index has manifests.
     pub manifests: Option<Vec<Descriptor>>,
     #[serde(default)]
     pub layers: Vec<Descriptor>,

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::reference::{DOCKER_HUB, canonical_host};
 
-/// It has no `Debug`, so that it cannot reach a message.
+/// A login has no `Debug`, so that its secret cannot reach a message.
 pub enum Login {
     Anonymous,
     /// The value of an `Authorization` header.

@@ -46,7 +46,7 @@ pub fn read<'a>(input: impl Read, store: &'a Store) -> Result<Received<'a>> {
         seen: Vec::new(),
         address: None,
         description: None,
-        total: None,
+        contents_bytes: None,
     };
     // The entries are read raw, because the library would otherwise hold an extended header of any size in memory.
     for (index, member) in archive.entries()?.raw(true).enumerate() {
@@ -54,7 +54,7 @@ pub fn read<'a>(input: impl Read, store: &'a Store) -> Result<Received<'a>> {
             index < MAX_MEMBERS,
             "it has over {MAX_MEMBERS} members, so it is not an archive of one pack"
         );
-        parts.take(member.context("it is damaged or cut short")?)?;
+        parts.add(member.context("it is damaged or cut short")?)?;
     }
     let mut end = Vec::new();
     archive
@@ -103,11 +103,11 @@ struct Parts<'a> {
     address: Option<Digest>,
     description: Option<Description>,
     /// The size that the closure gives the contents.
-    total: Option<u64>,
+    contents_bytes: Option<u64>,
 }
 
 impl Parts<'_> {
-    fn take(&mut self, mut member: tar::Entry<impl Read>) -> Result<()> {
+    fn add(&mut self, mut member: tar::Entry<impl Read>) -> Result<()> {
         let kind = member.header().entry_type();
         let size = member.size();
         let path = member.path()?.into_owned();
@@ -148,7 +148,7 @@ impl Parts<'_> {
             }
             CLOSURE => {
                 let closure = Closure::from_json(&bytes).with_context(cut_short)?;
-                self.total = Some(closure.total_bytes());
+                self.contents_bytes = Some(closure.total_bytes());
             }
             _ => {}
         }
@@ -163,7 +163,7 @@ impl Parts<'_> {
             PROFILE => stored::MAX_PROFILE_BYTES,
             CLOSURE => MAX_CLOSURE_BYTES,
             HINTS => MAX_TOTAL_BYTES / STRIDE * size_of::<Hint>() as u64,
-            _ => self.total.unwrap_or(MAX_TOTAL_BYTES),
+            _ => self.contents_bytes.unwrap_or(MAX_TOTAL_BYTES),
         }
     }
 }

@@ -1,0 +1,88 @@
+//! How an HTTP request fails, and which failures are worth another attempt.
+
+use std::{io, thread, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use ureq::{
+    Body,
+    http::{Response, StatusCode, header},
+};
+
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// An answer other than success.
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {code}")]
+struct Status {
+    code: StatusCode,
+    retry_after: Option<Duration>,
+}
+
+/// A failure of the network, which another attempt may not meet.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Interrupted(pub String);
+
+/// The response if it is a success, else an error that has its [`status`].
+pub fn successful(response: Response<Body>) -> Result<Response<Body>> {
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let seconds = response
+        .headers()
+        .get(header::RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    Err(Status {
+        code: response.status(),
+        retry_after: seconds.map(Duration::from_secs),
+    }
+    .into())
+}
+
+/// The status of the answer that caused this error, if one did.
+pub fn status(error: &anyhow::Error) -> Option<u16> {
+    error
+        .downcast_ref::<Status>()
+        .map(|status| status.code.as_u16())
+}
+
+/// Marks the errors of a request that are worth another attempt.
+pub fn transport(error: ureq::Error) -> anyhow::Error {
+    use ureq::Error::{ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
+    match error {
+        Io(cause) if is_from_tls(&cause) => {
+            anyhow!("{cause}; if the server has a private authority, name it in SSL_CERT_FILE")
+        }
+        Io(_) | Timeout(_) | Protocol(_) | HostNotFound | ConnectionFailed => {
+            Interrupted(error.to_string()).into()
+        }
+        other => other.into(),
+    }
+}
+
+fn is_from_tls(error: &io::Error) -> bool {
+    error
+        .get_ref()
+        .is_some_and(|inner| inner.is::<rustls::Error>())
+}
+
+/// Repeats `attempt`, a few times and with growing pauses, while it is [`Interrupted`] or the server is busy.
+pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut pause = FIRST_PAUSE;
+    for _ in 1..ATTEMPTS {
+        let error = match attempt() {
+            Err(error) => error,
+            done => return done,
+        };
+        let requested_pause = match error.downcast_ref::<Status>() {
+            Some(status) if matches!(status.code.as_u16(), 408 | 429 | 500..) => status.retry_after,
+            None if error.is::<Interrupted>() => None,
+            _ => return Err(error),
+        };
+        thread::sleep(requested_pause.unwrap_or(pause).min(LONGEST_PAUSE));
+        pause *= 3;
+    }
+    attempt().with_context(|| format!("gave up after {ATTEMPTS} attempts"))
+}
