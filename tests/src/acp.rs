@@ -1,7 +1,8 @@
 //! A small ACP client.
 
 use std::{
-    io::{BufRead, BufReader, Read, Seek, Write},
+    fs,
+    io::{BufRead, BufReader, Read, Write},
     path::Path,
     process::{Child, Command, Stdio},
     sync::mpsc::{self, Receiver, RecvTimeoutError},
@@ -9,14 +10,18 @@ use std::{
     time::Duration,
 };
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::eventually;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
+const METHOD_NOT_FOUND: i32 = -32601;
 
-/// One end of a JSON-RPC connection. It reads no further ahead than a line, so not receiving is back-pressure.
+/// One end of a JSON-RPC connection.
+///
+/// It reads at most one line ahead, so a test that stops receiving holds the other end back.
 pub struct Wire {
     output: Option<Box<dyn Write + Send>>,
     lines: Receiver<String>,
@@ -25,9 +30,12 @@ pub struct Wire {
 impl Wire {
     pub fn new(input: impl Read + Send + 'static, output: impl Write + Send + 'static) -> Self {
         let (sender, lines) = mpsc::sync_channel(0);
-        let mut read = BufReader::new(input).split(b'\n').map_while(Result::ok);
         thread::spawn(move || {
-            read.try_for_each(|line| sender.send(String::from_utf8(line).unwrap()))
+            for line in BufReader::new(input).split(b'\n').map_while(Result::ok) {
+                if sender.send(String::from_utf8(line).unwrap()).is_err() {
+                    break;
+                }
+            }
         });
         Self {
             output: Some(Box::new(output)),
@@ -36,14 +44,11 @@ impl Wire {
     }
 
     pub fn send_line(&mut self, line: impl AsRef<[u8]>) {
-        self.output
-            .as_mut()
-            .unwrap()
-            .write_all(&[line.as_ref(), b"\n"].concat())
-            .unwrap();
+        let output = self.output.as_mut().expect("the output was taken");
+        output.write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
     }
 
-    /// Adds `jsonrpc`.
+    /// Sends `message` with the member `jsonrpc` added.
     pub fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = json!("2.0");
         self.send_line(message.to_string());
@@ -54,10 +59,10 @@ impl Wire {
         self.output.take()
     }
 
-    /// `None` at the end of the stream.
+    /// Waits for the next line. Returns `None` at the end of the stream.
     #[track_caller]
     pub fn next_line(&mut self) -> Option<String> {
-        let line = self.lines.recv_timeout(PATIENCE);
+        let line = self.lines.recv_timeout(TIMEOUT);
         assert_ne!(line, Err(RecvTimeoutError::Timeout), "no message came");
         line.ok()
     }
@@ -74,7 +79,7 @@ pub struct Client {
     pub child: Child,
     /// The requests and notifications that the agent sent during [`Self::call`].
     pub heard: Vec<Value>,
-    /// Decides a permission request from its `toolCall`. At first it allows all.
+    /// Decides a permission request from its `toolCall`. The default allows every request.
     pub allows: fn(&Value) -> bool,
     stderr: NamedTempFile,
     calls: u32,
@@ -99,7 +104,7 @@ impl Client {
         }
     }
 
-    /// Sends a request and gives its whole response, answering permission requests meanwhile.
+    /// Sends a request and returns its whole response, answering permission requests meanwhile.
     #[track_caller]
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
@@ -109,9 +114,11 @@ impl Client {
             let message = self.wire.receive();
             match message["method"].as_str() {
                 None if message["id"] == self.calls => return message,
-                Some("session/request_permission") => self.decide(&message),
+                Some("session/request_permission") => self.answer_permission_request(&message),
                 Some(_) if message.get("id").is_some() => {
-                    self.wire.send(json!({ "id": message["id"], "error": { "code": -32601, "message": "unknown" } }));
+                    let error = json!({ "code": METHOD_NOT_FOUND, "message": "unknown" });
+                    self.wire
+                        .send(json!({ "id": message["id"], "error": error }));
                 }
                 _ => {}
             }
@@ -119,18 +126,19 @@ impl Client {
         }
     }
 
-    fn decide(&mut self, request: &Value) {
-        let kind = if (self.allows)(&request["params"]["toolCall"]) {
+    fn answer_permission_request(&mut self, request: &Value) {
+        let params = &request["params"];
+        let kind = if (self.allows)(&params["toolCall"]) {
             "allow_once"
         } else {
             "reject_once"
         };
-        let option = request["params"]["options"]
-            .as_array()
-            .unwrap()
+        let options = params["options"].as_array().unwrap();
+        let option = options
             .iter()
-            .find(|option| option["kind"] == kind);
-        let outcome = json!({ "outcome": "selected", "optionId": option.expect(kind)["optionId"] });
+            .find(|option| option["kind"] == kind)
+            .expect(kind);
+        let outcome = json!({ "outcome": "selected", "optionId": option["optionId"] });
         self.wire
             .send(json!({ "id": request["id"], "result": { "outcome": outcome } }));
     }
@@ -145,7 +153,7 @@ impl Client {
             .clone()
     }
 
-    /// Offers what an editor offers.
+    /// Sends `initialize` with the capabilities that an editor offers.
     #[track_caller]
     pub fn initialize(&mut self) -> Value {
         let capabilities =
@@ -156,7 +164,7 @@ impl Client {
         )
     }
 
-    /// Gives the session's id.
+    /// Opens a session, and returns its id.
     #[track_caller]
     pub fn new_session(&mut self, cwd: &Path, mcp_servers: &[Value]) -> String {
         let result = self.result(
@@ -166,43 +174,43 @@ impl Client {
         result["sessionId"].as_str().unwrap().to_owned()
     }
 
-    /// Runs a turn to its normal end, and gives what the agent said in it.
+    /// Runs a turn to its normal end, and returns what the agent said in it.
     #[track_caller]
     pub fn prompt(&mut self, session: &str, text: &str) -> String {
-        let (before, prompt) = (self.heard.len(), json!([{ "type": "text", "text": text }]));
+        let heard_before = self.heard.len();
+        let prompt = json!([{ "type": "text", "text": text }]);
         let result = self.result(
             "session/prompt",
             json!({ "sessionId": session, "prompt": prompt }),
         );
         assert_eq!(result["stopReason"], "end_turn");
-        let updates = self.heard[before..]
-            .iter()
-            .map(|message| &message["params"]["update"]);
-        let said = updates.filter(|update| update["sessionUpdate"] == "agent_message_chunk");
-        said.filter_map(|update| update["content"]["text"].as_str())
-            .collect()
+
+        let mut said = String::new();
+        for message in &self.heard[heard_before..] {
+            let update = &message["params"]["update"];
+            if update["sessionUpdate"] == "agent_message_chunk" {
+                said += update["content"]["text"].as_str().unwrap_or_default();
+            }
+        }
+        said
     }
 
     /// The `toolCall` of each permission request so far.
     pub fn asked(&self) -> Vec<&Value> {
-        let requests = self
-            .heard
+        self.heard
             .iter()
-            .filter(|message| message["method"] == "session/request_permission");
-        requests
+            .filter(|message| message["method"] == "session/request_permission")
             .map(|request| &request["params"]["toolCall"])
             .collect()
     }
 
+    /// What the launcher has written to stderr so far.
     pub fn stderr(&self) -> String {
-        let (mut file, mut bytes) = (self.stderr.as_file(), Vec::new());
-        file.rewind()
-            .and_then(|()| file.read_to_end(&mut bytes))
-            .unwrap();
+        let bytes = fs::read(self.stderr.path()).unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
-    /// Ends the input, and gives the launcher's exit status.
+    /// Ends the input, and returns the launcher's exit status.
     #[track_caller]
     pub fn end(&mut self) -> Option<i32> {
         self.wire.take_output();
@@ -211,7 +219,7 @@ impl Client {
 
     #[track_caller]
     pub fn wait(&mut self) -> Option<i32> {
-        eventually(PATIENCE, "the launcher has exited", || {
+        eventually(TIMEOUT, "the launcher has exited", || {
             self.child.try_wait().unwrap().is_some()
         });
         self.child.wait().unwrap().code()
@@ -223,10 +231,9 @@ impl Drop for Client {
         if thread::panicking() {
             eprintln!("the launcher's stderr:\n{:.8000}", self.stderr());
         }
-        // A launcher that is asked to stop has cleaned up when it exits; the test's folders go next.
+        // SIGTERM lets the launcher clean up before the test's folders are removed.
         if self.child.try_wait().unwrap().is_none() {
-            let launcher = nix::unistd::Pid::from_raw(self.child.id().cast_signed());
-            nix::sys::signal::kill(launcher, nix::sys::signal::SIGTERM).unwrap();
+            kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
             self.child.wait().unwrap();
         }
     }

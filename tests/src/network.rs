@@ -8,8 +8,9 @@ const INSIDE: &str = "ACPACK_TEST_OWN_NETWORK";
 
 /// Runs `test` in new network and mount namespaces that hold only a loopback interface.
 ///
-/// The calling test runs again in a child process, so this must be the last thing it does, and what comes before
-/// happens twice. The test is root there: the real one, or that of a new user namespace.
+/// The calling test runs again in a child process, so this call must be its last step, and the
+/// steps before it happen twice. In the child the test is root: either the real root, or the root
+/// of a new user namespace.
 pub fn own_network(test: impl FnOnce()) {
     let Some(mut again) = again_in_own_network() else {
         return test();
@@ -22,10 +23,8 @@ pub fn own_network(test: impl FnOnce()) {
     let output = again
         .output()
         .expect("this test cannot run here: it needs unshare");
-    let (stdout, stderr) = (
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr),
-    );
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(
         stdout.contains("running 1 test"),
         "this test cannot run here: it needs a network namespace\n{stderr}"
@@ -34,7 +33,9 @@ pub fn own_network(test: impl FnOnce()) {
     print!("{stdout}");
 }
 
-/// The command that starts this program again in such namespaces; or nothing, if it is in them now.
+/// Returns the command that starts this program again in new network and mount namespaces.
+///
+/// If the program is already in them, this brings up the loopback interface and returns `None`.
 pub fn again_in_own_network() -> Option<Command> {
     if env::var_os(INSIDE).is_some() {
         Command::new("ip")
@@ -44,18 +45,15 @@ pub fn again_in_own_network() -> Option<Command> {
         return None;
     }
     let mut unshare = Command::new("unshare");
-    if !nix::unistd::geteuid().is_root() {
+    if !rustix::process::geteuid().is_root() {
         unshare.arg("--map-root-user");
     }
     unshare
         .args(["--net", "--mount"])
         .arg(env::current_exe().unwrap());
-    unshare
-        .env(
-            "PATH",
-            format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap()),
-        )
-        .env(INSIDE, "1");
+    // An ordinary user's PATH may lack the folders of the network tools.
+    let path = format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap());
+    unshare.env("PATH", path).env(INSIDE, "1");
     binaries::pass_on(&mut unshare);
     Some(unshare)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::Write,
-    process::{Command, Output, Stdio},
+    process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -16,13 +16,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Asserts success and gives stdout.
+    /// Asserts success and returns stdout.
     #[track_caller]
     pub fn ok(self) -> String {
         assert_eq!(self.code, Some(0), "{self:#?}");
         self.stdout
     }
 
+    /// Asserts success and parses stdout.
     #[track_caller]
     pub fn json(self) -> serde_json::Value {
         serde_json::from_str(&self.ok()).unwrap()
@@ -55,33 +56,27 @@ pub trait Run {
 
 impl Run for Command {
     fn run_with_input(&mut self, input: impl AsRef<[u8]>) -> Outcome {
-        let command = format!(
-            "{:?} {:?}",
-            self.get_program(),
-            self.get_args().collect::<Vec<_>>()
-        );
-        let spawned = self
-            .stdin(Stdio::piped())
+        let arguments: Vec<_> = self.get_args().collect();
+        let command = format!("{:?} {arguments:?}", self.get_program());
+        self.stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        let mut child =
-            spawned.unwrap_or_else(|cause| panic!("this test cannot run here: {command}: {cause}"));
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
-        let Output {
-            status,
-            stdout,
-            stderr,
-        } = thread::scope(|scope| {
+            .stderr(Stdio::piped());
+        let mut child = match self.spawn() {
+            Ok(child) => child,
+            Err(cause) => panic!("this test cannot run here: {command}: {cause}"),
+        };
+        let mut stdin = child.stdin.take().unwrap();
+        let input = input.as_ref();
+        // Another thread writes the input, since the child may fill its output before it reads.
+        let output = thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input));
             child.wait_with_output().unwrap()
         });
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         Outcome {
             command,
-            code: status.code(),
-            stdout: text(stdout),
-            stderr: text(stderr),
+            code: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A confined agent that says whatever the test tells it to.
 
-use std::{fs::File, process::Command};
+use std::{fs::File, path::Path, process::Command};
 
 use nix::{sys::stat::Mode, unistd::mkfifo};
 use serde_json::{Value, json};
@@ -10,8 +10,9 @@ use crate::{
     acp::{Client, Wire},
 };
 
-/// It relays two FIFOs, and exits only when the test stops writing.
-const PUPPET: &str = r#"#!/bin/sh
+/// The agent. It copies its input to the FIFO `heard` and the FIFO `to-say` to its output, and
+/// exits only when the test stops writing.
+const RELAY_AGENT: &str = r#"#!/bin/sh
 [ -z "$SENTINELS" ] || touch "$SENTINELS/ready"
 exec 3<&0
 cat <&3 > heard &
@@ -19,16 +20,24 @@ cat to-say
 exit 7
 "#;
 
+/// A running launcher, with the test playing both its client and its agent.
 pub struct Stage {
     pub client: Client,
     pub agent: Wire,
     pub world: World,
 }
 
+/// `launcher run PACK`.
 pub fn launcher(world: &World, pack: &str) -> Command {
     let mut launcher = world.launcher();
     launcher.args(["run", pack]);
     launcher
+}
+
+fn create_fifo(path: &Path) -> File {
+    mkfifo(path, Mode::S_IRWXU).unwrap();
+    // A FIFO that is opened for both reading and writing does not wait for its other end.
+    File::options().read(true).write(true).open(path).unwrap()
 }
 
 impl Stage {
@@ -38,16 +47,10 @@ impl Stage {
 
     /// `launcher` makes the command that runs a pack.
     pub fn start(world: World, profile: Value, launcher: impl Fn(&World, &str) -> Command) -> Self {
-        let [heard, to_say] = ["workspace/heard", "workspace/to-say"].map(|name| world.path(name));
-        // Opened both ways, a FIFO does not wait for its other end.
-        let [heard, to_say] = [heard, to_say].map(|path| {
-            mkfifo(&path, Mode::S_IRWXU).unwrap();
-            File::options().read(true).write(true).open(path).unwrap()
-        });
-        let client = Client::start(&mut launcher(
-            &world,
-            &world.install_script(PUPPET, profile),
-        ));
+        let heard = create_fifo(&world.path("workspace/heard"));
+        let to_say = create_fifo(&world.path("workspace/to-say"));
+        let pack = world.install_script(RELAY_AGENT, profile);
+        let client = Client::start(&mut launcher(&world, &pack));
         let mut stage = Self {
             client,
             agent: Wire::new(heard, to_say),
@@ -57,13 +60,14 @@ impl Stage {
         stage
     }
 
-    /// With the session `s` open.
+    /// Starts a stage and opens the session `s`.
     pub fn with_session(profile: Value) -> Self {
         let mut stage = Self::new(profile);
         stage.open("s");
         stage
     }
 
+    /// Opens a session, for which the agent chooses the id `session`.
     pub fn open(&mut self, session: &str) {
         let params = json!({ "cwd": self.world.workspace(), "mcpServers": [] });
         let (_, response) = self.exchange(
@@ -74,7 +78,9 @@ impl Stage {
         assert_eq!(response["result"]["sessionId"], session);
     }
 
-    /// Gives the params that the agent got, and the response that the client got for the agent's `answer`.
+    /// Sends a request from the client, and `answer` from the agent.
+    ///
+    /// Returns the params that reached the agent, and the response that reached the client.
     pub fn exchange(&mut self, method: &str, params: Value, mut answer: Value) -> (Value, Value) {
         self.client
             .wire
@@ -85,7 +91,7 @@ impl Stage {
         (request["params"].clone(), self.client.wire.receive())
     }
 
-    /// The error with which the gate itself answers the client.
+    /// Sends a request that must not reach the agent, and returns the gate's own error.
     #[track_caller]
     pub fn refused(&mut self, method: &str, params: Value) -> Value {
         let error = self.client.call(method, params)["error"].clone();
@@ -105,11 +111,22 @@ impl Stage {
     }
 }
 
+/// The notification in which an agent says `text`.
 pub fn update(session: &str, text: &str) -> Value {
-    let update = json!({ "sessionUpdate": "agent_message_chunk", "content": { "type": "text", "text": text } });
-    json!({ "jsonrpc": "2.0", "method": "session/update", "params": { "sessionId": session, "update": update } })
+    json!({
+        "jsonrpc": "2.0",
+        "method": "session/update",
+        "params": {
+            "sessionId": session,
+            "update": {
+                "sessionUpdate": "agent_message_chunk",
+                "content": { "type": "text", "text": text },
+            },
+        },
+    })
 }
 
+/// The params of an empty prompt.
 pub fn prompt(session: &str) -> Value {
     json!({ "sessionId": session, "prompt": [] })
 }

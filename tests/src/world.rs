@@ -9,7 +9,7 @@ use std::{
 };
 
 use acpack_format::{
-    Closure, Description, Entry, FileEntry, Profile, Store, Target, hash::FileHasher,
+    Closure, Description, Entry, FileEntry, PackPath, Profile, Store, Target, hash::FileHasher,
     scratch::remove_tree, stored,
 };
 use serde_json::{Value, json};
@@ -35,13 +35,8 @@ impl Default for World {
 
 impl World {
     pub fn new() -> Self {
-        let root = tempfile::Builder::new()
-            .prefix("world-")
-            .tempdir()
-            .unwrap()
-            .keep()
-            .canonicalize()
-            .unwrap();
+        let temporary = tempfile::TempDir::with_prefix("world-").unwrap();
+        let root = temporary.keep().canonicalize().unwrap();
         for folder in ["home", "workspace"] {
             fs::create_dir(root.join(folder)).unwrap();
         }
@@ -60,7 +55,7 @@ impl World {
         self.path("workspace")
     }
 
-    /// Writes a file and its folders. One that starts with `#!` is executable.
+    /// Writes a file and the folders above it. A file that starts with `#!` is made executable.
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(relative);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -82,11 +77,9 @@ impl World {
         command
             .current_dir(self.workspace())
             .env_clear()
-            .env("PATH", "/usr/local/bin:/usr/bin:/bin");
-        command
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
             .env("HOME", self.path("home"))
-            .env("XDG_CACHE_HOME", self.path("cache"));
-        command
+            .env("XDG_CACHE_HOME", self.path("cache"))
             .env("ACPACK_STORE", self.path("store"))
             .env("ACPACK_STATE", self.path("state"));
         command
@@ -110,23 +103,25 @@ impl World {
         launcher
     }
 
-    /// Stores a pack of these files with this profile, and gives its address. `#!` files are executable.
+    /// Stores a pack of these files with this profile, and returns its address.
+    ///
+    /// A file that starts with `#!` is executable.
     pub fn install(&self, profile: Value, files: &[(&str, &[u8])]) -> String {
         let profile: Profile = serde_json::from_value(profile).unwrap();
         let mut files = files.to_vec();
-        files.sort_by_key(|(path, _)| path.parse::<acpack_format::PackPath>().unwrap());
-        let (mut entries, mut hints) = (Vec::new(), Vec::new());
+        files.sort_by_key(|(path, _)| path.parse::<PackPath>().unwrap());
+        let mut entries = Vec::new();
+        let mut hints = Vec::new();
         for (path, bytes) in &files {
             let mut hasher = FileHasher::default();
             hasher.update(bytes);
             let hashed = hasher.finish();
             hints.extend(hashed.hints);
-            let (path, executable) = (path.parse().unwrap(), bytes.starts_with(b"#!"));
             entries.push(Entry::File(FileEntry {
-                path,
+                path: path.parse().unwrap(),
                 sha256: hashed.sha256,
                 size: hashed.size,
-                executable,
+                executable: bytes.starts_with(b"#!"),
             }));
         }
         let closure = Closure::new(entries).unwrap();
@@ -143,20 +138,19 @@ impl World {
             .write_metadata(&description, &profile, &closure, &hints)
             .unwrap();
         staged
-            .write_part(stored::CONTENTS, |file| {
-                files
-                    .iter()
-                    .try_for_each(|(_, bytes)| file.write_all(bytes))
+            .write_part(stored::CONTENTS, |contents| {
+                for (_, bytes) in &files {
+                    contents.write_all(bytes)?;
+                }
+                Ok(())
             })
             .unwrap();
-        staged
-            .publish(description.address())
-            .unwrap()
-            .address
-            .to_string()
+        let published = staged.publish(description.address()).unwrap();
+        published.address.to_string()
     }
 
-    /// Stores a pack whose agent is `script`. `profile` adds to the least profile.
+    /// Stores a pack whose agent is `script`. `profile` holds the profile's keys other than
+    /// `command`.
     pub fn install_script(&self, script: &str, mut profile: Value) -> String {
         profile["command"] = json!("agent");
         self.install(profile, &[("agent", script.as_bytes())])
@@ -174,19 +168,19 @@ impl Drop for World {
     }
 }
 
-/// Builds a provider of the built-in catalog from its real sources, into a store that all tests share.
+/// Builds a provider of the built-in catalog from its real sources, and returns the store.
 ///
-/// The first call needs the network and the user's npm settings, so make it before [`crate::own_network`].
+/// All tests share that store. The first call needs the network and the user's npm settings, so
+/// make it before [`crate::own_network`].
 pub fn real_store(provider: &str) -> PathBuf {
     let store = binaries::folder().join("test-store");
     let lock = fs::File::create(binaries::folder().join("test-store.lock")).unwrap();
     lock.lock().unwrap();
     let mut pack = Command::new(binaries::folder().join("pack"));
     pack.args(["build", &format!("--candidate-providers={provider}")])
-        .env("ACPACK_STORE", &store);
-    pack.env_remove("ACPACK_CATALOG")
-        .current_dir(env::temp_dir())
-        .run()
-        .ok();
+        .env("ACPACK_STORE", &store)
+        .env_remove("ACPACK_CATALOG")
+        .current_dir(env::temp_dir());
+    pack.run().ok();
     store
 }

@@ -14,41 +14,53 @@ impl Api for ChatCompletions {
         if !request.path.ends_with("/chat/completions") {
             return Some(Reply::empty(404));
         }
-        request.body["tools"]
-            .is_null()
-            .then(|| self.render(request, &Step::say("A title"), 0))
+        // A request that offers no tools asks for the conversation's title.
+        if request.body["tools"].is_null() {
+            return Some(self.render(request, &Step::say("A title"), 0));
+        }
+        None
     }
 
     fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
-        let (delta, finish) = match step {
-            Step::Say(text) => (json!({ "role": "assistant", "content": text }), "stop"),
-            Step::Call { tool, arguments } => {
-                let function = json!({ "name": tool, "arguments": arguments.to_string() });
-                let call = json!({ "index": 0, "id": format!("call_{number}"), "type": "function", "function": function });
-                (
-                    json!({ "role": "assistant", "tool_calls": [call] }),
-                    "tool_calls",
-                )
-            }
+        let delta = match step {
+            Step::Say(text) => json!({ "role": "assistant", "content": text }),
+            Step::Call { tool, arguments } => json!({
+                "role": "assistant",
+                "tool_calls": [{
+                    "index": 0,
+                    "id": format!("call_{number}"),
+                    "type": "function",
+                    "function": { "name": tool, "arguments": arguments.to_string() },
+                }],
+            }),
         };
-        let chunk = |delta: Value, finish: Option<&str>| {
+        let finish_reason = match step {
+            Step::Say(_) => "stop",
+            Step::Call { .. } => "tool_calls",
+        };
+        let usage = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
+        let event = |delta: Value, finish_reason: Option<&str>, usage: Option<Value>| {
             let chunk = json!({
-                "id": format!("chatcmpl-{number}"), "object": "chat.completion.chunk", "created": 1,
+                "id": format!("chatcmpl-{number}"),
+                "object": "chat.completion.chunk",
+                "created": 1,
                 "model": request.body["model"],
-                "choices": [{ "index": 0, "delta": delta, "finish_reason": finish }],
-                "usage": finish.map(|_| json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 })),
+                "choices": [{ "index": 0, "delta": delta, "finish_reason": finish_reason }],
+                "usage": usage,
             });
             format!("data: {chunk}")
         };
         Reply::events([
-            chunk(delta, None),
-            chunk(json!({}), Some(finish)),
+            event(delta, None, None),
+            event(json!({}), Some(finish_reason), Some(usage)),
             "data: [DONE]".into(),
         ])
     }
 
     fn tool_results(&self, request: &Request) -> Vec<String> {
-        let results = items(&request.body["messages"]).filter(|message| message["role"] == "tool");
-        results.map(|message| text(&message["content"])).collect()
+        items(&request.body["messages"])
+            .filter(|message| message["role"] == "tool")
+            .map(|message| text(&message["content"]))
+            .collect()
     }
 }

@@ -11,7 +11,11 @@ pub struct GenerateContent;
 
 fn candidate(part: Value) -> Value {
     json!({
-        "candidates": [{ "index": 0, "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
+        "candidates": [{
+            "index": 0,
+            "content": { "role": "model", "parts": [part] },
+            "finishReason": "STOP",
+        }],
         "usageMetadata": { "promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2 },
     })
 }
@@ -23,9 +27,8 @@ impl Api for GenerateContent {
             // Gemini CLI has a small model rate each prompt, to choose the model that answers it.
             Some("generateContent") => {
                 let rating = json!({ "complexity_reasoning": "Simple.", "complexity_score": 1 });
-                Some(Reply::json(&candidate(
-                    json!({ "text": rating.to_string() }),
-                )))
+                let part = json!({ "text": rating.to_string() });
+                Some(Reply::json(&candidate(part)))
             }
             Some("countTokens") => Some(Reply::json(&json!({ "totalTokens": 1 }))),
             _ => Some(Reply::empty(404)),

@@ -1,6 +1,6 @@
 //! Anthropic's messages, streamed.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Api, Reply, Request, Step,
@@ -9,10 +9,42 @@ use super::{
 
 pub struct Messages;
 
+/// How a step is streamed as one content block.
+struct Block {
+    /// The block while it is still empty.
+    start: Value,
+    /// The one delta that fills it.
+    delta: Value,
+    stop_reason: &'static str,
+}
+
+impl Block {
+    fn new(step: &Step, number: usize) -> Self {
+        match step {
+            Step::Say(text) => Self {
+                start: json!({ "type": "text", "text": "" }),
+                delta: json!({ "type": "text_delta", "text": text }),
+                stop_reason: "end_turn",
+            },
+            Step::Call { tool, arguments } => Self {
+                start: json!({
+                    "type": "tool_use",
+                    "id": format!("toolu_{number}"),
+                    "name": tool,
+                    "input": {},
+                }),
+                delta: json!({ "type": "input_json_delta", "partial_json": arguments.to_string() }),
+                stop_reason: "tool_use",
+            },
+        }
+    }
+}
+
 impl Api for Messages {
     fn aside(&self, request: &Request) -> Option<Reply> {
+        let offers_tools = items(&request.body["tools"]).next().is_some();
         match request.path.split('?').next() {
-            Some("/v1/messages") if items(&request.body["tools"]).next().is_some() => None,
+            Some("/v1/messages") if offers_tools => None,
             Some("/v1/messages") => Some(self.render(request, &Step::say("A title"), 0)),
             Some("/v1/messages/count_tokens") => Some(Reply::json(&json!({ "input_tokens": 1 }))),
             _ => Some(Reply::empty(404)),
@@ -20,29 +52,25 @@ impl Api for Messages {
     }
 
     fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
-        let (block, delta, stop) = match step {
-            Step::Say(text) => (
-                json!({ "type": "text", "text": "" }),
-                json!({ "type": "text_delta", "text": text }),
-                "end_turn",
-            ),
-            Step::Call { tool, arguments } => (
-                json!({ "type": "tool_use", "id": format!("toolu_{number}"), "name": tool, "input": {} }),
-                json!({ "type": "input_json_delta", "partial_json": arguments.to_string() }),
-                "tool_use",
-            ),
-        };
+        let block = Block::new(step, number);
         let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
         let message = json!({
-            "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": request.body["model"],
-            "content": [], "stop_reason": null, "stop_sequence": null, "usage": usage,
+            "id": format!("msg_{number}"),
+            "type": "message",
+            "role": "assistant",
+            "model": request.body["model"],
+            "content": [],
+            "stop_reason": null,
+            "stop_sequence": null,
+            "usage": usage,
         });
+        let stop = json!({ "stop_reason": block.stop_reason, "stop_sequence": null });
         Reply::typed_events([
             json!({ "type": "message_start", "message": message }),
-            json!({ "type": "content_block_start", "index": 0, "content_block": block }),
-            json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+            json!({ "type": "content_block_start", "index": 0, "content_block": block.start }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": block.delta }),
             json!({ "type": "content_block_stop", "index": 0 }),
-            json!({ "type": "message_delta", "delta": { "stop_reason": stop, "stop_sequence": null }, "usage": usage }),
+            json!({ "type": "message_delta", "delta": stop, "usage": usage }),
             json!({ "type": "message_stop" }),
         ])
     }

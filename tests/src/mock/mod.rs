@@ -1,4 +1,5 @@
-//! Stand-ins for the services that an agent calls: a model, an MCP server, and the web server beneath them.
+//! Stand-ins for the services that an agent calls: a model, an MCP server, and the web server that
+//! both are built on.
 
 pub mod chat_completions;
 pub mod generate_content;

@@ -28,13 +28,14 @@ impl Step {
 
 /// A vendor's wire format.
 pub trait Api: Sync {
-    /// Answers a request that is no step of the conversation, such as one for a title or a list of models.
+    /// Answers a request that is not a step of the conversation, such as one for a title or for a
+    /// list of models. Returns `None` for a step.
     fn aside(&self, request: &Request) -> Option<Reply>;
 
-    /// `number` counts the steps, to make ids from.
+    /// Writes `step` in this format. `number` is its place in the script, from which ids are made.
     fn render(&self, request: &Request, step: &Step, number: usize) -> Reply;
 
-    /// What the agent's tools have given, as this request tells the model.
+    /// The results of the agent's tools that this request reports to the model.
     fn tool_results(&self, request: &Request) -> Vec<String>;
 }
 
@@ -44,15 +45,18 @@ pub struct Model {
 }
 
 impl Model {
-    /// Past the end of the script it answers 400.
+    /// Starts a model that answers with each step of `script` in turn, and then with status 400.
     pub fn start(api: &'static dyn Api, script: impl IntoIterator<Item = Step>) -> Self {
-        let script = Mutex::new(script.into_iter().enumerate().collect::<VecDeque<_>>());
+        let steps: VecDeque<_> = script.into_iter().enumerate().collect();
+        let steps = Mutex::new(steps);
         let service = Service::start(move |request| {
-            api.aside(request)
-                .unwrap_or_else(|| match script.lock().unwrap().pop_front() {
-                    Some((number, step)) => api.render(request, &step, number),
-                    None => Reply::empty(400),
-                })
+            if let Some(reply) = api.aside(request) {
+                return reply;
+            }
+            match steps.lock().unwrap().pop_front() {
+                Some((number, step)) => api.render(request, &step, number),
+                None => Reply::empty(400),
+            }
         });
         Self { service, api }
     }
@@ -73,10 +77,11 @@ impl Model {
 
     /// All tool results so far, in order.
     pub fn tool_results(&self) -> Vec<String> {
-        self.conversation()
-            .last()
-            .map(|request| self.api.tool_results(request))
-            .unwrap_or_default()
+        // Each request repeats the whole conversation, so the last one holds every result.
+        match self.conversation().last() {
+            Some(request) => self.api.tool_results(request),
+            None => Vec::new(),
+        }
     }
 }
 
@@ -87,7 +92,8 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 /// A string as it is, and anything else as JSON.
 pub(super) fn text(content: &Value) -> String {
-    content
-        .as_str()
-        .map_or_else(|| content.to_string(), String::from)
+    match content {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }

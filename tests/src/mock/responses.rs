@@ -9,6 +9,71 @@ use super::{
 
 pub struct Responses;
 
+/// How a step is streamed as one output item.
+struct Item {
+    /// The item while it is still empty.
+    empty: Value,
+    /// The member that holds the item's payload, and its final value.
+    payload_member: &'static str,
+    payload: Value,
+    /// The type of the event that streams the payload, and its text.
+    delta_type: &'static str,
+    delta: String,
+}
+
+impl Item {
+    fn new(step: &Step, number: usize) -> Self {
+        let id = format!("item_{number}");
+        let call_id = format!("call_{number}");
+        match step {
+            Step::Say(text) => Self {
+                empty: json!({ "type": "message", "id": id, "role": "assistant", "content": [] }),
+                payload_member: "content",
+                payload: json!([{ "type": "output_text", "text": text, "annotations": [] }]),
+                delta_type: "response.output_text.delta",
+                delta: text.clone(),
+            },
+            // A custom tool takes plain text, where a function takes an object.
+            Step::Call {
+                tool,
+                arguments: Value::String(input),
+            } => Self {
+                empty: json!({
+                    "type": "custom_tool_call",
+                    "id": id,
+                    "call_id": call_id,
+                    "name": tool,
+                    "input": "",
+                }),
+                payload_member: "input",
+                payload: json!(input),
+                delta_type: "response.custom_tool_call_input.delta",
+                delta: input.clone(),
+            },
+            Step::Call { tool, arguments } => Self {
+                empty: json!({
+                    "type": "function_call",
+                    "id": id,
+                    "call_id": call_id,
+                    "name": tool,
+                    "arguments": "",
+                }),
+                payload_member: "arguments",
+                payload: json!(arguments.to_string()),
+                delta_type: "response.function_call_arguments.delta",
+                delta: arguments.to_string(),
+            },
+        }
+    }
+
+    fn completed(&self) -> Value {
+        let mut item = self.empty.clone();
+        item[self.payload_member] = self.payload.clone();
+        item["status"] = json!("completed");
+        item
+    }
+}
+
 impl Api for Responses {
     fn aside(&self, request: &Request) -> Option<Reply> {
         if request.method != "POST" || request.path != "/v1/responses" {
@@ -18,51 +83,40 @@ impl Api for Responses {
         let has_tools =
             offers_tools(&request.body) || items(&request.body["input"]).any(offers_tools);
         let wants_title = !has_tools || request.body["text"]["format"].is_object();
-        wants_title.then(|| self.render(request, &Step::say("A title"), 0))
+        if wants_title {
+            return Some(self.render(request, &Step::say("A title"), 0));
+        }
+        None
     }
 
     fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
-        let (id, call) = (format!("item_{number}"), format!("call_{number}"));
-        let (mut item, member, whole, kind, delta) = match step {
-            Step::Say(text) => (
-                json!({ "type": "message", "id": id, "role": "assistant", "content": [] }),
-                "content",
-                json!([{ "type": "output_text", "text": text, "annotations": [] }]),
-                "response.output_text.delta",
-                text.clone(),
-            ),
-            // A custom tool takes plain text, where a function takes an object.
-            Step::Call {
-                tool,
-                arguments: Value::String(input),
-            } => (
-                json!({ "type": "custom_tool_call", "id": id, "call_id": call, "name": tool, "input": "" }),
-                "input",
-                json!(input),
-                "response.custom_tool_call_input.delta",
-                input.clone(),
-            ),
-            Step::Call { tool, arguments } => (
-                json!({ "type": "function_call", "id": id, "call_id": call, "name": tool, "arguments": "" }),
-                "arguments",
-                json!(arguments.to_string()),
-                "response.function_call_arguments.delta",
-                arguments.to_string(),
-            ),
-        };
-        let mut response = json!({ "id": format!("resp_{number}"), "created_at": 1, "model": request.body["model"] });
-        let created = json!({ "type": "response.created", "response": response });
-        let added =
-            json!({ "type": "response.output_item.added", "output_index": 0, "item": item });
-        (item[member], item["status"]) = (whole, json!("completed"));
-        (response["output"], response["status"]) = (json!([item]), json!("completed"));
-        response["usage"] = json!({ "input_tokens": 1, "output_tokens": 1, "total_tokens": 2 });
+        let item = Item::new(step, number);
+        let completed_item = item.completed();
+        let created = json!({
+            "id": format!("resp_{number}"),
+            "created_at": 1,
+            "model": request.body["model"],
+        });
+        let mut completed = created.clone();
+        completed["output"] = json!([completed_item]);
+        completed["status"] = json!("completed");
+        completed["usage"] = json!({ "input_tokens": 1, "output_tokens": 1, "total_tokens": 2 });
         Reply::typed_events([
-            created,
-            added,
-            json!({ "type": kind, "item_id": id, "output_index": 0, "content_index": 0, "delta": delta }),
-            json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
-            json!({ "type": "response.completed", "response": response }),
+            json!({ "type": "response.created", "response": created }),
+            json!({ "type": "response.output_item.added", "output_index": 0, "item": item.empty }),
+            json!({
+                "type": item.delta_type,
+                "item_id": item.empty["id"],
+                "output_index": 0,
+                "content_index": 0,
+                "delta": item.delta,
+            }),
+            json!({
+                "type": "response.output_item.done",
+                "output_index": 0,
+                "item": completed_item,
+            }),
+            json!({ "type": "response.completed", "response": completed }),
         ])
     }
 

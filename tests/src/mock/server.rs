@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::{self, BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::{Arc, Mutex},
     thread,
 };
@@ -15,11 +15,11 @@ use serde_json::Value;
 pub struct Request {
     pub method: String,
     pub path: String,
-    /// By lower-case name.
+    /// The headers, by their names in lower case.
     pub headers: BTreeMap<String, String>,
-    /// Null unless it is JSON.
+    /// The body if it is JSON, and otherwise null.
     pub body: Value,
-    /// How many came before it.
+    /// How many requests the server had before this one.
     pub number: usize,
 }
 
@@ -31,6 +31,7 @@ pub enum Answer {
     Endless,
 }
 
+/// The bytes of a whole response. Each line of `headers` ends with CRLF.
 pub fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
     let head = format!(
         "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n",
@@ -53,7 +54,7 @@ pub fn redirect(to: &str) -> Answer {
 
 type Handler = dyn Fn(&Request) -> Answer + Send + Sync;
 
-/// It serves until the test's process ends.
+/// A web server that runs until the test's process ends.
 pub struct Server {
     pub port: u16,
     pub url: String,
@@ -65,7 +66,7 @@ impl Server {
         Self::listen(None, Arc::new(handler))
     }
 
-    /// Also gives its self-signed certificate.
+    /// Starts a server that speaks TLS, and also returns its self-signed certificate.
     pub fn start_tls(
         handler: impl Fn(&Request) -> Answer + Send + Sync + 'static,
     ) -> (Self, String) {
@@ -76,27 +77,26 @@ impl Server {
     fn listen(tls: Option<Arc<ServerConfig>>, handler: Arc<Handler>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let url = format!(
-            "{}://{address}",
-            if tls.is_some() { "https" } else { "http" }
-        );
+        let scheme = if tls.is_some() { "https" } else { "http" };
         let requests = Arc::new(Mutex::new(Vec::new()));
         let log = requests.clone();
-        let accept = move |stream: TcpStream| {
-            let (tls, handler, log) = (tls.clone(), handler.clone(), log.clone());
-            thread::spawn(move || match tls {
-                Some(tls) => serve(
-                    StreamOwned::new(ServerConnection::new(tls).unwrap(), stream),
-                    &*handler,
-                    &log,
-                ),
-                None => serve(stream, &*handler, &log),
-            });
-        };
-        thread::spawn(move || listener.incoming().flatten().for_each(accept));
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let tls = tls.clone();
+                let handler = handler.clone();
+                let log = log.clone();
+                thread::spawn(move || match tls {
+                    Some(config) => {
+                        let connection = ServerConnection::new(config).unwrap();
+                        serve(StreamOwned::new(connection, stream), &*handler, &log)
+                    }
+                    None => serve(stream, &*handler, &log),
+                });
+            }
+        });
         Self {
             port: address.port(),
-            url,
+            url: format!("{scheme}://{address}"),
             requests,
         }
     }
@@ -119,7 +119,10 @@ fn serve(
         log.push(request.clone());
     }
     match handler(&request) {
-        Answer::Bytes(bytes) => stream.write_all(&bytes).and_then(|()| stream.flush()),
+        Answer::Bytes(bytes) => {
+            stream.write_all(&bytes)?;
+            stream.flush()
+        }
         Answer::Endless => {
             let spaces = vec![b' '; 1 << 20];
             stream.write_all(b"HTTP/1.1 200 X\r\nconnection: close\r\n\r\n")?;
@@ -127,32 +130,29 @@ fn serve(
                 stream.write_all(&spaces)?;
             }
         }
-        Answer::Stall(bytes) => stream
-            .write_all(&bytes)
-            .and_then(|()| io::copy(&mut stream, &mut io::sink()).map(drop)),
+        Answer::Stall(bytes) => {
+            stream.write_all(&bytes)?;
+            io::copy(&mut stream, &mut io::sink())?;
+            Ok(())
+        }
     }
 }
 
 fn read_request(stream: &mut impl BufRead) -> Option<Request> {
-    let first = read_line(stream)?;
-    let mut words = first.split(' ').map(String::from);
-    let (method, path, mut headers) = (words.next()?, words.next()?, BTreeMap::new());
+    let request_line = read_line(stream)?;
+    let mut words = request_line.split(' ').map(String::from);
+    let method = words.next()?;
+    let path = words.next()?;
+    let mut headers = BTreeMap::new();
     while let Some((name, value)) = read_line(stream)?.split_once(':') {
         headers.insert(name.to_ascii_lowercase(), value.trim().to_owned());
     }
     let mut body = Vec::new();
     if let Some(length) = headers.get("content-length") {
-        stream
-            .take(length.parse().ok()?)
-            .read_to_end(&mut body)
-            .ok()?;
+        let length = length.parse().ok()?;
+        stream.take(length).read_to_end(&mut body).ok()?;
     } else if headers.contains_key("transfer-encoding") {
-        let mut length = 1;
-        while length > 0 {
-            length = u64::from_str_radix(&read_line(stream)?, 16).ok()?;
-            stream.take(length).read_to_end(&mut body).ok()?;
-            read_line(stream)?;
-        }
+        body = read_chunked_body(stream)?;
     }
     Some(Request {
         method,
@@ -161,6 +161,18 @@ fn read_request(stream: &mut impl BufRead) -> Option<Request> {
         body: serde_json::from_slice(&body).unwrap_or_default(),
         number: 0,
     })
+}
+
+fn read_chunked_body(stream: &mut impl BufRead) -> Option<Vec<u8>> {
+    let mut body = Vec::new();
+    loop {
+        let length = u64::from_str_radix(&read_line(stream)?, 16).ok()?;
+        stream.take(length).read_to_end(&mut body).ok()?;
+        read_line(stream)?;
+        if length == 0 {
+            return Some(body);
+        }
+    }
 }
 
 fn read_line(stream: &mut impl BufRead) -> Option<String> {

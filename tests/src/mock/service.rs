@@ -39,15 +39,15 @@ impl Reply {
 
     /// Server-sent events, each named by its `type`.
     pub fn typed_events(events: impl IntoIterator<Item = Value>) -> Self {
-        Self::events(
-            events
-                .into_iter()
-                .map(|it| format!("event: {}\ndata: {it}", it["type"].as_str().unwrap())),
-        )
+        let lines = |event: Value| {
+            let name = event["type"].as_str().unwrap();
+            format!("event: {name}\ndata: {event}")
+        };
+        Self::events(events.into_iter().map(lines))
     }
 }
 
-/// It serves until the test's process ends.
+/// A JSON service that runs until the test's process ends.
 pub struct Service {
     pub port: u16,
     server: Server,
@@ -56,16 +56,12 @@ pub struct Service {
 impl Service {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let server = Server::start(move |request| {
-            let Reply {
-                status,
-                headers,
-                body,
-            } = answer(request);
-            let headers: String = headers
-                .iter()
-                .map(|(name, value)| format!("{name}: {value}\r\n"))
-                .collect();
-            Answer::Bytes(response(status, &headers, body.as_bytes()))
+            let reply = answer(request);
+            let mut headers = String::new();
+            for (name, value) in &reply.headers {
+                headers += &format!("{name}: {value}\r\n");
+            }
+            Answer::Bytes(response(reply.status, &headers, reply.body.as_bytes()))
         });
         Self {
             port: server.port,
