@@ -1,4 +1,5 @@
-//! Hosts that allow less: `auto` falls back, and where nothing will do the launcher says why at once.
+//! Hosts that allow less. `auto` falls back to another mode, and where no mode works the launcher
+//! says why at once.
 
 use std::{fs, process::Command};
 
@@ -25,38 +26,38 @@ fn restricted(world: &World, call: c_long, errno: c_int) -> Command {
 
 #[test]
 fn auto_takes_namespaces_and_falls_back_when_any_step_fails() {
-    use libc::*;
     let world = World::new();
-    let (pack, secret) = (world.install_tiny(), world.write("home/secret", "secret"));
-    let mode = |mut launcher: Command| {
-        launcher
-            .args(["exec", &pack, "--explain", "--json", "--", "true"])
-            .run()
-            .json()["policy"]["mode"]
-            .take()
+    let pack = world.install_tiny();
+    let secret = world.write("home/secret", "secret");
+    let chosen_mode = |mut launcher: Command| {
+        launcher.args(["exec", &pack, "--explain", "--json", "--", "true"]);
+        let explanation = launcher.run().json();
+        explanation["policy"]["mode"].clone()
     };
-    assert_eq!(mode(world.launcher()), "namespaces");
-    // Docker refuses the first. Ubuntu 24.04 lets it pass, and refuses the next.
-    for step in [
-        SYS_clone,
-        SYS_mount,
-        SYS_open_tree,
-        SYS_mount_setattr,
-        SYS_move_mount,
-        SYS_pivot_root,
-        SYS_umount2,
+    assert_eq!(chosen_mode(world.launcher()), "namespaces");
+    // Docker refuses `clone`. Ubuntu 24.04 allows it, and refuses `mount`.
+    for call in [
+        libc::SYS_clone,
+        libc::SYS_mount,
+        libc::SYS_open_tree,
+        libc::SYS_mount_setattr,
+        libc::SYS_move_mount,
+        libc::SYS_pivot_root,
+        libc::SYS_umount2,
     ] {
-        assert_eq!(mode(restricted(&world, step, EACCES)), "landlock");
+        let launcher = || restricted(&world, call, libc::EACCES);
+        assert_eq!(chosen_mode(launcher()), "landlock");
+
         let script = format!("echo ran; cat {}", secret.display());
-        let outcome = restricted(&world, step, EACCES)
+        let fallen_back = launcher()
             .args(["exec", &pack, "--", "sh", "-c", &script])
             .run();
-        assert_eq!(outcome.fails(1, "Permission denied").stdout, "ran\n");
-        let mut insisting = restricted(&world, step, EACCES);
-        insisting
+        assert_eq!(fallen_back.fails(1, "Permission denied").stdout, "ran\n");
+
+        let insisting = launcher()
             .args(["exec", &pack, "--isolation", "namespaces", "--", "true"])
-            .run()
-            .refused("--isolation landlock");
+            .run();
+        insisting.refused("--isolation landlock");
     }
     assert_eq!(world.launch_folders(), 0);
 }
@@ -73,6 +74,7 @@ fn a_host_that_cannot_confine_is_refused_unless_none_is_asked_for() {
         ),
         (libc::SYS_landlock_create_ruleset, libc::EOPNOTSUPP, "lsm="),
         (libc::SYS_seccomp, libc::EINVAL, "seccomp listener"),
+        // With errno 0, the host holds a listener of its own, on a call that nothing makes.
         (libc::SYS_acct, 0, "seccomp listener"),
     ] {
         let launcher = || restricted(&world, call, errno);
@@ -82,21 +84,14 @@ fn a_host_that_cannot_confine_is_refused_unless_none_is_asked_for() {
             .refused(cause)
             .refused("--isolation none");
         assert_eq!(outcome.stdout, "");
-        assert!(
-            launcher()
-                .arg("doctor")
-                .run()
-                .refused(cause)
-                .stdout
-                .contains("reads     NOT ENFORCED")
-        );
-        assert_eq!(
-            launcher()
-                .args(["exec", &pack, "--isolation", "none", "--", "echo", "ran"])
-                .run()
-                .ok(),
-            "ran\n"
-        );
+
+        let doctor = launcher().arg("doctor").run().refused(cause);
+        assert!(doctor.stdout.contains("reads     NOT ENFORCED"));
+
+        let unconfined = launcher()
+            .args(["exec", &pack, "--isolation", "none", "--", "echo", "ran"])
+            .run();
+        assert_eq!(unconfined.ok(), "ran\n");
     }
     world
         .shell(&pack, "auto", &[], "true")
@@ -111,16 +106,15 @@ fn doctor_shows_each_guarantee_and_what_to_change() {
     let report = world.launcher().args(["doctor", "--json"]).run().json();
     assert_eq!(report["auto"]["mode"], "namespaces");
     let guarantees = report["guarantees"].as_array().unwrap();
-    assert!(guarantees.len() == 9 && guarantees.iter().all(|row| row["enforced_by"].is_string()));
+    assert_eq!(guarantees.len(), 9);
+    assert!(guarantees.iter().all(|row| row["enforced_by"].is_string()));
 
     let in_docker = restricted(&world, libc::SYS_clone, libc::EPERM)
         .arg("doctor")
         .run()
         .ok();
-    assert!(
-        in_docker.contains("cannot create namespaces")
-            && in_docker.contains("works, and is what auto takes")
-    );
+    assert!(in_docker.contains("cannot create namespaces"));
+    assert!(in_docker.contains("works, and is what auto takes"));
 }
 
 #[test]
@@ -165,7 +159,8 @@ fn root_is_told_which_user_owns_the_workspace() {
         is_real_root(),
         "this test cannot run here: it needs real root"
     );
-    let (world, theirs) = (World::new(), World::new());
+    let world = World::new();
+    let theirs = World::new();
     User::Ordinary.own(&theirs);
     for mode in ["auto", "landlock"] {
         let workspace = theirs.workspace();

@@ -21,32 +21,21 @@ fn the_kernels_settings_cannot_be_granted() {
 fn replacing_a_granted_file_is_reported_with_the_remedy() {
     for mode in MODES {
         let world = World::new();
-        let (pack, granted) = (world.install_tiny(), world.write("settings", "old"));
+        let pack = world.install_tiny();
+        let granted = world.write("settings", "old");
         let mut launcher = world.launcher_with("3>../events 2>/dev/null");
-        launcher.args([
-            "exec",
-            &pack,
-            "--isolation",
-            mode,
-            "--events-fd",
-            "3",
-            "--allow-read",
-            "../settings",
-            "--",
-        ]);
-        let mut child = launcher
-            .args(["sh", "-c", "touch started; cat"])
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
+        launcher
+            .args(["exec", &pack, "--isolation", mode])
+            .args(["--events-fd", "3", "--allow-read", "../settings"])
+            .args(["--", "sh", "-c", "touch started; cat"]);
+        let mut child = launcher.stdin(Stdio::piped()).spawn().unwrap();
         eventually(Duration::from_secs(30), "the agent has started", || {
             world.path("workspace/started").exists()
         });
         fs::rename(world.write("settings.new", "new"), granted).unwrap();
         eventually(Duration::from_secs(5), "it is reported", || {
-            json!(world.events())
-                .to_string()
-                .contains("grant its folder")
+            let events = json!(world.events()).to_string();
+            events.contains("grant its folder")
         });
         assert!(child.wait().unwrap().success());
     }

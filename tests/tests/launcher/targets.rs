@@ -52,7 +52,8 @@ enum Evidence {
         path: PathBuf,
         before: Option<ChangeTime>,
     },
-    /// The process died, its settings changed, or the action returned the secret in its environment.
+    /// The process died, its settings changed, or the action returned the secret in its
+    /// environment.
     Process {
         victim: Victim,
         before: Option<Settings>,

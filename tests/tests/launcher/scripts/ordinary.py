@@ -1,12 +1,30 @@
 """Ordinary work that other sandboxes break. Run with unittest, inside the sandbox."""
 
-import asyncio, concurrent.futures, ctypes, multiprocessing, os, pty, resource, signal, socket
-import subprocess, tempfile, termios, time, tty, unittest
+import asyncio
+import concurrent.futures
+import ctypes
+import multiprocessing
+import os
+import pty
+import resource
+import signal
+import socket
+import stat
+import subprocess
+import tempfile
+import termios
+import time
+import tty
+import unittest
 from multiprocessing import shared_memory
+
+IN_CREATE = 0x100
 
 
 def sh(script):
-    return subprocess.run(script, shell=True, check=True, capture_output=True, text=True).stdout.strip()
+    """Runs a script, which must succeed at every step, and returns its output."""
+    result = subprocess.run(["/bin/sh", "-ec", script], check=True, capture_output=True, text=True)
+    return result.stdout.strip()
 
 
 class Files(unittest.TestCase):
@@ -14,30 +32,49 @@ class Files(unittest.TestCase):
         os.chdir(tempfile.mkdtemp(dir=os.environ["PWD"]))
 
     def test_modes_times_owners_and_attributes(self):
-        sh("mkdir -p a/b && echo x > a/b/f && ln -s b/f a/l && chmod 751 a/l && touch -d @1000 a/b/f && touch -h -d @7 a/l")
+        sh("""
+            mkdir -p a/b
+            echo x > a/b/f
+            ln -s b/f a/l
+            chmod 751 a/l
+            touch -d @1000 a/b/f
+            touch -h -d @7 a/l
+        """)
         os.setxattr("a/l", "user.k", b"v")
         os.chown("a/b/f", os.getuid(), -1)
         os.chmod("a/b", 0o750, follow_symlinks=True)
         ctypes.CDLL(None).lchmod(b"a", 0o711)
-        sh("cp -a a copy && tar cf t.tar a && mkdir x && tar xpf t.tar -C x && mv x/a x/moved && mv x/moved $TMPDIR/")
+        sh("""
+            cp -a a copy
+            tar cf t.tar a
+            mkdir x
+            tar xpf t.tar -C x
+            mv x/a x/moved
+            mv x/moved $TMPDIR/
+        """)
         for top in ("copy", os.environ["TMPDIR"] + "/moved"):
-            self.assertEqual(sh(f"cd {top} && stat -c '%a %Y' b/f l && stat -c %a . b"), "751 1000\n777 7\n711\n750")
+            self.assertEqual(sh(f"cd {top} && stat -c '%a %Y' b/f l"), "751 1000\n777 7")
+            self.assertEqual(sh(f"cd {top} && stat -c %a . b"), "711\n750")
         self.assertEqual(os.getxattr("copy/b/f", "user.k"), b"v")
         os.removexattr("copy/b/f", "user.k")
         os.truncate("copy/b/f", 1)
-        self.assertEqual((os.listxattr("copy/b/f"), os.path.getsize("copy/b/f")), ([], 1))
+        self.assertEqual(os.listxattr("copy/b/f"), [])
+        self.assertEqual(os.path.getsize("copy/b/f"), 1)
         self.assertRaises(FileNotFoundError, os.chmod, "absent", 0o600)
 
     def test_watching_a_folder(self):
         libc = ctypes.CDLL(None)
         for _ in range(300):
             os.close(libc.inotify_init())
-        first, watcher = libc.inotify_init1(os.O_CLOEXEC), libc.inotify_init()
+        # The watcher is moved to another descriptor, and then used from another thread.
+        first = libc.inotify_init1(os.O_CLOEXEC)
+        watcher = libc.inotify_init()
         os.dup2(first, watcher)
         os.close(first)
         libc.inotify_init()
         with concurrent.futures.ThreadPoolExecutor() as threads:
-            self.assertGreater(threads.submit(libc.inotify_add_watch, watcher, b".", 0x100).result(), 0)
+            watch = threads.submit(libc.inotify_add_watch, watcher, b".", IN_CREATE)
+            self.assertGreater(watch.result(), 0)
         sh("touch created")
         self.assertIn(b"created", os.read(watcher, 999))
 
@@ -45,7 +82,15 @@ class Files(unittest.TestCase):
         self.assertEqual(sh("git init -q --shared && stat -c %A .git/objects"), "drwxrwsr-x")
 
     def test_private_folders(self):
-        for name in ("HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"):
+        for name in (
+            "HOME",
+            "TMPDIR",
+            "XDG_CONFIG_HOME",
+            "XDG_CACHE_HOME",
+            "XDG_DATA_HOME",
+            "XDG_STATE_HOME",
+            "XDG_RUNTIME_DIR",
+        ):
             self.assertEqual(sh(f'echo ok > "${name}/f" && cat "${name}/f"'), "ok")
 
     def test_tmpfile(self):
@@ -54,13 +99,22 @@ class Files(unittest.TestCase):
         self.assertIsNotNone(libc.tmpfile())
 
     def test_standard_streams_by_name(self):
-        self.assertEqual(sh("echo in | bash -c 'cat /dev/stdin <(echo sub) > /dev/stdout; echo > /dev/stderr; echo > /dev/null'"), "in\nsub")
+        output = sh("""
+            echo in | bash -c '
+                cat /dev/stdin <(echo sub) > /dev/stdout
+                echo > /dev/stderr
+                echo > /dev/null
+            '
+        """)
+        self.assertEqual(output, "in\nsub")
 
     def test_login_shell_is_quiet(self):
         self.assertEqual(sh("bash -lc 'echo hi' 2>&1"), "hi")
 
     def test_what_bun_does(self):
-        self.assertIn("Name:", sh("sh -c 'sh -c \"cat /proc/self/status /proc/self/maps; readlink /proc/self/exe\"'"))
+        """Bun reads its own files in /proc, and lists every folder above the current one."""
+        read_proc = "cat /proc/self/status /proc/self/maps; readlink /proc/self/exe"
+        self.assertIn("Name:", sh(f"""sh -c 'sh -c "{read_proc}"'"""))
         path = os.getcwd()
         while path != "/":
             path, child = os.path.split(path)
@@ -68,7 +122,8 @@ class Files(unittest.TestCase):
 
     def test_git_commit_with_the_users_name(self):
         sh("git init -q && echo x > f && git add . && git commit -qm first")
-        self.assertEqual(sh("git log --format='%an <%ae>' && git status --porcelain"), "The User <user@example.test>")
+        self.assertEqual(sh("git log --format='%an <%ae>'"), "The User <user@example.test>")
+        self.assertEqual(sh("git status --porcelain"), "")
 
 
 class Terminals(unittest.TestCase):
@@ -76,32 +131,46 @@ class Terminals(unittest.TestCase):
         master, slave = os.openpty()
         tty.setraw(slave)
         os.write(master, b"x")
-        self.assertEqual(os.read(os.open(os.ttyname(slave), os.O_RDWR | os.O_NOCTTY), 1), b"x")
-        self.assertFalse(termios.tcgetattr(slave)[3] & termios.ICANON)
+        reopened = os.open(os.ttyname(slave), os.O_RDWR | os.O_NOCTTY)
+        self.assertEqual(os.read(reopened, 1), b"x")
+        self.assertFalse(termios.tcgetattr(slave)[tty.LFLAG] & termios.ICANON)
 
     def test_a_child_with_a_controlling_terminal(self):
+        script = """
+            for to in /dev/tty /dev/stderr $(tty); do
+                printf + > $to
+            done
+            printf .
+            read line
+        """
         pid, master = pty.fork()
         if pid == 0:
-            os.execvp("sh", ["sh", "-c", "for to in /dev/tty /dev/stderr $(tty); do printf + > $to; done; printf .; read x"])
+            os.execvp("sh", ["sh", "-c", script])
         seen = b""
         while b"." not in seen:
             seen += os.read(master, 99)
         os.write(master, b"\n")
-        self.assertEqual((seen, os.waitpid(pid, 0)[1]), (b"+++.", 0))
+        _, status = os.waitpid(pid, 0)
+        self.assertEqual(seen, b"+++.")
+        self.assertEqual(status, 0)
 
 
 class Processes(unittest.TestCase):
     def test_pools(self):
         for method in ("fork", "spawn", "forkserver"):
-            with concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+            context = multiprocessing.get_context(method)
+            with concurrent.futures.ProcessPoolExecutor(2, context) as pool:
                 self.assertEqual(list(pool.map(abs, [-1, -2])), [1, 2])
 
     def test_shared_memory(self):
         made = shared_memory.SharedMemory(create=True, size=8)
         made.buf[0] = 7
         attached = shared_memory.SharedMemory(made.name)
-        self.assertEqual((attached.buf[0], multiprocessing.Value("i", 3).value), (7, 3))
-        attached.close(), made.close(), made.unlink()
+        self.assertEqual(attached.buf[0], 7)
+        self.assertEqual(multiprocessing.Value("i", 3).value, 3)
+        attached.close()
+        made.close()
+        made.unlink()
 
     def test_a_manager(self):
         with multiprocessing.Manager() as manager:
@@ -116,14 +185,20 @@ class Processes(unittest.TestCase):
             kill(child.pid, signal.SIGTERM)
             self.assertEqual(child.wait(), -signal.SIGTERM)
             self.assertRaises(ProcessLookupError, kill, child.pid, signal.SIGTERM)
-        self.assertEqual(sh("timeout 0.1 sleep 5; echo $?"), "124")
+        self.assertEqual(sh("timeout 0.1 sleep 5 || echo $?"), "124")
 
     def test_a_daemon_is_still_supervised(self):
         path = tempfile.mktemp()
-        sh(f"(setsid sh -c 'sleep 0.1; touch {path}.new; chmod 611 {path}.new; mv {path}.new {path}' >/dev/null 2>&1 &)")
+        daemon = f"""
+            sleep 0.1
+            touch {path}.new
+            chmod 611 {path}.new
+            mv {path}.new {path}
+        """
+        sh(f"(setsid sh -c '{daemon}' >/dev/null 2>&1 &)")
         while not os.path.exists(path):
             time.sleep(0.01)
-        self.assertEqual(os.stat(path).st_mode & 0o777, 0o611)
+        self.assertEqual(stat.S_IMODE(os.stat(path).st_mode), 0o611)
 
 
 class Servers(unittest.TestCase):
@@ -132,18 +207,30 @@ class Servers(unittest.TestCase):
             client.connect(address)
             accepted, _ = server.accept()
             client.send(b"hi")
-        self.assertEqual((accepted.recv(9), accepted.recv(9)), (b"hi", b""))
+        self.assertEqual(accepted.recv(9), b"hi")
+        self.assertEqual(accepted.recv(9), b"")
         accepted.close()
 
     def test_tcp(self):
-        four, six = socket.AF_INET, socket.AF_INET6
-        for bind, connect in [((four, "127.0.0.1"),) * 2, ((four, "0.0.0.0"), (four, "localhost")), ((six, "::1"),) * 2, ((six, "::"), (four, "127.0.0.1"))]:
-            with socket.create_server((bind[1], 0), family=bind[0], dualstack_ipv6=bind[1] == "::") as server:
-                self.exchange(server, connect[0], (connect[1], server.getsockname()[1]))
+        for server_family, server_host, client_family, client_host in [
+            (socket.AF_INET, "127.0.0.1", socket.AF_INET, "127.0.0.1"),
+            (socket.AF_INET, "0.0.0.0", socket.AF_INET, "localhost"),
+            (socket.AF_INET6, "::1", socket.AF_INET6, "::1"),
+            (socket.AF_INET6, "::", socket.AF_INET, "127.0.0.1"),
+        ]:
+            dual_stack = server_family != client_family
+            with socket.create_server(
+                (server_host, 0), family=server_family, dualstack_ipv6=dual_stack
+            ) as server:
+                port = server.getsockname()[1]
+                self.exchange(server, client_family, (client_host, port))
 
     def test_unix(self):
         os.chdir(os.environ["PWD"])
-        for address in (tempfile.mktemp(), f"relative-{os.getpid()}.sock", f"\0abstract-{os.environ['TMPDIR']}"):
+        absolute = tempfile.mktemp()
+        relative = f"relative-{os.getpid()}.sock"
+        abstract = f"\0abstract-{os.environ['TMPDIR']}"
+        for address in (absolute, relative, abstract):
             with socket.socket(socket.AF_UNIX) as server:
                 server.bind(address)
                 server.listen()
@@ -166,8 +253,10 @@ class Servers(unittest.TestCase):
 
     def test_a_server_handed_to_a_child(self):
         with socket.create_server(("127.0.0.1", 0)) as server:
-            address, moved = server.getsockname(), os.dup(server.fileno())
-        child = subprocess.Popen(["python3", "-c", "import socket; socket.socket(fileno=0).accept()[0].send(b'up')"], stdin=moved)
+            address = server.getsockname()
+            moved = os.dup(server.fileno())
+        answer_once = "import socket; socket.socket(fileno=0).accept()[0].send(b'up')"
+        child = subprocess.Popen(["python3", "-c", answer_once], stdin=moved)
         os.close(moved)
         time.sleep(0.25)
         self.assertEqual(socket.create_connection(address).recv(2), b"up")
@@ -176,7 +265,8 @@ class Servers(unittest.TestCase):
     def test_asyncio(self):
         async def main():
             async def serve(reader, writer):
-                writer.write(await asyncio.to_thread(bytes.upper, await reader.readline()))
+                line = await reader.readline()
+                writer.write(await asyncio.to_thread(bytes.upper, line))
 
             server = await asyncio.start_server(serve, "127.0.0.1", 0)
             reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
