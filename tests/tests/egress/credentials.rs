@@ -1,28 +1,34 @@
-//! Where the real value goes, and where it never does.
+//! Where a credential's real value goes, and where it never does.
 
 use acpack_tests::{
     Run,
     mock::service::{Reply, Service},
 };
 
-use crate::internet::{KEY, WITH_KEY, with_internet};
+use crate::{
+    curl_status::HTTP_ERROR,
+    internet::{KEY, WITH_KEY, with_internet},
+};
 
 #[test]
 fn the_host_gets_the_real_key_and_the_agent_only_a_placeholder() {
     with_internet(|net| {
-        let requests = ["--http1.1", "--http2"].map(|version| {
-            format!("curl {version} {WITH_KEY} https://model.test/a https://model.test:8443/b >/dev/null\n")
-        });
-        let seen = net
-            .output(&(requests.concat() + r#"env; cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS""#));
-        assert!(
-            seen.contains("MODEL_KEY=sk-") && !seen.contains(KEY) && !seen.contains("PRIVATE KEY")
-        );
+        let seen = net.output(&format!(
+            r#"urls='https://model.test/a https://model.test:8443/b'
+            curl --http1.1 {WITH_KEY} $urls >/dev/null
+            curl --http2 {WITH_KEY} $urls >/dev/null
+            env
+            cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS""#
+        ));
+        assert!(seen.contains("MODEL_KEY=sk-"));
+        assert!(!seen.contains(KEY));
+        assert!(!seen.contains("PRIVATE KEY"));
         let both = [
             format!("model.test/a {KEY}"),
             format!("model.test:8443/b {KEY}"),
         ];
         assert_eq!(net.arrivals(), [both.clone(), both].concat());
+        // Each launch has a placeholder of its own.
         assert_ne!(net.output("echo $MODEL_KEY"), net.output("echo $MODEL_KEY"));
     });
 }
@@ -31,19 +37,15 @@ fn the_host_gets_the_real_key_and_the_agent_only_a_placeholder() {
 fn only_a_placeholder_in_the_declared_header_is_replaced() {
     with_internet(|net| {
         net.output(
-            r#"curl -H "X-Key: $MODEL_KEY" -H "X-Original-URL: /elsewhere" "https://model.test/?$MODEL_KEY"
+            r#"curl -H "X-Key: $MODEL_KEY" -H "X-Original-URL: /elsewhere" \
+                "https://model.test/?$MODEL_KEY"
             curl -H "Authorization: Bearer own" https://model.test/"#,
         );
         let seen = net.origin.take();
         assert!(!format!("{seen:?}").contains(KEY), "{seen:?}");
         assert!(seen[0].header("x-key").starts_with("sk-"));
-        assert_eq!(
-            [
-                seen[0].header("authorization"),
-                seen[0].header("x-original-url")
-            ],
-            ["", ""]
-        );
+        assert_eq!(seen[0].header("authorization"), "");
+        assert_eq!(seen[0].header("x-original-url"), "");
         assert_eq!(seen[1].header("authorization"), "Bearer own");
     });
 }
@@ -77,31 +79,41 @@ fn the_key_never_travels_unencrypted_or_to_an_unverified_host() {
         ] {
             net.confined(&[], &format!("curl -f {WITH_KEY} {arguments}"))
                 .run()
-                .fails(22, cause);
+                .fails(HTTP_ERROR, cause);
         }
         let mut untrusting = net.confined(&[], &format!("curl -f {WITH_KEY} https://model.test/"));
         untrusting
             .env_remove("SSL_CERT_FILE")
             .run()
-            .fails(22, "SSL_CERT_FILE");
+            .fails(HTTP_ERROR, "SSL_CERT_FILE");
         net.assert_nothing_arrived();
     });
 }
 
 #[test]
 fn the_key_keeps_to_its_paths() {
+    let in_scope = ["/user?a=1", "/internal/token"];
+    let out_of_scope = [
+        "/repos",
+        "/user/repos",
+        "/internal/../repos",
+        "/internal/%2e%2e/repos",
+        "/internal/..;/repos",
+        "/repos?/user",
+        "//user",
+    ];
     with_internet(|net| {
-        let paths = "/user?a=1 /internal/token /repos /user/repos /internal/../repos /internal/%2e%2e/repos \
-            '/internal/..;/repos' '/repos?/user' //user";
         for version in ["--http1.1", "--http2"] {
-            let request =
-                format!("curl {version} {WITH_KEY} --path-as-is -o /dev/null -w '%{{http_code}} '");
-            let script =
-                format!("set -f; for path in {paths}; do {request} https://scoped.test$path; done");
-            assert_eq!(net.output(&script), format!("200 200 {}", "403 ".repeat(7)));
+            let curl = format!("curl {version} {WITH_KEY} --path-as-is -o /dev/null");
+            let mut script = String::new();
+            for path in in_scope.iter().chain(&out_of_scope) {
+                script += &format!("{curl} -w '%{{http_code}} ' 'https://scoped.test{path}'\n");
+            }
+            let statuses = "200 ".repeat(in_scope.len()) + &"403 ".repeat(out_of_scope.len());
+            assert_eq!(net.output(&script), statuses);
             assert_eq!(
                 net.arrivals(),
-                ["/user?a=1", "/internal/token"].map(|path| format!("scoped.test{path} {KEY}"))
+                in_scope.map(|path| format!("scoped.test{path} {KEY}"))
             );
         }
     });
@@ -128,10 +140,8 @@ fn a_host_cannot_hand_the_key_back() {
             ("-X TRACE https://model.test/", "TRACE"),
         ] {
             let answer = net.output(&format!("curl {WITH_KEY} {arguments}"));
-            assert!(
-                answer.starts_with("acpack: ") && answer.contains(cause),
-                "{answer}"
-            );
+            assert!(answer.starts_with("acpack: "), "{answer}");
+            assert!(answer.contains(cause), "{answer}");
         }
     });
 }
@@ -161,21 +171,16 @@ fn an_endpoint_takes_a_hosts_requests_beneath_its_own_path() {
     with_internet(|net| {
         let mock = Service::start(|_| Reply::empty(204));
         let script = format!(
-            "curl {WITH_KEY} -d '{{\"n\": 1}}' 'https://model.test/v1/chat?x=1' http://model.test/plain
-            curl {WITH_KEY} --path-as-is https://model.test/../other"
+            r#"curl {WITH_KEY} -d '{{"n": 1}}' \
+                'https://model.test/v1/chat?x=1' http://model.test/plain
+            curl {WITH_KEY} --path-as-is https://model.test/../other"#
         );
         let endpoint = format!("model.test={}/team/", mock.url());
-        assert!(
-            net.confined(&["--endpoint", &endpoint], &script)
-                .run()
-                .ok()
-                .contains("leads out of")
-        );
+        let answer = net.confined(&["--endpoint", &endpoint], &script).run().ok();
+        assert!(answer.contains("leads out of"));
         let requests = mock.requests();
-        assert_eq!(
-            Vec::from_iter(requests.iter().map(|request| &*request.path)),
-            ["/team/v1/chat?x=1", "/team/plain"]
-        );
+        let paths: Vec<_> = requests.iter().map(|request| &request.path).collect();
+        assert_eq!(paths, ["/team/v1/chat?x=1", "/team/plain"]);
         for request in requests {
             assert_eq!(request.headers["authorization"], format!("Bearer {KEY}"));
             assert_eq!(request.headers["host"], format!("127.0.0.1:{}", mock.port));

@@ -3,12 +3,18 @@
 use acpack_tests::{Run, acp::Client};
 use serde_json::json;
 
-use crate::internet::{ADDRESS, with_internet};
+use crate::{
+    curl_status::{COULD_NOT_CONNECT, RECEIVE_ERROR},
+    internet::{ADDRESS, with_internet},
+};
 
 #[test]
 fn allowed_hosts_are_reached_by_https_and_http() {
     with_internet(|net| {
-        let script = "curl https://open.test/a https://A.Wide.test./b http://open.test/c; curl -p http://open.test/d";
+        let script = "
+            curl https://open.test/a https://A.Wide.test./b http://open.test/c
+            curl --proxytunnel http://open.test/d
+        ";
         assert_eq!(net.output(script), "hello\n".repeat(4));
         assert_eq!(net.arrivals().len(), 4);
     });
@@ -25,23 +31,21 @@ fn any_other_host_or_port_gets_a_403_that_names_the_flag() {
             let script = format!("curl {url}");
             net.confined(&[], &script)
                 .run()
-                .fails(56, "403")
-                .fails(56, &format!("--allow-host {host} "));
+                .fails(RECEIVE_ERROR, "403")
+                .fails(RECEIVE_ERROR, &format!("--allow-host {host} "));
             net.assert_nothing_arrived();
-            assert_eq!(
-                net.confined(&["--allow-host", host], &script).run().ok(),
-                "hello\n"
-            );
+            let allowed = net.confined(&["--allow-host", host], &script).run();
+            assert_eq!(allowed.ok(), "hello\n");
             net.origin.take();
         }
         let answer = net.output(&format!(
             "curl -w '%{{http_code}}' http://closed.test/ http://{ADDRESS}/"
         ));
         assert!(
-            answer.contains("--allow-host closed.test would allow it\n403")
-                && !answer.contains("hello"),
+            answer.contains("--allow-host closed.test would allow it\n403"),
             "{answer}"
         );
+        assert!(!answer.contains("hello"), "{answer}");
         net.assert_nothing_arrived();
     });
 }
@@ -54,7 +58,7 @@ fn there_is_no_way_round_the_proxy() {
         net.reachable_unconfined(&arguments);
         net.confined(&[], &format!("curl {arguments}"))
             .run()
-            .fails(7, "curl");
+            .fails(COULD_NOT_CONNECT, "curl");
         net.assert_nothing_arrived();
     });
 }
@@ -83,40 +87,19 @@ fn an_allowed_host_is_no_front_for_another_at_the_same_address() {
 
 #[test]
 fn an_upstream_failure_is_a_502_and_an_event() {
+    let script = "
+        curl -w '%{http_code}' https://uncertified.test/
+        ! curl https://closed.test/
+    ";
     with_internet(|net| {
-        let launcher = net.confined(
-            &[],
-            "curl -w '%{http_code}' https://uncertified.test/; ! curl https://closed.test/",
-        );
-        let mut shell = net.world.command("sh");
-        let mut arguments: Vec<_> = launcher.get_args().collect();
-        arguments.splice(1..1, ["--events-fd".as_ref(), "3".as_ref()]);
-        shell
-            .args(["-c", r#"exec "$0" "$@" 3>../events"#])
-            .arg(launcher.get_program())
-            .args(arguments);
-        let answer = shell
-            .envs(
-                launcher
-                    .get_envs()
-                    .flat_map(|(name, value)| Some((name, value?))),
-            )
-            .run()
-            .ok();
-        assert!(
-            answer.contains("TLS failed") && answer.ends_with("502"),
-            "{answer}"
-        );
-        let events: Vec<serde_json::Value> = net
-            .world
-            .read("events")
-            .lines()
-            .map(|line| line.parse().unwrap())
-            .collect();
-        let reported = |event, field, value| {
+        let answer = net.confined_with_events(script).run().ok();
+        assert!(answer.contains("TLS failed"), "{answer}");
+        assert!(answer.ends_with("502"), "{answer}");
+        let events = net.world.events();
+        let reported = |kind, field, value| {
             events
                 .iter()
-                .any(|it| it["event"] == event && it[field] == value)
+                .any(|event| event["event"] == kind && event[field] == value)
         };
         assert!(
             reported("upstream-failure", "host", "uncertified.test:443"),
@@ -134,23 +117,22 @@ fn an_upstream_failure_is_a_502_and_an_event() {
 fn connections_past_the_limit_are_refused_until_some_close() {
     let script = r#"/usr/bin/python3 -c '
 import os, socket
-def tunnel():
-    proxy = socket.create_connection(("127.0.0.1", int(os.environ["https_proxy"].rsplit(":")[-1])))
+
+port = int(os.environ["https_proxy"].rsplit(":")[-1])
+tunnels = []
+for _ in range(400):
+    proxy = socket.create_connection(("127.0.0.1", port))
     try:
         proxy.sendall(b"CONNECT model.test:443 HTTP/1.1\r\n\r\n")
-        return proxy if b" 200 " in proxy.recv(200) else None
+        if b" 200 " in proxy.recv(200):
+            tunnels.append(proxy)
     except OSError:
-        return None
-print(sum(map(bool, [tunnel() for _ in range(400)])))'
+        pass
+print(len(tunnels))'
         curl --retry 5 --retry-all-errors https://open.test/"#;
     with_internet(|net| {
-        assert_eq!(
-            net.confined(&[], script)
-                .run()
-                .fails(0, "384 connections")
-                .stdout,
-            "384\nhello\n"
-        );
+        let outcome = net.confined(&[], script).run().fails(0, "384 connections");
+        assert_eq!(outcome.stdout, "384\nhello\n");
     });
 }
 
@@ -166,16 +148,11 @@ fn the_client_can_name_a_host_unless_the_launch_is_offline() {
             (&[][..], "hello\n"),
             (&["--offline"], "acpack: --offline allows no host\n"),
         ] {
-            let mut client = Client::start(
-                net.world
-                    .launcher()
-                    .args(["run", &pack, "--isolation", net.mode])
-                    .args(options),
-            );
-            client.new_session(
-                &net.world.workspace(),
-                &[json!({ "type": "http", "url": "http://closed.test/mcp" })],
-            );
+            let mut launcher = net.world.launcher();
+            launcher.args(["run", &pack, "--isolation", net.mode]);
+            let mut client = Client::start(launcher.args(options));
+            let server = json!({ "type": "http", "url": "http://closed.test/mcp" });
+            client.new_session(&net.world.workspace(), &[server]);
             assert_eq!(net.world.read("workspace/answer"), answer);
         }
     });

@@ -7,14 +7,16 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
 
-use crate::origin::Origin;
+use crate::origin::{Origin, Seen};
 
-/// From a range kept for documentation, and here given to the namespace's loopback interface.
+/// The server's address. It comes from a range that is reserved for documentation, and is given to
+/// the namespace's loopback interface.
 pub const ADDRESS: &str = "203.0.113.10";
 pub const KEY: &str = "sk-real-4f9a1c7e2b8d6035";
 /// A curl option that sends the credential as the agent holds it.
 pub const WITH_KEY: &str = r#"-H "Authorization: Bearer $MODEL_KEY""#;
 
+/// The names that resolve to the server and are in its certificate.
 const CERTIFIED: [&str; 6] = [
     "model.test",
     "scoped.test",
@@ -23,7 +25,7 @@ const CERTIFIED: [&str; 6] = [
     "closed.test",
     "gateway.test",
 ];
-/// Certified too, but only the operator's proxy knows its address.
+/// A name that is in the certificate, but whose address only the operator's proxy knows.
 pub const HIDDEN: &str = "hidden.wide.test";
 
 pub struct Internet {
@@ -33,54 +35,16 @@ pub struct Internet {
     pack: String,
 }
 
-/// Runs `test` once for each mode. The server takes HTTP on port 80, TLS on 443, and TLS without HTTP/2 on 8443.
+/// Runs `test` once for each mode, in a network of its own.
 pub fn with_internet(test: impl Fn(&Internet)) {
     own_network(|| {
-        let (world, origin) = (World::new(), Arc::<Origin>::default());
-        Command::new("ip")
-            .args(["address", "add", ADDRESS, "dev", "lo"])
-            .run()
-            .ok();
-        let hosts = format!(
-            "127.0.0.1 localhost\n{ADDRESS} uncertified.test {}\n",
-            CERTIFIED.join(" ")
-        );
-        Command::new("mount")
-            .arg("--bind")
-            .arg(world.write("hosts", hosts))
-            .arg("/etc/hosts")
-            .run()
-            .ok();
-
-        let tls = certify(&world);
-        let offering = |protocols: &[&str]| {
-            let mut tls = tls.clone();
-            tls.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
-            Some(tls)
-        };
-        for (port, tls) in [
-            (80, None),
-            (443, offering(&["h2", "http/1.1"])),
-            (8443, offering(&["http/1.1"])),
-        ] {
-            origin.listen(TcpListener::bind((ADDRESS, port)).unwrap(), tls);
-        }
-
-        let scopes = [
-            "model.test",
-            "model.test:8443",
-            "uncertified.test",
-            "scoped.test/user",
-            "scoped.test/internal/",
-        ];
-        let credential = json!({"header": "Authorization", "hosts": scopes, "prefixes": ["sk-"]});
-        let profile = json!({"hosts": ["open.test", "*.wide.test"], "credentials": {"MODEL_KEY": credential}});
-        let pack = world.install_script("#!/bin/sh\n", profile);
+        let world = World::new();
+        add_address_and_names(&world);
         let mut internet = Internet {
-            world,
-            origin,
+            origin: start_origin(&world),
+            pack: install_pack(&world),
             mode: "",
-            pack,
+            world,
         };
         for mode in MODES {
             eprintln!("in {mode} mode");
@@ -92,7 +56,63 @@ pub fn with_internet(test: impl Fn(&Internet)) {
     });
 }
 
-/// Writes `authority.pem`, with its private key beside the certificate as operators sometimes keep it.
+/// Adds [`ADDRESS`] to the namespace, and mounts an `/etc/hosts` whose names lead there.
+fn add_address_and_names(world: &World) {
+    Command::new("ip")
+        .args(["address", "add", ADDRESS, "dev", "lo"])
+        .run()
+        .ok();
+    let certified = CERTIFIED.join(" ");
+    let lines = format!("127.0.0.1 localhost\n{ADDRESS} uncertified.test {certified}\n");
+    let hosts = world.write("hosts", lines);
+    Command::new("mount")
+        .arg("--bind")
+        .arg(hosts)
+        .arg("/etc/hosts")
+        .run()
+        .ok();
+}
+
+/// Starts a server that takes HTTP on port 80, TLS on 443, and TLS without HTTP/2 on 8443.
+fn start_origin(world: &World) -> Arc<Origin> {
+    let tls = certify(world);
+    let tls_with = |protocols: &[&str]| {
+        let mut tls = tls.clone();
+        tls.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
+        tls
+    };
+    let bind = |port| TcpListener::bind((ADDRESS, port)).unwrap();
+    let origin = Arc::new(Origin::default());
+    origin.listen(bind(80), None);
+    origin.listen(bind(443), Some(tls_with(&["h2", "http/1.1"])));
+    origin.listen(bind(8443), Some(tls_with(&["http/1.1"])));
+    origin
+}
+
+fn install_pack(world: &World) -> String {
+    let profile = json!({
+        "hosts": ["open.test", "*.wide.test"],
+        "credentials": {
+            "MODEL_KEY": {
+                "header": "Authorization",
+                "prefixes": ["sk-"],
+                "hosts": [
+                    "model.test",
+                    "model.test:8443",
+                    "uncertified.test",
+                    "scoped.test/user",
+                    "scoped.test/internal/",
+                ],
+            },
+        },
+    });
+    world.install_script("#!/bin/sh\n", profile)
+}
+
+/// Makes an authority, and returns the settings of a server that it has certified.
+///
+/// `authority.pem` holds the authority's private key beside its certificate, as operators sometimes
+/// keep it.
 fn certify(world: &World) -> ServerConfig {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -100,43 +120,48 @@ fn certify(world: &World) -> ServerConfig {
         .distinguished_name
         .push(DnType::CommonName, "test authority");
     let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    world.write(
-        "authority.pem",
-        authority.key().serialize_pem() + &authority.pem(),
-    );
-    let names: Vec<_> = CERTIFIED
-        .into_iter()
-        .chain([HIDDEN])
-        .map(String::from)
-        .collect();
+    let pem = authority.key().serialize_pem() + &authority.pem();
+    world.write("authority.pem", pem);
+
+    let mut names = CERTIFIED.map(String::from).to_vec();
+    names.push(HIDDEN.into());
+    let params = CertificateParams::new(names).unwrap();
     let key = KeyPair::generate().unwrap();
-    let chain = vec![
-        CertificateParams::new(names)
-            .unwrap()
-            .signed_by(&key, &authority)
-            .unwrap()
-            .into(),
-    ];
+    let certificate = params.signed_by(&key, &authority).unwrap();
+    let private_key = PrivatePkcs8KeyDer::from(key.serialize_der());
     #[allow(deprecated, reason = "ring is the only provider that is built")]
     let builder = ServerConfig::builder();
     builder
         .with_no_client_auth()
-        .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())
+        .with_single_cert(vec![certificate.into()], private_key.into())
         .unwrap()
 }
 
 impl Internet {
-    /// Runs `script` with the key bound, and with a `curl` that gives up in time.
+    /// The launcher that runs `script` with the key bound, and with a time limit on `curl`.
     pub fn confined(&self, options: &[&str], script: &str) -> Command {
-        let options = [&["--bind", "MODEL_KEY"], options].concat();
-        let script = format!("curl() {{ command curl -sS --max-time 60 \"$@\"; }}\n{script}");
-        let mut launcher = self.world.shell(&self.pack, self.mode, &options, &script);
+        self.add_launch(self.world.launcher(), options, script)
+    }
+
+    /// As [`Self::confined`], with the events written to the world's file `events`.
+    pub fn confined_with_events(&self, script: &str) -> Command {
+        let launcher = self.world.launcher_with("3>../events");
+        self.add_launch(launcher, &["--events-fd", "3"], script)
+    }
+
+    fn add_launch(&self, mut launcher: Command, options: &[&str], script: &str) -> Command {
+        let define_curl = r#"curl() { command curl -sS --max-time 60 "$@"; }"#;
         launcher
+            .args(["exec", &self.pack, "--isolation", self.mode])
+            .args(["--bind", "MODEL_KEY"])
+            .args(options)
+            .args(["--", "sh", "-c", &format!("{define_curl}\n{script}")])
             .env("MODEL_KEY", KEY)
             .env("SSL_CERT_FILE", self.world.path("authority.pem"));
         launcher
     }
 
+    /// Runs `script` confined, asserts that it succeeds, and returns its output.
     #[track_caller]
     pub fn output(&self, script: &str) -> String {
         self.confined(&[], script).run().ok()
@@ -152,27 +177,24 @@ impl Internet {
         assert_eq!(self.origin.take().len(), 1);
     }
 
-    /// The host, path and `Authorization` of each request since the last call, with any placeholder as `PLACEHOLDER`.
+    /// The host, path and key of each request since the last call. A placeholder is shown as
+    /// `PLACEHOLDER`.
     pub fn arrivals(&self) -> Vec<String> {
-        let arrival = |seen: crate::origin::Seen| {
+        let describe = |seen: Seen| {
             let key = seen.header("authorization").trim_start_matches("Bearer ");
-            format!(
-                "{} {}",
-                seen.url,
-                if key.starts_with("sk-acpack") {
-                    "PLACEHOLDER"
-                } else {
-                    key
-                }
-            )
-            .trim()
-            .to_owned()
+            if key.is_empty() {
+                seen.url
+            } else if key.starts_with("sk-acpack") {
+                format!("{} PLACEHOLDER", seen.url)
+            } else {
+                format!("{} {key}", seen.url)
+            }
         };
-        self.origin.take().into_iter().map(arrival).collect()
+        self.origin.take().into_iter().map(describe).collect()
     }
 
     #[track_caller]
     pub fn assert_nothing_arrived(&self) {
-        assert_eq!(self.arrivals(), [""; 0]);
+        assert_eq!(self.arrivals(), Vec::<String>::new());
     }
 }

@@ -8,17 +8,31 @@ use crate::{
     origin::BIG_BYTES,
 };
 
-/// Gives Node's `socket`, a TLS connection to the credential's host through the proxy, to `script`.
+/// A shell command that runs `script` in Node.
+///
+/// The script can use `socket`, a TLS connection through the proxy to the credential's host, and
+/// `authorization`, the header's value as the agent holds it.
 fn node(protocol: &str, script: &str) -> String {
     format!(
         r#"node -e '
-        const proxy = new URL(process.env.HTTPS_PROXY), authorization = "Bearer " + process.env.MODEL_KEY;
         setTimeout(() => process.exit(9), 60000).unref();
-        http.request({{ host: proxy.hostname, port: proxy.port, method: "CONNECT", path: "model.test:443" }})
-          .on("connect", (_, tunnel) => {{
-            const socket = tls.connect({{ socket: tunnel, servername: "model.test", ALPNProtocols: ["{protocol}"] }});
+        const proxy = new URL(process.env.HTTPS_PROXY);
+        const authorization = "Bearer " + process.env.MODEL_KEY;
+        const connect = http.request({{
+            host: proxy.hostname,
+            port: proxy.port,
+            method: "CONNECT",
+            path: "model.test:443",
+        }});
+        connect.on("connect", (_, tunnel) => {{
+            const socket = tls.connect({{
+                socket: tunnel,
+                servername: "model.test",
+                ALPNProtocols: ["{protocol}"],
+            }});
             {script}
-          }}).end()'"#
+        }});
+        connect.end();'"#
     )
 }
 
@@ -32,7 +46,12 @@ fn each_piece_of_a_stream_arrives_before_the_next_is_sent() {
             "https://open.test",
         ] {
             let script = format!(
-                "curl -N {WITH_KEY} {arguments}/stream | (read line; curl http://open.test/release; echo $line; cat)"
+                "curl -N {WITH_KEY} {arguments}/stream | (
+                    read line
+                    curl http://open.test/release
+                    echo $line
+                    cat
+                )"
             );
             assert_eq!(net.output(&script), "first\nlast\n");
         }
@@ -43,11 +62,23 @@ fn each_piece_of_a_stream_arrives_before_the_next_is_sent() {
 fn http2_streams_run_both_ways_and_carry_trailers() {
     let script = r#"
         const session = http2.connect("https://model.test", { createConnection: () => socket });
-        const stream = session.request({ ":method": "POST", ":path": "/duplex", authorization }, { waitForTrailers: true });
-        stream.on("data", (piece) => (console.log(`${piece}`), piece < 3 ? stream.write(`${+piece + 1}`) : stream.end()));
+        const stream = session.request(
+            { ":method": "POST", ":path": "/duplex", authorization },
+            { waitForTrailers: true },
+        );
+        stream.on("data", (piece) => {
+            console.log(String(piece));
+            const count = Number(piece);
+            if (count < 3) {
+                stream.write(String(count + 1));
+            } else {
+                stream.end();
+            }
+        });
         stream.on("wantTrailers", () => stream.sendTrailers({ "grpc-status": "7" }));
         stream.on("trailers", (trailers) => console.log("status", trailers["grpc-status"]));
-        stream.on("close", () => process.exit(0)).write("1");"#;
+        stream.on("close", () => process.exit(0));
+        stream.write("1");"#;
     with_internet(|net| {
         assert_eq!(net.output(&node("h2", script)), "1\n2\n3\nstatus 7\n");
         assert_eq!(net.arrivals(), [format!("model.test/duplex {KEY}")]);
@@ -57,9 +88,23 @@ fn http2_streams_run_both_ways_and_carry_trailers() {
 #[test]
 fn a_websocket_opens_with_the_real_key() {
     let script = r#"
-        const headers = { host: "model.test", connection: "Upgrade", upgrade: "websocket", authorization };
-        http.get({ createConnection: () => socket, path: "/socket", headers }).on("upgrade", (_, open, text) => {
-          open.on("data", (piece) => (text += piece).endsWith("ping") && (console.log(text), process.exit(0))).write("ping");
+        const headers = {
+            host: "model.test",
+            connection: "Upgrade",
+            upgrade: "websocket",
+            authorization,
+        };
+        const request = http.get({ createConnection: () => socket, path: "/socket", headers });
+        request.on("upgrade", (_, websocket, firstBytes) => {
+            let received = String(firstBytes);
+            websocket.on("data", (piece) => {
+                received += piece;
+                if (received.endsWith("ping")) {
+                    console.log(received);
+                    process.exit(0);
+                }
+            });
+            websocket.write("ping");
         });"#;
     with_internet(|net| {
         assert_eq!(
@@ -81,10 +126,11 @@ fn upstream_connections_are_reused_across_clients() {
                 "for n in 1 2 3; do curl --http1.1 {WITH_KEY} https://{host}/; done"
             ));
             let seen = net.origin.take();
-            assert_eq!(
-                Vec::from_iter(seen.iter().map(|it| (it.connection, it.version))),
-                [(seen[0].connection, version); 3]
-            );
+            assert_eq!(seen.len(), 3);
+            for request in &seen {
+                assert_eq!(request.connection, seen[0].connection);
+                assert_eq!(request.version, version);
+            }
         }
     });
 }

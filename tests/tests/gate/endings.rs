@@ -1,3 +1,5 @@
+//! What the client is told when the launch is refused, or when either side ends or stops reading.
+
 use std::{
     io::Write,
     net::Shutdown,
@@ -13,38 +15,43 @@ use acpack_tests::{
     eventually,
     stage::{Stage, launcher, prompt, update},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-const DEAF: &str = "#!/bin/sh\ntrap '' TERM\ntouch started\nexec sleep 600\n";
-const LONG: Duration = Duration::from_secs(60);
+/// An agent that reads nothing and ignores SIGTERM.
+const UNRESPONSIVE_AGENT: &str = "#!/bin/sh
+trap '' TERM
+touch started
+exec sleep 600
+";
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Launches a pack whose agent is `script`.
+fn start(world: &World, script: &str, profile: Value) -> Client {
+    let pack = world.install_script(script, profile);
+    Client::start(&mut launcher(world, &pack))
+}
 
 #[test]
 fn a_refusal_answers_the_first_request() {
     let world = World::new();
     world.write("workspace/hooks.json", "");
+    let install = |profile| world.install_script(UNRESPONSIVE_AGENT, profile);
     let credentials = json!({ "KEY": { "header": "authorization", "hosts": ["example.com"] } });
+    let absent = format!("sha256:{}", "0".repeat(64));
+    let needs_a_key = install(json!({ "credentials": credentials }));
+    let refuses_hooks = install(json!({ "refuse": [{ "path": "hooks.json" }] }));
     for (pack, code) in [
-        (format!("sha256:{}", "0".repeat(64)), "pack-missing"),
-        (
-            world.install_script(DEAF, json!({ "credentials": credentials })),
-            "credential-missing",
-        ),
-        (
-            world.install_script(DEAF, json!({ "refuse": [{ "path": "hooks.json" }] })),
-            "workspace-config-refused",
-        ),
+        (absent, "pack-missing"),
+        (needs_a_key, "credential-missing"),
+        (refuses_hooks, "workspace-config-refused"),
     ] {
         let mut client = Client::start(&mut launcher(&world, &pack));
-        assert_eq!(
-            client.call("initialize", json!({ "protocolVersion": 1 }))["error"]["data"]["code"],
-            code
-        );
+        let response = client.call("initialize", json!({ "protocolVersion": 1 }));
+        assert_eq!(response["error"]["data"]["code"], code);
         assert_eq!(client.wait(), Some(125));
-        assert_eq!(
-            Client::start(&mut launcher(&world, &pack)).wait(),
-            Some(125),
-            "a silent client holds nothing up"
-        );
+
+        let mut silent = Client::start(&mut launcher(&world, &pack));
+        assert_eq!(silent.wait(), Some(125), "a silent client holds nothing up");
     }
 }
 
@@ -60,48 +67,37 @@ fn the_agents_last_words_pass_and_then_pending_requests_fail() {
     stage.agent.take_output();
     assert_eq!(stage.client.wire.receive(), update("s", "last words"));
     let response = stage.client.wire.receive();
-    assert_eq!(
-        (&response["id"], &response["error"]["data"]["code"]),
-        (&json!(1), &json!("agent-exited"))
-    );
-    assert_eq!(
-        (stage.client.wire.next_line(), stage.client.wait()),
-        (None, Some(7))
-    );
+    assert_eq!(response["id"], 1);
+    assert_eq!(response["error"]["data"]["code"], "agent-exited");
+    assert_eq!(stage.client.wire.next_line(), None);
+    assert_eq!(stage.client.wait(), Some(7));
 }
 
 #[test]
 fn an_agent_that_dies_at_once_still_gets_its_reason_to_the_client() {
     let world = World::new();
-    let mut client = Client::start(&mut launcher(
-        &world,
-        &world.install_script("#!/bin/sh\nexit 3\n", json!({})),
-    ));
-    assert_eq!(
-        client.call("initialize", json!({ "protocolVersion": 1 }))["error"]["data"]["code"],
-        "agent-exited"
-    );
+    let mut client = start(&world, "#!/bin/sh\nexit 3\n", json!({}));
+    let response = client.call("initialize", json!({ "protocolVersion": 1 }));
+    assert_eq!(response["error"]["data"]["code"], "agent-exited");
     assert_eq!(client.wait(), Some(3));
 }
 
 #[test]
 fn an_agent_that_closes_its_output_and_lives_on_leaves_no_request_waiting() {
     let world = World::new();
-    let pack = world.install_script(
-        "#!/bin/sh\nread -r request\nexec sleep 600 >&-\n",
-        json!({}),
-    );
-    let mut client = Client::start(&mut launcher(&world, &pack));
+    let script = "#!/bin/sh
+        read -r request
+        exec sleep 600 >&-
+    ";
+    let mut client = start(&world, script, json!({}));
     for method in ["_pending", "_later"] {
-        assert_eq!(
-            client.call(method, json!({}))["error"]["data"]["code"],
-            "agent-exited"
-        );
+        let response = client.call(method, json!({}));
+        assert_eq!(response["error"]["data"]["code"], "agent-exited");
     }
-    assert_eq!(client.end(), Some(128 + 15));
+    assert_eq!(client.end(), Some(128 + libc::SIGTERM));
 }
 
-/// More than the pipe to the agent holds.
+/// A notification that is larger than the pipe to the agent holds.
 fn large_notification() -> String {
     json!({ "jsonrpc": "2.0", "method": "_large", "params": ["x".repeat(4 << 20)] }).to_string()
 }
@@ -109,13 +105,13 @@ fn large_notification() -> String {
 #[test]
 fn end_of_input_ends_an_agent_that_does_not_read() {
     let world = World::new();
-    let pack = world.install_script(DEAF, json!({}));
+    let pack = world.install_script(UNRESPONSIVE_AGENT, json!({}));
     let mut client = Client::start(&mut launcher(&world, &pack));
-    eventually(LONG, "the agent has started", || {
+    eventually(TIMEOUT, "the agent has started", || {
         world.path("workspace/started").exists()
     });
     client.wire.send_line(large_notification());
-    assert_eq!(client.end(), Some(128 + 9));
+    assert_eq!(client.end(), Some(128 + libc::SIGKILL));
 
     // Node gives its children sockets, and ends their input by closing one direction.
     let (mut ours, theirs) = UnixStream::pair().unwrap();
@@ -126,7 +122,7 @@ fn end_of_input_ends_an_agent_that_does_not_read() {
         .unwrap();
     writeln!(ours, "{}", large_notification()).unwrap();
     ours.shutdown(Shutdown::Write).unwrap();
-    eventually(LONG, "the launcher has exited", || {
+    eventually(TIMEOUT, "the launcher has exited", || {
         child.try_wait().unwrap().is_some()
     });
 }
@@ -134,16 +130,13 @@ fn end_of_input_ends_an_agent_that_does_not_read() {
 #[test]
 fn a_client_that_stops_reading_holds_the_agent_back_but_not_the_end() {
     let world = World::new();
-    let flood = format!(
-        "#!/bin/sh\nyes '{}' | head -c 50000000\ntouch finished\n",
-        json!({ "jsonrpc": "2.0", "method": "_x" })
-    );
-    let mut client = Client::start(&mut launcher(
-        &world,
-        &world.install_script(&flood, json!({ "extensions": ["_x"] })),
-    ));
+    let script = r#"#!/bin/sh
+        yes '{"jsonrpc":"2.0","method":"_x"}' | head -c 50000000
+        touch finished
+    "#;
+    let mut client = start(&world, script, json!({ "extensions": ["_x"] }));
     client.wire.receive();
-    assert_eq!(client.end(), Some(128 + 15));
+    assert_eq!(client.end(), Some(128 + libc::SIGTERM));
     assert!(!world.path("workspace/finished").exists());
 }
 
@@ -155,12 +148,13 @@ fn refusals_do_not_deadlock_an_agent_that_writes_before_it_reads() {
         yes '{"jsonrpc":"2.0","id":1,"method":"fs/read_text_file"}' | head -n 3000
         echo '{"jsonrpc":"2.0","method":"_done"}'
         exec cat > /dev/null"#;
-    let mut client = Client::start(&mut launcher(
-        &world,
-        &world.install_script(script, json!({ "extensions": ["_done"] })),
-    ));
+    let mut client = start(&world, script, json!({ "extensions": ["_done"] }));
     let mut input = client.wire.take_output().unwrap();
-    let writer = thread::spawn(move || writeln!(input, "{}", large_notification()).map(|()| input));
+    let writer = thread::spawn(move || {
+        writeln!(input, "{}", large_notification()).unwrap();
+        // Returning the input keeps it open, since closing it would end the launch.
+        input
+    });
     assert_eq!(client.wire.receive()["method"], "_done");
-    writer.join().unwrap().unwrap();
+    writer.join().unwrap();
 }

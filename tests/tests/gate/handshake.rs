@@ -1,42 +1,46 @@
+//! What the gate changes in `initialize` and in its answer.
+
 use acpack_tests::stage::{Stage, assert_error};
 use serde_json::json;
+
+use crate::codes::{AUTH_REQUIRED, INTERNAL_ERROR, INVALID_PARAMS};
 
 #[test]
 fn the_version_is_one() {
     let mut stage = Stage::new(json!({}));
     for version in [json!(0), json!(-1), json!(1.5), json!("1"), json!(null)] {
-        assert_eq!(
-            stage.refused("initialize", json!({ "protocolVersion": version }))["code"],
-            -32602
-        );
+        let error = stage.refused("initialize", json!({ "protocolVersion": version }));
+        assert_eq!(error["code"], INVALID_PARAMS);
     }
     let answer = |version| json!({ "result": { "protocolVersion": version } });
     let (offer, response) =
         stage.exchange("initialize", json!({ "protocolVersion": 2 }), answer(2));
     assert_eq!(offer["protocolVersion"], 1);
-    assert_error(&response, json!("exchange"), -32603);
+    assert_error(&response, json!("exchange"), INTERNAL_ERROR);
     let (_, response) = stage.exchange("initialize", json!({ "protocolVersion": 7 }), answer(1));
     assert_eq!(response["result"]["protocolVersion"], 1);
 }
 
 #[test]
 fn capabilities_that_reach_outside_are_withdrawn() {
-    let capabilities = |on: bool| {
+    let params = |reach_outside: bool| {
         json!({
-            "fs": { "readTextFile": on, "writeTextFile": on }, "terminal": on, "auth": { "terminal": on },
-            "elicitation": { "form": {} }, "_meta": { "mine": 1 },
+            "protocolVersion": 1,
+            "clientCapabilities": {
+                "fs": { "readTextFile": reach_outside, "writeTextFile": reach_outside },
+                "terminal": reach_outside,
+                "auth": { "terminal": reach_outside },
+                "elicitation": { "form": {} },
+                "_meta": { "mine": 1 },
+            },
+            "clientInfo": { "name": "e" },
         })
     };
-    let mut offered = capabilities(true);
-    offered["_meta"]["terminal-auth"] = json!(true);
-    let params = |capabilities| json!({ "protocolVersion": 1, "clientCapabilities": capabilities, "clientInfo": { "name": "e" } });
+    let mut offered = params(true);
+    offered["clientCapabilities"]["_meta"]["terminal-auth"] = json!(true);
     let answer = json!({ "result": { "protocolVersion": 1 } });
-    assert_eq!(
-        Stage::new(json!({}))
-            .exchange("initialize", params(offered), answer)
-            .0,
-        params(capabilities(false))
-    );
+    let (passed, _) = Stage::new(json!({})).exchange("initialize", offered, answer);
+    assert_eq!(passed, params(false));
 }
 
 #[test]
@@ -49,17 +53,18 @@ fn authentication_methods_that_are_work_for_the_client_are_removed() {
         { "id": "d", "name": "d", "Type": "terminal" },
         harmless,
     ]);
-    let (mut stage, params) = (Stage::new(json!({})), json!({ "protocolVersion": 1 }));
+    let mut stage = Stage::new(json!({}));
     let answer = json!({ "result": { "protocolVersion": 1, "authMethods": methods } });
-    assert_eq!(
-        stage.exchange("initialize", params, answer).1["result"]["authMethods"],
-        json!([harmless])
-    );
-    let error = |methods| json!({ "code": -32000, "message": "log in", "data": { "authMethods": methods } });
-    assert_eq!(
-        stage
-            .exchange("_any", json!({}), json!({ "error": error(methods) }))
-            .1["error"],
-        error(json!([harmless]))
-    );
+    let (_, response) = stage.exchange("initialize", json!({ "protocolVersion": 1 }), answer);
+    assert_eq!(response["result"]["authMethods"], json!([harmless]));
+
+    let error = |methods| {
+        json!({
+            "code": AUTH_REQUIRED,
+            "message": "log in",
+            "data": { "authMethods": methods },
+        })
+    };
+    let (_, response) = stage.exchange("_any", json!({}), json!({ "error": error(methods) }));
+    assert_eq!(response["error"], error(json!([harmless])));
 }

@@ -1,5 +1,6 @@
 //! The ACP gate of `launcher run`, with the test playing both the client and a hostile agent.
 
+mod codes;
 mod endings;
 mod framing;
 mod handshake;

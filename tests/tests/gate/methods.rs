@@ -1,3 +1,5 @@
+//! Which of the agent's requests reach the client, and which responses pass.
+
 use std::time::Duration;
 
 use acpack_tests::{
@@ -6,52 +8,48 @@ use acpack_tests::{
 };
 use serde_json::{Value, json};
 
+use crate::codes::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND};
+
 #[test]
 fn the_agent_cannot_have_the_client_act() {
-    let mut stage = Stage::with_session(
-        json!({ "extensions": ["vendor/*", "_exact", "fs/*", "terminal/create"] }),
-    );
-    let files = [
+    let extensions = ["vendor/*", "_exact", "fs/*", "terminal/create"];
+    let mut stage = Stage::with_session(json!({ "extensions": extensions }));
+    for method in [
         "fs/read_text_file",
         "fs/write_text_file",
         r"fs\/read_text_file",
         "FS/read_text_file",
-    ];
-    let others = [
         "terminal/create",
         "terminal/kill",
         "mcp/message",
         "_exactly",
-        "vendor/\\u0000",
+        r"vendor/\u0000",
         "session/prompt",
-    ];
-    for method in files.into_iter().chain(others) {
-        for id in ["", r#""id":9,"#] {
-            stage.agent.send_line(format!(
-                r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{{"sessionId":"s"}}}}"#
-            ));
-        }
-        assert_error(&stage.agent.receive(), json!(9), -32601);
+    ] {
+        // The lines are written out, so that the escapes in the names reach the gate as they are.
+        let members = format!(r#""method":"{method}","params":{{"sessionId":"s"}}"#);
+        let notification = format!(r#"{{"jsonrpc":"2.0",{members}}}"#);
+        let request = format!(r#"{{"jsonrpc":"2.0","id":9,{members}}}"#);
+        stage.agent.send_line(notification);
+        stage.agent.send_line(request);
+        assert_error(&stage.agent.receive(), json!(9), METHOD_NOT_FOUND);
         stage.assert_quiet();
     }
-    let (url, opening) = (
-        "file:///bin/sh",
-        |url| json!({ "sessionId": "s", "mode": "url", "url": url }),
-    );
+
+    let url = "file:///bin/sh";
     for params in [
-        opening(json!(url)),
-        opening(json!([url])),
+        json!({ "sessionId": "s", "mode": "url", "url": url }),
+        json!({ "sessionId": "s", "mode": "url", "url": [url] }),
         json!(["other", "url", url]),
     ] {
-        stage
-            .agent
-            .send(json!({ "id": 9, "method": "elicitation/create", "params": params }));
-        assert_error(&stage.agent.receive(), json!(9), -32602);
+        let request = json!({ "id": 9, "method": "elicitation/create", "params": params });
+        stage.agent.send(request);
+        assert_error(&stage.agent.receive(), json!(9), INVALID_PARAMS);
     }
+
     for method in ["vendor/ask", "_exact", "elicitation/create"] {
-        stage
-            .agent
-            .send(json!({ "id": method, "method": method, "params": { "sessionId": "s" } }));
+        let request = json!({ "id": method, "method": method, "params": { "sessionId": "s" } });
+        stage.agent.send(request);
         assert_eq!(stage.client.wire.receive()["method"], method);
     }
     eventually(Duration::from_secs(30), "it is reported", || {
@@ -80,6 +78,7 @@ fn responses_must_answer_an_outstanding_request() {
     stage.assert_quiet();
 }
 
+/// A permission request that offers options with these ids.
 fn ask(id: u32, options: &[&str]) -> Value {
     let options: Vec<_> = options
         .iter()
@@ -92,17 +91,23 @@ fn ask(id: u32, options: &[&str]) -> Value {
 #[test]
 fn a_permission_answer_selects_an_offered_option_once() {
     let mut stage = Stage::with_session(json!({}));
-    let select = |option| json!({ "id": 1, "result": { "outcome": { "outcome": "selected", "optionId": option } } });
+    let select = |option| {
+        let outcome = json!({ "outcome": "selected", "optionId": option });
+        json!({ "id": 1, "result": { "outcome": outcome } })
+    };
+    // Two options may not share an id.
     stage.agent.send(ask(1, &["same", "same"]));
-    assert_error(&stage.agent.receive(), json!(1), -32602);
+    assert_error(&stage.agent.receive(), json!(1), INVALID_PARAMS);
 
+    // A second request with the same id cannot add an option to the first.
     stage.agent.send(ask(1, &["yes", "no"]));
     stage.client.wire.receive();
     stage.agent.send(ask(1, &["always"]));
-    assert_error(&stage.agent.receive(), json!(1), -32600);
+    assert_error(&stage.agent.receive(), json!(1), INVALID_REQUEST);
     stage.client.wire.send(select("always"));
-    assert_error(&stage.agent.receive(), json!(1), -32603);
+    assert_error(&stage.agent.receive(), json!(1), INTERNAL_ERROR);
 
+    // Only the first answer counts.
     stage.agent.send(ask(1, &["yes", "no"]));
     stage.client.wire.receive();
     stage.client.wire.send(select("no"));

@@ -1,4 +1,6 @@
-use std::{fs, os::unix::fs::symlink};
+//! How the gate keeps sessions apart and in the workspace, and what it checks before a prompt.
+
+use std::{fs, os::unix::fs::symlink, path::PathBuf};
 
 use acpack_tests::{
     MODES, World,
@@ -8,18 +10,33 @@ use acpack_tests::{
 };
 use serde_json::json;
 
+use crate::codes::{INVALID_PARAMS, RESOURCE_NOT_FOUND};
+
+#[track_caller]
+fn assert_prompt_passes(stage: &mut Stage, session: &str) {
+    let (_, response) = stage.exchange("session/prompt", prompt(session), json!({ "result": 1 }));
+    assert_eq!(response["result"], 1);
+}
+
+#[track_caller]
+fn assert_prompt_refused(stage: &mut Stage, session: &str, code: &str) {
+    let error = stage.refused("session/prompt", prompt(session));
+    assert_eq!(error["data"]["code"], code);
+}
+
 #[test]
 fn messages_for_other_sessions_are_rejected() {
     let mut stage = Stage::with_session(json!({}));
     stage.agent.send(update("other", "forged"));
     for method in ["session/prompt", "session/set_mode", "session/close"] {
-        assert_eq!(stage.refused(method, prompt("other"))["code"], -32602);
+        let error = stage.refused(method, prompt("other"));
+        assert_eq!(error["code"], INVALID_PARAMS);
     }
     let load = json!({ "sessionId": "other", "cwd": stage.world.workspace(), "mcpServers": [] });
     stage.exchange(
         "session/load",
         load,
-        json!({ "error": { "code": -32002, "message": "unknown" } }),
+        json!({ "error": { "code": RESOURCE_NOT_FOUND, "message": "unknown" } }),
     );
     stage.exchange(
         "session/close",
@@ -58,14 +75,16 @@ fn a_session_stays_in_the_workspace() {
     symlink(stage.world.path("home"), stage.world.path("workspace/out")).unwrap();
     symlink(stage.world.workspace(), stage.world.path("in")).unwrap();
     stage.world.write("workspace-2/file", "");
-    let outside =
-        ["home", "workspace/..", "workspace/out", "workspace-2"].map(|path| stage.world.path(path));
-    for cwd in outside.into_iter().chain([".".into()]) {
+    for cwd in [
+        stage.world.path("home"),
+        stage.world.path("workspace/.."),
+        stage.world.path("workspace/out"),
+        stage.world.path("workspace-2"),
+        PathBuf::from("."),
+    ] {
         let error = stage.refused("session/new", json!({ "cwd": cwd, "mcpServers": [] }));
-        assert_eq!(
-            (&error["code"], &error["data"]["code"]),
-            (&json!(-32602), &json!("workspace-refused"))
-        );
+        assert_eq!(error["code"], INVALID_PARAMS);
+        assert_eq!(error["data"]["code"], "workspace-refused");
     }
     let params = json!({ "cwd": stage.world.path("in"), "mcpServers": [] });
     let (passed, _) = stage.exchange(
@@ -88,84 +107,63 @@ fn a_session_stays_in_the_workspace() {
 #[test]
 fn additional_directories_must_be_granted() {
     let world = World::new();
-    let [inner, granted, _] = ["workspace/inner", "granted", "granted-2"].map(|folder| {
+    for folder in ["workspace/inner", "granted", "granted-2"] {
         world.write(&format!("{folder}/file"), "");
-        world.path(folder)
-    });
-    symlink(&granted, world.path("link")).unwrap();
+    }
+    let inner = world.path("workspace/inner");
+    let granted = world.path("granted");
+    let link = world.path("link");
+    symlink(&granted, &link).unwrap();
     let mut stage = Stage::start(world, json!({}), |world, pack| {
         let mut launcher = launcher(world, pack);
         launcher.args(["--allow-read", "../granted"]);
         launcher
     });
-    let root = stage.world.root().to_owned();
-    let opening = |folder| json!({ "cwd": inner, "additionalDirectories": [inner, folder] });
-    for folder in ["granted-2", "granted/..", "granted/file"]
-        .map(|it| root.join(it))
-        .into_iter()
-        .chain([".".into()])
-    {
-        let error = stage.refused("session/new", opening(folder));
-        assert!(
-            error["code"] == -32602 && error["message"].as_str().unwrap().contains("--allow-read"),
-            "{error}"
-        );
+    let params_with = |folder| json!({ "cwd": inner, "additionalDirectories": [inner, folder] });
+    for folder in [
+        stage.world.path("granted-2"),
+        stage.world.path("granted/.."),
+        stage.world.path("granted/file"),
+        PathBuf::from("."),
+    ] {
+        let error = stage.refused("session/new", params_with(folder));
+        assert_eq!(error["code"], INVALID_PARAMS, "{error}");
+        let message = error["message"].as_str().unwrap();
+        assert!(message.contains("--allow-read"), "{error}");
     }
-    let result = json!({ "result": { "sessionId": "s" } });
-    assert_eq!(
-        stage
-            .exchange("session/new", opening(root.join("link")), result)
-            .0,
-        opening(granted)
-    );
+    let answer = json!({ "result": { "sessionId": "s" } });
+    let (passed, _) = stage.exchange("session/new", params_with(link), answer);
+    assert_eq!(passed, params_with(granted));
 }
 
 #[test]
 fn a_prompt_waits_for_its_own_sentinel() {
-    let mut stage =
-        Stage::new(json!({ "sentinel": { "variable": "SENTINELS", "timeout_seconds": 1 } }));
+    // The stage's agent makes only the sentinel of the session `ready`.
+    let sentinel = json!({ "variable": "SENTINELS", "timeout_seconds": 1 });
+    let mut stage = Stage::new(json!({ "sentinel": sentinel }));
     for session in ["silent", "/etc/passwd", ".."] {
         stage.open(session);
-        stage
-            .client
-            .wire
-            .send(json!({ "method": "session/prompt", "params": prompt(session) }));
-        assert_eq!(
-            stage.refused("session/prompt", prompt(session))["data"]["code"],
-            "sentinel-missing"
-        );
+        let notification = json!({ "method": "session/prompt", "params": prompt(session) });
+        stage.client.wire.send(notification);
+        assert_prompt_refused(&mut stage, session, "sentinel-missing");
     }
-    assert_eq!(
-        stage.refused("_acpack/ready", prompt("silent"))["data"]["code"],
-        "sentinel-missing"
-    );
+    let error = stage.refused("_acpack/ready", prompt("silent"));
+    assert_eq!(error["data"]["code"], "sentinel-missing");
+
     stage.open("ready");
-    assert_eq!(
-        stage.client.result("_acpack/ready", prompt("ready")),
-        json!({})
-    );
+    let result = stage.client.result("_acpack/ready", prompt("ready"));
+    assert_eq!(result, json!({}));
     stage.assert_quiet();
-    assert_eq!(
-        stage
-            .exchange("session/prompt", prompt("ready"), json!({ "result": 1 }))
-            .1["result"],
-        1
-    );
+    assert_prompt_passes(&mut stage, "ready");
 }
 
 #[test]
 fn refused_configuration_stops_each_prompt() {
-    let refuse =
-        json!([{ "path": ".agent/hooks.json" }, { "path": "settings.json", "keys": ["hooks"] }]);
+    let refuse = json!([
+        { "path": ".agent/hooks.json" },
+        { "path": "settings.json", "keys": ["hooks"] },
+    ]);
     let mut stage = Stage::with_session(json!({ "refuse": refuse }));
-    let passes = |stage: &mut Stage| {
-        assert_eq!(
-            stage
-                .exchange("session/prompt", prompt("s"), json!({ "result": 1 }))
-                .1["result"],
-            1
-        );
-    };
     for (path, content) in [
         ("workspace/.agent/hooks.json", ""),
         (".agent/hooks.json", ""),
@@ -173,58 +171,46 @@ fn refused_configuration_stops_each_prompt() {
         ("workspace/settings.json", "{ // a comment\n}"),
     ] {
         let file = stage.world.write(path, content);
-        assert_eq!(
-            stage.refused("session/prompt", prompt("s"))["data"]["code"],
-            "workspace-config-refused"
-        );
+        assert_prompt_refused(&mut stage, "s", "workspace-config-refused");
         fs::remove_file(file).unwrap();
-        passes(&mut stage);
+        assert_prompt_passes(&mut stage, "s");
     }
-    stage.world.write(
-        "workspace/settings.json",
-        "\u{feff}{\r\n\"theme\": {\"hooks\": 1}\r\n}\r\n",
-    );
+
+    // A key beneath the top level is harmless, and so is a file above the repository's root.
+    let nested_key = "\u{feff}{\r\n\"theme\": {\"hooks\": 1}\r\n}\r\n";
+    stage.world.write("workspace/settings.json", nested_key);
     stage.world.write("workspace/.git/HEAD", "");
     stage.world.write(".agent/hooks.json", "");
-    passes(&mut stage);
+    assert_prompt_passes(&mut stage, "s");
+
     symlink("nowhere", stage.world.path("workspace/.agent/hooks.json")).unwrap();
-    assert_eq!(
-        stage.refused("session/prompt", prompt("s"))["data"]["code"],
-        "workspace-config-refused"
-    );
+    assert_prompt_refused(&mut stage, "s", "workspace-config-refused");
 }
 
 #[test]
 fn only_the_named_mcp_server_becomes_reachable() {
     for mode in MODES {
-        let (world, [named, other]) = (
-            World::new(),
-            [(); 2].map(|()| Service::start(|_| Reply::empty(200))),
-        );
+        let world = World::new();
+        let named = Service::start(|_| Reply::empty(200));
+        let other = Service::start(|_| Reply::empty(200));
         let script = format!(
             r#"#!/bin/sh
-            curl -s -m 20 {0}/before
+            curl -s -m 20 {named}/before
             echo '{{"jsonrpc":"2.0","method":"_tried"}}'
             read -r request
-            curl -s -m 20 {0}/after; curl -s -m 20 {1}/after
+            curl -s -m 20 {named}/after
+            curl -s -m 20 {other}/after
             echo '{{"jsonrpc":"2.0","id":1,"result":{{"sessionId":"s"}}}}'"#,
-            named.url(),
-            other.url()
+            named = named.url(),
+            other = other.url()
         );
         let pack = world.install_script(&script, json!({ "extensions": ["_tried"] }));
         let mut client = Client::start(launcher(&world, &pack).args(["--isolation", mode]));
         client.wire.receive();
         client.new_session(&world.workspace(), &[mcp::binding("tools", &named)]);
-        let paths: Vec<_> = named
-            .requests()
-            .into_iter()
-            .chain(other.requests())
-            .map(|request| request.path)
-            .collect();
-        assert_eq!(
-            (paths, other.requests().len()),
-            (vec!["/after".to_owned()], 0),
-            "{mode}"
-        );
+        let requests = named.requests();
+        let paths: Vec<_> = requests.iter().map(|request| &request.path).collect();
+        assert_eq!(paths, ["/after"], "{mode}");
+        assert_eq!(other.requests().len(), 0, "{mode}");
     }
 }

@@ -12,7 +12,7 @@ use std::{
 use acpack_tests::{MODES, Run, World, eventually};
 use serde_json::json;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Each script must succeed without isolation, and fail in every mode that confines.
 fn assert_denied(world: &World, scripts: &[&str]) {
@@ -54,27 +54,40 @@ fn the_hosts_servers_and_processes_are_out_of_reach() {
     let world = World::new();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     let _unix = UnixListener::bind(world.path("workspace/s")).unwrap();
-    let python = |code: String| format!("python3 -c 'from socket import *; {code}'");
-    let address = format!("(\"127.0.0.1\", {})", tcp.local_addr().unwrap().port());
+    let python = |code: &str| format!(r#"python3 -c "from socket import *; {code}""#);
+    let address = format!("('127.0.0.1', {})", tcp.local_addr().unwrap().port());
+    let connect_by_tcp = python(&format!("create_connection({address})"));
+    let send_by_udp = python(&format!(
+        "socket(AF_INET, SOCK_DGRAM).sendto(b'x', {address})"
+    ));
+    let connect_to_socket = python("socket(AF_UNIX).connect('s')");
+    let probe_this_process = format!("kill -0 {}", std::process::id());
     assert_denied(
         &world,
         &[
-            &python(format!("create_connection({address})")),
-            &python(format!(
-                "socket(AF_INET, SOCK_DGRAM).sendto(b\"x\", {address})"
-            )),
-            &python("socket(AF_UNIX).connect(\"s\")".into()),
-            &format!("kill -0 {}", std::process::id()),
+            &connect_by_tcp,
+            &send_by_udp,
+            &connect_to_socket,
+            &probe_this_process,
         ],
     );
 }
 
 #[test]
 fn ordinary_work_works() {
-    let work = r#"set -e
-        git init -q . && echo a > a && git add a && git -c user.name=A -c user.email=a@example.test commit -qm first
-        printf '#!/bin/sh\necho ran\n' > $TMPDIR/made && chmod +x $TMPDIR/made && $TMPDIR/made
-        sleep 600 & kill $!
+    let work = r#"
+        set -e
+        git init -q .
+        echo a > a
+        git add a
+        git -c user.name=A -c user.email=a@example.test commit -qm first
+
+        printf '#!/bin/sh\necho ran\n' > $TMPDIR/made
+        chmod +x $TMPDIR/made
+        $TMPDIR/made
+
+        sleep 600 &
+        kill $!
         python3 -c '
 import multiprocessing, os, socket
 multiprocessing.Lock().acquire()
@@ -88,45 +101,38 @@ print(os.isatty(slave))'
         git log --format=%s"#;
     for mode in MODES {
         let world = World::new();
-        assert_eq!(
-            world
-                .shell(&world.install_tiny(), mode, &[], work)
-                .run()
-                .ok(),
-            "ran\nTrue\nfirst\n",
-            "{mode}"
-        );
+        let outcome = world.shell(&world.install_tiny(), mode, &[], work).run();
+        assert_eq!(outcome.ok(), "ran\nTrue\nfirst\n", "{mode}");
     }
 }
 
 #[test]
 fn a_hook_that_the_agent_leaves_is_set_aside() {
+    let script = "
+        mkdir -p .git/hooks
+        cd .git/hooks
+        echo true > pre-commit
+        chmod +x pre-commit && echo planted
+        # On macOS, this flag keeps a file from being moved or removed.
+        chflags uchg pre-commit || true
+    ";
     for mode in MODES {
         let world = World::new();
         world.command("git").args(["init", "-q"]).run().ok();
-        let plant = "mkdir -p .git/hooks; cd .git/hooks; echo true > pre-commit; chmod +x pre-commit && echo planted; \
-                     chflags uchg pre-commit || true";
-        assert_eq!(
-            world
-                .shell(&world.install_tiny(), mode, &[], plant)
-                .run()
-                .ok(),
-            "planted\n"
-        );
-        assert!(
-            !world.path("workspace/.git/hooks/pre-commit").exists(),
-            "{mode}"
-        );
+        let outcome = world.shell(&world.install_tiny(), mode, &[], script).run();
+        assert_eq!(outcome.ok(), "planted\n");
+        let hook = world.path("workspace/.git/hooks/pre-commit");
+        assert!(!hook.exists(), "{mode}");
     }
 }
 
-/// Answers one request, and gives its head.
+/// Answers one request, and returns its head.
 fn answer_once(listener: &TcpListener) -> String {
     let (mut caller, _) = listener.accept().unwrap();
     let head: Vec<_> = BufReader::new(&caller)
         .lines()
         .map(Result::unwrap)
-        .take_while(|it| !it.is_empty())
+        .take_while(|line| !line.is_empty())
         .collect();
     caller
         .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok")
@@ -144,29 +150,25 @@ fn the_proxy_puts_in_the_credential_for_the_agent_and_no_one_else() {
         let service = TcpListener::bind("127.0.0.1:0").unwrap();
         let endpoint = format!("api.test=http://{}", service.local_addr().unwrap());
         let service = thread::spawn(move || answer_once(&service));
-        let script = r#"curl -fsS -H "authorization: Bearer $KEY" https://api.test/ > answer; env > environment
-            echo ${HTTPS_PROXY#http://} > written; mv written proxy; cat"#;
-        let mut launcher = world.shell(
-            &pack,
-            mode,
-            &["--bind", "KEY", "--endpoint", &endpoint],
-            script,
-        );
-        let mut launcher = launcher
-            .env("KEY", KEY)
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
-        eventually(PATIENCE, "the agent has asked", || {
+        let script = r#"
+            curl -fsS -H "authorization: Bearer $KEY" https://api.test/ > answer
+            env > environment
+            echo ${HTTPS_PROXY#http://} > written
+            mv written proxy
+            cat
+        "#;
+        let options = ["--bind", "KEY", "--endpoint", &endpoint];
+        let mut command = world.shell(&pack, mode, &options, script);
+        command.env("KEY", KEY).stdin(Stdio::piped());
+        let mut launcher = command.spawn().unwrap();
+        eventually(TIMEOUT, "the agent has asked", || {
             world.path("workspace/proxy").exists()
         });
         assert_eq!(world.read("workspace/answer"), "ok", "{mode}");
-        assert!(
-            service.join().unwrap().contains(KEY)
-                && !world.read("workspace/environment").contains(KEY)
-        );
+        assert!(service.join().unwrap().contains(KEY));
+        assert!(!world.read("workspace/environment").contains(KEY));
 
-        // In a network namespace, the same port out here is not the proxy's.
+        // In `namespaces` mode the proxy's port is in a network that this test cannot reach.
         if mode != "namespaces" {
             let mut stranger = TcpStream::connect(world.read("workspace/proxy").trim()).unwrap();
             let _ = stranger.write_all(b"CONNECT api.test:443 HTTP/1.1\r\n\r\n");
@@ -181,54 +183,46 @@ fn a_daemon_ends_with_the_agent_or_a_killed_launcher() {
     // The lock is free again only when the daemon is dead.
     let script = r#"python3 -c '
 import fcntl, os, time
-os.fork() and os._exit(0)
+if os.fork():
+    os._exit(0)
 os.setsid()
-os.fork() and os._exit(0)
+if os.fork():
+    os._exit(0)
 lock = open("lock", "w")
 fcntl.flock(lock, fcntl.LOCK_EX)
 open("started", "w")
-time.sleep(600)'; cat"#;
-    let endings: [fn(&mut Child); 2] = [
-        |launcher| drop(launcher.stdin.take()),
-        |launcher| launcher.kill().unwrap(),
-    ];
-    for (mode, end) in MODES
-        .into_iter()
-        .flat_map(|mode| endings.map(|end| (mode, end)))
-    {
-        let world = World::new();
-        let mut launcher = world
-            .shell(&world.install_tiny(), mode, &[], script)
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
-        eventually(PATIENCE, "the daemon has started", || {
-            world.path("workspace/started").exists()
-        });
-        let lock = std::fs::File::open(world.path("workspace/lock")).unwrap();
-        assert!(lock.try_lock().is_err());
-        end(&mut launcher);
-        eventually(Duration::from_secs(2), "it is dead and gone", || {
-            lock.try_lock().is_ok() && world.launch_folders() == 0
-        });
-        launcher.wait().unwrap();
+time.sleep(600)'
+        cat"#;
+    let close_input: fn(&mut Child) = |launcher| drop(launcher.stdin.take());
+    let kill: fn(&mut Child) = |launcher| launcher.kill().unwrap();
+    for mode in MODES {
+        for end in [close_input, kill] {
+            let world = World::new();
+            let mut command = world.shell(&world.install_tiny(), mode, &[], script);
+            let mut launcher = command.stdin(Stdio::piped()).spawn().unwrap();
+            eventually(TIMEOUT, "the daemon has started", || {
+                world.path("workspace/started").exists()
+            });
+            let lock = std::fs::File::open(world.path("workspace/lock")).unwrap();
+            assert!(lock.try_lock().is_err());
+            end(&mut launcher);
+            eventually(Duration::from_secs(2), "it is dead and gone", || {
+                lock.try_lock().is_ok() && world.launch_folders() == 0
+            });
+            launcher.wait().unwrap();
+        }
     }
 }
 
 #[test]
 fn doctor_finds_the_strongest_mode_and_another_systems_is_refused() {
     let world = World::new();
-    assert_eq!(
-        world.launcher().args(["doctor", "--json"]).run().json()["auto"]["mode"],
-        MODES[0]
-    );
-    for foreign in ["namespaces", "landlock", "seatbelt"]
-        .into_iter()
-        .filter(|mode| !MODES.contains(mode))
-    {
-        world
-            .shell(&world.install_tiny(), foreign, &[], "true")
-            .run()
-            .refused("pass --isolation auto");
+    let report = world.launcher().args(["doctor", "--json"]).run().json();
+    assert_eq!(report["auto"]["mode"], MODES[0]);
+    for mode in ["namespaces", "landlock", "seatbelt"] {
+        if !MODES.contains(&mode) {
+            let outcome = world.shell(&world.install_tiny(), mode, &[], "true").run();
+            outcome.refused("pass --isolation auto");
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The launcher on every system that it supports. These need only a POSIX shell, curl, git and Python.
+//! The launcher on every system that it supports. These tests need only a POSIX shell, curl, git
+//! and Python.
 
 mod admission;
 mod guarantees;

@@ -22,21 +22,44 @@ fn grants_give_what_they_say_and_no_more() {
         }
         symlink("read", world.path("alias")).unwrap();
         let pack = world.install_script("#!/bin/sh\n", json!({"skills": "SKILLS"}));
-        let options = "--read-only --allow-read ../alias --allow-read ../one/granted --allow-write ../write \
-                       --agent-home ../memory --skill ../skill";
-        let script = r#"for file in a ../read/a ../alias/a ../one/granted ../one/sibling ../write/a $AGENT_HOME/a $SKILLS/a ~/.gitconfig; do
-                printf %s "$(cat $file >/dev/null && echo r)$(echo >> $file && echo w)$(chmod 600 $file && echo m),"
-            done 2>/dev/null"#;
-        let seen = world
-            .shell(
-                &pack,
-                mode,
-                &options.split_whitespace().collect::<Vec<_>>(),
-                script,
-            )
-            .run()
-            .ok();
-        assert_eq!(seen, "r,r,r,r,,rwm,rwm,r,rwm,", "{mode}");
+        let options = [
+            "--read-only",
+            "--allow-read",
+            "../alias",
+            "--allow-read",
+            "../one/granted",
+            "--allow-write",
+            "../write",
+            "--agent-home",
+            "../memory",
+            "--skill",
+            "../skill",
+        ];
+        // For each file, the agent prints r if it can read it, w if it can write it, and m if it
+        // can change its mode.
+        let expected_access = [
+            ("a", "r"),
+            ("../read/a", "r"),
+            ("../alias/a", "r"),
+            ("../one/granted", "r"),
+            ("../one/sibling", ""),
+            ("../write/a", "rwm"),
+            ("$AGENT_HOME/a", "rwm"),
+            ("$SKILLS/a", "r"),
+            ("~/.gitconfig", "rwm"),
+        ];
+        let files = expected_access.map(|(file, _)| file).join(" ");
+        let script = format!(
+            "for file in {files}; do
+                (cat $file >/dev/null) && printf r
+                (echo >> $file) && printf w
+                (chmod 600 $file) && printf m
+                echo
+            done 2>/dev/null"
+        );
+        let output = world.shell(&pack, mode, &options, &script).run().ok();
+        let seen: Vec<_> = output.lines().collect();
+        assert_eq!(seen, expected_access.map(|(_, access)| access), "{mode}");
     }
 }
 
@@ -115,38 +138,41 @@ fn grants_that_would_break_a_guarantee_are_refused() {
 #[test]
 fn the_environment_is_built_from_nothing() {
     let world = World::new();
-    let credential = json!({"KEY": {"header": "authorization", "hosts": ["api.test"]}});
-    let pack = world.install_script(
-        "#!/bin/sh\n",
-        json!({"env": {"OWNED": "${HOME}/x"}, "credentials": credential}),
-    );
+    let profile = json!({
+        "env": { "OWNED": "${HOME}/x" },
+        "credentials": { "KEY": { "header": "authorization", "hosts": ["api.test"] } },
+    });
+    let pack = world.install_script("#!/bin/sh\n", profile);
     let script = r#"echo "$PLAIN|${OWNED#$HOME}|$KEY|$AMBIENT|$LANG""#;
-    let mut launcher = world.shell(
-        &pack,
-        "auto",
-        &["--env", "PLAIN=a=$(b) c", "--env", "LANG=C"],
-        script,
-    );
-    assert_eq!(
-        launcher
-            .env("KEY", "unbound")
-            .env("AMBIENT", "x")
+    let options = ["--env", "PLAIN=a=$(b) c", "--env", "LANG=C"];
+    let mut launcher = world.shell(&pack, "auto", &options, script);
+    launcher.env("KEY", "unbound").env("AMBIENT", "x");
+    assert_eq!(launcher.run().ok(), "a=$(b) c|/x|||C\n");
+
+    let launch_with = |variable: &str| {
+        world
+            .shell(&pack, "auto", &["--env", variable], "true")
             .run()
-            .ok(),
-        "a=$(b) c|/x|||C\n"
-    );
-    for name in "LD_PRELOAD DYLD_INSERT_LIBRARIES NODE_OPTIONS node_options BASH_ENV PYTHONPATH PATH HOME HTTPS_PROXY \
-                 SSL_CERT_FILE OWNED KEY 1A"
-        .split_whitespace()
-    {
-        let outcome =
-            world.shell(&pack, "auto", &["--env", &format!("{name}=a-value")], "true").run().refused("env-refused");
+    };
+    for name in [
+        "LD_PRELOAD",
+        "DYLD_INSERT_LIBRARIES",
+        "NODE_OPTIONS",
+        "node_options",
+        "BASH_ENV",
+        "PYTHONPATH",
+        "PATH",
+        "HOME",
+        "HTTPS_PROXY",
+        "SSL_CERT_FILE",
+        "OWNED",
+        "KEY",
+        "1A",
+    ] {
+        let outcome = launch_with(&format!("{name}=a-value")).refused("env-refused");
         assert!(!outcome.stderr.contains("a-value"));
     }
-    world
-        .shell(&pack, "auto", &["--env", "OWNED=x"], "true")
-        .run()
-        .refused("edit profile.env in the manifest");
+    launch_with("OWNED=x").refused("edit profile.env in the manifest");
 }
 
 #[test]
@@ -169,7 +195,8 @@ fn explain_prints_the_policy_of_the_receipt_and_starts_nothing() {
     ] {
         assert!(text.contains(expected), "{text}");
     }
-    assert!(!world.path("workspace/ran").exists() && !world.path("state/sessions").exists());
+    assert!(!world.path("workspace/ran").exists());
+    assert!(!world.path("state/sessions").exists());
 
     world
         .launcher_with("3>../events")
