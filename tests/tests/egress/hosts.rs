@@ -28,11 +28,11 @@ fn any_other_host_or_port_gets_a_403_that_names_the_flag() {
             ("https://open.test:8443/", "open.test:8443"),
         ] {
             net.reachable_unconfined(url);
-            let script = format!("curl {url}");
-            net.confined(&[], &script)
-                .run()
-                .fails(RECEIVE_ERROR, "403")
-                .fails(RECEIVE_ERROR, &format!("--allow-host {host} "));
+            // curl's error goes to stdout, where the launcher's denial cannot split it.
+            let script = format!("curl {url} 2>&1");
+            let denied = net.confined(&[], &script).run();
+            assert!(denied.stdout.contains("403"), "{denied:?}");
+            denied.fails(RECEIVE_ERROR, &format!("--allow-host {host} "));
             net.assert_nothing_arrived();
             let allowed = net.confined(&["--allow-host", host], &script).run();
             assert_eq!(allowed.ok(), "hello\n");
@@ -56,9 +56,10 @@ fn there_is_no_way_round_the_proxy() {
         let arguments =
             format!("--noproxy '*' --resolve open.test:443:{ADDRESS} https://open.test/");
         net.reachable_unconfined(&arguments);
-        net.confined(&[], &format!("curl {arguments}"))
-            .run()
-            .fails(COULD_NOT_CONNECT, "curl");
+        // curl writes its error a byte at a time, so on stderr the launcher's denial could split it.
+        let outcome = net.confined(&[], &format!("curl {arguments} 2>&1")).run();
+        assert_eq!(outcome.code, Some(COULD_NOT_CONNECT), "{outcome:?}");
+        assert!(outcome.stdout.contains("curl"), "{outcome:?}");
         net.assert_nothing_arrived();
     });
 }
