@@ -102,7 +102,7 @@ impl StoredPack {
     }
 
     /// Checks everything except the contents. Hashing those, on every core, is left to the [`Verification`].
-    pub fn begin(&self) -> Result<Verification<'_>, PackError> {
+    pub fn begin(&self) -> Result<Verification, PackError> {
         let closure = self.closure()?;
         let hint_bytes = closure.files().map(|file| hint_count(file.size) * 32).sum();
         let hints = read_part(&self.hints, &self.folder, HINTS, hint_bytes)?;
@@ -110,24 +110,25 @@ impl StoredPack {
         let path = self.folder.join(CONTENTS);
         let contents_bytes = self.contents.metadata().map_err(reading(&path))?.len();
         check_size(CONTENTS, contents_bytes, closure.total_bytes())?;
+        let contents = self.contents.try_clone().map_err(reading(&path))?;
         Ok(Verification {
             closure,
             hints,
-            contents: &self.contents,
+            contents,
             path,
         })
     }
 }
 
 /// A pack whose contents are still to be verified.
-pub struct Verification<'a> {
+pub struct Verification {
     closure: Closure,
     hints: Vec<u8>,
-    contents: &'a File,
+    contents: File,
     path: PathBuf,
 }
 
-impl Verification<'_> {
+impl Verification {
     /// Verifies every byte while it writes the files into `folder`, which is empty and nobody else's.
     /// After an error the folder holds unverified bytes, and the caller must discard it.
     pub fn copy_into(self, folder: BorrowedFd) -> Result<Closure, PackError> {
@@ -136,7 +137,7 @@ impl Verification<'_> {
 
     fn pass(self, folder: Option<BorrowedFd>) -> Result<Closure, PackError> {
         let source = verify::Source {
-            contents: self.contents,
+            contents: &self.contents,
             path: &self.path,
             hints: self.hints.as_chunks().0,
         };

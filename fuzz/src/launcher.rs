@@ -4,7 +4,7 @@ use std::{
 };
 
 use acpack_format::session::Record;
-use acpack_launcher::{credentials::bind, state::session::SessionId};
+use acpack_launcher::{credentials::bind, policy::SessionId};
 use serde_json::json;
 
 use super::{format::stays_beneath, round_trip};

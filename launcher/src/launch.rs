@@ -1,242 +1,357 @@
-//! `launcher run` and `launcher exec`: resolve the pin, plan, confine, admit, start, supervise, clean up.
+//! The path from `main` to `exec`. Each stage is a type that only the stage before it can make:
+//! [`Resolved`], [`Planned`], [`Confined`], [`Admitted`], and then [`Running`].
 
-use std::{ffi::OsString, fs::File, os::fd::AsFd, sync::Arc};
+use std::{ffi::OsString, fs::File, os::fd::OwnedFd, sync::Arc};
 
-use acpack_format::{Locations, Profile};
+use acpack_format::{
+    Verification,
+    profile::Variable,
+    session::{FORMAT, Record},
+};
 
 use crate::{
     admission::{self, Pinned},
-    cli::Launch,
-    credentials,
-    egress::{self, Proxy},
+    credentials::{self, Bound},
+    egress::Proxy,
     events::{Events, Exit, Phases, Receipt},
-    gate,
-    policy::{self, Layout, Policy, Request},
-    process::running::Running,
-    process::stdio::Wiring,
-    process::{Enclosure, Invocation, Ready},
-    refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal},
+    gate, host,
+    policy::{
+        self, HostFacts, Inputs, Isolation, LaunchSpec, Layout, Policy, Program, SandboxPolicy,
+        network,
+    },
+    process::{Chosen, Guardian, Inbox, Invocation, ReadySandbox, Running, SetUp, Start, Wiring},
+    refusal::{Code, OrRefuse, Refusal},
     sandbox,
-    state::home,
-    state::session::Session,
-    sys,
+    state::{
+        home::populate_home,
+        launch_folder::{LaunchFolder, sweep_abandoned},
+        session::Session,
+    },
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose<'a> {
-    /// The pack's agent, behind the ACP gate.
-    Acp,
-    /// This command, with plain stdio.
-    Exec(&'a [OsString]),
+/// The pin is known, the pack's description and profile match it, and the credentials are bound.
+pub struct Resolved<'a> {
+    spec: &'a LaunchSpec,
+    pinned: Pinned,
+    credentials: Vec<Bound>,
+    guardian: Guardian,
+    phases: Phases,
 }
 
-/// Gives the launcher's exit status.
-pub fn main(options: &Launch, locations: &Locations, purpose: Purpose) -> u8 {
-    let (events, outcome) = match Descriptors::adopt(options) {
-        Ok(Descriptors {
-            events,
+/// The host has been examined, and there is a policy for each mode that may be tried.
+pub struct Planned<'a> {
+    resolved: Resolved<'a>,
+    folder: LaunchFolder,
+    /// The folder's layout, with the session's home if there is one.
+    layout: Layout,
+    session: Option<Session>,
+    host: HostFacts,
+    network: network::Rules,
+    /// The strongest mode first.
+    candidates: Vec<SandboxPolicy>,
+}
+
+/// The sandbox is set up, and a confined process waits in it. The snapshot is still empty.
+pub struct Confined<'a> {
+    waiting: Waiting<'a>,
+    verification: Verification,
+    snapshot: OwnedFd,
+}
+
+/// Every byte of the pack has matched its pin, and is in the snapshot.
+pub struct Admitted<'a> {
+    waiting: Waiting<'a>,
+    verified: admission::Verified,
+}
+
+/// A launch that lacks only the pack's files.
+struct Waiting<'a> {
+    spec: &'a LaunchSpec,
+    pinned: Pinned,
+    policy: Policy,
+    invocation: Invocation,
+    sandbox: ReadySandbox,
+    guardian: Guardian,
+    proxy: Proxy,
+    inbox: Inbox,
+    phases: Phases,
+}
+
+impl<'a> Resolved<'a> {
+    /// `credentials` is the descriptor of `--credentials-fd`.
+    pub fn new(
+        spec: &'a LaunchSpec,
+        credentials: Option<File>,
+        needs_credential: bool,
+    ) -> Result<Self, Refusal> {
+        let phases = Phases::start();
+        sandbox::forbid_core_dumps()
+            .or_refuse(Code::IsolationUnavailable, "turn off core dumps")?;
+        // The guardian gets ready while this process plans.
+        let guardian = Guardian::spawn()?;
+        let pinned = admission::resolve(&spec.locations, &spec.pack)?;
+        let credentials = credentials::bind(
+            &pinned.pack.profile,
+            &spec.bind,
             credentials,
-            owner,
-        }) => {
-            let events = Arc::new(Events::new(events));
-            let outcome = launch(options, locations, purpose, &events, credentials, owner);
-            (events, outcome)
-        }
-        Err(refusal) => (Arc::new(Events::new(None)), Err(refusal)),
-    };
-    match outcome {
-        Ok(None) => 0,
-        Ok(Some(exit)) => {
-            events.exit(&exit);
-            exit.status
-        }
-        Err(refusal) => {
-            events.exit(&Exit::refused(refusal.clone()));
-            if purpose == Purpose::Acp && !options.explain {
-                gate::answer_refusal(&refusal);
-            }
-            EXIT_REFUSED
-        }
-    }
-}
-
-/// Gives how the agent ended, or nothing after `--explain`.
-fn launch(
-    options: &Launch,
-    locations: &Locations,
-    purpose: Purpose,
-    events: &Arc<Events>,
-    credentials: Option<File>,
-    owner: Option<File>,
-) -> Result<Option<Exit>, Refusal> {
-    let mut phases = Phases::start();
-    let pinned = admission::resolve(locations, &options.pack)?;
-    let Pinned { pack, .. } = &pinned;
-    let needs_credential = purpose == Purpose::Acp && !options.explain;
-    let credentials =
-        credentials::bind(&pack.profile, &options.bind, credentials, needs_credential)?;
-
-    let (layout, scratch) = Layout::create(locations)?;
-    let mut request = Request::gather(
-        &options.allowed,
-        locations,
-        layout,
-        &pack.profile,
-        &credentials,
-    )?;
-    // `--explain` tries the set-up to learn the mode, but creates no session for that.
-    let session = options.session.as_ref().filter(|_| !options.explain);
-    request.keep_home(session);
-    let modes = crate::host::modes(options.isolation)?;
-    let policies = modes
-        .into_iter()
-        .map(|mode| policy::plan(&request, mode))
-        .collect::<Result<Vec<_>, _>>()?;
-    if purpose == Purpose::Acp {
-        gate::check_configuration(&pack.profile.refuse, &request.workspace.path)?;
-    }
-    let session = session
-        .map(|id| Session::open(locations, id, pack, &request))
-        .transpose()?;
-    phases.finish("plan");
-
-    // The guardian holds these until the tree is dead, even if the launcher is killed.
-    let held: Vec<_> = [scratch.as_fd()]
-        .into_iter()
-        .chain(session.as_ref().map(AsFd::as_fd))
-        .collect();
-    let wiring = if purpose == Purpose::Acp {
-        Wiring::Pipes
-    } else {
-        Wiring::like_own()
-    };
-    let enclosure = Enclosure::begin(&policies, wiring, &held, events)?;
-    if options.explain {
-        let mode = enclosure.ready(&policies)?.policy.mode;
-        request.keep_home(options.session.as_ref());
-        return crate::print(&policy::plan(&request, mode)?.explain(pack), options.json)
-            .map(|()| None);
-    }
-
-    // While the sandbox is set up, all that does not depend on its mode.
-    sandbox::drop_privileges(policies[0].mode)?;
-    let placeholders = credentials
-        .iter()
-        .map(|bound| (bound.name.to_string(), bound.placeholder.clone().into()))
-        .collect();
-    let proxy = Proxy::start(
-        request.network.clone(),
-        credentials,
-        &request.layout.trust,
-        events.notifier(),
-    )?;
-    let verification = pack.begin()?;
-    home::furnish(
-        &request.layout,
-        &pack.profile,
-        &request.user_home.path,
-        &request.workspace.path,
-    )?;
-    let Ready {
-        policy,
-        snapshot,
-        stdio,
-        proxy_address,
-    } = enclosure.ready(&policies)?;
-    let running = Running::watch(enclosure, owner, events)?;
-    phases.finish("confine");
-
-    let admitted = admission::admit(verification, snapshot)?;
-    phases.finish("admit");
-    running.await_survey()?;
-    phases.finish("survey");
-
-    let invocation = invocation(
-        purpose,
-        policy,
-        &pack.profile,
-        placeholders,
-        wiring,
-        proxy_address,
-    );
-    events.receipt(&Receipt::new(
-        &pinned,
-        policy,
-        &admitted,
-        purpose,
-        options.session.as_ref(),
-        phases,
-    ));
-    let acp = (purpose == Purpose::Acp).then_some(&pack.profile);
-    running
-        .run(admitted, &invocation, policy, proxy, stdio, acp)
-        .map(Some)
-}
-
-fn invocation(
-    purpose: Purpose,
-    policy: &Policy,
-    profile: &Profile,
-    placeholders: Vec<(String, OsString)>,
-    wiring: Wiring,
-    proxy: std::net::SocketAddr,
-) -> Invocation {
-    let argv = match purpose {
-        Purpose::Exec(command) => command.to_vec(),
-        Purpose::Acp => {
-            let args = profile
-                .args
-                .iter()
-                .map(|arg| arg.expand(policy.layout.folders(&policy.workspace)));
-            [policy.layout.snapshot.join(&profile.command).into()]
-                .into_iter()
-                .chain(args)
-                .collect()
-        }
-    };
-    let mut environment: Vec<(String, OsString)> = Vec::new();
-    environment.extend(wiring.terminal_type().map(|kind| ("TERM".into(), kind)));
-    environment.extend(
-        policy
-            .environment
-            .iter()
-            .map(|(name, value)| (name.clone(), value.into())),
-    );
-    environment.extend(
-        egress::environment(proxy, &policy.layout.trust)
-            .into_iter()
-            .map(|(n, v)| (n.into(), v)),
-    );
-    environment.extend(placeholders);
-    Invocation { argv, environment }
-}
-
-/// The descriptors that the caller named. All others that it left open are closed.
-struct Descriptors {
-    events: Option<File>,
-    credentials: Option<File>,
-    owner: Option<File>,
-}
-
-impl Descriptors {
-    fn adopt(options: &Launch) -> Result<Self, Refusal> {
-        let numbers = [options.events_fd, options.credentials_fd, options.owner_fd];
-        let adopted = sys::adopt_inherited(numbers)
-            .or_refuse(Code::Internal, "list descriptors in /dev/fd")?;
-        for (index, flag) in ["--events-fd", "--credentials-fd", "--owner-fd"]
-            .into_iter()
-            .enumerate()
-        {
-            if let (Some(number), None) = (numbers[index], &adopted[index]) {
-                let rule = "must be an open descriptor, above 2, that no other option names";
-                return Err(Code::DescriptorInvalid.because(format_args!("{flag} {number} {rule}")));
-            }
-        }
-        let [events, credentials, owner] = adopted.map(|descriptor| descriptor.map(File::from));
+            needs_credential,
+        )?;
         Ok(Self {
-            events,
+            spec,
+            pinned,
             credentials,
-            owner,
+            guardian,
+            phases,
         })
     }
+
+    pub fn plan(mut self) -> Result<Planned<'a>, Refusal> {
+        let spec = self.spec;
+        let folder = LaunchFolder::create(&spec.locations)?;
+        let host = host::gather(&spec.permissions, &spec.locations)?;
+        let session = spec
+            .session
+            .clone()
+            .map(|id| Session::new(id, &host.state.path));
+        let layout = match &session {
+            Some(session) => folder.layout.clone().with_home(session.home()),
+            None => folder.layout.clone(),
+        };
+        let network = policy::plan_network(
+            &spec.permissions,
+            &self.pinned.pack.profile,
+            &self.credential_names(),
+        )?;
+        let candidates = self.plan_sandboxes(&host, &layout)?;
+        if spec.program == Program::Agent {
+            gate::check_configuration(&self.pinned.pack.profile.refuse, &host.workspace.path)?;
+        }
+        self.phases.finish("plan");
+        Ok(Planned {
+            resolved: self,
+            folder,
+            layout,
+            session,
+            host,
+            network,
+            candidates,
+        })
+    }
+
+    fn plan_sandboxes(
+        &self,
+        host: &HostFacts,
+        layout: &Layout,
+    ) -> Result<Vec<SandboxPolicy>, Refusal> {
+        let inputs = Inputs {
+            permissions: &self.spec.permissions,
+            profile: &self.pinned.pack.profile,
+            host,
+            layout,
+        };
+        let modes = host::modes(self.spec.isolation)?;
+        modes
+            .into_iter()
+            .map(|mode| policy::plan_sandbox(inputs, mode))
+            .collect()
+    }
+
+    fn credential_names(&self) -> Vec<Variable> {
+        self.credentials
+            .iter()
+            .map(|bound| bound.name.clone())
+            .collect()
+    }
+}
+
+impl<'a> Planned<'a> {
+    /// Confining comes before admission, so that a host that cannot confine is refused at once.
+    pub fn confine(
+        self,
+        owner: Option<File>,
+        events: &Arc<Events>,
+    ) -> Result<Confined<'a>, Refusal> {
+        let session_lock = match &self.session {
+            Some(session) => Some(session.open(&self.session_record(), &self.layout.scratch)?),
+            None => None,
+        };
+        let credential_names = self.resolved.credential_names();
+        let Self {
+            resolved,
+            folder,
+            layout,
+            host,
+            network,
+            candidates,
+            ..
+        } = self;
+        let Resolved {
+            spec,
+            pinned,
+            credentials,
+            mut guardian,
+            mut phases,
+        } = resolved;
+        let wiring = match spec.program {
+            Program::Agent => Wiring::Pipes,
+            Program::Command(_) => Wiring::like_own(),
+        };
+        guardian.adopt(folder, session_lock, events)?;
+        let set_up = SetUp::begin(&guardian, candidates, wiring);
+
+        // While the other processes set up the sandbox, this one does all that does not depend on the mode.
+        // It has started no thread yet, so no thread keeps a capability.
+        if spec.isolation != Isolation::None {
+            sandbox::drop_capabilities()?;
+        }
+        sandbox::tune_launcher()?;
+        let inbox = Inbox::open(owner)?;
+        sweep_abandoned(&layout);
+        let placeholders = placeholders(&credentials);
+        let proxy = Proxy::start(
+            network.clone(),
+            credentials,
+            &layout.trust,
+            events.notifier(),
+        )?;
+        let verification = pinned.pack.begin()?;
+        populate_home(&layout.home, &pinned.pack.profile, &host)?;
+
+        let Chosen {
+            policy,
+            sandbox,
+            snapshot,
+        } = set_up.finish()?;
+        guardian.begin_survey(&policy);
+        let mut invocation = Invocation::new(
+            &spec.program,
+            &policy,
+            &pinned.pack.profile,
+            sandbox.proxy_address,
+            wiring,
+        );
+        invocation.environment.extend(placeholders);
+        let policy = Policy {
+            sandbox: policy,
+            network,
+            credentials: credential_names,
+        };
+        phases.finish("confine");
+        let waiting = Waiting {
+            spec,
+            pinned,
+            policy,
+            invocation,
+            sandbox,
+            guardian,
+            proxy,
+            inbox,
+            phases,
+        };
+        Ok(Confined {
+            waiting,
+            verification,
+            snapshot,
+        })
+    }
+
+    /// What a session that this launch uses must be bound to.
+    fn session_record(&self) -> Record {
+        let pack = &self.resolved.pinned.pack;
+        Record {
+            format: FORMAT,
+            provider: pack.description.provider.clone(),
+            address: pack.address,
+            workspace: self.host.workspace.path.clone(),
+            read_only: self.resolved.spec.permissions.read_only,
+        }
+    }
+
+    /// The pack, and the policy that a launch would run it under. It starts no agent and creates no session.
+    pub fn explain(self, events: &Events) -> Result<(Pinned, Policy), Refusal> {
+        // Only a real set-up shows which mode works. This one has a throwaway home.
+        let trials = self
+            .resolved
+            .plan_sandboxes(&self.host, &self.folder.layout)?;
+        let credentials = self.resolved.credential_names();
+        let Resolved {
+            pinned,
+            mut guardian,
+            ..
+        } = self.resolved;
+        guardian.adopt(self.folder, None, events)?;
+        let mode = SetUp::begin(&guardian, trials, Wiring::Pipes)
+            .finish()?
+            .policy
+            .mode;
+
+        let sandbox = self
+            .candidates
+            .into_iter()
+            .find(|candidate| candidate.mode == mode);
+        let sandbox = sandbox.expect("the trials have the candidates' modes");
+        Ok((
+            pinned,
+            Policy {
+                sandbox,
+                network: self.network,
+                credentials,
+            },
+        ))
+    }
+}
+
+impl<'a> Confined<'a> {
+    pub fn admit(self) -> Result<Admitted<'a>, Refusal> {
+        let Self {
+            mut waiting,
+            verification,
+            snapshot,
+        } = self;
+        let verified = admission::admit(verification, snapshot)?;
+        waiting.phases.finish("admit");
+        waiting.guardian.await_survey()?;
+        waiting.phases.finish("survey");
+        Ok(Admitted { waiting, verified })
+    }
+}
+
+impl Admitted<'_> {
+    /// Sends the receipt, starts the agent, and returns once its whole tree is dead and cleaned up.
+    pub fn run(self, events: &Arc<Events>) -> Result<Exit, Refusal> {
+        let Self { waiting, verified } = self;
+        let Waiting {
+            spec,
+            pinned,
+            policy,
+            invocation,
+            sandbox,
+            guardian,
+            proxy,
+            inbox,
+            phases,
+        } = waiting;
+        events.receipt(&Receipt::new(spec, &pinned, &policy, &verified, phases));
+        if let Some(stop) = inbox.early_stop() {
+            return Ok(Exit::by_signal(stop.signal, stop.cause));
+        }
+        let running = Running::start(Start {
+            verified,
+            invocation,
+            policy: &policy.sandbox,
+            gated_by: (spec.program == Program::Agent).then_some(&pinned.pack.profile),
+            sandbox,
+            guardian,
+            proxy,
+            inbox,
+            events: events.clone(),
+        })?;
+        running.wait()
+    }
+}
+
+/// The variables that the agent finds in place of the credentials.
+fn placeholders(credentials: &[Bound]) -> Vec<(String, OsString)> {
+    let variable = |bound: &Bound| (bound.name.to_string(), bound.placeholder.clone().into());
+    credentials.iter().map(variable).collect()
 }

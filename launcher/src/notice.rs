@@ -1,8 +1,10 @@
 //! What the launcher's parts report while the agent runs.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+
+const MAX_TEXT_CHARS: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -39,6 +41,44 @@ impl Notice {
             area,
             subject: subject.to_string(),
             reason: reason.to_string(),
+        }
+    }
+
+    /// The same notice, with each of its texts cut to a length that is fit to print.
+    pub fn shortened(self) -> Self {
+        let cut = |text: String| text.chars().take(MAX_TEXT_CHARS).collect();
+        match self {
+            Self::Denial {
+                area,
+                subject,
+                reason,
+            } => Self::Denial {
+                area,
+                subject: cut(subject),
+                reason: cut(reason),
+            },
+            Self::UpstreamFailure { host, reason } => Self::UpstreamFailure {
+                host: cut(host),
+                reason: cut(reason),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Denial {
+                area: Area::Git,
+                subject,
+                reason,
+            } => write!(formatter, "set aside {subject}: {reason}"),
+            Self::Denial {
+                subject, reason, ..
+            } => write!(formatter, "denied {subject}: {reason}"),
+            Self::UpstreamFailure { host, reason } => {
+                write!(formatter, "cannot reach {host}: {reason}")
+            }
         }
     }
 }

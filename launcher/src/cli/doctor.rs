@@ -1,17 +1,18 @@
 //! `launcher doctor`: tries each mode's whole set-up on this host, with no pack, and reports.
 
-use std::{fmt, os::fd::AsFd};
+use std::fmt;
 
 use acpack_format::{Locations, Profile, printable};
 use serde::Serialize;
 
+use super::output;
 use crate::{
-    cli::Isolation,
     events::Events,
-    policy::{self, Guarantee, Layout, Mode, Request},
-    process::Enclosure,
-    process::stdio::Wiring,
+    host,
+    policy::{self, Guarantee, Inputs, Isolation, Mode, Permissions, ResolvedPath},
+    process::{Guardian, SetUp, Wiring},
     refusal::{Code, OrRefuse, Refusal},
+    state::launch_folder::LaunchFolder,
 };
 
 #[derive(Serialize)]
@@ -39,51 +40,66 @@ struct Enforcement {
 }
 
 pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
-    let (modes, mut refusal) =
-        crate::host::modes(Isolation::Auto).map_or_else(|no| (vec![], Some(no)), |all| (all, None));
-    let modes: Vec<_> = modes
-        .into_iter()
-        .map(|mode| Trial {
-            mode,
-            refusal: try_mode(locations, mode).err(),
-        })
-        .collect();
-    let auto = modes
-        .iter()
-        .find(|trial| trial.refusal.is_none())
-        .map(|trial| trial.mode);
-    if let (None, Some(last)) = (auto, modes.last()) {
-        refusal.clone_from(&last.refusal);
+    let report = match host::modes(Isolation::Auto) {
+        Ok(modes) => {
+            let trial = |mode| Trial {
+                mode,
+                refusal: try_mode(locations, mode).err(),
+            };
+            Report::of(modes.into_iter().map(trial).collect())
+        }
+        Err(refusal) => Report {
+            refusal: Some(refusal),
+            ..Report::of(Vec::new())
+        },
+    };
+    output::print(&report, json)?;
+    match report.refusal {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
     }
-    let enforcement = |guarantee: Guarantee| Enforcement {
-        guarantee,
-        enforced_by: auto.and_then(|mode| guarantee.mechanism(mode)),
-    };
-    let report = Report {
-        auto,
-        modes,
-        guarantees: Guarantee::ALL.map(enforcement).into(),
-        outside_guarantees: auto.map(Mode::outside_guarantees).unwrap_or_default(),
-        refusal,
-    };
-    crate::print(&report, json)?;
-    report.refusal.map_or(Ok(()), Err)
 }
 
+/// Sets up a sandbox whose workspace is its own temporary folder.
 fn try_mode(locations: &Locations, mode: Mode) -> Result<(), Refusal> {
+    let mut guardian = Guardian::spawn()?;
+    let folder = LaunchFolder::create(locations)?;
     let profile: Profile = serde_json::from_str(r#"{"command":"none"}"#)
         .or_refuse(Code::Internal, "make a profile")?;
-    let (layout, scratch) = Layout::create(locations)?;
-    let policy = policy::plan(&Request::trial(locations, layout, &profile)?, mode)?;
-    let policies = [policy];
-    Enclosure::begin(
-        &policies,
-        Wiring::Pipes,
-        &[scratch.as_fd()],
-        &Events::new(None),
-    )?
-    .ready(&policies)
-    .map(drop)
+    let inputs = Inputs {
+        permissions: &Permissions::default(),
+        host: &host::gather_for_trial(ResolvedPath::direct(&folder.layout.tmp), locations)?,
+        profile: &profile,
+        layout: &folder.layout,
+    };
+    let policy = policy::plan_sandbox(inputs, mode)?;
+    guardian.adopt(folder, None, &Events::new(None))?;
+    SetUp::begin(&guardian, vec![policy], Wiring::Pipes).finish()?;
+    Ok(())
+}
+
+impl Report {
+    fn of(trials: Vec<Trial>) -> Self {
+        let auto = trials
+            .iter()
+            .find(|trial| trial.refusal.is_none())
+            .map(|trial| trial.mode);
+        let refusal = match auto {
+            Some(_) => None,
+            None => trials.last().and_then(|weakest| weakest.refusal.clone()),
+        };
+        let enforcement = |guarantee: Guarantee| Enforcement {
+            guarantee,
+            enforced_by: auto.and_then(|mode| guarantee.mechanism(mode)),
+        };
+        Self {
+            auto,
+            modes: trials,
+            guarantees: Guarantee::ALL.map(enforcement).into(),
+            outside_guarantees: auto.map(Mode::outside_guarantees).unwrap_or_default(),
+            refusal,
+        }
+    }
 }
 
 impl fmt::Display for Report {
@@ -115,8 +131,9 @@ impl fmt::Display for Report {
         if !self.outside_guarantees.is_empty() {
             writeln!(formatter, "\nOutside the guarantees")?;
         }
-        self.outside_guarantees
-            .iter()
-            .try_for_each(|caveat| writeln!(formatter, "  {caveat}"))
+        for caveat in &self.outside_guarantees {
+            writeln!(formatter, "  {caveat}")?;
+        }
+        Ok(())
     }
 }

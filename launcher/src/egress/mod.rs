@@ -33,10 +33,10 @@ use acpack_format::host::HostPattern;
 use tokio::{net::TcpStream, runtime};
 
 use self::{authority::Authority, failure::Failure, state::ProxyState, trust::TrustRoots};
-pub use crate::policy::network::{Endpoint, Rules, proxy_environment as environment};
 use crate::{
     credentials::Bound,
     notice::Notify,
+    policy::network::Rules,
     refusal::{Code, OrRefuse, Refusal},
 };
 

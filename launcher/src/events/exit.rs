@@ -1,5 +1,6 @@
 //! How a launch ended.
 
+use rustix::process::Signal;
 use serde::Serialize;
 
 use crate::refusal::{EXIT_REFUSED, Refusal};
@@ -38,8 +39,12 @@ impl Exit {
         }
     }
 
+    pub fn by_signal(signal: Signal, cause: Cause) -> Self {
+        Self::new(status_after_signal(signal.as_raw()), cause, 0)
+    }
+
     pub fn killed(cause: Cause) -> Self {
-        Self::new(128 + nix::sys::signal::Signal::SIGKILL as u8, cause, 0)
+        Self::by_signal(Signal::KILL, cause)
     }
 
     pub fn refused(refusal: Refusal) -> Self {
@@ -48,4 +53,9 @@ impl Exit {
             ..Self::new(EXIT_REFUSED, Cause::Refused, 0)
         }
     }
+}
+
+/// The status that a shell gives for a process that the signal with this number ended.
+pub fn status_after_signal(number: i32) -> u8 {
+    u8::try_from(128 + number).unwrap_or(u8::MAX)
 }

@@ -1,4 +1,4 @@
-//! What the launcher reports: JSON Lines on `--events-fd` for a supervisor, and text on stderr for people.
+//! What the launcher reports: JSON Lines on `--events-fd` for a runner, and text on stderr for people.
 //!
 //! A reader that stops reading costs it notices, never the launcher's memory or its ability to stop.
 
@@ -11,10 +11,7 @@ use std::{
     fmt,
     fs::File,
     os::fd::BorrowedFd,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Mutex},
 };
 
 use acpack_format::printable;
@@ -22,7 +19,7 @@ use serde_json::{Value, json};
 
 use self::queue::Queue;
 pub use self::{
-    exit::{Cause, Exit},
+    exit::{Cause, Exit, status_after_signal},
     receipt::{Phases, Receipt},
 };
 use crate::notice::{Area, Notice, Notify};
@@ -30,32 +27,34 @@ use crate::notice::{Area, Notice, Notify};
 const VERSION: u32 = 1;
 /// Notices that may wait for a slow reader, and distinct ones shown to people.
 const MAX_WAITING: usize = 1024;
-const MAX_NOTICE_CHARS: usize = 1024;
 
 pub struct Events {
-    supervisor: Option<Queue<File>>,
+    runner: Option<Queue<File>>,
     people: Queue<BorrowedFd<'static>>,
-    /// The notices that people have seen. Gone after the exit, which nothing follows.
-    shown: Mutex<Option<HashSet<String>>>,
-    dropped: AtomicUsize,
+    notices: Mutex<Notices>,
+}
+
+#[derive(Default)]
+struct Notices {
+    /// The lines that people have seen, and need not see again.
+    shown: HashSet<String>,
+    /// How many were not sent to the runner, because it was too slow.
+    dropped: usize,
+    /// Nothing follows the exit.
+    has_exited: bool,
 }
 
 impl Events {
     pub fn new(descriptor: Option<File>) -> Self {
-        let (supervisor, people) = (
-            descriptor.map(Queue::new),
-            Queue::new(rustix::stdio::stderr()),
-        );
         Self {
-            supervisor,
-            people,
-            shown: Mutex::new(Some(HashSet::new())),
-            dropped: AtomicUsize::new(0),
+            runner: descriptor.map(Queue::new),
+            people: Queue::new(rustix::stdio::stderr()),
+            notices: Mutex::default(),
         }
     }
 
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        self.supervisor.as_ref().map(Queue::descriptor)
+        self.runner.as_ref().map(Queue::descriptor)
     }
 
     pub fn notifier(self: &Arc<Self>) -> Notify {
@@ -64,46 +63,35 @@ impl Events {
     }
 
     pub fn receipt(&self, receipt: &Receipt) {
-        self.send(|| json!(receipt));
+        self.send_to_runner(|| json!(receipt));
     }
 
-    pub fn notice(&self, mut notice: Notice) {
+    pub fn notice(&self, notice: Notice) {
         // The audit's findings are bounded by the workspace, and the user must hear of each.
-        let vital = matches!(
+        let is_vital = matches!(
             notice,
             Notice::Denial {
                 area: Area::Git,
                 ..
             }
         );
-        let (verb, subject, reason) = match &mut notice {
-            Notice::Denial {
-                subject, reason, ..
-            } => (if vital { "set aside" } else { "denied" }, subject, reason),
-            Notice::UpstreamFailure { host, reason } => ("cannot reach", host, reason),
-        };
-        for text in [&mut *subject, &mut *reason] {
-            text.truncate(
-                text.char_indices()
-                    .nth(MAX_NOTICE_CHARS)
-                    .map_or(text.len(), |(end, _)| end),
-            );
+        let notice = notice.shortened();
+        let line = for_people(&notice);
+        let mut notices = self.notices.lock().expect("no holder panics");
+        if notices.has_exited {
+            return;
         }
-        let line = for_people(&format_args!("{verb} {subject}: {reason}"));
-        let mut shown = self.shown.lock().expect("no holder panics");
-        let Some(shown) = shown.as_mut() else { return };
-        if vital || (shown.len() < MAX_WAITING && shown.insert(line.clone())) {
+        if is_vital || (notices.shown.len() < MAX_WAITING && notices.shown.insert(line.clone())) {
             self.people.send(line);
         }
-        if vital
-            || self
-                .supervisor
-                .as_ref()
-                .is_none_or(|queue| queue.waiting() < MAX_WAITING)
-        {
-            self.send(|| json!(notice));
+        let runner_lags = self
+            .runner
+            .as_ref()
+            .is_some_and(|queue| queue.waiting() >= MAX_WAITING);
+        if runner_lags && !is_vital {
+            notices.dropped += 1;
         } else {
-            self.dropped.fetch_add(1, Ordering::Relaxed);
+            self.send_to_runner(|| json!(notice));
         }
     }
 
@@ -111,21 +99,28 @@ impl Events {
         if let Some(refusal) = &exit.refusal {
             self.people.send(for_people(refusal));
         }
-        self.shown.lock().expect("no holder panics").take();
-        self.send(|| {
+        let dropped = {
+            let mut notices = self.notices.lock().expect("no holder panics");
+            notices.has_exited = true;
+            notices.dropped
+        };
+        self.send_to_runner(|| {
             let mut event = json!(exit);
-            event["dropped_events"] = self.dropped.load(Ordering::Relaxed).into();
+            event["dropped_events"] = dropped.into();
             event
         });
         self.people.flush();
-        self.supervisor.iter().for_each(Queue::flush);
+        if let Some(runner) = &self.runner {
+            runner.flush();
+        }
     }
 
-    fn send(&self, event: impl FnOnce() -> Value) {
-        if let Some(queue) = &self.supervisor {
-            let mut event = event();
+    /// Makes the event only if there is a runner to read it.
+    fn send_to_runner(&self, make_event: impl FnOnce() -> Value) {
+        if let Some(runner) = &self.runner {
+            let mut event = make_event();
             event["v"] = VERSION.into();
-            queue.send(format!("{event}\n"));
+            runner.send(format!("{event}\n"));
         }
     }
 }

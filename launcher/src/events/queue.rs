@@ -50,19 +50,22 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
 
     pub fn send(&self, line: String) {
         *self.shared.waiting.lock().expect("no holder panics") += 1;
-        let sender = self.sender.get_or_init(|| {
-            let ((sender, lines), shared) = (mpsc::channel::<String>(), self.shared.clone());
-            thread::spawn(move || {
-                for line in lines {
-                    // A reader that has gone is no reason to end the agent: that is what `--owner-fd` is for.
-                    let _ = BlockingFd(&shared.destination).write_all(line.as_bytes());
-                    *shared.waiting.lock().expect("no holder panics") -= 1;
-                    shared.written.notify_all();
-                }
-            });
-            sender
-        });
+        let sender = self.sender.get_or_init(|| self.start_writer());
         let _ = sender.send(line);
+    }
+
+    fn start_writer(&self) -> Sender<String> {
+        let (sender, lines) = mpsc::channel::<String>();
+        let shared = self.shared.clone();
+        thread::spawn(move || {
+            for line in lines {
+                // A reader that has gone is no reason to end the agent: that is what `--owner-fd` is for.
+                let _ = BlockingFd(&shared.destination).write_all(line.as_bytes());
+                *shared.waiting.lock().expect("no holder panics") -= 1;
+                shared.written.notify_all();
+            }
+        });
+        sender
     }
 
     pub fn flush(&self) {

@@ -6,10 +6,8 @@ use acpack_format::{Digest, Name, Status, Target, profile::Variable};
 use serde::Serialize;
 
 use crate::{
-    admission::{Admitted, Pinned},
-    launch::Purpose,
-    policy::{Guarantee, Mode, Policy},
-    state::session::SessionId,
+    admission::{Pinned, Verified},
+    policy::{Guarantee, LaunchSpec, Mode, Policy, Program, SessionId},
 };
 
 /// How long each step of a launch took, in milliseconds.
@@ -30,9 +28,11 @@ impl Phases {
     }
 
     pub fn finish(&mut self, phase: &'static str) {
-        let taken = std::mem::replace(&mut self.since, Instant::now()).elapsed();
-        self.milliseconds
-            .insert(phase, (taken.as_secs_f64() * 1e5).round() / 100.0);
+        let now = Instant::now();
+        let milliseconds = (now - self.since).as_secs_f64() * 1000.0;
+        let to_two_places = (milliseconds * 100.0).round() / 100.0;
+        self.milliseconds.insert(phase, to_two_places);
+        self.since = now;
     }
 }
 
@@ -62,36 +62,39 @@ pub struct Receipt<'a> {
 
 impl<'a> Receipt<'a> {
     pub fn new(
-        Pinned { pack, status }: &'a Pinned,
+        spec: &'a LaunchSpec,
+        pinned: &'a Pinned,
         policy: &'a Policy,
-        admitted: &Admitted,
-        purpose: Purpose,
-        session: Option<&'a SessionId>,
+        verified: &Verified,
         phases_ms: Phases,
     ) -> Self {
-        // Only `run` has a client.
-        let relevant = Guarantee::ALL
+        let pack = &pinned.pack;
+        let mode = policy.sandbox.mode;
+        let mut guarantees = Guarantee::ALL.to_vec();
+        if spec.program != Program::Agent {
+            // Only the agent has a client.
+            guarantees.retain(|&guarantee| guarantee != Guarantee::Client);
+        }
+        let (enforced, not_enforced) = guarantees
             .into_iter()
-            .filter(|&it| it != Guarantee::Client || purpose == Purpose::Acp);
-        let (enforced, not_enforced) =
-            relevant.partition(|guarantee| guarantee.mechanism(policy.mode).is_some());
+            .partition(|guarantee| guarantee.mechanism(mode).is_some());
         Self {
             provider: &pack.description.provider,
             version: &pack.description.version,
             target: pack.description.target,
-            status: *status,
+            status: pinned.status,
             address: pack.address,
             closure: pack.description.closure,
             profile: pack.description.profile,
             policy: policy.digest(),
-            files: admitted.files,
-            bytes: admitted.bytes,
-            mode: policy.mode,
+            files: verified.files,
+            bytes: verified.bytes,
+            mode,
             enforced,
             not_enforced,
-            outside_guarantees: policy.mode.outside_guarantees(),
+            outside_guarantees: mode.outside_guarantees(),
             credentials: &policy.credentials,
-            session,
+            session: spec.session.as_ref(),
             phases_ms,
         }
     }

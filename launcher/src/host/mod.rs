@@ -1,19 +1,15 @@
 //! All that is read from the machine: paths, toolchains, the kernel's abilities and the environment.
 
-pub mod file_grants;
+mod facts;
+mod file_grants;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
 pub mod macos;
-pub mod place;
-pub mod toolchains;
+mod os;
+pub mod paths;
+mod toolchains;
 
-#[cfg(target_os = "linux")]
-use linux as os;
-#[cfg(target_os = "macos")]
-use macos as os;
-
-pub use os::{
-    abilities::{allows_execution, modes},
-    system::{DEVICES, SYSTEM_FILES},
-};
+pub use facts::{gather, gather_for_trial, state_folder};
+pub use file_grants::FileGrants;
+pub use os::abilities::{allows_execution, modes};

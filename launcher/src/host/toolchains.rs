@@ -9,7 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::place::Place;
+use super::paths::{matching, resolve};
+use crate::policy::{Link, ResolvedPath, Toolchain};
 
 /// How to know a kind of installation by a folder on `PATH`, and what it needs. Paths start at that folder's parent.
 struct Kind {
@@ -98,100 +99,96 @@ const RUSTUP_NEEDS: &[&str] = &[
 /// Programs that are often links from a folder on `PATH` into an installation that is not on it.
 const LINKED_PROGRAMS: &[&str] = &["python3", "node", "go", "java"];
 
-#[derive(Debug, Clone, Default)]
-pub struct Toolchain {
-    /// The entry of `PATH`, as the caller wrote it, and where it leads.
-    pub entry: String,
-    pub folder: Place,
-    pub needs: Vec<Place>,
-    pub variables: Vec<(&'static str, PathBuf)>,
-}
+/// The folders that end every agent's `PATH`.
+const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+/// What the programs beneath these need is on the system's own list.
+const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
 
 pub fn find(user_home: &Path) -> Vec<Toolchain> {
-    let mut toolchains: Vec<Toolchain> = Vec::new();
     let path = env::var("PATH").unwrap_or_default();
-    for entry in path
-        .split(':')
-        .chain(["/usr/local/bin", "/usr/bin", "/bin"])
-        .filter(|entry| entry.starts_with('/'))
-    {
-        // An agent that once worked where the entry lies could have made it a link to anything.
-        let is_as_named = |folder: &Place| {
-            folder.path.ends_with("bin") || folder.path.file_name() == Path::new(entry).file_name()
-        };
-        if toolchains.iter().all(|known| known.entry != entry)
-            && let Some(folder) = Place::find(entry.as_ref()).ok().filter(is_as_named)
-        {
-            let mut toolchain = Toolchain {
-                entry: entry.into(),
-                folder,
-                ..Toolchain::default()
-            };
-            toolchain.add_needs(user_home);
+    let mut toolchains: Vec<Toolchain> = Vec::new();
+    for entry in path.split(':').chain(SYSTEM_PATH) {
+        let is_new = toolchains.iter().all(|known| known.entry != entry);
+        if is_new && let Some(toolchain) = examine(entry, user_home) {
             toolchains.push(toolchain);
         }
     }
     toolchains
 }
 
-impl Toolchain {
-    fn add_needs(&mut self, user_home: &Path) {
-        let folder = self.folder.path.clone();
-        self.add_known_kinds(&folder, &[]);
-        let links = LINKED_PROGRAMS
-            .iter()
-            .map(|name| folder.join(name))
-            .filter(|program| program.is_symlink());
-        for program in links.filter_map(|link| Place::find(&link).ok()) {
-            // Only a program, in an installation: the link may be an agent's, in a virtual environment.
-            let is_program = program
-                .path
-                .metadata()
-                .is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
-            if let Some(installed) = program
-                .path
-                .parent()
-                .filter(|installed| is_program && installed.ends_with("bin"))
-            {
-                self.add_known_kinds(installed, &program.links);
-                self.needs.push(program);
-            }
-        }
-        // rustup's proxies find their toolchains through the home, not beside themselves.
-        if folder.join("rustup").exists() {
-            let root =
-                env::var_os("RUSTUP_HOME").map_or_else(|| user_home.join(".rustup"), PathBuf::from);
-            self.needs.extend(
-                Place::find(&root)
-                    .iter()
-                    .flat_map(|root| root.matching(RUSTUP_NEEDS)),
-            );
-            self.variables.push(("RUSTUP_HOME", root));
-        }
+fn examine(entry: &str, user_home: &Path) -> Option<Toolchain> {
+    if !entry.starts_with('/') {
+        return None;
     }
+    let resolved = resolve(entry.as_ref()).ok()?;
+    let folder = resolved.path.clone();
+    // An agent that once worked where the entry lies could have made it a link to anything.
+    let is_as_named = folder.ends_with("bin") || folder.file_name() == Path::new(entry).file_name();
+    if !is_as_named {
+        return None;
+    }
+    let mut toolchain = Toolchain {
+        entry: entry.into(),
+        folder: resolved,
+        ..Toolchain::default()
+    };
+    add_known_kinds(&mut toolchain, &folder, &[]);
+    for name in LINKED_PROGRAMS {
+        add_linked_program(&mut toolchain, &folder.join(name));
+    }
+    if folder.join("rustup").exists() {
+        add_rustup(&mut toolchain, user_home);
+    }
+    Some(toolchain)
+}
 
-    /// `links` are those that led to `folder`, and so to all that is found from it.
-    fn add_known_kinds(&mut self, folder: &Path, links: &[(PathBuf, PathBuf)]) {
-        // What the system's own folders need is on the system's list.
-        let Some(root) = folder
-            .parent()
-            .filter(|root| !["/", "/usr", "/usr/local"].map(Path::new).contains(root))
-        else {
-            return;
-        };
-        let start = Place::real(root);
-        for kind in KINDS.iter().filter(|kind| folder.ends_with(kind.folder)) {
-            if !start.matching(&[kind.marker]).is_empty() {
-                let needs = start.matching(kind.needs).into_iter();
-                for mut need in
-                    needs.filter(|need| need.path.starts_with(root) && need.path != root)
-                {
-                    need.links.extend_from_slice(links);
-                    self.needs.push(need);
-                }
-                self.variables
-                    .extend(kind.root_variable.map(|name| (name, root.to_owned())));
+/// `links` are those that led to `folder`, and so to all that is found from it.
+fn add_known_kinds(toolchain: &mut Toolchain, folder: &Path, links: &[Link]) {
+    let Some(root) = folder.parent() else { return };
+    if SYSTEM_PREFIXES.map(Path::new).contains(&root) {
+        return;
+    }
+    let start = ResolvedPath::direct(root);
+    for kind in KINDS {
+        if !folder.ends_with(kind.folder) || matching(&start, &[kind.marker]).is_empty() {
+            continue;
+        }
+        for mut need in matching(&start, kind.needs) {
+            if need.path.starts_with(root) && need.path != root {
+                need.links.extend_from_slice(links);
+                toolchain.needs.push(need);
             }
         }
+        if let Some(name) = kind.root_variable {
+            toolchain.variables.push((name, root.to_owned()));
+        }
     }
+}
+
+/// Follows `link` only to a program in a `bin` folder, since it may be an agent's work, in a virtual environment.
+fn add_linked_program(toolchain: &mut Toolchain, link: &Path) {
+    if !link.is_symlink() {
+        return;
+    }
+    let Ok(program) = resolve(link) else { return };
+    let Ok(status) = program.path.metadata() else {
+        return;
+    };
+    let is_program = status.is_file() && status.mode() & 0o111 != 0;
+    if is_program
+        && let Some(folder) = program.path.parent()
+        && folder.ends_with("bin")
+    {
+        add_known_kinds(toolchain, folder, &program.links);
+        toolchain.needs.push(program);
+    }
+}
+
+/// rustup's proxies find their toolchains through the home, not beside themselves.
+fn add_rustup(toolchain: &mut Toolchain, user_home: &Path) {
+    let root = env::var_os("RUSTUP_HOME").map_or_else(|| user_home.join(".rustup"), PathBuf::from);
+    if let Ok(resolved) = resolve(&root) {
+        toolchain.needs.extend(matching(&resolved, RUSTUP_NEEDS));
+    }
+    toolchain.variables.push(("RUSTUP_HOME", root));
 }

@@ -1,12 +1,18 @@
 //! The agent's environment, built from nothing.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+};
 
 use acpack_format::profile::Variable;
 
-use super::{Origin, Request, XDG_FOLDERS, toolchains::Toolchain};
+use super::{
+    facts::Toolchain, grant::Origin, inputs::Inputs, layout::XDG_FOLDERS,
+    network::proxy_environment,
+};
 use crate::{
-    egress,
     refusal::{Code, Refusal},
     wildcard,
 };
@@ -24,119 +30,114 @@ const INJECTING: &[&str] = &[
     "BASH_ENV", "ENV", "BASH_FUNC_*", "SHELLOPTS", "BASHOPTS", "PS4", "PROMPT_COMMAND", "IFS", "ZDOTDIR",
 ];
 
-pub fn plan(
-    request: &Request,
-    toolchains: &[Toolchain],
-) -> Result<BTreeMap<String, String>, Refusal> {
-    let mut owned = owned(request, toolchains)?;
-    let mut environment = defaults(request, toolchains);
-    for assignment in &request.variables {
-        let (name, value) = parse(assignment)?;
-        check(request, &name, &owned)
-            .map_err(|why| Code::EnvRefused.because(format_args!("--env {name}: {why}")))?;
-        environment.insert(name.to_string(), value.into());
+#[derive(Default)]
+struct Variables(BTreeMap<String, String>);
+
+impl Variables {
+    fn set(&mut self, name: &str, value: impl AsRef<Path>) {
+        self.0.insert(name.into(), text(value));
     }
-    environment.append(&mut owned);
-    Ok(environment)
+}
+
+pub fn plan(inputs: Inputs, toolchains: &[Toolchain]) -> Result<BTreeMap<String, String>, Refusal> {
+    let fixed = fixed(inputs, toolchains)?;
+    let mut environment = defaults(inputs, toolchains);
+    for assignment in &inputs.permissions.env {
+        let (name, value) = parse(assignment)?;
+        if let Some(problem) = why_refused(inputs, &name, &fixed) {
+            return Err(Code::EnvRefused.because(format_args!("--env {name}: {problem}")));
+        }
+        environment.set(name.as_str(), value);
+    }
+    environment.0.extend(fixed.0);
+    Ok(environment.0)
+}
+
+/// The variables that `--env` may replace.
+fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
+    let layout = inputs.layout;
+    let mut variables = Variables::default();
+    variables.set("LANG", "C.UTF-8");
+    // The system's git configuration may hold credentials, so it is not granted, and git must not ask for it.
+    variables.set("GIT_CONFIG_NOSYSTEM", "1");
+    variables.set("GIT_ATTR_NOSYSTEM", "1");
+    if inputs.host.is_root {
+        // tar assumes that root can give files away, which it cannot without capabilities.
+        variables.set("TAR_OPTIONS", "--no-same-owner");
+    }
+    // tmux and Java look at neither TMPDIR nor HOME.
+    variables.set("TMUX_TMPDIR", &layout.tmp);
+    let properties = [
+        java_property("java.io.tmpdir", &layout.tmp),
+        java_property("user.home", &layout.home),
+    ];
+    variables.set("JDK_JAVA_OPTIONS", properties.join(" "));
+    // The first toolchain on PATH is set last, so that it wins.
+    for toolchain in toolchains.iter().rev() {
+        for (name, root) in &toolchain.variables {
+            variables.set(name, root);
+        }
+    }
+    variables
+}
+
+/// One option for `JDK_JAVA_OPTIONS`, quoted as Java reads that variable.
+fn java_property(name: &str, path: &Path) -> String {
+    let value = text(path).replace('"', r#""'"'""#);
+    format!("\"-D{name}={value}\"")
+}
+
+/// The variables that the profile and the launcher set, and `--env` may not.
+fn fixed(inputs: Inputs, toolchains: &[Toolchain]) -> Result<Variables, Refusal> {
+    let Inputs {
+        host,
+        profile,
+        layout,
+        ..
+    } = inputs;
+    let workspace = &host.workspace.path;
+    let mut variables = Variables::default();
+    for (name, template) in &profile.env {
+        variables.set(name.as_str(), template.expand(layout.folders(workspace)));
+    }
+
+    let mut path: Vec<String> = profile
+        .path
+        .iter()
+        .map(|folder| text(layout.snapshot.join(folder)))
+        .collect();
+    path.extend(toolchains.iter().map(|toolchain| toolchain.entry.clone()));
+    variables.set("PATH", join_paths(&path, "the state folder")?);
+    variables.set("ACPACK_ROOT", &layout.snapshot);
+    variables.set("HOME", &layout.home);
+    variables.set("TMPDIR", &layout.tmp);
+    variables.set("XDG_RUNTIME_DIR", &layout.runtime);
+    variables.set("PWD", workspace);
+    for (name, folder) in XDG_FOLDERS {
+        variables.set(name, layout.home.join(folder));
+    }
+    if let Some(folder) = host.paths_of(Origin::AgentHome).next() {
+        variables.set("AGENT_HOME", folder);
+    }
+    if let Some(sentinel) = &profile.sentinel {
+        variables.set(sentinel.variable.as_str(), &layout.sentinels);
+    }
+
+    let skills: Vec<String> = host.paths_of(Origin::Skill).map(text).collect();
+    if let Some(variable) = &profile.skills {
+        variables.set(variable.as_str(), join_paths(&skills, "--skill")?);
+    } else if !skills.is_empty() {
+        return Err(Code::GrantRefused.because("this pack's profile takes no skills; drop --skill"));
+    }
+    Ok(variables)
 }
 
 fn text(path: impl AsRef<Path>) -> String {
     path.as_ref().display().to_string()
 }
 
-/// What `--env` may replace.
-fn defaults(request: &Request, toolchains: &[Toolchain]) -> BTreeMap<String, String> {
-    // The system's git configuration may hold credentials, so it is not granted, and git must not ask for it.
-    let mut fixed = vec![
-        ("LANG", "C.UTF-8"),
-        ("GIT_CONFIG_NOSYSTEM", "1"),
-        ("GIT_ATTR_NOSYSTEM", "1"),
-    ];
-    if request.is_root {
-        // tar takes root for able to give files away, which without capabilities it is not.
-        fixed.push(("TAR_OPTIONS", "--no-same-owner"));
-    }
-    let mut defaults: Vec<(&str, String)> = fixed
-        .into_iter()
-        .map(|(name, value)| (name, value.into()))
-        .collect();
-    // tmux and Java look at neither TMPDIR nor HOME.
-    let (tmp, home) = (text(&request.layout.tmp), text(&request.layout.home));
-    let property = |name, path: &str| format!("\"-D{name}={}\"", path.replace('"', r#""'"'""#));
-    defaults.push((
-        "JDK_JAVA_OPTIONS",
-        [
-            property("java.io.tmpdir", &tmp),
-            property("user.home", &home),
-        ]
-        .join(" "),
-    ));
-    defaults.push(("TMUX_TMPDIR", tmp));
-    // The first toolchain on PATH wins.
-    let roots = toolchains
-        .iter()
-        .rev()
-        .flat_map(|toolchain| &toolchain.variables);
-    defaults.extend(roots.map(|(name, root)| (*name, text(root))));
-    defaults
-        .into_iter()
-        .map(|(name, value)| (name.into(), value))
-        .collect()
-}
-
-/// What the launcher and the profile set.
-fn owned(request: &Request, toolchains: &[Toolchain]) -> Result<BTreeMap<String, String>, Refusal> {
-    let (layout, profile, workspace) = (&request.layout, request.profile, &request.workspace.path);
-    let pack_folders = profile
-        .path
-        .iter()
-        .map(|folder| text(layout.snapshot.join(folder)));
-    let path = pack_folders.chain(toolchains.iter().map(|toolchain| toolchain.entry.clone()));
-    let mut owned = vec![
-        ("PATH", list(path, "the state folder")?),
-        ("ACPACK_ROOT", text(&layout.snapshot)),
-        ("HOME", text(&layout.home)),
-        ("TMPDIR", text(&layout.tmp)),
-        ("XDG_RUNTIME_DIR", text(&layout.runtime)),
-        ("PWD", text(workspace)),
-    ];
-    owned.extend(XDG_FOLDERS.map(|(name, folder)| (name, text(layout.home.join(folder)))));
-    owned.extend(
-        request
-            .paths_of(Origin::AgentHome)
-            .map(|folder| ("AGENT_HOME", text(folder))),
-    );
-    owned.extend(
-        profile
-            .sentinel
-            .iter()
-            .map(|sentinel| (sentinel.variable.as_str(), text(&layout.sentinels))),
-    );
-    match (
-        &profile.skills,
-        list(request.paths_of(Origin::Skill).map(text), "--skill")?,
-    ) {
-        (Some(variable), skills) => owned.push((variable.as_str(), skills)),
-        (None, skills) if skills.is_empty() => {}
-        (None, _) => {
-            return Err(
-                Code::GrantRefused.because("this pack's profile takes no skills; drop --skill")
-            );
-        }
-    }
-    let from_profile = profile
-        .env
-        .iter()
-        .map(|(name, value)| (name.as_str(), text(value.expand(layout.folders(workspace)))));
-    Ok(from_profile
-        .chain(owned)
-        .map(|(name, value)| (name.into(), value))
-        .collect())
-}
-
-/// Joins paths with `:`, which none may hold.
-fn list(paths: impl Iterator<Item = String>, what: &str) -> Result<String, Refusal> {
-    let paths: Vec<String> = paths.collect();
+/// Joins paths with `:`, which none of them may hold.
+fn join_paths(paths: &[String], what: &str) -> Result<String, Refusal> {
     match paths.iter().find(|path| path.contains(':')) {
         Some(path) => {
             Err(Code::GrantRefused
@@ -147,44 +148,45 @@ fn list(paths: impl Iterator<Item = String>, what: &str) -> Result<String, Refus
 }
 
 fn parse(assignment: &str) -> Result<(Variable, &str), Refusal> {
-    let (name, value) = assignment
-        .split_once('=')
-        .ok_or_else(|| Code::EnvRefused.because("--env takes NAME=VALUE"))?;
-    Ok((
-        name.trim()
-            .parse()
-            .map_err(|rule| Code::EnvRefused.because(format_args!("--env: {rule}")))?,
-        value,
-    ))
+    let Some((name, value)) = assignment.split_once('=') else {
+        return Err(Code::EnvRefused.because("--env takes NAME=VALUE"));
+    };
+    match name.trim().parse() {
+        Ok(name) => Ok((name, value)),
+        Err(rule) => Err(Code::EnvRefused.because(format_args!("--env: {rule}"))),
+    }
 }
 
-fn check(
-    request: &Request,
-    name: &Variable,
-    owned: &BTreeMap<String, String>,
-) -> Result<(), &'static str> {
-    let upper = name.as_str().to_ascii_uppercase();
-    let proxys = egress::environment(([127, 0, 0, 1], 1).into(), Path::new(""));
-    if request.profile.credentials.contains_key(name) {
-        Err("this is a credential; pass it with --bind or --credentials-fd")
-    } else if INJECTING
+fn why_refused(inputs: Inputs, name: &Variable, fixed: &Variables) -> Option<&'static str> {
+    let upper_case = name.as_str().to_ascii_uppercase();
+    if inputs.profile.credentials.contains_key(name) {
+        return Some("this is a credential; pass it with --bind or --credentials-fd");
+    }
+    if INJECTING
         .iter()
-        .any(|pattern| wildcard::matches(pattern, &upper))
+        .any(|pattern| wildcard::matches(pattern, &upper_case))
     {
-        Err("it would load code from outside the pack; leave it out")
-    } else if request.profile.env.contains_key(name) {
-        Err(
+        return Some("it would load code from outside the pack; leave it out");
+    }
+    if inputs.profile.env.contains_key(name) {
+        return Some(
             "the pack's profile sets it, and the pack's address covers the profile; \
              to change it, edit profile.env in the manifest, then run pack lock and pack build",
-        )
-    } else if owned.contains_key(name.as_str())
-        || name.as_str() == "AGENT_HOME"
-        || proxys
-            .iter()
-            .any(|(own, _)| own.eq_ignore_ascii_case(&upper))
-    {
-        Err("the launcher sets it; leave it out")
-    } else {
-        Ok(())
+        );
     }
+    if fixed.0.contains_key(name.as_str())
+        || name.as_str() == "AGENT_HOME"
+        || is_proxy_variable(name.as_str())
+    {
+        return Some("the launcher sets it; leave it out");
+    }
+    None
+}
+
+fn is_proxy_variable(name: &str) -> bool {
+    let any_address = SocketAddr::from((Ipv4Addr::LOCALHOST, 1));
+    let variables = proxy_environment(any_address, Path::new(""));
+    variables
+        .iter()
+        .any(|(own, _)| own.eq_ignore_ascii_case(name))
 }

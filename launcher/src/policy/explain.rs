@@ -1,15 +1,16 @@
-//! The policy for people, for programs, and as a digest.
+//! What `--explain` prints.
 
 use std::fmt;
 
-use acpack_format::{Description, Digest, StoredPack, printable};
+use acpack_format::{Description, Digest, printable};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Grant, Guarantee, Policy};
-
-/// Stands for the launch's own folder, whose name is random, so that equal policies have equal digests.
-const LAUNCH: &str = "$LAUNCH";
+use super::{
+    grant::{Access, Grant, Origin},
+    guarantees::Guarantee,
+    whole::{LAUNCH_FOLDER, Policy},
+};
 
 #[derive(Serialize)]
 pub struct Explanation<'a> {
@@ -17,69 +18,47 @@ pub struct Explanation<'a> {
     pack: &'a Description,
     digest: Digest,
     #[serde(rename = "policy")]
-    portable: Value,
+    public_form: Value,
     #[serde(skip)]
     policy: &'a Policy,
 }
 
-impl Policy {
-    fn portable_json(&self) -> String {
-        let json = serde_json::to_string(self).expect("planning admits only UTF-8 paths");
-        let scratch = Value::from(self.layout.scratch.to_string_lossy()).to_string();
-        json.replace(scratch.trim_matches('"'), LAUNCH)
-    }
-
-    pub fn digest(&self) -> Digest {
-        Digest::of(self.portable_json().as_bytes())
-    }
-
-    pub fn explain<'a>(&'a self, pack: &'a StoredPack) -> Explanation<'a> {
-        let portable = serde_json::from_str(&self.portable_json()).expect("it is still JSON");
-        Explanation {
-            address: pack.address,
-            pack: &pack.description,
-            digest: self.digest(),
-            portable,
-            policy: self,
-        }
-    }
-}
-
-impl fmt::Display for Explanation<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self {
+impl<'a> Explanation<'a> {
+    pub fn new(policy: &'a Policy, address: Digest, pack: &'a Description) -> Self {
+        Self {
             address,
             pack,
-            digest,
+            digest: policy.digest(),
+            public_form: serde_json::from_str(&policy.public_json()).expect("it is JSON"),
             policy,
-            ..
-        } = self;
-        let show = |text: &dyn fmt::Display| {
-            printable(
-                &text
-                    .to_string()
-                    .replace(&*policy.layout.scratch.to_string_lossy(), LAUNCH),
-            )
-        };
-        writeln!(
-            formatter,
-            "Pack       {} {} {address}",
-            pack.provider,
-            show(&pack.version)
-        )?;
-        writeln!(formatter, "Mode       {}", policy.mode)?;
-        writeln!(
-            formatter,
-            "Workspace  {}",
-            show(&policy.workspace.display())
-        )?;
-        writeln!(formatter, "Policy     {digest}")?;
+        }
+    }
 
+    /// `text` made safe for a terminal, with the launch's folder under its fixed name.
+    fn show(&self, text: impl fmt::Display) -> String {
+        let launch_folder = self.policy.sandbox.layout.scratch.to_string_lossy();
+        printable(&text.to_string().replace(&*launch_folder, LAUNCH_FOLDER))
+    }
+
+    fn write_summary(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let sandbox = &self.policy.sandbox;
+        let version = self.show(&self.pack.version);
         writeln!(
-            formatter,
-            "\nFiles ({LAUNCH} is a private folder, removed at the end)"
+            out,
+            "Pack       {} {version} {}",
+            self.pack.provider, self.address
         )?;
-        let mut grants: Vec<&Grant> = policy.grants.iter().collect();
+        writeln!(out, "Mode       {}", sandbox.mode)?;
+        writeln!(out, "Workspace  {}", self.show(sandbox.workspace.display()))?;
+        writeln!(out, "Policy     {}", self.digest)
+    }
+
+    fn write_files(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(
+            out,
+            "\nFiles ({LAUNCH_FOLDER} is a private folder, removed at the end)"
+        )?;
+        let mut grants: Vec<&Grant> = self.policy.sandbox.grants.iter().collect();
         grants.sort_by_key(|grant| grant.origin);
         for Grant {
             path,
@@ -87,50 +66,59 @@ impl fmt::Display for Explanation<'_> {
             origin,
         } in grants
         {
-            let (access, origin) = (
-                fmt::from_fn(|out| access.serialize(out)),
-                fmt::from_fn(|out| origin.serialize(out)),
-            );
+            writeln!(out, "  {access:7}{origin:14}{}", self.show(path.display()))?;
+        }
+        for folder in &self.policy.sandbox.private_mounts {
+            let folder = folder.display();
             writeln!(
-                formatter,
-                "  {access:7}{origin:14}{}",
-                show(&path.display())
+                out,
+                "  {:7}{:14}{folder} (new and empty)",
+                Access::Write,
+                Origin::Private
             )?;
         }
-        for folder in &policy.private_mounts {
-            writeln!(
-                formatter,
-                "  {:7}{:14}{} (new and empty)",
-                "write",
-                "private",
-                folder.display()
-            )?;
+        Ok(())
+    }
+
+    fn write_network(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "\nNetwork")?;
+        for line in self.policy.network.to_string().lines() {
+            writeln!(out, "  {}", self.show(line))?;
         }
+        Ok(())
+    }
 
-        writeln!(formatter, "\nNetwork")?;
-        policy
-            .network
-            .to_string()
-            .lines()
-            .try_for_each(|line| writeln!(formatter, "  {}", show(&line)))?;
+    fn write_environment(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "\nEnvironment (beside the proxy's variables)")?;
+        for (name, value) in &self.policy.sandbox.environment {
+            writeln!(out, "  {name}={}", self.show(value))?;
+        }
+        for name in &self.policy.credentials {
+            writeln!(out, "  {name}=<placeholder>")?;
+        }
+        Ok(())
+    }
 
-        writeln!(formatter, "\nEnvironment (beside the proxy's variables)")?;
-        policy
-            .environment
-            .iter()
-            .try_for_each(|(name, value)| writeln!(formatter, "  {name}={}", show(value)))?;
-        policy
-            .credentials
-            .iter()
-            .try_for_each(|name| writeln!(formatter, "  {name}=<placeholder>"))?;
-
-        writeln!(formatter, "\nGuarantees")?;
-        Guarantee::ALL.into_iter().try_for_each(|guarantee| {
+    fn write_guarantees(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "\nGuarantees")?;
+        for guarantee in Guarantee::ALL {
+            let mechanism = guarantee.mechanism(self.policy.sandbox.mode);
             writeln!(
-                formatter,
+                out,
                 "  {guarantee:9} {}",
-                guarantee.mechanism(policy.mode).unwrap_or("NOT ENFORCED")
-            )
-        })
+                mechanism.unwrap_or("NOT ENFORCED")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Explanation<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write_summary(out)?;
+        self.write_files(out)?;
+        self.write_network(out)?;
+        self.write_environment(out)?;
+        self.write_guarantees(out)
     }
 }

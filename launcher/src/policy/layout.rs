@@ -1,16 +1,9 @@
-//! The folders of one launch: `run/acpack.tmp.XXXXXX/` in the state folder.
+//! The names of one launch's folders.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use acpack_format::{Locations, scratch::Scratch, template::Folders};
-
-use super::place::Place;
-use crate::refusal::{Code, OrRefuse, Refusal};
-
-pub const LAUNCHES: &str = "run";
+use acpack_format::template::Folders;
+use serde::{Deserialize, Serialize};
 
 /// Each variable's folder in the private home.
 pub const XDG_FOLDERS: [(&str, &str); 4] = [
@@ -20,16 +13,16 @@ pub const XDG_FOLDERS: [(&str, &str); 4] = [
     ("XDG_STATE_HOME", ".local/state"),
 ];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Layout {
-    /// Holds all of the following but a session's home, and is removed at the end.
+    /// The launch's folder. It holds all the others but a session's home, and is removed at the end.
     pub scratch: PathBuf,
     pub snapshot: PathBuf,
     /// The public certificates of the proxy.
     pub trust: PathBuf,
-    /// What the supervisor hands in by descriptor. The agent cannot open it.
+    /// What the supervisor hands in by descriptor. The agent cannot open this folder.
     pub handed_in: PathBuf,
-    /// The agent's own, with the following inside.
+    /// The agent's own folder, which holds those that follow.
     pub private: PathBuf,
     pub home: PathBuf,
     pub tmp: PathBuf,
@@ -38,33 +31,11 @@ pub struct Layout {
     pub sentinels: PathBuf,
 }
 
-pub fn state_folder(locations: &Locations) -> Result<PathBuf, Refusal> {
-    locations.state().or_refuse(
-        Code::ScratchUnusable,
-        "find a state folder (name one with --state)",
-    )
-}
-
 impl Layout {
-    pub fn create(locations: &Locations) -> Result<(Self, Scratch), Refusal> {
-        let state = state_folder(locations)?;
-        Self::create_in(&state).map_err(|cause| {
-            let remedy = "name a writable folder that has room and allows execution, with --state or ACPACK_STATE";
-            Code::ScratchUnusable.because(format_args!("cannot use {}: {cause}; {remedy}", state.display()))
-        })
-    }
-
-    fn create_in(state: &Path) -> io::Result<(Self, Scratch)> {
-        let lock = Scratch::create(&state.join(LAUNCHES))?;
-        let scratch = Place::find(lock.path())?.path;
-        if !crate::host::allows_execution(&scratch)? {
-            return Err(io::Error::other(
-                "it is mounted noexec (Docker's --tmpfs is, unless given exec)",
-            ));
-        }
+    pub fn new(scratch: PathBuf) -> Self {
         // The names are short because a UNIX socket's whole path must fit in 108 bytes.
         let private = scratch.join("rw");
-        let layout = Self {
+        Self {
             snapshot: scratch.join("pack"),
             trust: scratch.join("trust"),
             handed_in: scratch.join("lent"),
@@ -74,25 +45,19 @@ impl Layout {
             sentinels: private.join("ready"),
             private,
             scratch,
-        };
-        let Self {
-            snapshot,
-            trust,
-            handed_in,
-            private,
-            tmp,
-            runtime,
-            sentinels,
-            ..
-        } = &layout;
-        let mut builder = fs::DirBuilder::new();
-        let builder = std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        [snapshot, trust, handed_in, private, tmp, runtime, sentinels]
-            .iter()
-            .try_for_each(|path| builder.create(path))?;
-        Ok((layout, lock))
+        }
     }
 
+    /// The same layout with a session's home, which outlasts the launch.
+    pub fn with_home(self, home: PathBuf) -> Self {
+        Self { home, ..self }
+    }
+
+    pub fn has_kept_home(&self) -> bool {
+        !self.home.starts_with(&self.scratch)
+    }
+
+    /// The values of the names that a profile's templates use.
     pub fn folders<'a>(&'a self, workspace: &'a Path) -> Folders<'a> {
         Folders {
             root: &self.snapshot,

@@ -2,48 +2,105 @@
 
 use std::{
     io,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::process::CommandExt,
-    },
+    os::{fd::OwnedFd, unix::process::CommandExt},
     process::Command,
 };
 
-use nix::sys::signal::{SigSet, Signal};
 use rustix::{
     fs::{Access, access},
     process::{chdir, geteuid, ioctl_tiocsctty, setsid},
     stdio::{dup2_stderr, dup2_stdin, dup2_stdout},
 };
 
-use super::{Channel, Invocation};
+use super::{
+    channel::Channel, descriptor::Descriptor, invocation::Invocation, protocol::AgentReport,
+    stdio::Wiring,
+};
 use crate::{
-    policy::Policy,
-    process::stdio::Wiring,
+    policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
     sandbox::Sandbox,
-    sys,
+    sys::signals,
 };
 
+/// Returns only if the agent was not started.
 pub fn main(
-    policy: &Policy,
+    policy: &SandboxPolicy,
     sandbox: &Sandbox,
     wiring: Wiring,
     stdio: &[OwnedFd; 3],
-    supervisor: &Channel,
+    supervisor: &Channel<AgentReport, Invocation>,
 ) {
-    let confined = take_stdio(wiring, stdio).or_refuse(Code::Internal, "give the agent its stdio");
-    match confined
-        .and_then(|()| enter_folders(policy))
-        .and_then(|()| sandbox.enter())
-    {
-        Ok(calls) => supervisor.tell(Ok(()), &calls.iter().map(AsFd::as_fd).collect::<Vec<_>>()),
-        Err(refusal) => return supervisor.tell::<()>(Err(refusal), &[]),
+    match confine(policy, sandbox, wiring, stdio) {
+        Ok(calls) => supervisor.post(&AgentReport::Confined { calls }),
+        Err(refusal) => return supervisor.post(&AgentReport::Failed(refusal)),
     }
-    let Ok((Invocation { argv, environment }, _)) = supervisor.receive() else {
-        return;
+    if let Ok(invocation) = supervisor.receive() {
+        let refusal = execute(invocation);
+        supervisor.post(&AgentReport::Failed(refusal));
+    }
+}
+
+/// Gives the descriptor on which this process's supervised calls arrive.
+fn confine(
+    policy: &SandboxPolicy,
+    sandbox: &Sandbox,
+    wiring: Wiring,
+    stdio: &[OwnedFd; 3],
+) -> Result<Option<Descriptor>, Refusal> {
+    take_stdio(wiring, stdio).or_refuse(Code::Internal, "give the agent its stdio")?;
+    signals::reset_signal_handlers().or_refuse(Code::Internal, "reset the agent's signals")?;
+    signals::set_blocked(&[]).or_refuse(Code::Internal, "unblock the agent's signals")?;
+    enter_workspace(policy)?;
+    let calls = sandbox.enter()?;
+    Ok(calls.map(Descriptor))
+}
+
+fn take_stdio(wiring: Wiring, [input, output, errors]: &[OwnedFd; 3]) -> io::Result<()> {
+    // A session of its own keeps the agent from the caller's terminal and process group.
+    setsid()?;
+    if wiring == Wiring::Terminal {
+        ioctl_tiocsctty(input)?;
+    }
+    dup2_stdin(input)?;
+    dup2_stdout(output)?;
+    dup2_stderr(errors)?;
+    Ok(())
+}
+
+/// The capabilities are gone by now, so root finds out here what it cannot do in another user's folders.
+fn enter_workspace(policy: &SandboxPolicy) -> Result<(), Refusal> {
+    let to_read = Access::READ_OK | Access::EXEC_OK;
+    let to_change = Access::WRITE_OK | Access::EXEC_OK;
+    let private = &policy.layout.private;
+    access(private, to_change).or_refuse(
+        Code::ScratchUnusable,
+        format_args!("use {} without privileges", private.display()),
+    )?;
+
+    let workspace = &policy.workspace;
+    let needed = if policy.read_only { to_read } else { to_change };
+    let Err(cause) = access(workspace, needed).and_then(|()| chdir(workspace)) else {
+        return Ok(());
     };
-    let failure = Command::new(&argv[0])
+    let remedy = if policy.workspace_owner == geteuid().as_raw() {
+        "change its mode, or pass --read-only".to_owned()
+    } else {
+        format!(
+            "run the launcher as its owner, user {}",
+            policy.workspace_owner
+        )
+    };
+    Err(Code::WorkspaceRefused.because(format_args!(
+        "the agent holds no privileges, and so cannot use the workspace {}: {cause}; {remedy}",
+        workspace.display()
+    )))
+}
+
+/// Returns only if `exec` fails.
+fn execute(Invocation { argv, environment }: Invocation) -> Refusal {
+    let program = &argv[0];
+    let failure = Command::new(program)
         .args(&argv[1..])
         .env_clear()
         .envs(environment)
@@ -55,50 +112,8 @@ pub fn main(
         }
         _ => "",
     };
-    let refusal = Code::StartFailed.because(format_args!(
+    Code::StartFailed.because(format_args!(
         "cannot start {}: {failure}{remedy}",
-        argv[0].display()
-    ));
-    let _ = supervisor.send(&refusal, &[]);
-}
-
-/// A session of its own keeps the agent from the caller's terminal and process group. It also starts with no signal
-/// blocked or ignored.
-fn take_stdio(wiring: Wiring, [input, output, errors]: &[OwnedFd; 3]) -> io::Result<()> {
-    setsid()?;
-    if wiring == Wiring::Terminal {
-        ioctl_tiocsctty(input)?;
-    }
-    dup2_stdin(input)?;
-    dup2_stdout(output)?;
-    dup2_stderr(errors)?;
-    sys::heed(Signal::iterator())?;
-    Ok(SigSet::empty().thread_set_mask()?)
-}
-
-/// The privileges are gone by now, so root finds out here what it cannot do in another user's folders.
-fn enter_folders(policy: &Policy) -> Result<(), Refusal> {
-    let (read, change) = (
-        Access::READ_OK | Access::EXEC_OK,
-        Access::WRITE_OK | Access::EXEC_OK,
-    );
-    let (private, workspace) = (&policy.layout.private, &policy.workspace);
-    access(private, change).or_refuse(
-        Code::ScratchUnusable,
-        format_args!("use {} without privileges", private.display()),
-    )?;
-    let entered = access(workspace, if policy.read_only { read } else { change })
-        .and_then(|()| chdir(workspace));
-    entered.map_err(|cause| {
-        let remedy = match policy.workspace_owner {
-            owner if owner != geteuid().as_raw() => {
-                format!("run the launcher as its owner, user {owner}")
-            }
-            _ => "change its mode, or pass --read-only".into(),
-        };
-        Code::WorkspaceRefused.because(format_args!(
-            "the agent holds no privileges, and so cannot use the workspace {}: {cause}; {remedy}",
-            workspace.display()
-        ))
-    })
+        program.display()
+    ))
 }

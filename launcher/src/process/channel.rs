@@ -1,7 +1,8 @@
-//! Messages between the launcher's own processes: a length, that much JSON, and perhaps descriptors.
+//! A typed connection between two of the launcher's own processes. Each frame is a length and then that many bytes.
 
 use std::{
     io::{self, IoSlice, IoSliceMut, Read, Write},
+    marker::PhantomData,
     mem::MaybeUninit,
     net::Shutdown,
     os::{
@@ -21,33 +22,35 @@ use rustix::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::refusal::{Code, OrRefuse, Refusal};
+use super::descriptor::{decode, encode};
 
-const ANCILLARY_BYTES: usize = rustix::cmsg_space!(ScmRights(4));
+const MAX_DESCRIPTORS: usize = 8;
+const ANCILLARY_BYTES: usize = rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS));
 
-/// Any number of threads may send; one receives.
-pub struct Channel {
+/// One end, which sends `Out` and receives `In`. Any number of threads may send, and one may receive.
+pub struct Channel<Out, In> {
     stream: UnixStream,
     sending: Mutex<()>,
+    messages: PhantomData<fn(Out) -> In>,
 }
 
-impl Channel {
-    pub fn pair() -> io::Result<(Self, Self)> {
-        let end = |stream| Self {
-            stream,
-            sending: Mutex::new(()),
-        };
-        UnixStream::pair().map(|(one, other)| (end(one), end(other)))
+impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
+    /// This end, and the one for the other process.
+    pub fn pair() -> io::Result<(Self, Channel<In, Out>)> {
+        let (own, other) = UnixStream::pair()?;
+        Ok((OwnedFd::from(own).into(), OwnedFd::from(other).into()))
     }
 
-    pub fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<()> {
-        let json = serde_json::to_vec(message)?;
+    pub fn send(&self, message: &Out) -> io::Result<()> {
+        let (json, descriptors) = encode(message)?;
         let frame = [&json.len().to_ne_bytes(), json.as_slice()].concat();
+        let descriptors: Vec<BorrowedFd> = descriptors.iter().map(AsFd::as_fd).collect();
         let mut space = [MaybeUninit::uninit(); ANCILLARY_BYTES];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
-        assert!(
-            descriptors.is_empty() || ancillary.push(SendAncillaryMessage::ScmRights(descriptors))
-        );
+        if !descriptors.is_empty() {
+            let fits = ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
+            assert!(fits, "no message has so many descriptors");
+        }
         let _turn = self.sending.lock();
         let sent = retry_on_intr(|| {
             sendmsg(
@@ -60,11 +63,16 @@ impl Channel {
         (&self.stream).write_all(&frame[sent..])
     }
 
-    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
+    /// Sends a message that is of no use once the other side has gone. The next [`Self::receive`] then fails.
+    pub fn post(&self, message: &Out) {
+        let _ = self.send(message);
+    }
+
+    pub fn receive(&self) -> io::Result<In> {
         let mut length = [0; size_of::<usize>()];
         let mut space = [MaybeUninit::uninit(); ANCILLARY_BYTES];
         let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-        let got = retry_on_intr(|| {
+        let received = retry_on_intr(|| {
             recvmsg(
                 self,
                 &mut [IoSliceMut::new(&mut length)],
@@ -72,18 +80,16 @@ impl Channel {
                 RecvFlags::empty(),
             )
         })?;
-        let rights = |message| {
+        let mut descriptors = Vec::new();
+        for message in ancillary.drain() {
             if let RecvAncillaryMessage::ScmRights(rights) = message {
-                Some(rights)
-            } else {
-                None
+                descriptors.extend(rights);
             }
-        };
-        let descriptors = ancillary.drain().filter_map(rights).flatten().collect();
-        (&self.stream).read_exact(&mut length[got.bytes..])?;
+        }
+        (&self.stream).read_exact(&mut length[received.bytes..])?;
         let mut json = vec![0; usize::from_ne_bytes(length)];
         (&self.stream).read_exact(&mut json)?;
-        Ok((serde_json::from_slice(&json)?, descriptors))
+        decode(&json, descriptors)
     }
 
     /// Returns once [`Self::receive`] would, and takes nothing.
@@ -91,26 +97,29 @@ impl Channel {
         let _ = retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], None));
     }
 
-    /// Tells how a step went. If the other side is gone, the next [`Self::receive`] says so.
-    pub fn tell<T: Serialize>(&self, outcome: Result<T, Refusal>, descriptors: &[BorrowedFd]) {
-        let _ = self.send(&outcome, descriptors);
-    }
-
-    /// Receives what [`Self::tell`] sent.
-    pub fn outcome<T: DeserializeOwned>(&self, from: &str) -> Result<(T, Vec<OwnedFd>), Refusal> {
-        let received = self.receive::<Result<T, Refusal>>();
-        let (outcome, descriptors) =
-            received.or_refuse(Code::Internal, format_args!("hear from {from}"))?;
-        Ok((outcome?, descriptors))
-    }
-
-    /// Ends this direction for every process that holds this end.
+    /// Ends sending, for every process that holds this end.
     pub fn close(&self) {
         let _ = self.stream.shutdown(Shutdown::Write);
     }
 }
 
-impl AsFd for Channel {
+impl<Out, In> From<OwnedFd> for Channel<Out, In> {
+    fn from(end: OwnedFd) -> Self {
+        Self {
+            stream: end.into(),
+            sending: Mutex::new(()),
+            messages: PhantomData,
+        }
+    }
+}
+
+impl<Out, In> From<Channel<Out, In>> for OwnedFd {
+    fn from(channel: Channel<Out, In>) -> Self {
+        channel.stream.into()
+    }
+}
+
+impl<Out, In> AsFd for Channel<Out, In> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.stream.as_fd()
     }

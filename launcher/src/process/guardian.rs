@@ -1,124 +1,108 @@
-//! The guardian: whatever becomes of the launcher, it ends the tree, audits git and removes the launch's folder.
+//! The guardian's process. Whatever becomes of the launcher, it ends the tree and removes the launch's folder.
 
-use std::{
-    fs::File,
-    io,
-    net::SocketAddr,
-    os::fd::{AsFd, OwnedFd},
-};
+use std::{fs::File, io, os::fd::AsFd, process::ExitCode};
 
 use acpack_format::scratch;
 use rustix::{
     process::setsid,
-    stdio::{dup2_stdin, dup2_stdout},
+    stdio::{dup2_stdin, stdin},
 };
 
-use super::{Channel, supervisor};
+use super::{
+    channel::Channel,
+    descriptor::Descriptor,
+    inbox::HANDLED_SIGNALS,
+    protocol::{GuardianOrder, GuardianReport, Ward},
+    stdio::Wiring,
+    supervisor,
+};
 use crate::{
     events::{Cause, Events, Exit},
     git::Survey,
-    policy::Policy,
-    process::stdio::Wiring,
-    refusal::{Code, OrRefuse, Refusal},
+    policy::{Mode, SandboxPolicy},
+    refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal},
     sandbox,
+    sys::signals,
 };
 
-pub fn main(
-    policies: &[Policy],
-    wiring: Wiring,
-    launcher: &Channel,
-    supervisors_line: &Channel,
-    events: &Events,
-) {
-    let enclosed = detach().or_refuse(Code::Internal, "detach the guardian");
-    let enclosed = enclosed.and_then(|()| enclose(policies, wiring, supervisors_line));
-    // Only the supervisor may hold this end, or the launcher would not notice its death.
-    let _ = release(supervisors_line);
-    match enclosed {
-        Ok((ready, descriptors)) => launcher.tell(
-            Ok(ready),
-            &descriptors.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
-        ),
-        Err(refusal) => launcher.tell::<()>(Err(refusal), &[]),
+/// The first and only argument of the guardian's process, by which `main` knows what to be.
+pub const NAME: &str = "acpack-guardian";
+
+type ToLauncher = Channel<GuardianReport, GuardianOrder>;
+
+pub fn main() -> ExitCode {
+    let Ok(launcher) = detach() else {
+        return EXIT_REFUSED.into();
+    };
+    let Ok(GuardianOrder::Adopt(ward)) = launcher.receive() else {
+        return ExitCode::SUCCESS;
+    };
+
+    let mut survey = None;
+    // On macOS, a socket that is closed while it is on its way can arrive dead. So each report is kept.
+    let mut reports = Vec::new();
+    while let Ok(order) = launcher.receive() {
+        let outcome = match order {
+            GuardianOrder::Adopt(_) => break,
+            GuardianOrder::StartSupervisor { policy, wiring } => start_supervisor(&policy, wiring),
+            GuardianOrder::Survey(policy) => {
+                Survey::take(&policy.audited, &policy.workspace, &policy.layout.home).map(|taken| {
+                    survey = Some(taken);
+                    GuardianReport::Surveyed
+                })
+            }
+        };
+        let report = outcome.unwrap_or_else(GuardianReport::Failed);
+        launcher.post(&report);
+        reports.push(report);
     }
+    clean_up(*ward, survey, &launcher);
+    ExitCode::SUCCESS
+}
 
-    // The policies differ only by mode.
-    let Policy {
-        audited,
-        layout,
-        workspace,
-        ..
-    } = &policies[0];
-    let survey = launcher.receive::<()>().is_ok().then(|| {
-        let survey = Survey::take(audited, workspace, &layout.home);
-        launcher.tell(survey.as_ref().map(drop).map_err(Refusal::clone), &[]);
-        layout.scratch.parent().into_iter().for_each(|launches| {
-            let launches = launches.to_owned();
-            // What killed launches left. Should this launch end first, the next one carries on.
-            let _ = std::thread::Builder::new().spawn(move || scratch::sweep(&launches));
-        });
-        // The launcher sends nothing more: this returns when it closes the channel, or dies.
-        let _ = launcher.receive::<()>();
-        survey
+/// Leaves the launcher's process group and terminal, and takes the channel that it left on stdin.
+fn detach() -> io::Result<ToLauncher> {
+    setsid()?;
+    sandbox::forbid_core_dumps()?;
+    // With these blocked, only SIGKILL ends the guardian or the supervisor.
+    signals::set_blocked(&HANDLED_SIGNALS)?;
+    sandbox::adopt_orphans(c"acpack-guardian")?;
+    let launcher = stdin().try_clone_to_owned()?;
+    dup2_stdin(File::options().read(true).write(true).open("/dev/null")?)?;
+    Ok(launcher.into())
+}
+
+fn start_supervisor(policy: &SandboxPolicy, wiring: Wiring) -> Result<GuardianReport, Refusal> {
+    sandbox::end_descendants(&policy.layout);
+    let (to_launcher, launchers_end) =
+        Channel::pair().or_refuse(Code::Internal, "start the supervisor")?;
+    let forked = sandbox::fork_supervisor(policy.mode, &[to_launcher.as_fd()], |entered| {
+        supervisor::main(entered, policy, wiring, &to_launcher);
     });
+    // Root needs a capability to map itself into a user namespace, and none after that. An unconfined agent keeps
+    // root's capabilities, so there the guardian needs them to end it.
+    if policy.mode != Mode::None {
+        sandbox::drop_capabilities()?;
+    }
+    forked?;
+    Ok(GuardianReport::SupervisorStarted {
+        channel: Descriptor::new(launchers_end),
+    })
+}
 
-    sandbox::end_descendants(layout);
-    let (findings, _) = rayon::join(
-        || {
-            survey
-                .and_then(Result::ok)
-                .map(Survey::audit)
-                .unwrap_or_default()
-        },
-        || scratch::remove_tree(&layout.scratch),
-    );
-    if launcher.send(&findings, &[]).is_err() {
-        findings
-            .into_iter()
-            .for_each(|notice| events.notice(notice));
+fn clean_up(ward: Ward, survey: Option<Survey>, launcher: &ToLauncher) {
+    sandbox::end_descendants(&ward.layout);
+    // What cannot be removed now is left for the next launch's sweep.
+    let _ = scratch::remove_tree(&ward.layout.scratch);
+    let findings = survey.map(Survey::audit).unwrap_or_default();
+    let report = GuardianReport::CleanedUp {
+        findings: findings.clone(),
+    };
+    if launcher.send(&report).is_err() {
+        let events = Events::new(ward.events.map(|events| events.0.into()));
+        for finding in findings {
+            events.notice(finding);
+        }
         events.exit(&Exit::killed(Cause::LauncherLost));
     }
-}
-
-/// Leaves the launcher's process group and terminal, and lets go of the client's pipes.
-fn detach() -> io::Result<()> {
-    setsid()?;
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    dup2_stdin(&null)?;
-    dup2_stdout(&null)?;
-    sandbox::become_keeper(c"acpack-guardian")
-}
-
-/// Closes what `channel` refers to, and leaves its number harmless, since the value cannot be dropped from here.
-fn release(channel: &Channel) -> io::Result<()> {
-    crate::sys::replace_descriptor(channel.as_fd(), rustix::stdio::stdin())
-}
-
-/// Starts a supervisor for each policy in turn, until one's whole set-up succeeds.
-fn enclose(
-    policies: &[Policy],
-    wiring: Wiring,
-    line: &Channel,
-) -> Result<((usize, SocketAddr), Vec<OwnedFd>), Refusal> {
-    let mut obstacles = Vec::new();
-    for (index, policy) in policies.iter().enumerate() {
-        let (supervisor, guardian) =
-            Channel::pair().or_refuse(Code::Internal, "start the supervisor")?;
-        let keep = [guardian.as_fd(), line.as_fd()];
-        let forked = sandbox::fork_supervisor(policy.mode, &keep, |placed| {
-            supervisor::main(placed, policy, wiring, &guardian, line)
-        });
-        drop(guardian);
-        match forked.and_then(|()| supervisor.outcome("the supervisor")) {
-            Ok((proxy, descriptors)) => return Ok(((index, proxy), descriptors)),
-            Err(refusal)
-                if index + 1 < policies.len() || refusal.code == Code::IsolationUnavailable =>
-            {
-                obstacles.push(format!("{}: {}", policy.mode, refusal.message));
-                sandbox::end_descendants(&policy.layout);
-            }
-            Err(refusal) => return Err(refusal),
-        }
-    }
-    Err(Code::IsolationUnavailable.because(obstacles.join(". ")))
 }

@@ -1,124 +1,116 @@
 //! The launcher's part while the agent runs: carry its stdio and connections, and decide when it ends.
 
 use std::{
-    fs::File,
-    io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::{
         Arc, Mutex,
-        mpsc::{self, Receiver, Sender},
+        mpsc::{self, Sender},
     },
-    thread,
     time::{Duration, Instant},
 };
 
-use acpack_format::{Profile, host::HostPattern};
-use nix::sys::signal::Signal;
+use acpack_format::Profile;
+use rustix::process::Signal;
 
+use super::{
+    guardian_handle::Guardian,
+    inbox::{Inbox, Update},
+    invocation::Invocation,
+    mcp_servers::McpServers,
+    protocol::SupervisorReport,
+    set_up::ReadySandbox,
+    stdio::Relay,
+    supervisor_handle::Supervisor,
+};
 use crate::{
-    admission::Admitted,
+    admission::Verified,
     egress::Proxy,
     events::{Cause, Events, Exit},
     gate::{Gate, Settings},
-    policy::{FileGrants, Policy},
-    process::stdio::{self, Ends},
-    process::{self, Enclosure, Invocation, Report, Supervisor},
+    host::FileGrants,
+    notice::Notify,
+    policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
 };
 
 /// How long an agent has to exit by itself once its input has ended.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
-/// How long it has between a signal and SIGKILL.
+/// How long an agent has between a signal and SIGKILL.
 const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 
-enum Happening {
-    Signal(Signal),
-    OwnerGone,
-    InputEnded,
-    GuardianGone,
-    /// The agent has exited and the supervisor has ended what it left, or the supervisor itself is gone.
-    Ended(Option<(u8, usize)>),
-    OutputDrained,
+/// All that it takes to start the agent.
+pub struct Start<'a> {
+    pub verified: Verified,
+    pub invocation: Invocation,
+    pub policy: &'a SandboxPolicy,
+    /// The profile for the gate, if the agent's stdio goes through one.
+    pub gated_by: Option<&'a Profile>,
+    pub sandbox: ReadySandbox,
+    pub guardian: Guardian,
+    pub proxy: Proxy,
+    pub inbox: Inbox,
+    pub events: Arc<Events>,
 }
 
 pub struct Running {
-    enclosure: Enclosure,
+    guardian: Guardian,
+    supervisor: Arc<Supervisor>,
+    inbox: Inbox,
     events: Arc<Events>,
-    tell: Sender<Happening>,
-    happenings: Receiver<Happening>,
+    relay: Relay,
+    gate: Option<Gate>,
+    file_grants: FileGrants,
+}
+
+/// The signal that the agent gets next, unless it has ended by then.
+#[derive(Clone, Copy)]
+struct Escalation {
+    at: Instant,
+    signal: Signal,
 }
 
 impl Running {
-    /// Starts to listen for signals and for the owner's end, and has the guardian survey the workspace.
-    pub fn watch(
-        enclosure: Enclosure,
-        owner: Option<File>,
-        events: &Arc<Events>,
-    ) -> Result<Self, Refusal> {
-        enclosure.begin_survey()?;
-        let (tell, happenings) = mpsc::channel();
-        let running = Self {
-            enclosure,
-            events: events.clone(),
-            tell,
-            happenings,
-        };
-        running.spawn(|tell| {
-            while let Ok(signal) = process::handled_signals().wait() {
-                let _ = tell.send(Happening::Signal(signal));
-            }
-        })?;
-        if let Some(owner) = owner {
-            running.spawn(move |tell| {
-                stdio::pump(owner, io::sink());
-                let _ = tell.send(Happening::OwnerGone);
-            })?;
-        }
-        Ok(running)
-    }
-
-    pub fn await_survey(&self) -> Result<(), Refusal> {
-        self.enclosure.await_survey()
-    }
-
-    fn spawn(&self, work: impl FnOnce(Sender<Happening>) + Send + 'static) -> Result<(), Refusal> {
-        let tell = self.tell.clone();
-        thread::Builder::new()
-            .spawn(move || work(tell))
-            .map(drop)
-            .or_refuse(Code::Internal, "start a thread")
-    }
-
-    /// Starts the agent, and returns once its whole tree is dead and cleaned up. `acp` puts the gate on its stdio.
-    pub fn run(
-        mut self,
-        admitted: Admitted,
-        invocation: &Invocation,
-        policy: &Policy,
-        proxy: Proxy,
-        stdio: Ends,
-        acp: Option<&Profile>,
-    ) -> Result<Exit, Refusal> {
-        if let Some((cause, signal)) = self
-            .happenings
-            .try_iter()
-            .find_map(|happening| happening.stop())
-        {
-            return Ok(Exit::new(128 + signal as u8, cause, 0));
-        }
+    pub fn start(start: Start) -> Result<Self, Refusal> {
+        let Start {
+            verified,
+            invocation,
+            policy,
+            gated_by,
+            sandbox,
+            guardian,
+            proxy,
+            inbox,
+            events,
+        } = start;
         let file_grants = FileGrants::of(policy);
-        let (relay, gated) = stdio
-            .relay(acp.is_some())
+        let (relay, gated_pipes) = sandbox
+            .stdio
+            .relay(gated_by.is_some())
             .or_refuse(Code::Internal, "relay the agent's stdio")?;
-        let supervisor = self.enclosure.start(admitted, invocation)?;
-        let await_guardian = self.enclosure.guardians_end();
-        self.spawn(move |tell| {
-            await_guardian();
-            let _ = tell.send(Happening::GuardianGone);
+        let supervisor = Arc::new(sandbox.supervisor);
+        supervisor.start(verified, invocation)?;
+
+        let await_guardians_end = guardian.end_waiter();
+        inbox.post_result_of(move || {
+            await_guardians_end();
+            Update::GuardianGone
         })?;
-        let opened = self.carry_reports(supervisor.clone(), proxy.clone())?;
-        let gate = acp.zip(gated).map(|(profile, (to_agent, from_agent))| {
-            let (tell, supervisor) = (self.tell.clone(), supervisor.clone());
+        let (loopback_opened, answers) = mpsc::channel();
+        let reports = Reports {
+            supervisor: supervisor.clone(),
+            proxy: proxy.clone(),
+            notify: events.notifier(),
+            loopback_opened,
+        };
+        inbox.post_result_of(move || reports.carry())?;
+
+        let mut gate = None;
+        if let (Some(profile), Some(pipes)) = (gated_by, gated_pipes) {
+            let servers = McpServers {
+                proxy,
+                supervisor: supervisor.clone(),
+                answers: Mutex::new(answers),
+            };
+            let post = inbox.poster();
             let settings = Settings {
                 workspace: policy.workspace.clone(),
                 granted: policy
@@ -128,173 +120,166 @@ impl Running {
                     .collect(),
                 profile: profile.clone(),
                 sentinel_folder: policy.layout.sentinels.clone(),
-                notify: self.events.notifier(),
-                reach: Box::new(move |host, port| reach(host, port, &proxy, &supervisor, &opened)),
-                on_end: Box::new(move || drop(tell.send(Happening::InputEnded))),
+                notify: events.notifier(),
+                reach: Box::new(move |host, port| servers.make_reachable(host, port)),
+                on_end: Box::new(move || post(Update::InputEnded)),
             };
-            Gate::start(settings, to_agent, from_agent)
-        });
+            gate = Some(Gate::start(settings, pipes.to_agent, pipes.from_agent));
+        }
+        Ok(Self {
+            guardian,
+            supervisor,
+            inbox,
+            events,
+            relay,
+            gate,
+            file_grants,
+        })
+    }
 
-        let exit = self.await_end(&supervisor, &relay, file_grants);
-        self.enclosure.finish(&self.events);
-        if let Some(gate) = gate {
+    /// Returns once the agent's whole tree is dead and cleaned up.
+    pub fn wait(mut self) -> Result<Exit, Refusal> {
+        let exit = self.await_end();
+        self.supervisor.dismiss();
+        for finding in self.guardian.finish() {
+            self.events.notice(finding);
+        }
+        // A command that ended by itself has all its output passed on, however slowly the caller reads.
+        let wants_all_output = self.gate.is_none() && exit.cause == Cause::Exited;
+        if let Some(gate) = self.gate.take() {
             gate.finish(
                 &Code::AgentExited
                     .because(format_args!("the agent ended with status {}", exit.status)),
             );
         }
-        self.drain(relay, acp.is_none() && exit.cause == Cause::Exited)?;
+        self.drain_output(wants_all_output)?;
         Ok(exit)
     }
 
-    /// Acts on the supervisor's reports. Gives its answers to orders to open a loopback address.
-    fn carry_reports(
-        &self,
-        supervisor: Arc<Supervisor>,
-        proxy: Proxy,
-    ) -> Result<Mutex<Receiver<bool>>, Refusal> {
-        let (answer, opened) = mpsc::channel();
-        let notify = self.events.notifier();
-        self.spawn(move |tell| {
-            let ended = loop {
-                match supervisor.next_report() {
-                    Some((Report::ProxyCaller, Some(caller))) => proxy.serve(caller),
-                    Some((Report::LoopbackCaller(to), Some(caller))) => proxy.relay(caller, to),
-                    // The connection was lost on the way, for want of a descriptor.
-                    Some((Report::ProxyCaller | Report::LoopbackCaller(_), None)) => {}
-                    Some((Report::Opened(done), _)) => drop(answer.send(done)),
-                    Some((Report::Notice(notice), _)) => notify(notice),
-                    Some((Report::Ended { status, leftover }, _)) => {
-                        break Some((status, leftover));
-                    }
-                    None => break None,
-                }
-            };
-            let _ = tell.send(Happening::Ended(ended));
-        })?;
-        Ok(Mutex::new(opened))
-    }
-
-    fn await_end(
-        &self,
-        supervisor: &Supervisor,
-        relay: &stdio::Relay,
-        mut file_grants: FileGrants,
-    ) -> Exit {
+    fn await_end(&mut self) -> Exit {
+        // The first reason to end is the one that is reported.
         let mut cause = None;
-        // The next, harder step, and when to take it.
-        let mut escalation: Option<(Instant, Signal)> = None;
+        let mut escalation: Option<Escalation> = None;
         loop {
-            let until = escalation.map(|(at, _)| at.saturating_duration_since(Instant::now()));
-            let signal = match self
-                .happenings
-                .recv_timeout(until.unwrap_or(file_grants.interval()))
-            {
-                Ok(Happening::Ended(Some((status, leftover)))) => {
-                    return Exit::new(status, cause.unwrap_or(Cause::Exited), leftover);
+            let limit = match escalation {
+                Some(next) => next.at.saturating_duration_since(Instant::now()),
+                None => self.file_grants.poll_interval(),
+            };
+            match (self.inbox.next(limit), escalation) {
+                (
+                    Some(Update::AgentEnded {
+                        status,
+                        leftover_processes,
+                    }),
+                    _,
+                ) => {
+                    return Exit::new(status, cause.unwrap_or(Cause::Exited), leftover_processes);
                 }
-                Ok(Happening::Ended(None)) => {
+                (Some(Update::SupervisorGone), _) => {
                     return Exit::killed(cause.unwrap_or(Cause::SupervisorLost));
                 }
-                Ok(Happening::Signal(Signal::SIGWINCH)) => {
-                    relay.resize();
-                    continue;
+                (Some(Update::Stop(request)), _) => {
+                    cause.get_or_insert(request.cause);
+                    self.signal_agent(request.signal, &mut escalation);
                 }
-                Ok(Happening::InputEnded) => {
-                    cause.get_or_insert(Cause::EndOfInput);
-                    escalation.get_or_insert((Instant::now() + EXIT_GRACE, Signal::SIGTERM));
-                    continue;
-                }
-                Ok(Happening::GuardianGone) => {
+                (Some(Update::GuardianGone), _) => {
                     cause.get_or_insert(Cause::GuardianLost);
-                    Signal::SIGKILL
+                    self.signal_agent(Signal::KILL, &mut escalation);
                 }
-                Ok(other) => {
-                    let Some((why, signal)) = other.stop() else {
-                        continue;
-                    };
-                    cause.get_or_insert(why);
-                    signal
+                (Some(Update::InputEnded), _) => {
+                    cause.get_or_insert(Cause::EndOfInput);
+                    escalation.get_or_insert(Escalation {
+                        at: Instant::now() + EXIT_GRACE,
+                        signal: Signal::TERM,
+                    });
                 }
-                Err(_) => match escalation {
-                    // The guardian does the killing, so that a stuck supervisor cannot delay it.
-                    Some((_, Signal::SIGKILL)) => {
-                        return Exit::killed(cause.unwrap_or(Cause::Signal));
+                (Some(Update::TerminalResized), _) => self.relay.resize(),
+                (Some(Update::OutputDrained), _) => {}
+                // The guardian does the killing, so that a stuck supervisor cannot delay it.
+                (None, Some(due)) if due.signal == Signal::KILL => {
+                    return Exit::killed(cause.unwrap_or(Cause::Signal));
+                }
+                (None, Some(due)) => self.signal_agent(due.signal, &mut escalation),
+                (None, None) => {
+                    for notice in self.file_grants.take_replaced() {
+                        self.events.notice(notice);
                     }
-                    Some((_, signal)) => signal,
-                    None => {
-                        file_grants
-                            .replaced()
-                            .into_iter()
-                            .for_each(|notice| self.events.notice(notice));
-                        continue;
-                    }
-                },
-            };
-            supervisor.signal(signal);
-            if !matches!(escalation, Some((_, Signal::SIGKILL))) {
-                escalation = Some((Instant::now() + SIGNAL_GRACE, Signal::SIGKILL));
+                }
             }
         }
     }
 
-    /// Waits for the last output to be passed on: for a moment, or if `patient`, until told to stop.
-    fn drain(&self, mut relay: stdio::Relay, patient: bool) -> Result<(), Refusal> {
-        let pumps = relay.take_output_pumps();
-        self.spawn(move |tell| {
-            pumps.into_iter().for_each(|pump| drop(pump.join()));
-            let _ = tell.send(Happening::OutputDrained);
-        })?;
-        let limit = if patient { Duration::MAX } else { EXIT_GRACE };
-        while let Ok(happening) = self.happenings.recv_timeout(limit) {
-            if matches!(happening, Happening::OutputDrained)
-                || (patient && happening.stop().is_some())
-            {
-                break;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Happening {
-    /// If this asks the launch to stop: why, and the signal that tells the agent.
-    fn stop(&self) -> Option<(Cause, Signal)> {
-        match *self {
-            Self::Signal(signal) if signal != Signal::SIGWINCH => Some((Cause::Signal, signal)),
-            Self::OwnerGone => Some((Cause::OwnerGone, Signal::SIGTERM)),
-            _ => None,
-        }
-    }
-}
-
-/// Makes an MCP server that the client named reachable: at its own address on loopback, or else through the proxy.
-fn reach(
-    host: &str,
-    port: u16,
-    proxy: &Proxy,
-    supervisor: &Supervisor,
-    opened: &Mutex<Receiver<bool>>,
-) -> Result<(), Refusal> {
-    let addresses: Vec<IpAddr> = match host.parse::<IpAddr>() {
-        Ok(address) if address.is_loopback() => vec![address],
-        _ if host == "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
-        _ => {
-            proxy.allow_named(HostPattern {
-                host: host.into(),
-                wildcard: false,
-                port: Some(port),
+    /// Sends `signal`, and sets the time for SIGKILL unless an earlier signal has.
+    fn signal_agent(&self, signal: Signal, escalation: &mut Option<Escalation>) {
+        self.supervisor.signal(signal);
+        if escalation.is_none_or(|next| next.signal != Signal::KILL) {
+            *escalation = Some(Escalation {
+                at: Instant::now() + SIGNAL_GRACE,
+                signal: Signal::KILL,
             });
-            return Ok(());
         }
-    };
-    let opened = opened.lock().expect("no holder panics");
-    let open = |address: &&IpAddr| {
-        supervisor.open(SocketAddr::new(**address, port));
-        opened.recv() == Ok(true)
-    };
-    if addresses.iter().filter(open).count() > 0 {
-        return Ok(());
     }
-    Err(Code::EndpointRefused.because(format_args!("{host}:{port} {}", crate::sandbox::UNOPENABLE)))
+
+    /// Waits for the last output to be passed on: for a moment, or with `wants_all` until the caller asks to stop.
+    fn drain_output(&mut self, wants_all: bool) -> Result<(), Refusal> {
+        let pumps = self.relay.take_output_pumps();
+        self.inbox.post_result_of(move || {
+            for pump in pumps {
+                let _ = pump.join();
+            }
+            Update::OutputDrained
+        })?;
+        let limit = if wants_all { Duration::MAX } else { EXIT_GRACE };
+        loop {
+            match self.inbox.next(limit) {
+                None | Some(Update::OutputDrained) => return Ok(()),
+                Some(Update::Stop(_)) if wants_all => return Ok(()),
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+/// Where each of the supervisor's reports goes.
+struct Reports {
+    supervisor: Arc<Supervisor>,
+    proxy: Proxy,
+    notify: Notify,
+    loopback_opened: Sender<bool>,
+}
+
+impl Reports {
+    /// Acts on the reports until the last, and gives how the supervisor ended.
+    fn carry(self) -> Update {
+        while let Some(report) = self.supervisor.next_report() {
+            match report {
+                SupervisorReport::ProxyConnection { connection } => {
+                    self.proxy.serve(connection.0.into())
+                }
+                SupervisorReport::LoopbackConnection {
+                    connection,
+                    destination,
+                } => {
+                    self.proxy.relay(connection.0.into(), destination);
+                }
+                SupervisorReport::LoopbackOpened { succeeded } => {
+                    let _ = self.loopback_opened.send(succeeded);
+                }
+                SupervisorReport::Notice(notice) => (self.notify)(notice),
+                SupervisorReport::Ended {
+                    status,
+                    leftover_processes,
+                } => {
+                    return Update::AgentEnded {
+                        status,
+                        leftover_processes,
+                    };
+                }
+                SupervisorReport::Ready { .. }
+                | SupervisorReport::Started
+                | SupervisorReport::Failed(_) => break,
+            }
+        }
+        Update::SupervisorGone
+    }
 }

@@ -7,21 +7,27 @@ use std::{
     env,
     ffi::OsString,
     io::{self, IsTerminal, PipeReader, PipeWriter, Write},
-    os::fd::{AsFd, OwnedFd},
+    mem,
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
     thread::{self, JoinHandle},
 };
 
 use rustix::{
+    buffer::spare_capacity,
     event::PollFlags,
     fs::fstat,
     io::{FdFlags, fcntl_setfd},
     stdio::{stderr, stdin, stdout},
     termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize},
 };
+use serde::{Deserialize, Serialize};
 
+use super::descriptor::Descriptor;
 use crate::sys::blocking::{BlockingFd, when_ready};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+const PUMP_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wiring {
     Pipes,
     /// Stdout and stderr go to one place, so they share a pipe and keep their order.
@@ -29,7 +35,21 @@ pub enum Wiring {
     Terminal,
 }
 
+/// The launcher's ends of the agent's stdio.
+#[derive(Serialize, Deserialize)]
+pub enum LauncherEnds {
+    Terminal {
+        master: Descriptor,
+    },
+    Pipes {
+        input: Descriptor,
+        output: Descriptor,
+        errors: Option<Descriptor>,
+    },
+}
+
 impl Wiring {
+    /// The wiring that is most like the launcher's own.
     pub fn like_own() -> Self {
         let identity = |stream| {
             fstat(stream)
@@ -48,58 +68,96 @@ impl Wiring {
         }
     }
 
+    /// The agent's `TERM`.
     pub fn terminal_type(self) -> Option<OsString> {
-        env::var_os("TERM").filter(|_| self == Self::Terminal)
+        if self == Self::Terminal {
+            env::var_os("TERM")
+        } else {
+            None
+        }
     }
 
-    /// Gives the agent's three descriptors, and the launcher's ends in the order that [`Ends`] takes them.
-    pub fn connect(self) -> io::Result<([OwnedFd; 3], Vec<OwnedFd>)> {
+    /// Gives the agent's descriptors 0, 1 and 2, and the launcher's ends of them.
+    pub(super) fn connect(self) -> io::Result<([OwnedFd; 3], LauncherEnds)> {
         if self == Self::Terminal {
             let nix::pty::OpenptyResult { master, slave } = nix::pty::openpty(None, None)?;
             fcntl_setfd(&master, FdFlags::CLOEXEC)?;
+            let agents = [slave.try_clone()?, slave.try_clone()?, slave.try_clone()?];
             return Ok((
-                [slave.try_clone()?, slave.try_clone()?, slave.try_clone()?],
-                vec![master],
+                agents,
+                LauncherEnds::Terminal {
+                    master: Descriptor(master),
+                },
             ));
         }
-        let ((input, to_input), (from_output, output)) = (io::pipe()?, io::pipe()?);
-        let mut ends = vec![to_input.into(), from_output.into()];
-        let errors = if self == Self::JoinedPipes {
-            output.try_clone()?
+        let (agents_input, input) = io::pipe()?;
+        let (output, agents_output) = io::pipe()?;
+        let (errors, agents_errors) = if self == Self::JoinedPipes {
+            (None, agents_output.try_clone()?)
         } else {
-            let (from_errors, errors) = io::pipe()?;
-            ends.push(from_errors.into());
-            errors
+            let (errors, agents_errors) = io::pipe()?;
+            (Some(Descriptor::new(errors)), agents_errors)
         };
-        Ok(([input.into(), output.into(), errors.into()], ends))
+        let ends = LauncherEnds::Pipes {
+            input: Descriptor::new(input),
+            output: Descriptor::new(output),
+            errors,
+        };
+        Ok((
+            [
+                agents_input.into(),
+                agents_output.into(),
+                agents_errors.into(),
+            ],
+            ends,
+        ))
     }
 }
 
-/// The launcher's ends: a terminal's master alone, or the pipes of stdin, stdout and perhaps stderr.
-pub struct Ends(pub Vec<OwnedFd>);
+/// The agent's stdin and stdout, for the gate to carry.
+pub struct GatedPipes {
+    pub to_agent: PipeWriter,
+    pub from_agent: PipeReader,
+}
 
+/// The copying that is under way. Dropping it gives the caller's terminal its settings back.
 #[derive(Default)]
 pub struct Relay {
     output_pumps: Vec<JoinHandle<()>>,
-    /// The agent's terminal, and the settings to give back to the caller's.
-    terminal: Option<(OwnedFd, Termios)>,
+    terminal: Option<AttachedTerminal>,
 }
 
-impl Ends {
-    /// Starts copying. If `gated`, stdin and stdout are not copied but given back.
-    pub fn relay(self, gated: bool) -> io::Result<(Relay, Option<(PipeWriter, PipeReader)>)> {
-        let (mut relay, mut ends) = (Relay::default(), self.0.into_iter());
-        let input = ends.next().ok_or(io::ErrorKind::NotFound)?;
-        let output = ends
-            .next()
-            .map_or_else(|| relay.attach_terminal(&input), Ok)?;
-        relay.output_pumps.extend(
-            ends.next()
-                .map(|errors| spawn_pump(errors, stderr()))
-                .transpose()?,
-        );
+struct AttachedTerminal {
+    master: OwnedFd,
+    callers_settings: Termios,
+}
+
+impl LauncherEnds {
+    /// Starts copying. If `gated`, the pipes of stdin and stdout are not copied but given back.
+    pub fn relay(self, gated: bool) -> io::Result<(Relay, Option<GatedPipes>)> {
+        let mut relay = Relay::default();
+        let (input, output) = match self {
+            Self::Terminal { master } => {
+                relay.attach_terminal(master.0.as_fd())?;
+                (master.0.try_clone()?, master.0)
+            }
+            Self::Pipes {
+                input,
+                output,
+                errors,
+            } => {
+                if let Some(errors) = errors {
+                    relay.output_pumps.push(spawn_pump(errors.0, stderr())?);
+                }
+                (input.0, output.0)
+            }
+        };
         if gated {
-            return Ok((relay, Some((input.into(), output.into()))));
+            let pipes = GatedPipes {
+                to_agent: input.into(),
+                from_agent: output.into(),
+            };
+            return Ok((relay, Some(pipes)));
         }
         spawn_pump(stdin(), input)?;
         relay.output_pumps.push(spawn_pump(output, stdout())?);
@@ -109,31 +167,36 @@ impl Ends {
 
 impl Relay {
     /// Makes the agent's terminal like the caller's, and the caller's a plain wire to it.
-    fn attach_terminal(&mut self, master: &OwnedFd) -> io::Result<OwnedFd> {
+    fn attach_terminal(&mut self, master: BorrowedFd) -> io::Result<()> {
         let mut settings = tcgetattr(stdin())?;
         tcsetattr(master, OptionalActions::Now, &settings)?;
-        self.terminal = Some((master.try_clone()?, settings.clone()));
+        self.terminal = Some(AttachedTerminal {
+            master: master.try_clone_to_owned()?,
+            callers_settings: settings.clone(),
+        });
         self.resize();
         settings.make_raw();
-        tcsetattr(stdin(), OptionalActions::Now, &settings)?;
-        master.try_clone()
+        Ok(tcsetattr(stdin(), OptionalActions::Now, &settings)?)
     }
 
+    /// Gives the agent's terminal the size of the caller's.
     pub fn resize(&self) {
-        if let Some((master, _)) = &self.terminal {
-            let _ = tcgetwinsize(stdin()).and_then(|size| tcsetwinsize(master, size));
+        if let Some(terminal) = &self.terminal
+            && let Ok(size) = tcgetwinsize(stdin())
+        {
+            let _ = tcsetwinsize(&terminal.master, size);
         }
     }
 
     pub fn take_output_pumps(&mut self) -> Vec<JoinHandle<()>> {
-        std::mem::take(&mut self.output_pumps)
+        mem::take(&mut self.output_pumps)
     }
 }
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        if let Some((_, settings)) = &self.terminal {
-            let _ = tcsetattr(stdin(), OptionalActions::Now, settings);
+        if let Some(terminal) = &self.terminal {
+            let _ = tcsetattr(stdin(), OptionalActions::Now, &terminal.callers_settings);
         }
     }
 }
@@ -147,12 +210,16 @@ fn spawn_pump(
 
 /// Copies until either side ends.
 pub fn pump(from: impl AsFd, mut to: impl Write) {
-    let mut buffer = Vec::with_capacity(64 << 10);
     let from = from.as_fd();
-    while let Ok(1..) = when_ready(from, PollFlags::IN, || {
-        rustix::io::read(from, rustix::buffer::spare_capacity(&mut buffer))
-    }) && to.write_all(&buffer).is_ok()
-    {
+    // The buffer is never zeroed, so a quiet stream touches little of it.
+    let mut buffer = Vec::with_capacity(PUMP_BYTES);
+    loop {
+        let read = when_ready(from, PollFlags::IN, || {
+            rustix::io::read(from, spare_capacity(&mut buffer))
+        });
+        if !matches!(read, Ok(1..)) || to.write_all(&buffer).is_err() {
+            return;
+        }
         buffer.clear();
     }
 }

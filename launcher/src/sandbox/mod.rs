@@ -17,6 +17,6 @@ use linux as this;
 use macos as this;
 
 pub use this::{
-    Mediator, Sandbox, UNOPENABLE, become_keeper, drop_privileges, enclose, end_descendants,
-    fork_supervisor, signal_group,
+    Mediator, Sandbox, UNOPENABLE, adopt_orphans, drop_capabilities, enclose, end_descendants,
+    forbid_core_dumps, fork_supervisor, signal_group, tune_launcher,
 };

@@ -1,10 +1,10 @@
 //! The files that the launcher writes into the private home.
 //!
-//! A kept home is the agent's to tamper with, so whatever stands in the way is replaced and no link is followed.
-//! No process of an earlier launch is alive to race with this: the session's lock outlasts them all.
+//! The agent can tamper with a kept home, so whatever stands in the way is replaced and no link is followed.
+//! No process of an earlier launch is alive to race with this, since the session's lock outlasts them all.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{self, File, Permissions},
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
@@ -14,57 +14,58 @@ use acpack_format::{Profile, scratch::remove_tree};
 
 use crate::{
     git,
-    policy::{Layout, XDG_FOLDERS},
+    policy::{HostFacts, XDG_FOLDERS},
     refusal::{Code, OrRefuse, Refusal},
 };
 
-pub fn furnish(
-    layout: &Layout,
-    profile: &Profile,
-    user_home: &Path,
-    workspace: &Path,
-) -> Result<(), Refusal> {
-    let furnish = || {
-        for (_, folder) in XDG_FOLDERS {
-            make_folders(&layout.home, folder.as_ref())?;
-        }
-        write(
-            &layout.home,
-            ".gitconfig".as_ref(),
-            &git::identity_config(user_home, workspace),
-        )?;
-        profile
-            .home
-            .iter()
-            .try_for_each(|(path, text)| write(&layout.home, path.as_ref(), text))
-    };
-    furnish().or_refuse(
+const OWNER_ALL: u32 = 0o700;
+
+pub fn populate_home(home: &Path, profile: &Profile, host: &HostFacts) -> Result<(), Refusal> {
+    write_all(home, profile, host).or_refuse(
         Code::ScratchUnusable,
-        format_args!("write the private home {}", layout.home.display()),
+        format_args!("write the private home {}", home.display()),
     )
 }
 
-fn write(home: &Path, relative: &Path, text: &str) -> io::Result<()> {
+fn write_all(home: &Path, profile: &Profile, host: &HostFacts) -> io::Result<()> {
+    for (_, folder) in XDG_FOLDERS {
+        make_folders(home, folder.as_ref())?;
+    }
+    let identity = git::identity_config(&host.user_home, &host.workspace.path);
+    write_file(home, ".gitconfig".as_ref(), &identity)?;
+    for (path, text) in &profile.home {
+        write_file(home, path.as_ref(), text)?;
+    }
+    Ok(())
+}
+
+fn write_file(home: &Path, relative: &Path, text: &str) -> io::Result<()> {
     make_folders(home, relative.parent().unwrap_or(relative))?;
     let path = home.join(relative);
     remove_tree(&path)?;
-    fs::File::create_new(path)?.write_all(text.as_bytes())
+    File::create_new(path)?.write_all(text.as_bytes())
 }
 
 fn make_folders(home: &Path, relative: &Path) -> io::Result<()> {
     let mut path = home.to_owned();
     make_folder(&path)?;
-    relative.iter().try_for_each(|name| {
+    for name in relative {
         path.push(name);
-        make_folder(&path)
-    })
+        make_folder(&path)?;
+    }
+    Ok(())
 }
 
 fn make_folder(path: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(found) if found.is_dir() && found.permissions().mode() & 0o700 == 0o700 => Ok(()),
-        Ok(found) if found.is_dir() => fs::set_permissions(path, Permissions::from_mode(0o700)),
-        Ok(_) => fs::remove_file(path).and_then(|()| fs::create_dir(path)),
-        Err(_) => fs::create_dir(path),
+    let Ok(existing) = fs::symlink_metadata(path) else {
+        return fs::create_dir(path);
+    };
+    if !existing.is_dir() {
+        fs::remove_file(path)?;
+        return fs::create_dir(path);
     }
+    if existing.permissions().mode() & OWNER_ALL != OWNER_ALL {
+        fs::set_permissions(path, Permissions::from_mode(OWNER_ALL))?;
+    }
+    Ok(())
 }

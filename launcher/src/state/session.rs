@@ -1,10 +1,9 @@
 //! Homes kept between launches: `sessions/ID/` in the state folder, with `session.json` beside `home/`.
 //!
-//! Only `home/` is ever granted. The folder is locked while a launcher or its guardian is alive, and
-//! `launcher.lock` while the launcher is.
+//! Only `home/` is ever granted. The session's folder is locked while a launcher or its guardian is alive, and
+//! `launcher.lock` is locked while the launcher is.
 
 use std::{
-    fmt,
     fs::{self, DirBuilder, File},
     io::{self, Write},
     os::{
@@ -12,147 +11,172 @@ use std::{
         unix::fs::DirBuilderExt,
     },
     path::{Path, PathBuf},
-    str::FromStr,
     thread,
     time::{Duration, Instant},
 };
 
 use acpack_format::{
-    Locations, StoredPack, scratch,
+    scratch::{self, Scratch},
     session::{FORMAT, RECORD, Record, SESSIONS},
 };
-use serde::Serialize;
 
+use super::launch_folder::launches;
 use crate::{
-    policy::{Request, state_folder},
+    policy::SessionId,
     refusal::{Code, OrRefuse, Refusal},
 };
 
-const LIVE: &str = "launcher.lock";
+const LAUNCHER_LOCK: &str = "launcher.lock";
+/// How long to wait for a guardian that is still cleaning up after a killed launcher.
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct SessionId(pub String);
-
-impl SessionId {
-    pub fn folder(&self, state: &Path) -> PathBuf {
-        state.join(SESSIONS).join(&self.0)
-    }
-
-    pub fn home(&self, state: &Path) -> PathBuf {
-        self.folder(state).join("home")
-    }
-}
-
-impl FromStr for SessionId {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let valid = text.len() <= 128
-            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && text
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        valid
-            .then(|| Self(text.into()))
-            .ok_or("use a letter or digit, then up to 127 of those, '-', '_' and '.'")
-    }
-}
-
-impl fmt::Display for SessionId {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(&self.0)
-    }
-}
-
-/// Creates the session whole or not at all. If another launch has just done so, that one stands.
-fn create(record: &Record, scratch: &Path, state: &Path, folder: &Path) -> io::Result<()> {
-    let draft = scratch.join("session");
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(draft.join("home"))?;
-    let mut file = File::create_new(draft.join(RECORD))?;
-    file.write_all(&serde_json::to_vec_pretty(record)?)?;
-    file.sync_all()?;
-    File::open(&draft)?.sync_all()?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(state.join(SESSIONS))?;
-    fs::rename(draft, folder).or_else(|cause| if folder.exists() { Ok(()) } else { Err(cause) })
-}
-
-/// The locks on a session.
+/// A session, which need not exist yet.
 pub struct Session {
+    pub id: SessionId,
+    state: PathBuf,
+}
+
+/// Keeps every other launch from the session.
+pub struct SessionLock {
     folder: File,
-    _live: File,
+    _launcher: File,
+}
+
+impl SessionLock {
+    /// The lock that the guardian holds too.
+    pub fn shared_part(&self) -> BorrowedFd<'_> {
+        self.folder.as_fd()
+    }
 }
 
 impl Session {
-    pub fn open(
-        locations: &Locations,
-        id: &SessionId,
-        pack: &StoredPack,
-        request: &Request,
-    ) -> Result<Self, Refusal> {
-        let state = state_folder(locations)?;
-        let folder = id.folder(&state);
-        let wanted = Record {
-            format: FORMAT,
-            provider: pack.description.provider.clone(),
-            address: pack.address,
-            workspace: request.workspace.path.clone(),
-            read_only: request.read_only,
-        };
-        if !folder.exists() {
-            create(&wanted, &request.layout.scratch, &state, &folder).or_refuse(
+    pub fn new(id: SessionId, state: &Path) -> Self {
+        Self {
+            id,
+            state: state.to_owned(),
+        }
+    }
+
+    /// The existing sessions, in the order of their ids.
+    pub fn all(state: &Path) -> Result<Vec<Self>, Refusal> {
+        let folders = acpack_format::session::folders(state)
+            .or_refuse(Code::ScratchUnusable, "list the sessions")?;
+        let id_of = |folder: &PathBuf| folder.file_name()?.to_str()?.parse().ok();
+        let mut ids: Vec<SessionId> = folders.iter().filter_map(id_of).collect();
+        ids.sort();
+        Ok(ids.into_iter().map(|id| Self::new(id, state)).collect())
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.state.join(SESSIONS).join(self.id.as_str())
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.folder().join("home")
+    }
+
+    pub fn record(&self) -> Option<Record> {
+        Record::read(&self.folder()).ok()
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(scratch::claim(&self.folder()), Ok(None))
+    }
+
+    /// Locks the session, which must be bound as `wanted` says. A new one is first drafted in `scratch`.
+    pub fn open(&self, wanted: &Record, scratch: &Path) -> Result<SessionLock, Refusal> {
+        let id = &self.id;
+        if !self.folder().exists() {
+            self.create(wanted, scratch).or_refuse(
                 Code::ScratchUnusable,
                 format_args!("create the session {id}"),
             )?;
         }
-        let session = Self::lock(id, &folder)?;
+        let lock = self.lock()?;
         let remedy = format!("use another --session, or run: launcher sessions remove {id}");
-        match Record::read(&folder) {
-            Ok(record) if record == wanted => Ok(session),
-            Ok(record) if record.format != FORMAT => Err(format!("the session {id} is of another release; {remedy}")),
-            Ok(record) => Err(format!(
-                "the session {id} is bound to {record}, not to {wanted}; to resume it, launch that address as it was bound. Otherwise {remedy}"
-            )),
-            Err(cause) => Err(format!("the record of the session {id} cannot be read ({cause}); {remedy}")),
-        }
-        .map_err(|message| Code::SessionMismatch.because(message))
+        let problem = match Record::read(&self.folder()) {
+            Ok(record) if record == *wanted => return Ok(lock),
+            Ok(record) if record.format != FORMAT => {
+                format!("the session {id} is of another release; {remedy}")
+            }
+            Ok(record) => format!(
+                "the session {id} is bound to {record}, not to {wanted}; \
+                 to resume it, launch that address as it was bound. Otherwise {remedy}"
+            ),
+            Err(cause) => {
+                format!("the record of the session {id} cannot be read ({cause}); {remedy}")
+            }
+        };
+        Err(Code::SessionMismatch.because(problem))
     }
 
-    /// A live launch is refused at once. A guardian that is still cleaning up after a killed one is waited for.
-    pub fn lock(id: &SessionId, folder: &Path) -> Result<Self, Refusal> {
-        let lock = || -> io::Result<Option<Self>> {
-            let live = File::create(folder.join(LIVE))?;
-            let deadline = Instant::now() + CLEAN_UP_LIMIT;
-            while live.try_lock().is_ok() && Instant::now() < deadline {
-                match scratch::claim(folder)? {
-                    Some(folder) => {
-                        return Ok(Some(Self {
-                            folder,
-                            _live: live,
-                        }));
-                    }
-                    None => thread::sleep(Duration::from_millis(10)),
-                }
-            }
-            Ok(None)
-        };
-        let lock =
-            lock().or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
+    /// Creates the session whole or not at all.
+    fn create(&self, record: &Record, scratch: &Path) -> io::Result<()> {
+        let draft = scratch.join("session");
+        create_private_folders(&draft.join("home"))?;
+        let mut file = File::create_new(draft.join(RECORD))?;
+        file.write_all(&serde_json::to_vec_pretty(record)?)?;
+        file.sync_all()?;
+        File::open(&draft)?.sync_all()?;
+        create_private_folders(&self.state.join(SESSIONS))?;
+        match fs::rename(draft, self.folder()) {
+            // Another launch has just created the session, and that one stands.
+            Err(_) if self.folder().exists() => Ok(()),
+            renamed => renamed,
+        }
+    }
+
+    pub fn remove(&self) -> Result<(), Refusal> {
+        let id = &self.id;
+        if !self.folder().exists() {
+            let problem = format!("there is no session {id}; see: launcher sessions list");
+            return Err(Code::SessionUnknown.because(problem));
+        }
+        let _lock = self.lock()?;
+        self.discard().or_refuse(
+            Code::ScratchUnusable,
+            format_args!("remove the session {id}"),
+        )
+    }
+
+    /// The rename takes the session away whole. If the removal is cut short, the next launch sweeps up the rest.
+    fn discard(&self) -> io::Result<()> {
+        let bin = Scratch::create(&launches(&self.state))?;
+        fs::rename(self.folder(), bin.path().join("session"))?;
+        scratch::remove_tree(bin.path())
+    }
+
+    fn lock(&self) -> Result<SessionLock, Refusal> {
+        let id = &self.id;
+        let lock = self
+            .try_lock()
+            .or_refuse(Code::ScratchUnusable, format_args!("lock the session {id}"))?;
         lock.ok_or_else(|| {
             Code::SessionInUse.because(format_args!("the session {id} is running; end it first"))
         })
     }
+
+    /// Gives up at once on a live launcher, but waits for a guardian that is cleaning up after a killed one.
+    fn try_lock(&self) -> io::Result<Option<SessionLock>> {
+        let launcher = File::create(self.folder().join(LAUNCHER_LOCK))?;
+        if launcher.try_lock().is_err() {
+            return Ok(None);
+        }
+        let deadline = Instant::now() + CLEAN_UP_LIMIT;
+        while Instant::now() < deadline {
+            if let Some(folder) = scratch::claim(&self.folder())? {
+                return Ok(Some(SessionLock {
+                    folder,
+                    _launcher: launcher,
+                }));
+            }
+            thread::sleep(RETRY_INTERVAL);
+        }
+        Ok(None)
+    }
 }
 
-/// The lock that the guardian holds too.
-impl AsFd for Session {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.folder.as_fd()
-    }
+fn create_private_folders(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -7,31 +7,14 @@ use std::{
 };
 
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter};
-use rustix::{process::Pid, thread::UnshareFlags};
 
-use super::{checked, forked, require_one_thread};
+use super::result::checked;
 
 const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
 const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: u64 = 1;
 
 fn int(result: libc::c_long) -> i32 {
     i32::try_from(result).expect("ids, descriptors and versions are ints")
-}
-
-/// As [`super::fork`], with the child as the first process of new namespaces.
-pub fn fork_into(
-    namespaces: UnshareFlags,
-    keep: &[BorrowedFd],
-    body: impl FnOnce(),
-) -> io::Result<Pid> {
-    let flags = u64::from(namespaces.bits() | libc::SIGCHLD.cast_unsigned());
-    require_one_thread()?;
-    // SAFETY: with no new stack and no flag that shares memory, `clone` is `fork`, and the caller has one thread.
-    forked(
-        int(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) }),
-        keep,
-        body,
-    )
 }
 
 /// Sets `MOUNT_ATTR_*` flags on a mount, and with `AT_RECURSIVE` on all beneath it.
@@ -168,3 +151,8 @@ pub fn thread_count() -> io::Result<usize> {
 
 /// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
 pub const PEER_CLOSED: rustix::event::PollFlags = rustix::event::PollFlags::RDHUP;
+
+/// A path that executes this very program, even if its file has been replaced or removed.
+pub fn own_executable() -> io::Result<std::path::PathBuf> {
+    Ok("/proc/self/exe".into())
+}

@@ -7,10 +7,9 @@ use std::{
     ptr,
 };
 
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use rustix::process::{Pid, getpid};
 
-use super::checked;
+use super::result::checked;
 
 // No public header declares these. Chromium, Firefox and WebKit rest on them.
 unsafe extern "C" {
@@ -87,23 +86,6 @@ pub fn read_arguments(pid: Pid) -> io::Result<()> {
         )
     })
     .map(drop)
-}
-
-/// Gives a signal a handler that does nothing. macOS discards one that would be ignored, even if it is awaited.
-pub fn keep_signal(signal: Signal) -> io::Result<()> {
-    extern "C" fn nothing(_: c_int) {}
-    // SAFETY: the handler touches nothing.
-    unsafe {
-        sigaction(
-            signal,
-            &SigAction::new(
-                SigHandler::Handler(nothing),
-                SaFlags::SA_RESTART,
-                SigSet::empty(),
-            ),
-        )
-    }?;
-    Ok(())
 }
 
 fn byte_size<T: ?Sized>(value: &T) -> c_int {
@@ -238,3 +220,7 @@ pub fn connections(pid: Pid) -> impl Iterator<Item = [SocketAddrV4; 2]> {
 
 /// How a socket, which Node gives its children for stdio, says that its peer has stopped writing.
 pub const PEER_CLOSED: rustix::event::PollFlags = rustix::event::PollFlags::HUP;
+
+pub fn own_executable() -> io::Result<std::path::PathBuf> {
+    std::env::current_exe()
+}

@@ -4,6 +4,7 @@
 
 mod actions;
 mod confinement;
+mod helpers;
 mod hosts;
 mod kernel_files;
 mod lifetime;

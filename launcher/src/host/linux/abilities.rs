@@ -1,12 +1,11 @@
 //! What this kernel offers.
 
-use std::{env, io, path::Path};
+use std::{env, fs, io, path::Path};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use crate::{
-    cli::Isolation,
-    policy::Mode,
+    policy::{Isolation, Mode},
     refusal::{Code, OrRefuse, Refusal},
     sys,
 };
@@ -20,45 +19,52 @@ const ABI_CAP: &str = "ACPACK_LANDLOCK_ABI";
 
 /// The modes to try, strongest first. Whether namespaces work shows only in setting them up.
 pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
-    if isolation == Isolation::None {
-        return Ok(vec![Mode::None]);
+    let namespaces = |landlock_abi| Mode::Namespaces { landlock_abi };
+    let landlock = |landlock_abi| Mode::Landlock { landlock_abi };
+    match isolation {
+        Isolation::Auto => usable_abi().map(|abi| vec![namespaces(abi), landlock(abi)]),
+        Isolation::Namespaces => usable_abi().map(|abi| vec![namespaces(abi)]),
+        Isolation::Landlock => usable_abi().map(|abi| vec![landlock(abi)]),
+        Isolation::Seatbelt => Err(Code::IsolationUnavailable
+            .because("that mode is macOS's; on Linux pass --isolation auto")),
+        Isolation::None => Ok(vec![Mode::None]),
     }
-    if isolation == Isolation::Seatbelt {
-        return Err(Code::IsolationUnavailable
-            .because("that mode is macOS's; on Linux pass --isolation auto"));
-    }
-    let landlock_abi = landlock_abi()?;
-    std::fs::metadata("/proc/thread-self/children")
-        .or_refuse(Code::IsolationUnavailable, "list child processes in /proc")?;
-    let (namespaces, landlock) = (
-        Mode::Namespaces { landlock_abi },
-        Mode::Landlock { landlock_abi },
-    );
-    Ok(match isolation {
-        Isolation::Namespaces => vec![namespaces],
-        Isolation::Landlock => vec![landlock],
-        _ => vec![namespaces, landlock],
-    })
 }
 
-fn landlock_abi() -> Result<i32, Refusal> {
-    let cap = env::var(ABI_CAP).map_or(Ok(NEWEST_ABI), |cap| cap.trim().parse());
-    let cap = cap
-        .or_refuse(Code::IsolationUnavailable, format_args!("read {ABI_CAP}"))?
-        .min(NEWEST_ABI);
-    let problem = match sys::linux::landlock_abi().map(|abi| abi.min(cap)) {
-        Ok(abi) if abi >= OLDEST_ABI => return Ok(abi),
-        Ok(abi) => format!("Landlock ABI {abi} is too old; use Linux 5.19 or later"),
-        Err(cause) if cause.raw_os_error() == Some(libc::EOPNOTSUPP) => {
-            "Landlock is turned off; add landlock to the kernel's lsm= boot parameter".into()
-        }
-        Err(cause) => {
-            format!(
-                "Landlock is not available ({cause}); use Linux 5.19 or later, and allow the landlock_* calls"
-            )
-        }
+/// The Landlock ABI to use, if the kernel has all that both modes need.
+fn usable_abi() -> Result<i32, Refusal> {
+    let cap = abi_cap()?;
+    let abi = sys::linux::landlock_abi().map_err(no_landlock)?.min(cap);
+    if abi < OLDEST_ABI {
+        return Err(Refusal::no_isolation(format_args!(
+            "Landlock ABI {abi} is too old; use Linux 5.19 or later"
+        )));
+    }
+    fs::metadata("/proc/thread-self/children")
+        .or_refuse(Code::IsolationUnavailable, "list child processes in /proc")?;
+    Ok(abi)
+}
+
+fn abi_cap() -> Result<i32, Refusal> {
+    let Ok(text) = env::var(ABI_CAP) else {
+        return Ok(NEWEST_ABI);
     };
-    Err(Refusal::no_isolation(problem))
+    let cap: i32 = text
+        .trim()
+        .parse()
+        .or_refuse(Code::IsolationUnavailable, format_args!("read {ABI_CAP}"))?;
+    Ok(cap.min(NEWEST_ABI))
+}
+
+fn no_landlock(cause: io::Error) -> Refusal {
+    if cause.raw_os_error() == Some(libc::EOPNOTSUPP) {
+        return Refusal::no_isolation(
+            "Landlock is turned off; add landlock to the kernel's lsm= boot parameter",
+        );
+    }
+    Refusal::no_isolation(format_args!(
+        "Landlock is not available ({cause}); use Linux 5.19 or later, and allow the landlock_* calls"
+    ))
 }
 
 pub fn allows_execution(folder: &Path) -> io::Result<bool> {

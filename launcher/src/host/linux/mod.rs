@@ -1,5 +1,5 @@
 //! What differs on a Linux host.
 
 pub mod abilities;
-pub mod paths;
+pub mod spelling;
 pub mod system;

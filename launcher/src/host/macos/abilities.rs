@@ -1,22 +1,14 @@
-//! What macOS offers, and the launcher's own limits there.
+//! What macOS offers.
 
 use std::{io, path::Path};
 
-use nix::{
-    mount::MntFlags,
-    sys::{signal::Signal, statfs::statfs},
-};
-use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
+use nix::{mount::MntFlags, sys::statfs::statfs};
+use rustix::process::geteuid;
 
 use crate::{
-    cli::Isolation,
-    policy::Mode,
-    refusal::{Code, OrRefuse, Refusal},
-    sys,
+    policy::{Isolation, Mode},
+    refusal::{Code, Refusal},
 };
-
-/// `OPEN_MAX`, the most that every version accepts.
-const MOST_DESCRIPTORS: u64 = 10240;
 
 pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
     let problem = match isolation {

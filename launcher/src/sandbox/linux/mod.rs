@@ -14,6 +14,6 @@ mod sandbox;
 
 pub use mediator::{Mediator, UNOPENABLE};
 pub use namespaces::{enclose, fork_supervisor};
-pub use privileges::drop_privileges;
-pub use processes::{become_keeper, end_descendants, signal_group};
+pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};
+pub use processes::{adopt_orphans, end_descendants, signal_group};
 pub use sandbox::Sandbox;

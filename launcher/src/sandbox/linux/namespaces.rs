@@ -10,11 +10,15 @@ use std::{
 };
 
 use rustix::{
-    process::{Gid, Uid, getegid, geteuid},
+    process::{DumpableBehavior, Gid, Uid, getegid, geteuid, set_dumpable_behavior},
     thread::UnshareFlags,
 };
 
-use super::{become_keeper, drop_privileges, mounts};
+use super::{
+    mounts,
+    privileges::{drop_capabilities, forbid_core_dumps},
+    processes::adopt_orphans,
+};
 use crate::{
     policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
@@ -36,23 +40,22 @@ pub fn fork_supervisor(
     keep: &[BorrowedFd],
     body: impl FnOnce(Result<(), Refusal>),
 ) -> Result<(), Refusal> {
-    if !matches!(mode, Mode::Namespaces { .. }) {
-        return sys::fork(keep, || body(Ok(())))
-            .map(drop)
-            .or_refuse(Code::Internal, "start the supervisor");
+    if !mode.has_namespaces() {
+        sys::fork(keep, || body(Ok(()))).or_refuse(Code::Internal, "start the supervisor")?;
+        return Ok(());
     }
-    // Inside, these are unknown until they are mapped.
-    let (user, group) = (geteuid(), getegid());
-    let forked = sys::linux::fork_into(NAMESPACES, keep, || {
-        body(map_ids(user, group).map_err(failed("map the user")))
-    });
-    forked.map(drop).map_err(failed("create namespaces"))
+    // Inside the new user namespace, the ids are unknown until they are mapped.
+    let user = geteuid();
+    let group = getegid();
+    let in_child = || body(map_ids(user, group).map_err(failed("map the user")));
+    sys::fork_into(NAMESPACES, keep, in_child).map_err(failed("create namespaces"))?;
+    Ok(())
 }
 
 /// Gives the snapshot's folder, open for admission to write in.
 pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
-    become_keeper(c"acpack-super").or_refuse(Code::Internal, "adopt orphans")?;
-    let snapshot = if matches!(policy.mode, Mode::Namespaces { .. }) {
+    adopt_orphans(c"acpack-super").or_refuse(Code::Internal, "adopt orphans")?;
+    let snapshot = if policy.mode.has_namespaces() {
         bring_up_loopback().map_err(failed("bring up loopback"))?;
         mounts::enter_new_root(policy).map_err(failed("build the root"))?
     } else {
@@ -60,8 +63,10 @@ pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
             .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")?
             .into()
     };
-    // The supervisor acts for the agent, so it may hold nothing that the agent may not.
-    drop_privileges(policy.mode)?;
+    // The supervisor acts for the agent, so it may hold no capability that the agent may not.
+    if policy.mode != Mode::None {
+        drop_capabilities()?;
+    }
     Ok(snapshot)
 }
 
@@ -73,13 +78,16 @@ fn failed(step: &'static str) -> impl FnOnce(io::Error) -> Refusal {
 
 /// The agent stays the same user, so that what it writes belongs to the caller.
 fn map_ids(user: Uid, group: Gid) -> io::Result<()> {
+    // A process that cannot dump core does not own its files in /proc.
+    set_dumpable_behavior(DumpableBehavior::Dumpable)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{0} {0} 1", user.as_raw()))?;
-    fs::write("/proc/self/gid_map", format!("{0} {0} 1", group.as_raw()))
+    fs::write("/proc/self/gid_map", format!("{0} {0} 1", group.as_raw()))?;
+    forbid_core_dumps()
 }
 
 fn bring_up_loopback() -> io::Result<()> {
-    // Lets the supervisor stand in for an MCP server on port 80 or 443. Where /proc/sys is read-only, it cannot.
+    // This lets the supervisor stand in for an MCP server on port 80 or 443. Where /proc/sys is read-only, it cannot.
     let _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     sys::linux::bring_up_loopback(UnixDatagram::unbound()?.as_fd())
 }

@@ -19,31 +19,35 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 /// Makes this process the parent of every orphan beneath it. Its own name keeps it from `pkill launcher`.
-pub fn become_keeper(name: &CStr) -> io::Result<()> {
+pub fn adopt_orphans(name: &CStr) -> io::Result<()> {
     rustix::thread::set_name(name)?;
     Ok(set_child_subreaper(Some(getpid()))?)
 }
 
+/// `parent` is a name in `/proc`: a process id, or `self`.
 fn children(parent: &str) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let lists =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    let pids = |list: String| {
-        list.split_whitespace()
-            .filter_map(|pid| Pid::from_raw(pid.parse().ok()?))
-            .collect::<Vec<_>>()
+    let mut children = Vec::new();
+    // A process or a thread that has exited meanwhile has none.
+    let Ok(threads) = fs::read_dir(format!("/proc/{parent}/task")) else {
+        return children;
     };
-    lists.flat_map(pids).collect()
+    for thread in threads.flatten() {
+        let list = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        children.extend(list.split_whitespace().filter_map(parse_pid));
+    }
+    children
+}
+
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
 }
 
 pub fn descendants() -> Vec<Pid> {
-    let (mut found, mut next) = (children("self"), 0);
-    while let Some(parent) = found.get(next) {
+    let mut found = children("self");
+    let mut searched = 0;
+    while let Some(parent) = found.get(searched) {
         found.extend(children(&parent.to_string()));
-        next += 1;
+        searched += 1;
     }
     found
 }
@@ -51,19 +55,15 @@ pub fn descendants() -> Vec<Pid> {
 /// A field of `/proc/PID/status`. The name of a process is escaped there, so it cannot forge a line.
 pub fn status_field(pid: Pid, field: &str) -> Option<String> {
     let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let value = |line: &str| {
-        Some(
-            line.strip_prefix(field)?
-                .strip_prefix(':')?
-                .trim()
-                .to_owned(),
-        )
-    };
-    String::from_utf8_lossy(&status).lines().find_map(value)
+    let status = String::from_utf8_lossy(&status);
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.trim().to_owned())
 }
 
 pub fn status_pid(pid: Pid, field: &str) -> Option<Pid> {
-    Pid::from_raw(status_field(pid, field)?.parse().ok()?)
+    parse_pid(&status_field(pid, field)?)
 }
 
 /// `pid` may be a thread's id.
@@ -102,7 +102,8 @@ pub fn signal_group(group: Pid, signal: Signal) {
 /// Kills and reaps until no child is left, each death handing this process the next generation. Gives how many
 /// were still running. No other thread may be reaping.
 pub fn end_descendants(_: &Layout) -> usize {
-    let (mut killed, mut pause) = (0, SHORTEST_PAUSE);
+    let mut killed = 0;
+    let mut pause = SHORTEST_PAUSE;
     loop {
         match wait(WaitOptions::NOHANG) {
             Ok(Some((_, ended))) => {

@@ -18,20 +18,22 @@ use crate::{
 pub const UNOPENABLE: &str =
     "is on loopback, which a running sandbox cannot be given on macOS; use a stdio MCP server";
 
-pub struct Mediator {
+pub struct Mediator<'a> {
+    policy: &'a SandboxPolicy,
     /// Absent under `--isolation none`.
     mark: Option<Mark>,
     proxy: SocketAddr,
 }
 
-impl Mediator {
+impl<'a> Mediator<'a> {
     pub fn new(
-        policy: &SandboxPolicy,
+        policy: &'a SandboxPolicy,
         _calls: Option<OwnedFd>,
         proxy: SocketAddr,
         _notify: &dyn Fn(Notice),
     ) -> Self {
         Self {
+            policy,
             mark: (policy.mode != Mode::None).then(|| Mark::of(&policy.layout)),
             proxy,
         }
@@ -51,7 +53,7 @@ impl Mediator {
 
     /// A profile cannot be widened once it applies.
     pub fn open(&self, _: SocketAddr) -> io::Result<Option<TcpListener>> {
-        if self.mark.is_some() {
+        if self.policy.mode != Mode::None {
             Err(io::ErrorKind::Unsupported.into())
         } else {
             Ok(None)

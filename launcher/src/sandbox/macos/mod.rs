@@ -6,6 +6,6 @@ mod processes;
 mod sandbox;
 
 pub use mediator::{Mediator, UNOPENABLE};
-pub use privileges::drop_privileges;
-pub use processes::{become_keeper, end_descendants, fork_supervisor, signal_group};
+pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};
+pub use processes::{adopt_orphans, end_descendants, fork_supervisor, signal_group};
 pub use sandbox::{Sandbox, enclose};

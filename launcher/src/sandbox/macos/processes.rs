@@ -47,7 +47,7 @@ impl Mark {
 }
 
 /// macOS has no way to adopt orphans.
-pub fn become_keeper(_name: &CStr) -> io::Result<()> {
+pub fn adopt_orphans(_name: &CStr) -> io::Result<()> {
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use rustix::process::{Pid, getpid, test_kill_process};
 
 use super::processes::Mark;
 use crate::{
-    host::macos::paths,
+    host::macos::spelling,
     policy::{Layout, Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     sandbox::seatbelt::{Attempt, Canaries, Profile, Subject, self_check},
@@ -90,7 +90,7 @@ impl Confinement {
         } = &policy.layout;
         let terminal = input
             .is_terminal()
-            .then(|| paths::name_of(input))
+            .then(|| spelling::name_of(input))
             .transpose()?;
         let mark = Mark::of(&policy.layout);
         let Profile { text, parameters } = Profile::render(&Subject {

@@ -1,0 +1,107 @@
+//! The options of a launch, and the [`LaunchSpec`] that they add up to.
+
+use std::{os::fd::RawFd, path::PathBuf};
+
+use acpack_format::{Locations, PackRef, host::HostPattern};
+use clap::Args;
+
+use crate::policy::{Isolation, LaunchSpec, Permissions, Program, SessionId, network::Endpoint};
+
+#[derive(Debug, Args)]
+pub struct LaunchOptions {
+    /// A provider's name in the catalog, or an address (sha256:…)
+    pub pack: PackRef,
+    /// Keep the private home under this name for a later launch
+    #[arg(long, value_name = "ID")]
+    pub session: Option<SessionId>,
+    /// How to confine the agent
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub isolation: Isolation,
+    /// Print the resolved policy and start nothing
+    #[arg(long)]
+    pub explain: bool,
+    /// With --explain, print JSON
+    #[arg(long, requires = "explain")]
+    pub json: bool,
+    #[command(flatten)]
+    pub policy: PolicyOptions,
+    /// Bind a credential from this environment variable
+    #[arg(long, value_name = "NAME", help_heading = "Credentials")]
+    pub bind: Vec<String>,
+    /// Bind credentials from a JSON object on this descriptor
+    #[arg(long, value_name = "N", help_heading = "Credentials")]
+    pub credentials_fd: Option<RawFd>,
+    /// Write the receipt, denials and the exit to this descriptor, as JSON Lines
+    #[arg(long, value_name = "N", help_heading = "Supervision")]
+    pub events_fd: Option<RawFd>,
+    /// End everything when this descriptor reaches end of file
+    #[arg(long, value_name = "N", help_heading = "Supervision")]
+    pub owner_fd: Option<RawFd>,
+}
+
+/// What the caller gives the agent.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyOptions {
+    /// The folder that the agent works in [default: the working directory]
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// The workspace cannot be written, whatever the client approves
+    #[arg(long)]
+    pub read_only: bool,
+    /// Let the agent read this file or folder too
+    #[arg(long, value_name = "PATH")]
+    pub allow_read: Vec<PathBuf>,
+    /// Let the agent change this file or folder too
+    #[arg(long, value_name = "PATH")]
+    pub allow_write: Vec<PathBuf>,
+    /// Let the agent reach this host too; *.example.com covers all beneath it
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub allow_host: Vec<HostPattern>,
+    /// Send a declared host's traffic to a gateway or a mock
+    #[arg(long, value_name = "HOST=URL")]
+    pub endpoint: Vec<Endpoint>,
+    /// Let the agent reach no host, not even its profile's
+    #[arg(long, conflicts_with_all = ["allow_host", "endpoint"])]
+    pub offline: bool,
+    /// A persistent folder, granted and exported as AGENT_HOME
+    #[arg(long, value_name = "DIR")]
+    pub agent_home: Option<PathBuf>,
+    /// An assigned skill, read-only, for profiles that take them
+    #[arg(long, value_name = "DIR")]
+    pub skill: Vec<PathBuf>,
+    /// Set a plain, non-secret variable
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub env: Vec<String>,
+}
+
+impl LaunchOptions {
+    pub fn spec(&self, program: Program, locations: Locations) -> LaunchSpec {
+        LaunchSpec {
+            pack: self.pack.clone(),
+            program,
+            locations,
+            session: self.session.clone(),
+            isolation: self.isolation,
+            bind: self.bind.clone(),
+            permissions: self.policy.permissions(),
+        }
+    }
+}
+
+impl PolicyOptions {
+    fn permissions(&self) -> Permissions {
+        Permissions {
+            workspace: self.workspace.clone().unwrap_or_else(|| ".".into()),
+            read_only: self.read_only,
+            allow_read: self.allow_read.clone(),
+            allow_write: self.allow_write.clone(),
+            agent_home: self.agent_home.clone(),
+            skill: self.skill.clone(),
+            allow_host: self.allow_host.clone(),
+            endpoint: self.endpoint.clone(),
+            offline: self.offline,
+            env: self.env.clone(),
+        }
+    }
+}

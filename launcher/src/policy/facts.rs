@@ -1,0 +1,94 @@
+//! What planning needs to know of the host, as plain data. `host/` gathers it.
+
+use std::path::{Path, PathBuf};
+
+use super::grant::{Access, Origin};
+
+#[derive(Debug, Clone, Default)]
+pub struct HostFacts {
+    pub workspace: ResolvedPath,
+    pub workspace_owner: u32,
+    /// What the caller asked for, the workspace included.
+    pub requested: Vec<RequestedGrant>,
+    /// What every agent gets of this system.
+    pub system: Vec<RequestedGrant>,
+    pub toolchains: Vec<Toolchain>,
+    pub user_home: PathBuf,
+    pub state: ResolvedPath,
+    /// The store, the catalog and the state folder.
+    pub trusted: Vec<TrustedFolder>,
+    pub is_root: bool,
+}
+
+impl HostFacts {
+    pub fn paths_of(&self, origin: Origin) -> impl Iterator<Item = &Path> {
+        let grants = self
+            .requested
+            .iter()
+            .filter(move |grant| grant.origin == origin);
+        grants.map(|grant| grant.resolved.path.as_path())
+    }
+
+    /// The paths that the caller lets the agent change.
+    pub fn writable_paths(&self) -> impl Iterator<Item = &Path> {
+        let grants = self
+            .requested
+            .iter()
+            .filter(|grant| grant.access == Access::Write);
+        grants.map(|grant| grant.resolved.path.as_path())
+    }
+}
+
+/// Where a path really leads, and by which links.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ResolvedPath {
+    /// Absolute, valid UTF-8, and through no link.
+    pub path: PathBuf,
+    /// Whoever can change one of these chooses where the path leads.
+    pub links: Vec<Link>,
+}
+
+/// A symbolic link that was followed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Link {
+    /// Where the link itself really is.
+    pub location: PathBuf,
+    pub target: PathBuf,
+}
+
+impl ResolvedPath {
+    /// For a path that is known to pass through no link.
+    pub fn direct(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            links: Vec::new(),
+        }
+    }
+}
+
+/// A grant before it has been checked.
+#[derive(Debug, Clone)]
+pub struct RequestedGrant {
+    pub resolved: ResolvedPath,
+    pub access: Access,
+    pub origin: Origin,
+}
+
+/// Something that later launches believe, and that no agent may therefore change.
+#[derive(Debug, Clone)]
+pub struct TrustedFolder {
+    /// What messages call it.
+    pub name: &'static str,
+    pub resolved: ResolvedPath,
+}
+
+/// A folder on the caller's `PATH`, and what its programs need beside it.
+#[derive(Debug, Clone, Default)]
+pub struct Toolchain {
+    /// The entry of `PATH`, as the caller wrote it.
+    pub entry: String,
+    pub folder: ResolvedPath,
+    pub needs: Vec<ResolvedPath>,
+    /// The variables that tell its programs where they are installed, once `HOME` no longer does.
+    pub variables: Vec<(&'static str, PathBuf)>,
+}

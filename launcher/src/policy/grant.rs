@@ -1,0 +1,76 @@
+//! Access to a path, and the reason for it.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::refusal::{Code, Refusal};
+
+/// Access to a file, or to a folder and all beneath it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    /// Absolute, and through no link.
+    pub path: PathBuf,
+    pub access: Access,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    /// Read and execute.
+    Read,
+    /// Read and write a device, but not change its node.
+    Device,
+    /// Everything, including modes, times and extended attributes.
+    Write,
+}
+
+/// Why a path is granted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    Snapshot,
+    Private,
+    Workspace,
+    GitDirectory,
+    AgentHome,
+    Skill,
+    AllowRead,
+    AllowWrite,
+    Toolchain,
+    System,
+}
+
+impl Origin {
+    /// The refusal to grant `path` for this reason. `problem` completes a sentence whose subject is the path.
+    pub fn refuse(self, path: &Path, problem: impl fmt::Display) -> Refusal {
+        let (code, what) = match self {
+            Self::Workspace => (Code::WorkspaceRefused, "the workspace"),
+            Self::GitDirectory => (Code::WorkspaceRefused, "the git directory"),
+            Self::AgentHome => (Code::GrantRefused, "--agent-home"),
+            Self::Skill => (Code::GrantRefused, "--skill"),
+            Self::AllowRead => (Code::GrantRefused, "--allow-read"),
+            Self::AllowWrite => (Code::GrantRefused, "--allow-write"),
+            Self::Snapshot | Self::Private | Self::Toolchain | Self::System => {
+                (Code::ScratchUnusable, "the folder")
+            }
+        };
+        code.because(format_args!("{what} {} {problem}", path.display()))
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

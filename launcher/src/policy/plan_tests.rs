@@ -1,0 +1,203 @@
+//! Planning, on hosts that exist only as data.
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    policy::{HostFacts, Link, TrustedFolder},
+    refusal::Code,
+};
+
+const WORKSPACE: &str = "/home/user/project";
+const NAMESPACES: Mode = Mode::Namespaces { landlock_abi: 6 };
+const LANDLOCK: Mode = Mode::Landlock { landlock_abi: 6 };
+
+#[derive(Default)]
+struct Case {
+    permissions: Permissions,
+    host: HostFacts,
+}
+
+impl Case {
+    fn in_workspace(workspace: &str) -> Self {
+        let mut case = Self::default();
+        case.host.user_home = "/home/user".into();
+        case.host.state = ResolvedPath::direct("/state");
+        case.host.trusted = vec![TrustedFolder {
+            name: "the store",
+            resolved: by_link("/links/store", "/data/store"),
+        }];
+        case.host.workspace = ResolvedPath::direct(workspace);
+        case.request(Origin::Workspace, ResolvedPath::direct(workspace))
+    }
+
+    fn request(mut self, origin: Origin, resolved: ResolvedPath) -> Self {
+        let access = match origin {
+            Origin::AllowRead | Origin::Skill => Access::Read,
+            _ => Access::Write,
+        };
+        self.host.requested.push(RequestedGrant {
+            resolved,
+            access,
+            origin,
+        });
+        self
+    }
+
+    fn plan(&self, mode: Mode) -> Result<SandboxPolicy, Refusal> {
+        let credential = json!({"header": "x-key", "hosts": ["a.test"]});
+        let profile =
+            json!({"command": "agent", "env": {"FIXED": "1"}, "credentials": {"KEY": credential}});
+        let profile: Profile = serde_json::from_value(profile).unwrap();
+        let inputs = Inputs {
+            permissions: &self.permissions,
+            host: &self.host,
+            profile: &profile,
+            layout: &Layout::new("/state/run/launch".into()),
+        };
+        plan_sandbox(inputs, mode)
+    }
+}
+
+fn by_link(location: &str, target: &str) -> ResolvedPath {
+    ResolvedPath {
+        path: target.into(),
+        links: vec![Link {
+            location: location.into(),
+            target: target.into(),
+        }],
+    }
+}
+
+#[test]
+fn a_grant_that_exposes_or_widens_is_refused() {
+    use Origin::{AllowRead, AllowWrite, GitDirectory};
+    let direct = ResolvedPath::direct;
+    let table = [
+        (GitDirectory, direct("/home"), "holds, your home folder"),
+        (
+            AllowRead,
+            direct("/state/sessions"),
+            "exposes the state folder",
+        ),
+        (AllowRead, direct("/"), "exposes the state folder"),
+        (AllowWrite, direct("/data"), "change the store"),
+        (AllowWrite, direct("/data/store/v1"), "change the store"),
+        (AllowWrite, direct("/links"), "change the store"),
+        (AllowWrite, direct("/proc/sys"), "the kernel's settings"),
+        (
+            AllowRead,
+            by_link("/home/user/project/docs", "/home/user/.ssh"),
+            "is reached by the link",
+        ),
+    ];
+    for (origin, resolved, expected) in table {
+        let refusal = Case::in_workspace(WORKSPACE)
+            .request(origin, resolved)
+            .plan(LANDLOCK)
+            .unwrap_err();
+        assert!(refusal.message.contains(expected), "{refusal}");
+    }
+}
+
+#[test]
+fn each_path_gets_the_most_that_is_granted_above_it() {
+    let policy = Case::in_workspace(WORKSPACE)
+        .request(Origin::AllowRead, ResolvedPath::direct("/data"))
+        .request(Origin::AllowWrite, ResolvedPath::direct("/data/out"))
+        .request(
+            Origin::AllowRead,
+            ResolvedPath::direct("/data/out/redundant"),
+        )
+        .request(
+            Origin::AllowRead,
+            by_link("/home/user/project/in", "/home/user/project/src"),
+        )
+        .plan(LANDLOCK)
+        .unwrap();
+    let table = [
+        ("/home/user/project/src/main.rs", Some(Access::Write)),
+        ("/home/user/project-two", None),
+        ("/home/user", None),
+        ("/data/store", Some(Access::Read)),
+        ("/data/out/redundant", Some(Access::Write)),
+        ("/state/run/launch/pack/agent", Some(Access::Read)),
+        ("/state/run/launch/rw/tmp", Some(Access::Write)),
+        ("/state/run/launch/lent", None),
+    ];
+    for (path, expected) in table {
+        assert_eq!(policy.access(path.as_ref()), expected, "{path}");
+    }
+    assert!(
+        policy
+            .grants
+            .iter()
+            .all(|grant| !grant.path.ends_with("redundant"))
+    );
+}
+
+#[test]
+fn a_shared_folder_is_replaced_only_with_namespaces_and_where_no_grant_overlaps_it() {
+    let table: [(Mode, &str, &[&str]); 3] = [
+        (NAMESPACES, WORKSPACE, &["/tmp", "/dev/shm"]),
+        (NAMESPACES, "/tmp/project", &["/dev/shm"]),
+        (LANDLOCK, WORKSPACE, &[]),
+    ];
+    for (mode, workspace, expected) in table {
+        let policy = Case::in_workspace(workspace).plan(mode).unwrap();
+        let mounts: Vec<_> = policy
+            .private_mounts
+            .iter()
+            .map(|mount| mount.to_str().unwrap())
+            .collect();
+        assert_eq!(mounts, expected, "{mode} in {workspace}");
+    }
+}
+
+#[test]
+fn a_toolchain_that_would_be_refused_is_left_out() {
+    let table = [
+        (ResolvedPath::direct("/opt/node/bin"), true),
+        (ResolvedPath::direct("/home/user"), false),
+        (ResolvedPath::direct("/etc"), false),
+        (
+            by_link("/home/user/project/bin", "/home/user/private/bin"),
+            false,
+        ),
+    ];
+    for (folder, is_granted) in table {
+        let mut case = Case::in_workspace(WORKSPACE);
+        case.host.toolchains = vec![Toolchain {
+            folder: folder.clone(),
+            ..Toolchain::default()
+        }];
+        let access = case.plan(LANDLOCK).unwrap().access(&folder.path);
+        assert_eq!(access.is_some(), is_granted, "{folder:?}");
+    }
+}
+
+#[test]
+fn a_variable_is_set_or_refused() {
+    let table = [
+        ("LANG=de_DE.UTF-8", None),
+        ("NO_EQUALS_SIGN", Some("takes NAME=VALUE")),
+        ("KEY=value", Some("this is a credential")),
+        ("LD_PRELOAD=a.so", Some("would load code")),
+        ("FIXED=2", Some("the pack's profile sets it")),
+        ("HOME=/home/user", Some("the launcher sets it")),
+        ("Https_Proxy=http://a.test", Some("the launcher sets it")),
+    ];
+    for (assignment, problem) in table {
+        let mut case = Case::in_workspace(WORKSPACE);
+        case.permissions.env = vec![assignment.into()];
+        let planned = case.plan(LANDLOCK);
+        if let Some(problem) = problem {
+            let refusal = planned.unwrap_err();
+            assert_eq!(refusal.code, Code::EnvRefused);
+            assert!(refusal.message.contains(problem), "{refusal}");
+        } else {
+            let (name, value) = assignment.split_once('=').unwrap();
+            assert_eq!(planned.unwrap().environment[name], value);
+        }
+    }
+}

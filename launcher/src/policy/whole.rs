@@ -1,0 +1,64 @@
+//! The whole policy of a launch, its public form, and its digest.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use acpack_format::{Digest, profile::Variable};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{grant::Grant, mode::Mode, network::Rules, sandbox::SandboxPolicy};
+
+/// Stands for the launch's own folder, whose name is random, so that equal policies have equal digests.
+pub const LAUNCH_FOLDER: &str = "$LAUNCH";
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub sandbox: SandboxPolicy,
+    pub network: Rules,
+    /// The names of the bound credentials.
+    pub credentials: Vec<Variable>,
+}
+
+/// The policy as `--explain --json` prints it.
+#[derive(Serialize)]
+struct PublicForm<'a> {
+    #[serde(flatten)]
+    mode: Mode,
+    workspace: &'a Path,
+    read_only: bool,
+    grants: &'a [Grant],
+    links: &'a BTreeMap<PathBuf, PathBuf>,
+    private_mounts: &'a [PathBuf],
+    audited: &'a [PathBuf],
+    network: &'a Rules,
+    credentials: &'a [Variable],
+    environment: &'a BTreeMap<String, String>,
+}
+
+impl Policy {
+    pub fn public_json(&self) -> String {
+        let sandbox = &self.sandbox;
+        let form = PublicForm {
+            mode: sandbox.mode,
+            workspace: &sandbox.workspace,
+            read_only: sandbox.read_only,
+            grants: &sandbox.grants,
+            links: &sandbox.links,
+            private_mounts: &sandbox.private_mounts,
+            audited: &sandbox.audited,
+            network: &self.network,
+            credentials: &self.credentials,
+            environment: &sandbox.environment,
+        };
+        let json = serde_json::to_string(&form).expect("planning admits only UTF-8 paths");
+        let launch_folder = Value::from(sandbox.layout.scratch.to_string_lossy()).to_string();
+        json.replace(launch_folder.trim_matches('"'), LAUNCH_FOLDER)
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.public_json().as_bytes())
+    }
+}

@@ -1,0 +1,150 @@
+//! The launcher's hold on the guardian, and through it on all the other processes.
+
+use std::{
+    env, io,
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    process::{Child, Command, Stdio},
+    sync::Arc,
+};
+
+use rustix::process::Signal;
+
+use super::{
+    channel::Channel,
+    descriptor::Descriptor,
+    guardian,
+    inbox::HANDLED_SIGNALS,
+    protocol::{GuardianOrder, GuardianReport, Ward},
+    stdio::Wiring,
+    supervisor_handle::Supervisor,
+};
+use crate::{
+    events::Events,
+    notice::{Area, Notice},
+    policy::SandboxPolicy,
+    refusal::{Code, OrRefuse, Refusal},
+    state::{launch_folder::LaunchFolder, session::SessionLock},
+    sys::{self, signals},
+};
+
+/// Dropping it ends the whole tree, and waits until the guardian has cleaned up.
+pub struct Guardian {
+    process: Child,
+    channel: Arc<Channel<GuardianOrder, GuardianReport>>,
+    /// The launcher's own locks, which go only after the guardian has.
+    locks: Option<(LaunchFolder, Option<SessionLock>)>,
+}
+
+impl Guardian {
+    pub fn spawn() -> Result<Self, Refusal> {
+        Self::execute().or_refuse(Code::Internal, "start the guardian")
+    }
+
+    fn execute() -> io::Result<Self> {
+        // Ignoring SIGCHLD would hide how children end, and free their ids early.
+        signals::reset_handler(Signal::CHILD)?;
+        let (channel, guardians_end) = Channel::pair()?;
+        let git_variables = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
+        let process = Command::new(sys::own_executable()?)
+            .arg0(guardian::NAME)
+            .env_clear()
+            .envs(
+                git_variables
+                    .into_iter()
+                    .filter_map(|name| Some((name, env::var_os(name)?))),
+            )
+            .stdin(OwnedFd::from(guardians_end))
+            .stdout(Stdio::null())
+            .spawn()?;
+        Ok(Self {
+            process,
+            channel: Arc::new(channel),
+            locks: None,
+        })
+    }
+
+    /// Puts the launch in the guardian's care. From here on, a signal to the launcher waits for an `Inbox`.
+    pub fn adopt(
+        &mut self,
+        folder: LaunchFolder,
+        session: Option<SessionLock>,
+        events: &Events,
+    ) -> Result<(), Refusal> {
+        let send = || {
+            signals::set_blocked(&HANDLED_SIGNALS)?;
+            let session_lock = session.as_ref().map(SessionLock::shared_part);
+            let ward = Ward {
+                layout: folder.layout.clone(),
+                folder_lock: Descriptor::copy_of(folder.lock())?,
+                session_lock: session_lock.map(Descriptor::copy_of).transpose()?,
+                events: events.descriptor().map(Descriptor::copy_of).transpose()?,
+            };
+            self.channel.send(&GuardianOrder::Adopt(Box::new(ward)))
+        };
+        send().or_refuse(Code::Internal, "reach the guardian")?;
+        self.locks = Some((folder, session));
+        Ok(())
+    }
+
+    /// Returns at once. [`Self::await_supervisor`] gives the result.
+    pub(super) fn start_supervisor(&self, policy: &SandboxPolicy, wiring: Wiring) {
+        let policy = Box::new(policy.clone());
+        self.channel
+            .post(&GuardianOrder::StartSupervisor { policy, wiring });
+    }
+
+    pub(super) fn await_supervisor(&self) -> Result<Supervisor, Refusal> {
+        match self.next_report()? {
+            GuardianReport::SupervisorStarted { channel } => Ok(Supervisor::new(channel.0.into())),
+            _ => Err(Code::Internal.because("the guardian answered out of turn")),
+        }
+    }
+
+    pub fn begin_survey(&self, policy: &SandboxPolicy) {
+        self.channel
+            .post(&GuardianOrder::Survey(Box::new(policy.clone())));
+    }
+
+    pub fn await_survey(&self) -> Result<(), Refusal> {
+        self.next_report().map(drop)
+    }
+
+    fn next_report(&self) -> Result<GuardianReport, Refusal> {
+        match self
+            .channel
+            .receive()
+            .or_refuse(Code::Internal, "hear from the guardian")?
+        {
+            GuardianReport::Failed(refusal) => Err(refusal),
+            report => Ok(report),
+        }
+    }
+
+    /// Gives a function that returns when the guardian has finished or died.
+    pub(super) fn end_waiter(&self) -> impl FnOnce() + use<> {
+        let channel = self.channel.clone();
+        move || channel.await_message()
+    }
+
+    /// Ends the tree, and gives the audit's findings once the guardian has cleaned up.
+    pub(super) fn finish(&self) -> Vec<Notice> {
+        self.channel.close();
+        loop {
+            match self.channel.receive() {
+                Ok(GuardianReport::CleanedUp { findings }) => return findings,
+                Ok(_) => {}
+                Err(_) => {
+                    let reason = "the guardian was killed, so git was not audited";
+                    return vec![Notice::denial(Area::Git, "nothing", reason)];
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Guardian {
+    fn drop(&mut self) {
+        self.channel.close();
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,105 @@
+//! Every message between the launcher's processes. The agent holds none of their channels.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    descriptor::Descriptor,
+    invocation::Invocation,
+    stdio::{LauncherEnds, Wiring},
+};
+use crate::{
+    notice::Notice,
+    policy::{Layout, SandboxPolicy},
+    refusal::Refusal,
+};
+
+/// From the launcher to the guardian. The end of the channel tells it to clean up.
+#[derive(Serialize, Deserialize)]
+pub enum GuardianOrder {
+    /// Always the first.
+    Adopt(Box<Ward>),
+    /// Ends any earlier supervisor, and starts one for this policy.
+    StartSupervisor {
+        policy: Box<SandboxPolicy>,
+        wiring: Wiring,
+    },
+    /// Notes the state of git, to audit against at the end.
+    Survey(Box<SandboxPolicy>),
+}
+
+/// The launch that the guardian looks after. It holds the locks until the whole tree is dead.
+#[derive(Serialize, Deserialize)]
+pub struct Ward {
+    pub layout: Layout,
+    pub folder_lock: Descriptor,
+    pub session_lock: Option<Descriptor>,
+    /// Where to report the exit, if the launcher is killed.
+    pub events: Option<Descriptor>,
+}
+
+/// From the guardian to the launcher.
+#[derive(Serialize, Deserialize)]
+pub enum GuardianReport {
+    SupervisorStarted { channel: Descriptor },
+    Surveyed,
+    Failed(Refusal),
+    CleanedUp { findings: Vec<Notice> },
+}
+
+/// From the launcher to the supervisor. The end of the channel tells it to kill the agent.
+#[derive(Serialize, Deserialize)]
+pub enum SupervisorOrder {
+    /// Always the first.
+    Start(Invocation),
+    Signal {
+        number: i32,
+    },
+    /// Lets the agent reach this address on the host's loopback.
+    OpenLoopback(SocketAddr),
+    /// The last connection that was reported has arrived.
+    ConnectionTaken,
+}
+
+/// From the supervisor to the launcher.
+#[derive(Serialize, Deserialize)]
+pub enum SupervisorReport {
+    /// The sandbox is set up, and a confined process waits in it.
+    Ready {
+        /// The snapshot's folder, empty and writable.
+        snapshot: Descriptor,
+        stdio: LauncherEnds,
+        proxy_address: SocketAddr,
+    },
+    Started,
+    Failed(Refusal),
+    /// The agent has connected to the proxy's port.
+    ProxyConnection {
+        connection: Descriptor,
+    },
+    /// The agent has connected to what stands for `destination` on the host's loopback.
+    LoopbackConnection {
+        connection: Descriptor,
+        destination: SocketAddr,
+    },
+    LoopbackOpened {
+        succeeded: bool,
+    },
+    Notice(Notice),
+    /// The agent has exited, and the supervisor has killed what it left behind.
+    Ended {
+        status: u8,
+        leftover_processes: usize,
+    },
+}
+
+/// From the agent's process to the supervisor. A successful `exec` ends the channel.
+#[derive(Serialize, Deserialize)]
+pub enum AgentReport {
+    Confined {
+        /// Where the supervised calls arrive, in the modes that have them.
+        calls: Option<Descriptor>,
+    },
+    Failed(Refusal),
+}
