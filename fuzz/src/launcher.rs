@@ -34,7 +34,9 @@ pub fn credentials(input: &[u8]) -> Option<()> {
 /// A session's id, a line feed and its record. The id names one folder, and the record shows as one line.
 pub fn session(input: &[u8]) -> Option<()> {
     let (id, record) = str::from_utf8(input).ok()?.split_once('\n')?;
-    if let Some(home) = round_trip::<SessionId>(id).map(|id| id.home(Path::new(""))) {
+    if let Some(home) =
+        round_trip::<SessionId>(id).map(|id| Path::new("sessions").join(id.as_str()).join("home"))
+    {
         assert!(stays_beneath(home.to_str().unwrap()) && home.iter().count() == 3);
     }
     let record: Record = serde_json::from_str(record).ok()?;
