@@ -73,6 +73,31 @@ pub struct PolicyOptions {
     /// Set a plain, non-secret variable
     #[arg(long, value_name = "NAME=VALUE")]
     pub env: Vec<String>,
+    /// Keep the agent from creating, changing or removing these paths in the workspace
+    #[arg(long, value_name = "PATTERN")]
+    pub protect: Vec<String>,
+    /// Do not guard the workspace: writes at native speed, without the git guarantee
+    #[arg(long, conflicts_with = "protect")]
+    pub unguarded: bool,
+    /// Let the agent connect to this UNIX socket of the host
+    #[arg(long, value_name = "PATH")]
+    pub allow_socket: Vec<PathBuf>,
+    /// Make the agent's server on this port answer on the host's loopback
+    #[arg(long, value_name = "PORT")]
+    pub publish: Vec<u16>,
+    /// Keep package caches under this name, for the launches that name it
+    #[arg(long, value_name = "NAME")]
+    pub cache: Option<String>,
+    /// Declare one more brokered credential, to bind like any other
+    #[arg(
+        long,
+        value_name = "NAME=HOST[/PATH][,…]",
+        help_heading = "Credentials"
+    )]
+    pub credential: Vec<String>,
+    /// Ask the ACP client about a host that is not allowed
+    #[arg(long, conflicts_with = "offline")]
+    pub ask: bool,
 }
 
 impl LaunchOptions {
@@ -102,6 +127,13 @@ impl PolicyOptions {
             endpoint: self.endpoint.clone(),
             offline: self.offline,
             env: self.env.clone(),
+            protect: self.protect.clone(),
+            unguarded: self.unguarded,
+            allow_socket: self.allow_socket.clone(),
+            publish: self.publish.clone(),
+            cache: self.cache.clone(),
+            credential: self.credential.clone(),
+            ask: self.ask,
         }
     }
 }

@@ -40,4 +40,11 @@ pub struct Permissions {
     pub endpoint: Vec<Endpoint>,
     pub offline: bool,
     pub env: Vec<String>,
+    pub protect: Vec<String>,
+    pub unguarded: bool,
+    pub allow_socket: Vec<PathBuf>,
+    pub publish: Vec<u16>,
+    pub cache: Option<String>,
+    pub credential: Vec<String>,
+    pub ask: bool,
 }
