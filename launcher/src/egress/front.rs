@@ -62,13 +62,48 @@ pub async fn serve(state: Arc<ProxyState>, agent: TcpStream) {
     let Ok(agent) = agent.await else {
         return;
     };
-    let agent = TokioIo::new(agent);
-    let outcome = match host {
-        Some(host) => tunnel::join_checked(agent, host, &destination).await,
-        None => read_requests(&state, agent, &destination).await,
-    };
-    if let Err(failure) = outcome {
+    if let Err(failure) = carry(&state, TokioIo::new(agent), host, &destination).await {
         state.report(&destination, &failure);
+    }
+}
+
+/// Serves a connection that a program made to `destination` itself, as if it had sent a CONNECT first.
+pub async fn serve_direct(
+    state: Arc<ProxyState>,
+    agent: TcpStream,
+    destination: Destination,
+) -> Result<(), Failure> {
+    state.rules.current().admit(&destination)?;
+    let host = open_tunnel(&state, &destination).await?;
+    carry(&state, agent, host, &destination).await
+}
+
+/// Connects to an admitted `destination`, unless the proxy has to read the requests to it.
+async fn open_tunnel(
+    state: &ProxyState,
+    destination: &Destination,
+) -> Result<Option<Stream>, Failure> {
+    // Node sends plain HTTP through CONNECT too, and its Host header needs the same check as any other.
+    if destination.port == 80 || state.rules.current().reads_requests(destination) {
+        return Ok(None);
+    }
+    let dialed = state
+        .dialer
+        .dial(destination, ChosenBy::Agent, Protocol::Tunnel)
+        .await?;
+    Ok(Some(dialed.stream))
+}
+
+/// Joins the agent to the far end of its tunnel, or reads its requests if there is none.
+async fn carry(
+    state: &Arc<ProxyState>,
+    agent: impl Duplex + 'static,
+    host: Option<Stream>,
+    destination: &Destination,
+) -> Result<(), Failure> {
+    match host {
+        Some(host) => tunnel::join_checked(agent, host, destination).await,
+        None => read_requests(state, agent, destination).await,
     }
 }
 
@@ -111,16 +146,7 @@ async fn connect(
     destination: &Destination,
     grant: &mpsc::Sender<Granted>,
 ) -> Result<Answer, Failure> {
-    // Node sends plain HTTP through CONNECT too, and its Host header needs the same check as any other.
-    let host = if destination.port == 80 || state.rules.current().reads_requests(destination) {
-        None
-    } else {
-        let dialed = state
-            .dialer
-            .dial(destination, ChosenBy::Agent, Protocol::Tunnel)
-            .await?;
-        Some(dialed.stream)
-    };
+    let host = open_tunnel(state, destination).await?;
     let granted = Granted {
         destination: destination.clone(),
         agent: upgrade::on(request),

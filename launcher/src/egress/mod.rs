@@ -36,7 +36,7 @@ use self::{authority::Authority, failure::Failure, state::ProxyState, trust::Tru
 use crate::{
     credentials::Bound,
     notice::Notify,
-    policy::network::Rules,
+    policy::network::{Denial, Destination, Rules},
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -77,6 +77,20 @@ impl Proxy {
             front::serve(state, agent).await;
             Ok(())
         });
+    }
+
+    /// Takes over a connection that a program made to `destination` itself, knowing no proxy. It is served as if its
+    /// CONNECT had been answered. If it is denied or the host is unreachable, that is reported and it is closed.
+    pub fn serve_direct(&self, connection: net::TcpStream, destination: Destination) {
+        let state = self.state.clone();
+        self.spawn(connection, destination.to_string(), move |agent| {
+            front::serve_direct(state, agent, destination)
+        });
+    }
+
+    /// Decides, without waiting or reporting, whether a connection to `destination` is worth handing to the proxy.
+    pub fn admits(&self, destination: &Destination) -> Result<(), Denial> {
+        self.state.rules.current().admit(destination)
     }
 
     /// Joins a connection of the agent's to `to`, which the caller vouches for.
