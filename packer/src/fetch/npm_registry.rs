@@ -19,8 +19,6 @@ const MAX_METADATA_BYTES: u64 = 256 << 20;
 
 pub struct Registries {
     npmrc: ResolvedNpmRc,
-    /// Whether the working directory's `.npmrc` adds any setting. An agent may then have chosen a registry.
-    is_from_project: bool,
     http: Http,
 }
 
@@ -36,7 +34,6 @@ impl Registries {
         let settings = Settings::read()?;
         Ok(Self {
             npmrc: settings.registries()?,
-            is_from_project: !settings.project.is_empty(),
             http: settings.http()?,
         })
     }
@@ -103,9 +100,8 @@ impl Registries {
     }
 
     fn authorization(&self, url: &Url, id: &PackageId) -> Option<String> {
-        // Logins are kept by host, so an agent's registry could have another's sent in the clear by naming a tarball.
-        let is_safe = !self.is_from_project
-            || url.scheme() == "https"
+        // Logins are kept by host, so a registry could have one sent in the clear by naming a tarball.
+        let is_safe = url.scheme() == "https"
             || url.origin() == self.npmrc.get_registry_url(&id.name).origin();
         if !is_safe {
             return None;

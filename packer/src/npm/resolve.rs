@@ -1,7 +1,8 @@
 //! Has npm turn a manifest's dependencies into a lock. Only `pack lock` and `pack add` come here.
 
 use std::{
-    fs, io,
+    env, fs, io,
+    path::Path,
     process::{Command, Stdio},
 };
 
@@ -33,7 +34,8 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
     if let Some(text) = previous {
         fs::write(&lock_path, text)?;
     }
-    fs::write(scratch.path().join(npmrc::FILE), Settings::read()?.project)?;
+    let settings = Settings::read()?;
+    fs::write(scratch.path().join(npmrc::FILE), &settings.project)?;
 
     let mut npm = Command::new("npm");
     npm.args([
@@ -60,6 +62,7 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
     if let Some(file) = npmrc::user_file() {
         npm.arg("--userconfig").arg(file);
     }
+    guard_logins(&mut npm, scratch.path(), &settings)?;
     npm.current_dir(scratch.path()).stdin(Stdio::null());
     let output = match npm.output() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -73,6 +76,23 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
         String::from_utf8_lossy(&output.stderr)
     );
     tidy(serde_json::from_slice(&fs::read(&lock_path)?)?, fetcher)
+}
+
+/// Keeps `npm`, which is to run in `folder`, from sending a login unencrypted to where a package or a redirect says.
+fn guard_logins(npm: &mut Command, folder: &Path, settings: &Settings) -> Result<()> {
+    fs::write(folder.join("guard.cjs"), include_str!("guard.cjs"))?;
+    let mut node_options = env::var_os("NODE_OPTIONS").unwrap_or_default();
+    node_options.push(" --require ./guard.cjs");
+    npm.env("NODE_OPTIONS", node_options);
+
+    let mut plain_origins = Vec::new();
+    for registry in settings.registries()?.get_all_known_registries_urls() {
+        if registry.scheme() == "http" {
+            plain_origins.push(registry.origin().ascii_serialization());
+        }
+    }
+    npm.env("ACPACK_PLAIN_REGISTRIES", plain_origins.join(" "));
+    Ok(())
 }
 
 /// Gives every download an integrity, and drops what is only noise in a diff.

@@ -13,7 +13,7 @@ use crate::{
 
 /// The key under which an `.npmrc` holds the token for `server`.
 fn token_key(server: &Server) -> String {
-    let without_scheme = server.url.strip_prefix("http:").unwrap();
+    let without_scheme = server.url.split_once(':').unwrap().1;
     format!("{without_scheme}/:_authToken")
 }
 
@@ -116,7 +116,7 @@ fn npm_and_pack_take_the_same_registry_from_the_working_directory() {
 }
 
 #[test]
-fn a_tarball_that_the_working_directorys_registry_names_over_plain_http_gets_no_token() {
+fn a_tarball_that_a_registry_names_over_plain_http_gets_no_token() {
     let (top, world) = single_dependency();
     let other = Server::start(move |_| ok(&top.tarball));
     let tarball = format!("{}/top.tgz", other.url);
@@ -125,12 +125,54 @@ fn a_tarball_that_the_working_directorys_registry_names_over_plain_http_gets_no_
         "/top" => ok(packument.to_string().as_bytes()),
         _ => status(404, ""),
     });
-    world.write("home/.npmrc", format!("{}=s3cret", token_key(&other)));
-    world.write("workspace/.npmrc", format!("registry={}", own.url));
+    let settings = format!("registry={}\n{}=s3cret", own.url, token_key(&other));
+    world.write("home/.npmrc", settings);
     world.lock().ok();
     let requests = other.requests();
     assert_eq!(requests.len(), 1);
     assert!(!requests[0].headers.contains_key("authorization"));
+}
+
+/// Has npm resolve `top` from a registry that speaks TLS and gives `answer` for it. The user has a token for that
+/// registry, and one for `plain`, which must be asked and must get neither.
+fn resolve_by_way_of(plain: &Server, answer: impl Fn() -> Answer + Send + Sync + 'static) {
+    let (registry, certificate) = Server::start_tls(move |_| answer());
+    let world = CatalogWorld::new("[npm]\ndependencies.top = \"1.0.0\"");
+    let settings = [
+        format!("registry={}", registry.url),
+        format!("cafile={}", world.write("home/ca", certificate).display()),
+        format!("{}=s3cret", token_key(&registry)),
+        format!("{}=0ther", token_key(plain)),
+    ];
+    world.write("home/.npmrc", settings.join("\n"));
+    let mut lock = world.cli("lock demo");
+    lock.env_remove("npm_config_registry")
+        .run()
+        .fails(1, "npm cannot resolve");
+    assert_eq!(
+        registry.requests()[0].headers["authorization"],
+        "Bearer s3cret"
+    );
+    assert!(!plain.requests().is_empty());
+    for request in plain.requests() {
+        assert_eq!(request.headers.get("authorization"), None);
+    }
+}
+
+#[test]
+fn npm_sends_no_token_to_a_plain_url_that_a_package_names() {
+    let plain = Server::start(|_| status(404, ""));
+    let dependencies = json!({ "inner": format!("{}/inner.tgz", plain.url) });
+    let top = json!({ "name": "top", "version": "1.0.0", "dependencies": dependencies });
+    let packument = json!({ "name": "top", "versions": { "1.0.0": top } });
+    resolve_by_way_of(&plain, move || ok(packument.to_string().as_bytes()));
+}
+
+#[test]
+fn npm_sends_no_token_along_a_redirect_to_plain_http() {
+    let plain = Server::start(|_| status(404, ""));
+    let url = format!("{}/top", plain.url);
+    resolve_by_way_of(&plain, move || redirect(&url));
 }
 
 #[test]
