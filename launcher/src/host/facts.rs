@@ -66,6 +66,8 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
             .requested
             .push(request(&folder, access, Origin::GitDirectory)?);
     }
+    let files = facts.writable_paths().filter(|path| !path.is_dir());
+    facts.granted_files = files.map(Path::to_owned).collect();
     Ok(facts)
 }
 
@@ -86,6 +88,8 @@ pub fn gather_for_trial(
             .map_or(user.as_raw(), |status| status.uid()),
         workspace,
         requested: Vec::new(),
+        granted_files: Vec::new(),
+        git_files: Vec::new(),
         system: system_grants(),
         toolchains: toolchains::find(&user_home),
         user_home,

@@ -10,6 +10,10 @@ pub struct HostFacts {
     pub workspace_owner: u32,
     /// What the caller asked for, the workspace included.
     pub requested: Vec<RequestedGrant>,
+    /// Those of the requested paths that are not folders.
+    pub granted_files: Vec<PathBuf>,
+    /// The settings and hooks that the user's git would take from unusual places, existing or not.
+    pub git_files: Vec<PathBuf>,
     /// What every agent gets of this system.
     pub system: Vec<RequestedGrant>,
     pub toolchains: Vec<Toolchain>,

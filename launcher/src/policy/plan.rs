@@ -13,6 +13,7 @@ use super::{
     facts::{RequestedGrant, ResolvedPath, Toolchain},
     grant::{Access, Grant, Origin},
     grant_checks::{check, overlap, usable_toolchains},
+    guard::{guarded_folders, plan_protection},
     inputs::Inputs,
     layout::Layout,
     mode::Mode,
@@ -54,6 +55,7 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
     requested.extend(toolchains.iter().flat_map(toolchain_grants));
 
     let grants = least_grants(&requested);
+    let guarded = guarded_folders(inputs, mode, &grants);
     Ok(SandboxPolicy {
         mode,
         workspace: host.workspace.path.clone(),
@@ -62,6 +64,8 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         links: links(&requested),
         private_mounts: private_mounts(mode, &grants),
         grants,
+        protection: plan_protection(inputs, mode, &guarded)?,
+        guarded,
         audited: audited(inputs),
         environment: environment::plan(inputs, &toolchains)?,
         layout: inputs.layout.clone(),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     grant::{Access, Grant},
+    guard::Protection,
     layout::Layout,
     mode::Mode,
 };
@@ -25,6 +26,9 @@ pub struct SandboxPolicy {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Shared folders of the host, in whose place the agent gets empty ones of its own.
     pub private_mounts: Vec<PathBuf>,
+    /// The folders that the agent's own domain can only read, and in which the supervisor makes each change for it.
+    pub guarded: Vec<PathBuf>,
+    pub protection: Protection,
     /// Where the git audit looks.
     pub audited: Vec<PathBuf>,
     /// Without the proxy's variables and the placeholders, which are made for each launch.
@@ -47,6 +51,18 @@ impl SandboxPolicy {
             .iter()
             .filter(|grant| path.starts_with(&grant.path));
         covering.map(|grant| grant.access).max()
+    }
+
+    /// The innermost guarded folder in which the supervisor may change `path` for the agent.
+    pub fn guarded_folder(&self, path: &Path) -> Option<&Path> {
+        let holding = self
+            .guarded
+            .iter()
+            .filter(|folder| path.starts_with(folder));
+        let innermost = holding.max_by_key(|folder| folder.as_os_str().len())?;
+        // The caller's folders are writable throughout, but a private mount may have a read-only grant beneath it.
+        let is_writable = !self.private_mounts.contains(innermost) || self.can_change(path);
+        is_writable.then_some(innermost)
     }
 
     pub fn can_change(&self, path: &Path) -> bool {
