@@ -75,7 +75,14 @@ impl Server {
     }
 
     fn listen(tls: Option<Arc<ServerConfig>>, handler: Arc<Handler>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::start_on(TcpListener::bind("127.0.0.1:0").unwrap(), tls, handler)
+    }
+
+    pub fn start_on(
+        listener: TcpListener,
+        tls: Option<Arc<ServerConfig>>,
+        handler: Arc<Handler>,
+    ) -> Self {
         let address = listener.local_addr().unwrap();
         let scheme = if tls.is_some() { "https" } else { "http" };
         let requests = Arc::new(Mutex::new(Vec::new()));

@@ -1,0 +1,5 @@
+repos:
+  - repo: https://git.test/hooks.git
+    rev: v1.0
+    hooks:
+      - id: shout

@@ -1,0 +1,6 @@
+import sys
+
+import greeting
+
+print(greeting.TEXT)
+print(sys.base_prefix)
