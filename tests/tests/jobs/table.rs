@@ -3,7 +3,9 @@
 use acpack_tests::{Run, eventually};
 
 use crate::{
-    machine::{HOME, Machine, add_authority_to_java, as_user, on_a_machine, set_up, user_command},
+    machine::{
+        FIXTURES, HOME, Machine, add_authority_to_java, as_user, on_a_machine, set_up, user_command,
+    },
     project::in_each_sandbox,
     services::{PATIENCE, SSH_AGENT_SOCKET, Service, start_postgresql, start_ssh},
 };
@@ -41,6 +43,7 @@ jobs! {
     java_with_a_credential,
     zsh_here_documents,
     published_web_app,
+    the_recipes_options_are_accepted,
 }
 
 const MAVEN: &[&str] = &["--allow-host", "maven.test"];
@@ -300,4 +303,24 @@ fn published_web_app(machine: &Machine) {
         request("POST", "/quit").ok();
         eventually(PATIENCE, "the app ends", || !app.is_running());
     });
+}
+
+/// The recipes name public hosts, so their launches are planned but not started.
+fn the_recipes_options_are_accepted(machine: &Machine) {
+    set_up("ssh");
+    let _agent = start_ssh();
+    let pack = &machine.pack;
+    let preamble = format!(
+        r#"mkdir -p src/shop; cd src/shop
+           SSH_AUTH_SOCK={SSH_AGENT_SOCKET}
+           launcher() {{ shift 2; {FIXTURES}/launcher exec {pack} --explain "$@"; }}"#
+    );
+    let page = include_str!("../../../docs/recipes.md");
+    let blocks: Vec<_> = page.split("```sh\n").skip(1).collect();
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        let (recipe, _) = block.split_once("```").unwrap();
+        let explanation = as_user(&format!("{preamble}\n{recipe}"));
+        assert!(explanation.contains("src/shop"), "{recipe}: {explanation}");
+    }
 }

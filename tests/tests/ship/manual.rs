@@ -103,8 +103,10 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
     let push = ["push", "pi", &registry.reference("packs/pi:0"), "--json"];
     let pushed = with_catalog(&world, &push).run().json();
 
+    // The recipes need projects and servers, so the tests of jobs check them.
     let ours: Vec<_> = pages()
         .iter()
+        .filter(|page| !page.ends_with("recipes.md"))
         .flat_map(|page| commands(page))
         .filter(|line| runs_pack_or_launcher(line))
         .collect();
