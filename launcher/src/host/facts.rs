@@ -12,7 +12,7 @@ use rustix::process::geteuid;
 use super::{
     os::system::{DEVICES, SYSTEM_FILES},
     paths::{matching, resolve, resolve_if_present},
-    toolchains,
+    tool_settings, toolchains,
 };
 use crate::{
     git,
@@ -81,7 +81,11 @@ pub fn gather_for_trial(
     let user_home = resolve_if_present(&user_home).path;
     let state = resolve(&state_folder(locations)?)
         .or_refuse(Code::ScratchUnusable, "find the state folder")?;
+    let system = system_grants();
+    let mut toolchains = toolchains::find(&user_home, &workspace.path, &system);
+    toolchains.push(tool_settings::readable(&workspace.path, &toolchains));
     Ok(HostFacts {
+        hidden: tool_settings::hidden(&workspace.path, &toolchains),
         workspace_owner: workspace
             .path
             .metadata()
@@ -90,8 +94,8 @@ pub fn gather_for_trial(
         requested: Vec::new(),
         granted_files: Vec::new(),
         git_files: Vec::new(),
-        system: system_grants(),
-        toolchains: toolchains::find(&user_home),
+        system,
+        toolchains,
         user_home,
         trusted: trusted_folders(locations, &state),
         state,

@@ -2,12 +2,15 @@
 
 mod facts;
 mod file_grants;
+mod installation;
+mod kinds;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
 pub mod macos;
 mod os;
 pub mod paths;
+mod tool_settings;
 mod toolchains;
 
 pub use facts::{gather, gather_for_trial, state_folder};

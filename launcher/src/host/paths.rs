@@ -2,7 +2,9 @@
 
 use std::{
     cell::LazyCell,
-    fs, io,
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::OpenOptionsExt,
     path::{Component, Path},
 };
 
@@ -13,6 +15,7 @@ use crate::policy::{Link, ResolvedPath};
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
+const SMALL_FILE_LIMIT: u64 = 64 * 1024;
 
 pub fn resolve(path: &Path) -> io::Result<ResolvedPath> {
     resolve_from(&ResolvedPath::default(), &std::path::absolute(path)?)
@@ -23,7 +26,7 @@ pub fn resolve_if_present(path: &Path) -> ResolvedPath {
     resolve(path).unwrap_or_else(|_| ResolvedPath::direct(path))
 }
 
-fn resolve_from(start: &ResolvedPath, path: &Path) -> io::Result<ResolvedPath> {
+pub fn resolve_from(start: &ResolvedPath, path: &Path) -> io::Result<ResolvedPath> {
     let mut resolved = start.clone();
     walk(&mut resolved, path)?;
     resolved.path = true_spelling(&resolved.path)?;
@@ -107,7 +110,7 @@ fn split(pattern: &str) -> (&str, &str) {
     pattern.rsplit_once('/').unwrap_or(("", pattern))
 }
 
-fn names_in(folder: &Path) -> Vec<String> {
+pub fn names_in(folder: &Path) -> Vec<String> {
     let Ok(entries) = fs::read_dir(folder) else {
         return Vec::new();
     };
@@ -115,4 +118,15 @@ fn names_in(folder: &Path) -> Vec<String> {
         .flatten()
         .filter_map(|entry| entry.file_name().into_string().ok())
         .collect()
+}
+
+/// The text of a small regular file. An agent may have put anything in its place, such as a FIFO.
+pub fn read_small_file(path: &Path) -> Option<String> {
+    let is_small = |status: fs::Metadata| status.is_file() && status.len() < SMALL_FILE_LIMIT;
+    if !path.metadata().is_ok_and(is_small) {
+        return None;
+    }
+    let mut options = File::options();
+    options.read(true).custom_flags(libc::O_NONBLOCK);
+    io::read_to_string(options.open(path).ok()?.take(SMALL_FILE_LIMIT)).ok()
 }

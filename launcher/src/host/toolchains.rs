@@ -1,194 +1,231 @@
-//! The caller's toolchains: the folders on `PATH`, and what the table says that each kind needs beside them.
+//! The caller's toolchains: the programs on `PATH`, the installations that they belong to, and the interpreters of the
+//! workspace's virtual environments.
 //!
-//! A folder's parent is never granted as such. That is where credentials live: `~/.cargo/credentials.toml`,
-//! a Node prefix's `etc/npmrc`, a virtual environment's `pip.conf`, conda's `.condarc`.
+//! Any folder that the user can write may once have been a workspace, so a link there may be an agent's work. Such a link
+//! is followed only to the files of a recognised installation.
 
 use std::{
-    env,
+    collections::HashSet,
+    env, fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
-use super::paths::{matching, resolve};
-use crate::policy::{Link, ResolvedPath, Toolchain};
+use rustix::{
+    fs::{Access, access},
+    process::geteuid,
+};
 
-/// How to know a kind of installation by a folder on `PATH`, and what it needs. Paths start at that folder's parent.
-struct Kind {
-    folder: &'static str,
-    marker: &'static str,
-    needs: &'static [&'static str],
-    /// The variable that tells it where it is, once `HOME` no longer does.
-    root_variable: Option<&'static str>,
-}
-
-const fn kind(folder: &'static str, marker: &'static str, needs: &'static [&'static str]) -> Kind {
-    Kind {
-        folder,
-        marker,
-        needs,
-        root_variable: None,
-    }
-}
-
-const PREFIX: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "share"];
-
-const KINDS: &[Kind] = &[
-    // Node: nvm, fnm, mise, npm's global prefix, a plain download.
-    kind(
-        "bin",
-        "lib/node_modules",
-        &["lib/node_modules", "include/node"],
-    ),
-    // Python: pyenv's versions, uv, `pip --user`.
-    kind(
-        "bin",
-        "lib/python3*",
-        &["lib/python3*", "lib/libpython3*", "include/python3*"],
-    ),
-    kind("bin", "pyvenv.cfg", &["pyvenv.cfg", "lib64"]),
-    kind("bin", "conda-meta", PREFIX),
-    kind("bin", "conda-meta", &["ssl", "x86_64-conda-*"]),
-    kind("bin", "lib/rustlib", &["lib", "libexec"]),
-    kind("bin", "lib/ruby", &["lib", "include"]),
-    // Go, a JDK, GCC, Clang, Homebrew.
-    kind(
-        "bin",
-        "pkg/tool",
-        &["pkg", "src", "lib", "go.env", "VERSION"],
-    ),
-    kind(
-        "bin",
-        "lib/modules",
-        &["lib", "conf", "include", "jmods", "release"],
-    ),
-    kind("bin", "libexec/gcc", PREFIX),
-    kind("bin", "lib/clang", &["lib", "include"]),
-    kind("bin", "Cellar", PREFIX),
-    kind("bin", "Cellar", &["Cellar", "opt"]),
-    // pyenv, rbenv and nodenv, whose shims name their own root.
-    kind(
-        "shims",
-        "versions",
-        &[
-            "versions", "version", "bin", "libexec", "plugins", "pyenv.d", "rbenv.d", "nodenv.d",
-        ],
-    ),
-    Kind {
-        root_variable: Some("MISE_DATA_DIR"),
-        ..kind("shims", "installs", &["installs", "plugins"])
-    },
-    Kind {
-        root_variable: Some("ASDF_DATA_DIR"),
-        ..kind("shims", "installs", &["bin", "lib"])
-    },
-    Kind {
-        root_variable: Some("VOLTA_HOME"),
-        ..kind("bin", "bin/volta-shim", &["tools", "layout.v*"])
-    },
-];
-
-/// rustup fails if it must create any of these.
-const RUSTUP_NEEDS: &[&str] = &[
-    "toolchains",
-    "settings.toml",
-    "update-hashes",
-    "downloads",
-    "tmp",
-];
-
-/// Programs that are often links from a folder on `PATH` into an installation that is not on it.
-const LINKED_PROGRAMS: &[&str] = &["python3", "node", "go", "java"];
+use super::{
+    installation::Installation,
+    kinds::RUSTUP_NEEDS,
+    paths::{matching, names_in, read_small_file, resolve, resolve_from},
+};
+use crate::policy::{Link, RequestedGrant, ResolvedPath, Toolchain};
 
 /// The folders that end every agent's `PATH`.
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
-/// What the programs beneath these need is on the system's own list.
-const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
+/// These hold thousands of programs, of which only [`LINKED_PROGRAMS`] are followed.
+const LARGE_FOLDERS: [&str; 4] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin"];
+const LINKED_PROGRAMS: [&str; 5] = ["python3", "node", "go", "java", "google-chrome"];
+/// Beside the large folders, those whose links are the administrator's work, even when root launches.
+const ADMINISTERED_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/local/sbin", "/etc/alternatives"];
+/// Where rustup's proxies are installed, beside `$CARGO_HOME/bin` and the system's folders.
+const RUSTUP_FOLDERS: [&str; 3] = [".cargo/bin", "/opt/homebrew/bin", "/usr/local/cargo/bin"];
+/// How many of the workspace's folders are searched for a virtual environment.
+const MAX_PROJECTS: usize = 500;
 
-pub fn find(user_home: &Path) -> Vec<Toolchain> {
+pub fn find(user_home: &Path, workspace: &Path, system: &[RequestedGrant]) -> Vec<Toolchain> {
+    let search = || Search {
+        user_home,
+        system,
+        roots: HashSet::new(),
+        found: Toolchain::default(),
+    };
     let path = env::var("PATH").unwrap_or_default();
-    let mut toolchains: Vec<Toolchain> = Vec::new();
+    let mut entries = HashSet::new();
+    let mut toolchains = Vec::new();
     for entry in path.split(':').chain(SYSTEM_PATH) {
-        let is_new = toolchains.iter().all(|known| known.entry != entry);
-        if is_new && let Some(toolchain) = examine(entry, user_home) {
-            toolchains.push(toolchain);
+        if entry.starts_with('/')
+            && entries.insert(entry)
+            && let Ok(folder) = resolve(entry.as_ref())
+        {
+            toolchains.push(search().path_entry(entry, folder));
         }
     }
+    toolchains.push(search().virtual_environments(workspace));
     toolchains
 }
 
-fn examine(entry: &str, user_home: &Path) -> Option<Toolchain> {
-    if !entry.starts_with('/') {
-        return None;
-    }
-    let resolved = resolve(entry.as_ref()).ok()?;
-    let folder = resolved.path.clone();
-    // An agent that once worked where the entry lies could have made it a link to anything.
-    let is_as_named = folder.ends_with("bin") || folder.file_name() == Path::new(entry).file_name();
-    if !is_as_named {
-        return None;
-    }
-    let mut toolchain = Toolchain {
-        entry: entry.into(),
-        folder: resolved,
-        ..Toolchain::default()
-    };
-    add_known_kinds(&mut toolchain, &folder, &[]);
-    for name in LINKED_PROGRAMS {
-        add_linked_program(&mut toolchain, &folder.join(name));
-    }
-    if folder.join("rustup").exists() {
-        add_rustup(&mut toolchain, user_home);
-    }
-    Some(toolchain)
+/// The search for one toolchain's files.
+struct Search<'a> {
+    user_home: &'a Path,
+    system: &'a [RequestedGrant],
+    /// Those of the installations that have been added.
+    roots: HashSet<PathBuf>,
+    found: Toolchain,
 }
 
-/// `links` are those that led to `folder`, and so to all that is found from it.
-fn add_known_kinds(toolchain: &mut Toolchain, folder: &Path, links: &[Link]) {
-    let Some(root) = folder.parent() else { return };
-    if SYSTEM_PREFIXES.map(Path::new).contains(&root) {
-        return;
-    }
-    let start = ResolvedPath::direct(root);
-    for kind in KINDS {
-        if !folder.ends_with(kind.folder) || matching(&start, &[kind.marker]).is_empty() {
-            continue;
+impl Search<'_> {
+    fn path_entry(mut self, entry: &str, folder: ResolvedPath) -> Toolchain {
+        let installation = Installation::with_programs_in(&folder.path);
+        let is_recognised = installation
+            .as_ref()
+            .is_some_and(|found| found.owns(&folder.path.join("program"), self.user_home));
+        if is_recognised || self.are_trusted(&folder.links) {
+            if let Some(installation) = installation {
+                self.add_installation(installation);
+            }
+            self.add_programs(&folder.path);
+            self.add_rustup(&folder.path);
         }
-        for mut need in matching(&start, kind.needs) {
-            if need.path.starts_with(root) && need.path != root {
-                need.links.extend_from_slice(links);
-                toolchain.needs.push(need);
+        self.found.on_path = Some((entry.into(), folder));
+        self.found
+    }
+
+    /// Looks in the workspace's own folders, and at `.venv` in each of them.
+    fn virtual_environments(mut self, workspace: &Path) -> Toolchain {
+        let entries = fs::read_dir(workspace).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        for folder in folders.take(MAX_PROJECTS) {
+            self.add_interpreter(&folder.path());
+            self.add_interpreter(&folder.path().join(".venv"));
+        }
+        self.found
+    }
+
+    /// Adds the programs in `folder`, and nothing else that lies there.
+    fn add_programs(&mut self, folder: &Path) {
+        let start = ResolvedPath::direct(folder);
+        let programs = if LARGE_FOLDERS.map(Path::new).contains(&folder) {
+            LINKED_PROGRAMS.map(String::from).into()
+        } else {
+            names_in(folder)
+        };
+        for name in programs {
+            let Ok(program) = resolve_from(&start, name.as_ref()) else {
+                continue;
+            };
+            if program.links.is_empty() && self.is_granted(&program.path) {
+                continue;
+            }
+            let is_trusted = self.are_trusted(&program.links);
+            if is_trusted && program.path.parent() == Some(folder) {
+                self.add_program(program);
+            } else {
+                self.add_linked_program(program, is_trusted);
             }
         }
-        if let Some(name) = kind.root_variable {
-            toolchain.variables.push((name, root.to_owned()));
+    }
+
+    fn add_program(&mut self, program: ResolvedPath) {
+        if is_program(&program.path) {
+            self.found.needs.push(program);
         }
     }
+
+    fn add_linked_program(&mut self, program: ResolvedPath, is_trusted: bool) {
+        if self.is_granted(&program.path) {
+            // The links on the way may still be missing from a new root.
+            self.found.needs.push(program);
+        } else if let Some(installation) = Installation::holding(&program.path, self.user_home) {
+            self.add_program(program);
+            self.add_installation(installation);
+        } else if is_trusted {
+            self.add_program(program);
+        }
+    }
+
+    fn add_installation(&mut self, installation: Installation) {
+        let root = installation.root;
+        if !self.roots.insert(root.clone()) {
+            return;
+        }
+        self.found.needs.extend(installation.files);
+        for name in installation.root_variables {
+            self.found.variables.push((name, root.clone().into()));
+        }
+        self.add_interpreter(&root);
+    }
+
+    /// If `root` is a virtual environment, adds the Python that it was made from.
+    fn add_interpreter(&mut self, root: &Path) {
+        let Some(settings) = read_small_file(&root.join("pyvenv.cfg")) else {
+            return;
+        };
+        let mut folders = vec![root.join("bin")];
+        for line in settings.lines() {
+            if let Some((key, value)) = line.split_once('=')
+                && key.trim() == "home"
+            {
+                folders.push(root.join(value.trim()));
+                break;
+            }
+        }
+        for folder in folders {
+            for name in ["python", "python3"] {
+                if let Ok(program) = resolve(&folder.join(name)) {
+                    self.add_linked_program(program, false);
+                }
+            }
+        }
+    }
+
+    /// rustup's proxies find their toolchains through the home, not beside themselves.
+    fn add_rustup(&mut self, folder: &Path) {
+        if !folder.join("rustup").exists() {
+            return;
+        }
+        let cargo_home = env::var_os("CARGO_HOME").and_then(|home| resolve(home.as_ref()).ok());
+        let is_installed = RUSTUP_FOLDERS.iter().any(|usual| folder.ends_with(usual))
+            || cargo_home.is_some_and(|home| folder == home.path.join("bin"))
+            || self.is_system(folder);
+        if !is_installed {
+            return;
+        }
+        let root = env::var_os("RUSTUP_HOME")
+            .map_or_else(|| self.user_home.join(".rustup"), PathBuf::from);
+        if let Ok(resolved) = resolve(&root) {
+            self.found.needs.extend(matching(&resolved, RUSTUP_NEEDS));
+        }
+        self.found.variables.push(("RUSTUP_HOME", root.into()));
+    }
+
+    fn is_system(&self, path: &Path) -> bool {
+        let mut grants = self.system.iter();
+        grants.any(|grant| path.starts_with(&grant.resolved.path))
+    }
+
+    fn is_granted(&self, path: &Path) -> bool {
+        let mut needs = self.found.needs.iter();
+        self.is_system(path) || needs.any(|need| path.starts_with(&need.path))
+    }
+
+    /// Whether no agent can have used one of these links to reach what it could not read.
+    fn are_trusted(&self, links: &[Link]) -> bool {
+        links.iter().all(|link| {
+            let folder = link.folder();
+            let mut administered = LARGE_FOLDERS.iter().chain(&ADMINISTERED_FOLDERS);
+            link.stays_in_its_folder()
+                // No workspace holds the home.
+                || self.user_home.starts_with(folder)
+                || administered.any(|known| folder == *known)
+                || is_closed_to_user(folder)
+        })
+    }
 }
 
-/// Follows `link` only to a program in a `bin` folder, since it may be an agent's work, in a virtual environment.
-fn add_linked_program(toolchain: &mut Toolchain, link: &Path) {
-    if !link.is_symlink() {
-        return;
-    }
-    let Ok(program) = resolve(link) else { return };
-    let Ok(status) = program.path.metadata() else {
-        return;
-    };
-    let is_program = status.is_file() && status.mode() & 0o111 != 0;
-    if is_program
-        && let Some(folder) = program.path.parent()
-        && folder.ends_with("bin")
-    {
-        add_known_kinds(toolchain, folder, &program.links);
-        toolchain.needs.push(program);
-    }
+fn is_closed_to_user(folder: &Path) -> bool {
+    let is_anothers = folder
+        .metadata()
+        .is_ok_and(|status| status.uid() != geteuid().as_raw());
+    is_anothers && access(folder, Access::WRITE_OK).is_err()
 }
 
-/// rustup's proxies find their toolchains through the home, not beside themselves.
-fn add_rustup(toolchain: &mut Toolchain, user_home: &Path) {
-    let root = env::var_os("RUSTUP_HOME").map_or_else(|| user_home.join(".rustup"), PathBuf::from);
-    if let Ok(resolved) = resolve(&root) {
-        toolchain.needs.extend(matching(&resolved, RUSTUP_NEEDS));
-    }
-    toolchain.variables.push(("RUSTUP_HOME", root));
+/// A hidden file is no program even if it is executable, as every file is on some file systems.
+fn is_program(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let is_hidden = name.as_encoded_bytes().starts_with(b".");
+    let status = path.metadata();
+    !is_hidden && status.is_ok_and(|status| status.is_file() && status.mode() & 0o111 != 0)
 }

@@ -106,7 +106,11 @@ fn fixed(inputs: Inputs, toolchains: &[Toolchain]) -> Result<Variables, Refusal>
         .iter()
         .map(|folder| text(layout.snapshot.join(folder)))
         .collect();
-    path.extend(toolchains.iter().map(|toolchain| toolchain.entry.clone()));
+    for toolchain in toolchains {
+        if let Some((entry, _)) = &toolchain.on_path {
+            path.push(entry.clone());
+        }
+    }
     variables.set("PATH", join_paths(&path, "the state folder")?);
     variables.set("ACPACK_ROOT", &layout.snapshot);
     variables.set("HOME", &layout.home);

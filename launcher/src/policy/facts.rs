@@ -1,6 +1,9 @@
 //! What planning needs to know of the host, as plain data. `host/` gathers it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Component, Path, PathBuf},
+};
 
 use super::grant::{Access, Origin};
 
@@ -17,6 +20,8 @@ pub struct HostFacts {
     /// What every agent gets of this system.
     pub system: Vec<RequestedGrant>,
     pub toolchains: Vec<Toolchain>,
+    /// Settings files that tools must not find, since they would fail to read them.
+    pub hidden: Vec<PathBuf>,
     pub user_home: PathBuf,
     pub state: ResolvedPath,
     /// The store, the catalog and the state folder.
@@ -60,6 +65,19 @@ pub struct Link {
     pub target: PathBuf,
 }
 
+impl Link {
+    pub fn folder(&self) -> &Path {
+        self.location.parent().unwrap_or(&self.location)
+    }
+
+    /// Whoever could make such a link could already read what it names.
+    pub fn stays_in_its_folder(&self) -> bool {
+        let mut names = self.target.components();
+        self.folder().join(&self.target).starts_with(self.folder())
+            && names.all(|name| name != Component::ParentDir)
+    }
+}
+
 impl ResolvedPath {
     /// For a path that is known to pass through no link.
     pub fn direct(path: impl Into<PathBuf>) -> Self {
@@ -86,13 +104,13 @@ pub struct TrustedFolder {
     pub resolved: ResolvedPath,
 }
 
-/// A folder on the caller's `PATH`, and what its programs need beside it.
+/// Programs of the caller's, and the files that they need.
 #[derive(Debug, Clone, Default)]
 pub struct Toolchain {
-    /// The entry of `PATH`, as the caller wrote it.
-    pub entry: String,
-    pub folder: ResolvedPath,
+    /// Its entry of `PATH` as the caller wrote it, and the folder that this names, which is not granted as such.
+    pub on_path: Option<(String, ResolvedPath)>,
+    /// No link that an agent could have planted has led to more than an installation's own files.
     pub needs: Vec<ResolvedPath>,
     /// The variables that tell its programs where they are installed, once `HOME` no longer does.
-    pub variables: Vec<(&'static str, PathBuf)>,
+    pub variables: Vec<(&'static str, OsString)>,
 }

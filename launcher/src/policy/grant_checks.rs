@@ -54,7 +54,10 @@ pub fn check(inputs: Inputs, grant: &RequestedGrant) -> Result<(), String> {
     if is_writable && inputs.permissions.read_only && host.workspace.path.starts_with(path) {
         return Err("holds the workspace, which --read-only protects; drop one of the two".into());
     }
-    if let Some(link) = planted_link(host, &grant.resolved) {
+    // The search for toolchains trusts no such link in the first place.
+    if grant.origin != Origin::Toolchain
+        && let Some(link) = planted_link(host, &grant.resolved)
+    {
         let link = link.display();
         return Err(format!(
             "is reached by the link {link}, which an agent can change; name it directly"
@@ -86,7 +89,10 @@ fn planted_link<'a>(host: &HostFacts, resolved: &'a ResolvedPath) -> Option<&'a 
 /// The toolchains, without each part that would be refused as an option. Nobody asked for these, so nothing fails.
 pub fn usable_toolchains(inputs: Inputs) -> Vec<Toolchain> {
     let mut toolchains = inputs.host.toolchains.clone();
-    toolchains.retain(|toolchain| is_usable(inputs, &toolchain.folder));
+    toolchains.retain(|toolchain| match &toolchain.on_path {
+        Some((_, folder)) => is_usable(inputs, folder),
+        None => true,
+    });
     for toolchain in &mut toolchains {
         toolchain.needs.retain(|need| is_usable(inputs, need));
     }

@@ -61,7 +61,8 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         workspace: host.workspace.path.clone(),
         workspace_owner: host.workspace_owner,
         read_only: inputs.permissions.read_only,
-        links: links(&requested),
+        links: links(&requested, &toolchains),
+        hidden: hidden(inputs, mode, &grants),
         private_mounts: private_mounts(mode, &grants),
         grants,
         protection: plan_protection(inputs, mode, &guarded)?,
@@ -88,8 +89,7 @@ fn own_grants(layout: &Layout) -> Vec<RequestedGrant> {
 }
 
 fn toolchain_grants(toolchain: &Toolchain) -> impl Iterator<Item = RequestedGrant> {
-    let parts = toolchain.needs.iter().chain([&toolchain.folder]);
-    parts.map(|part| RequestedGrant {
+    toolchain.needs.iter().map(|part| RequestedGrant {
         resolved: part.clone(),
         access: Access::Read,
         origin: Origin::Toolchain,
@@ -122,11 +122,30 @@ fn least_grants(requested: &[RequestedGrant]) -> Vec<Grant> {
     kept
 }
 
-fn links(requested: &[RequestedGrant]) -> BTreeMap<PathBuf, PathBuf> {
-    let links = requested.iter().flat_map(|grant| &grant.resolved.links);
+fn links(requested: &[RequestedGrant], toolchains: &[Toolchain]) -> BTreeMap<PathBuf, PathBuf> {
+    let mut paths: Vec<&ResolvedPath> = requested.iter().map(|grant| &grant.resolved).collect();
+    for toolchain in toolchains {
+        if let Some((_, folder)) = &toolchain.on_path {
+            paths.push(folder);
+        }
+    }
+    let links = paths.into_iter().flat_map(|path| &path.links);
     links
         .map(|link| (link.location.clone(), link.target.clone()))
         .collect()
+}
+
+fn hidden(inputs: Inputs, mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
+    let is_visible = |file: &Path| match mode {
+        Mode::Landlock { .. } => true,
+        // A new root shows all of /usr, and nothing else where such files are.
+        Mode::Namespaces { .. } => file.starts_with("/usr"),
+        Mode::Seatbelt | Mode::None => false,
+    };
+    let is_granted = |file: &Path| grants.iter().any(|grant| file.starts_with(&grant.path));
+    let mut hidden = inputs.host.hidden.clone();
+    hidden.retain(|file| is_visible(file) && !is_granted(file));
+    hidden
 }
 
 fn private_mounts(mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {

@@ -160,15 +160,12 @@ fn a_toolchain_that_would_be_refused_is_left_out() {
         (ResolvedPath::direct("/opt/node/bin"), true),
         (ResolvedPath::direct("/home/user"), false),
         (ResolvedPath::direct("/etc"), false),
-        (
-            by_link("/home/user/project/bin", "/home/user/private/bin"),
-            false,
-        ),
+        (ResolvedPath::direct("/state/sessions"), false),
     ];
     for (folder, is_granted) in table {
         let mut case = Case::in_workspace(WORKSPACE);
         case.host.toolchains = vec![Toolchain {
-            folder: folder.clone(),
+            needs: vec![folder.clone()],
             ..Toolchain::default()
         }];
         let access = case.plan(LANDLOCK).unwrap().access(&folder.path);

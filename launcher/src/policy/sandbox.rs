@@ -24,6 +24,8 @@ pub struct SandboxPolicy {
     pub grants: Vec<Grant>,
     /// The symbolic links by which granted paths are known, with their targets.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Files that are not granted, and that the agent is told do not exist.
+    pub hidden: Vec<PathBuf>,
     /// Shared folders of the host, in whose place the agent gets empty ones of its own.
     pub private_mounts: Vec<PathBuf>,
     /// The folders that the agent's own domain can only read, and in which the supervisor makes each change for it.

@@ -55,8 +55,8 @@ const LAYOUTS: &[Layout] = &[
     },
     Layout {
         on_path: "bin",
-        needed: "bin/data",
-        credential: ".netrc",
+        needed: "lib/node_modules/x",
+        credential: "bin/.env",
         marker_folder: None,
     },
 ];
@@ -127,6 +127,7 @@ fn a_linked_program_is_granted_but_not_what_else_a_link_in_a_toolchain_leads_to(
         world.write("venv/pyvenv.cfg", "");
         let bin = world.write("venv/bin/activate", "").with_file_name("");
         let node = world.write("opt/node/bin/node", "#!/bin/sh\necho ran\n");
+        world.write("opt/node/lib/node_modules/npm/x", "");
         symlink(node, bin.join("node")).unwrap();
         symlink(&secret, bin.join("python3")).unwrap();
         symlink(world.path("home/.ssh"), world.path("venv/lib64")).unwrap();
@@ -157,4 +158,111 @@ fn path_cannot_open_the_home_or_what_a_planted_link_leads_to() {
         assert_eq!(outcome.code, Some(1));
         assert_eq!(outcome.stdout, "");
     }
+}
+
+/// What `script` prints in each mode, with these folders of the world on `PATH`. Both modes must agree.
+fn output_with_path(world: &World, folders: &[&str], script: &str) -> String {
+    let folders: Vec<_> = folders.iter().map(|folder| world.path(folder)).collect();
+    let folders: Vec<&Path> = folders.iter().map(AsRef::as_ref).collect();
+    let [first, second] = MODES.map(|mode| {
+        let mut launcher = world.shell(&world.install_tiny(), mode, &[], script);
+        launcher.env("PATH", path_with(&folders));
+        launcher.env("ACPACK_LANDLOCK_ABI", "2").run().stdout
+    });
+    assert_eq!(first, second);
+    first
+}
+
+fn link(world: &World, location: &str, target: &str) {
+    let location = world.path(location);
+    fs::create_dir_all(location.parent().unwrap()).unwrap();
+    symlink(world.path(target), location).unwrap();
+}
+
+#[test]
+fn of_a_plain_folder_only_the_programs_are_readable() {
+    let world = World::new();
+    world.write("home/bin/tool", "#!/bin/sh\necho ran\n");
+    symlink("tool", world.path("home/bin/alias")).unwrap();
+    world.write("home/bin/.env", "#!secret\n");
+    world.write("home/bin/notes", "secret\n");
+    world.write("home/bin/old/tool", "#!secret\n");
+    let script = "tool; alias=$(which alias); $alias; cd ../home/bin; cat .env notes old/tool";
+    assert_eq!(
+        output_with_path(&world, &["home/bin"], script),
+        "ran\nran\n"
+    );
+}
+
+#[test]
+fn what_was_planted_in_an_earlier_workspace_opens_nothing() {
+    let world = World::new();
+    world.write("home/private/bin/deploy", "#!secret\n");
+    world.write("home/.local/bin/deploy", "#!secret\n");
+    world.write("home/.local/lib/python3.13/x", "");
+    world.write("home/.rustup/settings.toml", "secret\n");
+    link(&world, "one/.venv/bin", "home/private/bin");
+    link(&world, "two/.venv/bin", "home/.local/bin");
+    world.write("three/.venv/bin/rustup", "#!/bin/sh\n");
+    link(&world, "three/.venv/bin/python3", "home/private/bin/deploy");
+    link(
+        &world,
+        "workspace/.venv/bin/python",
+        "home/private/bin/deploy",
+    );
+    world.write(
+        "workspace/.venv/pyvenv.cfg",
+        "home = ../../home/private/bin",
+    );
+    let folders = ["one/.venv/bin", "two/.venv/bin", "three/.venv/bin"];
+    let script = "
+        cat ../home/private/bin/deploy ../home/.local/bin/deploy ../home/.rustup/settings.toml
+        echo done
+    ";
+    assert_eq!(output_with_path(&world, &folders, script), "done\n");
+}
+
+#[test]
+fn links_lead_through_virtual_environments_to_their_interpreters() {
+    let world = World::new();
+    for version in ["3.12", "3.13"] {
+        let library = world.write(
+            &format!("home/{version}/lib/python{version}/os.py"),
+            version,
+        );
+        let python = format!("#!/bin/sh\ncat {}; echo\n", library.display());
+        world.write(&format!("home/{version}/bin/python3"), python);
+    }
+    world.write("workspace/api/.venv/pyvenv.cfg", "");
+    link(
+        &world,
+        "workspace/api/.venv/bin/python",
+        "home/3.12/bin/python3",
+    );
+
+    world.write("home/pipx/tool/pyvenv.cfg", "");
+    world.write("home/pipx/tool/pip.conf", "secret\n");
+    link(&world, "home/pipx/tool/bin/python", "home/3.13/bin/python3");
+    let python = world.path("home/pipx/tool/bin/python");
+    let tool = format!("#!/bin/sh\n{}\n", python.display());
+    world.write("home/pipx/tool/bin/tool", tool);
+    link(&world, "home/.local/bin/tool", "home/pipx/tool/bin/tool");
+
+    let script = "api/.venv/bin/python; tool; cat ../home/pipx/tool/pip.conf";
+    let output = output_with_path(&world, &["home/.local/bin"], script);
+    assert_eq!(output, "3.12\n3.13\n");
+}
+
+#[test]
+fn settings_that_can_hold_tokens_seem_not_to_exist() {
+    let world = World::new();
+    world.write(".npmrc", "secret\n");
+    world.write(".yarnrc", "lastUpdateCheck 1\n");
+    let script = r#"
+        above=$(dirname "$PWD")
+        python3 -c 'import os, sys; print(os.access(sys.argv[1], os.F_OK))' "$above/.npmrc"
+        cat ../.npmrc ../.yarnrc
+    "#;
+    let output = output_with_path(&world, &[], script);
+    assert_eq!(output, "False\nlastUpdateCheck 1\n");
 }

@@ -16,7 +16,12 @@ pub const SYSTEM_FILES: &[&str] = &[
     "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/pki/ca-trust/extracted", "/etc/crypto-policies",
     // Shells and runtimes. Not /etc/profile.d, where hosts export their variables.
     "/etc/profile", "/etc/bash.bashrc", "/etc/inputrc", "/etc/terminfo", "/etc/mime.types", "/etc/fonts",
-    "/etc/python3*", "/etc/perl", "/etc/java-*",
+    "/etc/python3*", "/etc/perl", "/etc/java-*", "/etc/shells", "/etc/magic", "/etc/locale.alias",
+    "/etc/chromium", "/etc/chromium.d", "/etc/ImageMagick-*", "/etc/texmf", "/etc/groff", "/etc/manpath.config",
+    "/etc/postgresql-common/user_clusters", "/etc/R/Renviron", "/etc/R/ldpaths", "/etc/R/Makeconf",
+    // Not Maven's settings.xml, which can hold passwords.
+    "/etc/maven/m2.conf", "/etc/maven/logging", "/etc/maven/toolchains.xml",
+    "/var/cache/fontconfig", "/var/lib/gems", "/var/lib/texmf",
     // Runtimes size their heaps and pools by these. Landlock guards the private parts of other processes.
     "/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm/transparent_hugepage",
 ];

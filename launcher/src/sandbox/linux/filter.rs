@@ -105,6 +105,9 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
         rules.add(&[SYS_ioctl], &[is(1, as_int(TIOCGPTPEER))], Supervise);
     }
     handed_in(&mut rules, policy);
+    if !policy.hidden.is_empty() {
+        rules.add(&[libc::SYS_access], &[is(1, libc::F_OK)], Supervise);
+    }
     rules
 }
 

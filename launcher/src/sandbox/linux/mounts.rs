@@ -99,7 +99,10 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
         make_link(inside(link.as_ref()), target.as_ref())?;
     }
     for (link, target) in &policy.links {
-        make_link(inside(link), target)?;
+        // One in a granted folder is there already, and another launch's agent could be changing that folder.
+        if !trees.iter().any(|tree| link.starts_with(&tree.path)) {
+            make_link(inside(link), target)?;
+        }
     }
     for folder in [".", "proc"] {
         restrict_mount(File::open(folder)?.as_fd(), MOUNT_ATTR_RDONLY, 0)?;
@@ -209,7 +212,6 @@ fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
-/// A link that lies in a mounted folder is there already.
 fn make_link(link: &Path, target: &Path) -> io::Result<()> {
     if link.symlink_metadata().is_ok() {
         return Ok(());

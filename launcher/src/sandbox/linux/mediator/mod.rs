@@ -8,6 +8,7 @@ mod attributes;
 mod call;
 mod context;
 mod descriptors;
+mod hidden;
 mod network;
 mod opens;
 mod other_processes;
@@ -123,6 +124,7 @@ impl<'a> Mediator<'a> {
                 opens::open_terminal_peer(call)
             }
 
+            libc::SYS_access => hidden::access(context, call),
             libc::SYS_getxattr => attributes::get(context, call, LastLink::Follow),
             libc::SYS_lgetxattr => attributes::get(context, call, LastLink::NoFollow),
             libc::SYS_listxattr => attributes::list(context, call, LastLink::Follow),

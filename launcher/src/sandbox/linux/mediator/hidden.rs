@@ -1,0 +1,18 @@
+//! Settings files that are closed to the agent, and that a tool would fail on if it knew of them.
+
+use std::io;
+
+use rustix::io::Errno;
+
+use super::{
+    call::{Call, Reply},
+    context::Context,
+};
+
+/// `access`, by which Node asks whether a file exists. This guards nothing: Landlock keeps the file closed.
+pub fn access(context: &Context, call: &Call) -> io::Result<Reply> {
+    match call.text(0) {
+        Ok(path) if context.policy.hidden.contains(&path) => Err(Errno::NOENT.into()),
+        _ => Ok(Reply::Continue),
+    }
+}
