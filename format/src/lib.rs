@@ -27,6 +27,7 @@ pub mod target;
 pub mod template;
 mod tree;
 pub mod trust_roots;
+pub mod typos;
 mod verify;
 
 pub use catalog::Catalog;

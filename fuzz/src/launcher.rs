@@ -4,7 +4,12 @@ use std::{
 };
 
 use acpack_format::session::Record;
-use acpack_launcher::{credentials::bind, policy::SessionId};
+use acpack_launcher::{
+    cli::{Cli, SettingsFile},
+    credentials::bind,
+    policy::SessionId,
+};
+use clap::Parser;
 use serde_json::json;
 
 use super::{format::stays_beneath, round_trip};
@@ -45,5 +50,20 @@ pub fn session(input: &[u8]) -> Option<()> {
         record
     );
     assert!(!record.to_string().contains(char::is_control));
+    Some(())
+}
+
+/// The command line takes each value that a file may hold, as one option. A mistake is one line that names the file.
+pub fn settings(input: &[u8]) -> Option<()> {
+    let file = SettingsFile::parse("settings.toml", input, Some(Path::new("/home/me")))
+        .inspect_err(|refusal| {
+            assert!(refusal.message.starts_with("settings.toml"), "{refusal:?}");
+            assert!(!refusal.message.contains(char::is_control), "{refusal:?}");
+        })
+        .ok()?;
+    for argument in file.arguments() {
+        let words = ["launcher".into(), "run".into(), "pi".into(), argument];
+        Cli::try_parse_from(words).unwrap();
+    }
     Some(())
 }

@@ -41,6 +41,7 @@ targets! {
     git::git_patterns: 500,
     launcher::credentials: 500,
     launcher::session: 500,
+    launcher::settings: 500,
     packer::agent_json: 300,
     packer::catalog: 300,
     packer::docker_login: 500,

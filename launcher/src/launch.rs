@@ -108,7 +108,9 @@ impl<'a> Resolved<'a> {
     pub fn plan(mut self) -> Result<Planned<'a>, Refusal> {
         let spec = self.spec;
         let folder = LaunchFolder::create(&spec.locations)?;
-        let host = host::gather(&spec.permissions, &spec.locations)?;
+        let mut host = host::gather(&spec.permissions, &spec.locations)?;
+        host.trusted
+            .extend(host::settings_files(spec.settings.as_deref()));
         let session = spec
             .session
             .clone()

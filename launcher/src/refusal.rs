@@ -12,6 +12,7 @@ pub const EXIT_REFUSED: u8 = 125;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
+    SettingsInvalid,
     CatalogInvalid,
     PackUnknown,
     PackMissing,

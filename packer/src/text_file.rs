@@ -2,13 +2,12 @@
 
 use std::{fmt::Display, path::PathBuf};
 
+use acpack_format::typos::{lookalike_advice, suggestion};
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
 /// The most of a line that a message quotes.
 const MAX_QUOTED: usize = 160;
-/// How alike two words must be, from 0 to 1, for one to be suggested in place of the other.
-const MIN_SIMILARITY: f64 = 0.6;
 
 /// A text file, with the same content whichever line ends it was saved with.
 #[derive(Debug, Clone)]
@@ -65,13 +64,7 @@ impl Text {
         let index = before.filter(|&byte| byte == b'\n').count();
         let whole_line = self.content.lines().nth(index).unwrap_or_default();
         let line: String = whole_line.chars().take(MAX_QUOTED).collect();
-        let advice = match line.chars().find(|&character| is_lookalike(character)) {
-            Some(character) => format!(
-                "; retype the line's {} in ASCII",
-                character.escape_unicode()
-            ),
-            None => String::new(),
-        };
+        let advice = lookalike_advice(&line);
         let path = self.path.display();
         let number = index + 1;
         anyhow!("{path}:{number}: {message:#}{advice}\n  {number} | {line}")
@@ -88,25 +81,4 @@ fn advice(message: &str) -> String {
         Some(word) if message.starts_with("unknown ") => suggestion(word, quoted),
         _ => String::new(),
     }
-}
-
-/// "; did you mean …?" if one of `known` is close to `word`, else nothing.
-pub fn suggestion<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let word: String = word.chars().take(MAX_QUOTED).collect();
-    let word = word.to_lowercase();
-    let mut best_score = MIN_SIMILARITY;
-    let mut suggestion = String::new();
-    for other in known {
-        let score = strsim::normalized_damerau_levenshtein(&word, &other.to_lowercase());
-        if score >= best_score {
-            best_score = score;
-            suggestion = format!("; did you mean `{other}`?");
-        }
-    }
-    suggestion
-}
-
-/// Text that is pasted from a document brings spaces and quotes that only look like those of TOML.
-fn is_lookalike(character: char) -> bool {
-    !character.is_ascii() && (character.is_whitespace() || "“”‘’".contains(character))
 }

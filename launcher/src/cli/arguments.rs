@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use acpack_format::Locations;
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
 use super::launch_options::LaunchOptions;
 use crate::policy::SessionId;
@@ -24,15 +24,32 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run a pack's agent, with ACP on stdin and stdout
-    Run(LaunchOptions),
+    Run {
+        #[command(flatten)]
+        explaining: Explaining,
+        #[command(flatten)]
+        options: LaunchOptions,
+    },
     /// Run any command in a pack's sandbox, with plain stdio
     Exec {
         #[command(flatten)]
+        explaining: Explaining,
+        #[command(flatten)]
         options: LaunchOptions,
         /// The command and its arguments. Inside, $ACPACK_ROOT names the pack's files
-        #[arg(last = true, required = true)]
+        #[arg(last = true, required_unless_present = "explain")]
         command: Vec<OsString>,
     },
+    /// Print the policy that run would use, and where each rule came from
+    Explain {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        options: LaunchOptions,
+    },
+    /// Print the JSON Schema of the settings file
+    Schema,
     /// Show what this host enforces, and what to change
     Doctor {
         /// Print JSON
@@ -42,6 +59,16 @@ pub enum Command {
     /// Manage the homes kept by --session
     #[command(subcommand)]
     Sessions(Sessions),
+}
+
+#[derive(Debug, Args)]
+pub struct Explaining {
+    /// Print the resolved policy and start nothing
+    #[arg(long)]
+    pub explain: bool,
+    /// With --explain, print JSON
+    #[arg(long, requires = "explain")]
+    pub json: bool,
 }
 
 #[derive(Debug, Subcommand)]

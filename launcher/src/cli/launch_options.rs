@@ -1,33 +1,34 @@
 //! The options of a launch, and the [`LaunchSpec`] that they add up to.
 
-use std::{os::fd::RawFd, path::PathBuf};
+use std::{
+    os::fd::RawFd,
+    path::{Path, PathBuf},
+};
 
 use acpack_format::{Locations, PackRef, host::HostPattern};
 use clap::Args;
 
+use super::presets;
 use crate::policy::{Isolation, LaunchSpec, Permissions, Program, SessionId, network::Endpoint};
 
 #[derive(Debug, Args)]
 pub struct LaunchOptions {
     /// A provider's name in the catalog, or an address (sha256:…)
     pub pack: PackRef,
+    /// The folder that the agent works in [default: the working directory]
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
     /// Keep the private home under this name for a later launch
     #[arg(long, value_name = "ID")]
     pub session: Option<SessionId>,
-    /// How to confine the agent
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    pub isolation: Isolation,
-    /// Print the resolved policy and start nothing
-    #[arg(long)]
-    pub explain: bool,
-    /// With --explain, print JSON
-    #[arg(long, requires = "explain")]
-    pub json: bool,
+    /// Take options from this file [default: $XDG_CONFIG_HOME/acpack/settings.toml]
+    #[arg(long, value_name = "FILE")]
+    pub settings: Option<PathBuf>,
+    /// Read no settings file
+    #[arg(long, conflicts_with = "settings")]
+    pub no_settings: bool,
     #[command(flatten)]
     pub policy: PolicyOptions,
-    /// Bind a credential from this environment variable
-    #[arg(long, value_name = "NAME", help_heading = "Credentials")]
-    pub bind: Vec<String>,
     /// Bind credentials from a JSON object on this descriptor
     #[arg(long, value_name = "N", help_heading = "Credentials")]
     pub credentials_fd: Option<RawFd>,
@@ -39,13 +40,19 @@ pub struct LaunchOptions {
     pub owner_fd: Option<RawFd>,
 }
 
-/// What the caller gives the agent.
+// What the caller gives the agent. Each field is also a key of the settings file, of the presets and of the schema.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyOptions {
-    /// The folder that the agent works in [default: the working directory]
-    #[arg(long, value_name = "DIR")]
-    pub workspace: Option<PathBuf>,
+    /// Add a named bundle of options
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = presets::names())]
+    pub preset: Vec<String>,
+    /// Drop what the settings file, or a more general table of it, says about this option
+    #[arg(long, value_name = "OPTION")]
+    pub unset: Vec<String>,
+    /// How to confine the agent
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub isolation: Isolation,
     /// The workspace cannot be written, whatever the client approves
     #[arg(long)]
     pub read_only: bool,
@@ -88,6 +95,9 @@ pub struct PolicyOptions {
     /// Keep package caches under this name, for the launches that name it
     #[arg(long, value_name = "NAME")]
     pub cache: Option<String>,
+    /// Bind a credential from this environment variable
+    #[arg(long, value_name = "NAME", help_heading = "Credentials")]
+    pub bind: Vec<String>,
     /// Declare one more brokered credential, to bind like any other
     #[arg(
         long,
@@ -101,23 +111,34 @@ pub struct PolicyOptions {
 }
 
 impl LaunchOptions {
-    pub fn spec(&self, program: Program, locations: Locations) -> LaunchSpec {
+    pub fn workspace(&self) -> &Path {
+        self.workspace.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// `policy` is what the command line and the settings add up to.
+    pub fn spec(
+        &self,
+        policy: &PolicyOptions,
+        program: Program,
+        locations: Locations,
+    ) -> LaunchSpec {
         LaunchSpec {
             pack: self.pack.clone(),
             program,
             locations,
+            settings: self.settings.clone(),
             session: self.session.clone(),
-            isolation: self.isolation,
-            bind: self.bind.clone(),
-            permissions: self.policy.permissions(),
+            isolation: policy.isolation,
+            bind: policy.bind.clone(),
+            permissions: policy.permissions(self.workspace()),
         }
     }
 }
 
 impl PolicyOptions {
-    fn permissions(&self) -> Permissions {
+    fn permissions(&self, workspace: &Path) -> Permissions {
         Permissions {
-            workspace: self.workspace.clone().unwrap_or_else(|| ".".into()),
+            workspace: workspace.to_owned(),
             read_only: self.read_only,
             allow_read: self.allow_read.clone(),
             allow_write: self.allow_write.clone(),

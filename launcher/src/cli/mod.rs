@@ -5,25 +5,49 @@ mod doctor;
 mod inherited;
 mod launch_options;
 mod output;
+mod presets;
 mod run;
 mod sessions;
+mod settings;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 pub use arguments::Cli;
-use arguments::{Command, Sessions};
+use arguments::{Command, Explaining, Sessions};
+pub use settings::SettingsFile;
 
 use crate::{events::for_people, policy::Program, refusal::EXIT_REFUSED};
 
 pub fn main() -> ExitCode {
-    let Cli { command, locations } = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let Cli { command, locations } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let (_, matches) = matches.subcommand().expect("a command is required");
     let outcome = match command {
-        Command::Run(options) => return run::main(options, Program::Agent, locations),
-        Command::Exec { options, command } => {
-            return run::main(options, Program::Command(command), locations);
+        Command::Run {
+            explaining,
+            options,
+        } => {
+            return run::main(options, matches, Program::Agent, explaining, locations);
         }
+        Command::Exec {
+            explaining,
+            options,
+            command,
+        } => {
+            let program = Program::Command(command);
+            return run::main(options, matches, program, explaining, locations);
+        }
+        Command::Explain { json, options } => {
+            let explaining = Explaining {
+                explain: true,
+                json,
+            };
+            return run::main(options, matches, Program::Agent, explaining, locations);
+        }
+        Command::Schema => output::print(&settings::schema(), true),
         Command::Doctor { json } => doctor::examine(&locations, json),
         Command::Sessions(Sessions::List { json }) => sessions::list(&locations, json),
         Command::Sessions(Sessions::Remove { ids }) => sessions::remove(&locations, ids),

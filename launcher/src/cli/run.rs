@@ -1,10 +1,17 @@
-//! `launcher run` and `launcher exec`, and their `--explain`.
+//! `launcher run`, `launcher exec` and `launcher explain`.
 
 use std::{fs::File, process::ExitCode, sync::Arc};
 
 use acpack_format::Locations;
+use clap::ArgMatches;
 
-use super::{inherited::Inherited, launch_options::LaunchOptions, output};
+use super::{
+    arguments::Explaining,
+    inherited::Inherited,
+    launch_options::LaunchOptions,
+    output,
+    settings::{self, Combined},
+};
 use crate::{
     events::{Events, Exit},
     gate,
@@ -13,8 +20,15 @@ use crate::{
     refusal::{EXIT_REFUSED, Refusal},
 };
 
-pub fn main(options: LaunchOptions, program: Program, locations: Locations) -> ExitCode {
-    let has_client = program == Program::Agent && !options.explain;
+/// `matches` is the command line that gave `options`.
+pub fn main(
+    options: LaunchOptions,
+    matches: &ArgMatches,
+    program: Program,
+    explaining: Explaining,
+    locations: Locations,
+) -> ExitCode {
+    let has_client = program == Program::Agent && !explaining.explain;
     let Inherited {
         events,
         credentials,
@@ -24,13 +38,17 @@ pub fn main(options: LaunchOptions, program: Program, locations: Locations) -> E
         Err(refusal) => return refuse(refusal, &Events::new(None), has_client),
     };
     let events = Arc::new(Events::new(events));
-    let spec = options.spec(program, locations);
-    let outcome = if options.explain {
-        explain(&spec, credentials, &events, options.json)
+    let combined =
+        match settings::combine(&options, matches, program, locations, explaining.explain) {
+            Ok(combined) => combined,
+            Err(refusal) => return refuse(refusal, &events, has_client),
+        };
+    let outcome = if explaining.explain {
+        explain(&combined, credentials, &events, explaining.json)
     } else {
-        launch(&spec, credentials, owner, &events)
+        launch(&combined.spec, credentials, owner, &events)
     };
-    outcome.unwrap_or_else(|refusal| refuse(refusal, &events, has_client))
+    outcome.unwrap_or_else(|refusal| refuse(combined.add_source(refusal), &events, has_client))
 }
 
 fn launch(
@@ -50,7 +68,7 @@ fn launch(
 }
 
 fn explain(
-    spec: &LaunchSpec,
+    Combined { spec, rules }: &Combined,
     credentials: Option<File>,
     events: &Events,
     json: bool,
@@ -58,11 +76,7 @@ fn explain(
     let needs_credential = false;
     let resolved = Resolved::new(spec, credentials, needs_credential)?;
     let (pinned, policy) = resolved.plan()?.explain(events)?;
-    let pack = &pinned.pack;
-    output::print(
-        &Explanation::new(&policy, pack.address, &pack.description),
-        json,
-    )?;
+    output::print(&Explanation::new(&policy, &pinned.pack, rules), json)?;
     Ok(ExitCode::SUCCESS)
 }
 

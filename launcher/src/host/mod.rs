@@ -11,8 +11,10 @@ pub mod macos;
 mod os;
 pub mod paths;
 mod tool_settings;
+mod settings_files;
 mod toolchains;
 
 pub use facts::{gather, gather_for_trial, state_folder};
 pub use file_grants::FileGrants;
 pub use os::abilities::{allows_execution, modes};
+pub use settings_files::{default_settings_file, settings_files};

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use acpack_format::{Description, Digest, printable};
+use acpack_format::{Description, Digest, StoredPack, printable};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
     grant::{Access, Grant, Origin},
     guarantees::Guarantee,
+    sources::{SourcedRule, profile_rules},
     whole::{LAUNCH_FOLDER, Policy},
 };
 
@@ -19,15 +20,20 @@ pub struct Explanation<'a> {
     digest: Digest,
     #[serde(rename = "policy")]
     public_form: Value,
+    sources: Vec<SourcedRule>,
     #[serde(skip)]
     policy: &'a Policy,
 }
 
 impl<'a> Explanation<'a> {
-    pub fn new(policy: &'a Policy, address: Digest, pack: &'a Description) -> Self {
+    /// `options` are the caller's rules.
+    pub fn new(policy: &'a Policy, pack: &'a StoredPack, options: &[SourcedRule]) -> Self {
+        let mut sources = profile_rules(&pack.profile, &policy.credentials);
+        sources.extend_from_slice(options);
         Self {
-            address,
-            pack,
+            address: pack.address,
+            pack: &pack.description,
+            sources,
             digest: policy.digest(),
             public_form: serde_json::from_str(&policy.public_json()).expect("it is JSON"),
             policy,
@@ -99,6 +105,14 @@ impl<'a> Explanation<'a> {
         Ok(())
     }
 
+    fn write_sources(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "\nSources (every other rule is the launcher's own)")?;
+        for rule in &self.sources {
+            writeln!(out, "  {}", self.show(rule))?;
+        }
+        Ok(())
+    }
+
     fn write_guarantees(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "\nGuarantees")?;
         for guarantee in Guarantee::ALL {
@@ -119,6 +133,7 @@ impl fmt::Display for Explanation<'_> {
         self.write_files(out)?;
         self.write_network(out)?;
         self.write_environment(out)?;
+        self.write_sources(out)?;
         self.write_guarantees(out)
     }
 }

@@ -24,7 +24,7 @@ pub struct HostFacts {
     pub hidden: Vec<PathBuf>,
     pub user_home: PathBuf,
     pub state: ResolvedPath,
-    /// The store, the catalog and the state folder.
+    /// The store, the catalog, the state folder and the settings files.
     pub trusted: Vec<TrustedFolder>,
     pub is_root: bool,
 }

@@ -19,6 +19,7 @@ mod plan;
 mod protect;
 mod sandbox;
 mod session_id;
+mod sources;
 mod spec;
 mod whole;
 
@@ -33,5 +34,6 @@ pub use plan::{plan_network, plan_sandbox};
 pub use protect::ProtectPatterns;
 pub use sandbox::SandboxPolicy;
 pub use session_id::SessionId;
+pub use sources::{Source, SourcedRule};
 pub use spec::{LaunchSpec, Permissions, Program};
 pub use whole::Policy;

@@ -11,6 +11,8 @@ pub struct LaunchSpec {
     pub pack: PackRef,
     pub program: Program,
     pub locations: Locations,
+    /// The file that `--settings` names.
+    pub settings: Option<PathBuf>,
     pub session: Option<SessionId>,
     pub isolation: Isolation,
     /// The credentials to take from the launcher's environment.

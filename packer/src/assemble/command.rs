@@ -1,10 +1,10 @@
 //! Checks that a pack has its profile's command, and that the target can start it.
 
+use acpack_format::typos::suggestion;
 use acpack_format::{Closure, PackPath, Target};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{platform, spool::Spool, tree::Tree};
-use crate::text_file::suggestion;
 
 pub fn check(
     command: &PackPath,

@@ -62,9 +62,12 @@ impl Launch {
         fcntl(&events_end, FcntlArg::F_SETFD(FdFlag::empty()))?;
 
         let mut command = Command::new(env::current_exe()?);
-        command
-            .arg0(LAUNCHER_NAME)
-            .args(["run", &pack.address.to_string(), "--offline"]);
+        command.arg0(LAUNCHER_NAME).args([
+            "run",
+            &pack.address.to_string(),
+            "--offline",
+            "--no-settings",
+        ]);
         command.args([
             "--isolation",
             &options.isolation,
