@@ -10,8 +10,8 @@ mod linux;
 pub mod macos;
 mod os;
 pub mod paths;
-mod tool_settings;
 mod settings_files;
+mod tool_settings;
 mod toolchains;
 
 pub use facts::{gather, gather_for_trial, state_folder};
