@@ -18,6 +18,13 @@ pub fn connected() -> Answer {
     Response::new(Either::Left(Full::default()))
 }
 
+/// Makes `answer` the last on its connection.
+pub fn closing(mut answer: Answer) -> Answer {
+    let close = HeaderValue::from_static("close");
+    answer.headers_mut().insert(header::CONNECTION, close);
+    answer
+}
+
 /// The response that tells the agent why its request went no further.
 pub fn failed(failure: &Failure) -> Answer {
     let status = match failure {

@@ -2,26 +2,21 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use acpack_format::host::is_loopback;
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::Intercept;
 use rustls::{ClientConfig, pki_types::ServerName};
-use tokio::{
-    io::BufReader,
-    net::{TcpStream, lookup_host},
-    task::JoinSet,
-    time::timeout,
-};
+use tokio::{io::BufReader, net::TcpStream, task::JoinSet, time::timeout};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use super::{
     failure::Failure,
     operator::{OperatorProxies, ask_for_tunnel},
+    resolver::{Resolver, means_this_machine},
     shared_rules::SharedRules,
     stream::Stream,
     trust::{TrustRoots, crypto_provider},
@@ -69,6 +64,7 @@ pub struct Dialer {
     roots: TrustRoots,
     tls: OnceLock<ClientConfig>,
     operator: OperatorProxies,
+    resolver: Resolver,
 }
 
 impl Dialer {
@@ -78,6 +74,7 @@ impl Dialer {
             roots,
             tls: OnceLock::new(),
             operator: OperatorProxies::from_environment(),
+            resolver: Resolver::new(),
         }
     }
 
@@ -121,12 +118,13 @@ impl Dialer {
         let proxy = self.proxy_for(destination, chosen_by, plain)?;
         let addresses = if proxy.is_some() {
             // The operator's proxy resolves the name itself. Any addresses that are known here are still checked.
-            match timeout(LOOKUP_TIMEOUT_BEHIND_A_PROXY, resolve(destination)).await {
+            let lookup = self.resolver.resolve(destination);
+            match timeout(LOOKUP_TIMEOUT_BEHIND_A_PROXY, lookup).await {
                 Ok(Ok(addresses)) => addresses,
                 Ok(Err(_)) | Err(_) => Vec::new(),
             }
         } else {
-            resolve(destination).await?
+            self.resolver.resolve(destination).await?
         };
         if chosen_by == ChosenBy::Agent {
             let rules = self.rules.current();
@@ -170,7 +168,7 @@ impl Dialer {
         let Some((destination, tls)) = Destination::of_url(url) else {
             return Err(Failure::Upstream("use an http or https proxy".into()));
         };
-        let addresses = resolve(&destination).await?;
+        let addresses = self.resolver.resolve(&destination).await?;
         let stream: Stream = Box::new(first_to_answer(addresses).await?);
         if !tls {
             return Ok(stream);
@@ -225,22 +223,6 @@ fn handshake_failure(cause: io::Error) -> Failure {
 /// The TLS error inside `error`, if it holds one.
 pub fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
     error.get_ref()?.downcast_ref()
-}
-
-/// Whether `host` is loopback, or a name beneath `localhost`, which another machine would take to mean itself.
-fn means_this_machine(host: &str) -> bool {
-    is_loopback(host) || host.ends_with(".localhost")
-}
-
-async fn resolve(destination: &Destination) -> Result<Vec<SocketAddr>, Failure> {
-    match lookup_host((destination.host.as_str(), destination.port)).await {
-        Ok(addresses) => Ok(addresses.collect()),
-        // Names under `localhost` are loopback by definition, though not every resolver knows.
-        Err(_) if means_this_machine(&destination.host) => {
-            Ok(vec![(Ipv4Addr::LOCALHOST, destination.port).into()])
-        }
-        Err(cause) => Err(Failure::upstream("cannot resolve the name", &cause)),
-    }
 }
 
 /// Tries the addresses in order, without waiting long on one that stays silent.

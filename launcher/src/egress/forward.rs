@@ -11,11 +11,10 @@ use hyper::{
     upgrade::{self, OnUpgrade},
 };
 use hyper_util::{client::legacy, rt::TokioIo};
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
     answer::Answer, dial::ChosenBy, failure::Failure, headers, mask::Mask, masked_body::MaskedBody,
-    state::ProxyState, tunnel,
+    retry, room::Place, state::ProxyState, tunnel,
 };
 use crate::{
     credentials::Bound,
@@ -30,7 +29,7 @@ pub async fn request(
     destination: &Destination,
     tls: bool,
 ) -> Result<Answer, Failure> {
-    let permit = Arc::new(state.request_permit()?);
+    let permit = Arc::new(state.requests.take(destination)?);
     let is_websocket = headers::has_token(request.headers(), header::UPGRADE, "websocket");
     let agent_upgrade = if is_websocket {
         Some(upgrade::on(&mut request))
@@ -48,8 +47,7 @@ pub async fn request(
     // Only HTTP/1.1 can be upgraded.
     let offer_http2 = !is_websocket;
     let client = state.pools().client(chosen_by, offer_http2);
-    let mut response = client
-        .request(Request::from_parts(head, body))
+    let mut response = retry::send(client, Request::from_parts(head, body))
         .await
         .map_err(|cause| request_failure(&cause, chosen_by))?;
     if !credentials.is_empty()
@@ -200,12 +198,7 @@ fn set_url(
     Ok(chosen_by)
 }
 
-async fn join_upgraded(
-    agent: OnUpgrade,
-    host: OnUpgrade,
-    mask: Mask,
-    _permit: Arc<OwnedSemaphorePermit>,
-) {
+async fn join_upgraded(agent: OnUpgrade, host: OnUpgrade, mask: Mask, _permit: Arc<Place>) {
     if let Ok((agent, host)) = tokio::try_join!(agent, host) {
         tunnel::join_masked(TokioIo::new(agent), TokioIo::new(host), mask).await;
     }

@@ -13,12 +13,12 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::server::Acceptor;
 use tokio::{
     io::{AsyncBufReadExt, BufReader, duplex},
-    net::TcpStream,
     sync::mpsc,
 };
 use tokio_rustls::LazyConfigAcceptor;
 
 use super::{
+    agent_connection::AgentConnection,
     answer::{self, Answer},
     dial::{ChosenBy, Protocol, tls_error},
     failure::Failure,
@@ -39,16 +39,17 @@ struct Granted {
 }
 
 /// Serves one connection to its end.
-pub async fn serve(state: Arc<ProxyState>, agent: TcpStream) {
+pub async fn serve(state: Arc<ProxyState>, agent: AgentConnection) {
     let (grant, mut granted) = mpsc::channel(1);
     let service = service_fn(|request| {
         let state = state.clone();
         let grant = grant.clone();
-        async move { Ok::<_, Infallible>(handle_request(&state, request, &grant).await) }
+        let agent = agent.clone();
+        async move { Ok::<_, Infallible>(handle_request(&state, &agent, request, &grant).await) }
     });
     // An error here is the agent hanging up, or bytes that are not HTTP and have had their 400.
     let _ = http1_server()
-        .serve_connection(TokioIo::new(agent), service)
+        .serve_connection(TokioIo::new(agent.clone()), service)
         .with_upgrades()
         .await;
     let Ok(Granted {
@@ -70,7 +71,7 @@ pub async fn serve(state: Arc<ProxyState>, agent: TcpStream) {
 /// Serves a connection that a program made to `destination` itself, as if it had sent a CONNECT first.
 pub async fn serve_direct(
     state: Arc<ProxyState>,
-    agent: TcpStream,
+    agent: AgentConnection,
     destination: Destination,
 ) -> Result<(), Failure> {
     state.rules.current().admit(&destination)?;
@@ -110,6 +111,7 @@ async fn carry(
 /// Answers one request. A CONNECT that is granted goes to `grant`, to be carried out once HTTP has ended.
 async fn handle_request(
     state: &Arc<ProxyState>,
+    agent: &AgentConnection,
     request: Request<Incoming>,
     grant: &mpsc::Sender<Granted>,
 ) -> Answer {
@@ -126,6 +128,9 @@ async fn handle_request(
         );
         return refuse(state, "the proxy", &failure);
     };
+    if let Err(failure) = agent.assign(&state.connections, &destination) {
+        return answer::closing(refuse(state, &destination, &failure));
+    }
     let admitted = state.rules.current().admit(&destination);
     let outcome = match admitted {
         Ok(()) if is_connect => connect(state, request, &destination, grant).await,
@@ -237,5 +242,7 @@ async fn serve_as(
 fn http1_server() -> http1::Builder {
     let mut server = http1::Builder::new();
     server.max_header_size(MAX_HEADER_BYTES as usize);
+    // A client may close its sending side and then wait for the answer.
+    server.half_close(true);
     server
 }

@@ -12,9 +12,8 @@ use hyper::{
     HeaderMap,
     body::{Body, Frame, Incoming, SizeHint},
 };
-use tokio::sync::OwnedSemaphorePermit;
 
-use super::{failure::Failure, mask::Mask, state::ProxyState};
+use super::{failure::Failure, mask::Mask, room::Place, state::ProxyState};
 use crate::policy::network::Destination;
 
 enum Stage {
@@ -32,7 +31,7 @@ pub struct MaskedBody {
     state: Arc<ProxyState>,
     destination: Destination,
     /// The request counts as open until its body is dropped.
-    _permit: Arc<OwnedSemaphorePermit>,
+    _permit: Arc<Place>,
 }
 
 impl MaskedBody {
@@ -41,7 +40,7 @@ impl MaskedBody {
         mask: Mask,
         state: Arc<ProxyState>,
         destination: Destination,
-        permit: Arc<OwnedSemaphorePermit>,
+        permit: Arc<Place>,
     ) -> Self {
         Self {
             body,

@@ -4,6 +4,7 @@
 //! `tunnel`; for one that does, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
 //! another machine, and only `forward` puts a real value into a request.
 
+mod agent_connection;
 mod answer;
 mod authority;
 mod dial;
@@ -15,24 +16,30 @@ pub mod mask;
 mod masked_body;
 mod operator;
 mod pool;
+mod replay;
+mod resolver;
+mod retry;
+mod room;
+mod runtime;
 mod shared_rules;
+mod shared_work;
 mod state;
 mod stream;
 pub mod trust;
 mod tunnel;
 
 use std::{
-    future, io,
     net::{self, SocketAddr},
     path::Path,
-    sync::{Arc, OnceLock},
-    thread,
+    sync::Arc,
 };
 
 use acpack_format::host::HostPattern;
-use tokio::{net::TcpStream, runtime};
 
-use self::{authority::Authority, failure::Failure, state::ProxyState, trust::TrustRoots};
+use self::{
+    agent_connection::AgentConnection, authority::Authority, failure::Failure,
+    runtime::LazyRuntime, state::ProxyState, trust::TrustRoots,
+};
 use crate::{
     credentials::Bound,
     notice::Notify,
@@ -40,13 +47,11 @@ use crate::{
     refusal::{Code, OrRefuse, Refusal},
 };
 
-const MAX_RESOLVER_THREADS: usize = 8;
-
 /// A handle on the proxy. Its thread starts with the first connection.
 #[derive(Clone)]
 pub struct Proxy {
     state: Arc<ProxyState>,
-    runtime: Arc<OnceLock<io::Result<runtime::Handle>>>,
+    runtime: Arc<LazyRuntime>,
 }
 
 impl Proxy {
@@ -73,7 +78,7 @@ impl Proxy {
     /// Takes over a connection that the agent made to the proxy's port.
     pub fn serve(&self, agent: net::TcpStream) {
         let state = self.state.clone();
-        self.spawn(agent, "the proxy".into(), async move |agent| {
+        self.spawn(agent, None, async move |agent| {
             front::serve(state, agent).await;
             Ok(())
         });
@@ -83,7 +88,7 @@ impl Proxy {
     /// CONNECT had been answered. If it is denied or the host is unreachable, that is reported and it is closed.
     pub fn serve_direct(&self, connection: net::TcpStream, destination: Destination) {
         let state = self.state.clone();
-        self.spawn(connection, destination.to_string(), move |agent| {
+        self.spawn(connection, Some(destination.clone()), move |agent| {
             front::serve_direct(state, agent, destination)
         });
     }
@@ -95,7 +100,11 @@ impl Proxy {
 
     /// Joins a connection of the agent's to `to`, which the caller vouches for.
     pub fn relay(&self, agent: net::TcpStream, to: SocketAddr) {
-        self.spawn(agent, to.to_string(), async move |agent| {
+        let destination = Destination {
+            host: to.ip().to_string(),
+            port: to.port(),
+        };
+        self.spawn(agent, Some(destination), async move |agent| {
             let host = dial::first_to_answer(vec![to]).await?;
             tunnel::join(agent, host).await;
             Ok(())
@@ -107,56 +116,49 @@ impl Proxy {
         self.state.rules.allow_named(host);
     }
 
-    /// Runs `work` on the proxy's thread, and reports its failure under the name `subject`.
+    /// Runs `work` on the proxy's thread until it ends or the agent abandons the connection, and reports its failure.
     fn spawn<Work>(
         &self,
         agent: net::TcpStream,
-        subject: String,
-        work: impl FnOnce(TcpStream) -> Work + Send + 'static,
+        destination: Option<Destination>,
+        work: impl FnOnce(AgentConnection) -> Work + Send + 'static,
     ) where
         Work: Future<Output = Result<(), Failure>> + Send,
     {
         let state = self.state.clone();
-        let permit = match state.connection_permit() {
-            Ok(permit) => permit,
+        let subject = match &destination {
+            Some(destination) => destination.to_string(),
+            None => "the proxy".to_owned(),
+        };
+        let counted = match state.count_connection(destination.as_ref()) {
+            Ok(counted) => counted,
             Err(failure) => {
                 state.report(subject, &failure);
                 return;
             }
         };
-        let runtime = match self.runtime.get_or_init(start_runtime) {
+        let runtime = match self.runtime.handle() {
             Ok(runtime) => runtime,
             Err(cause) => {
-                state.report(subject, &Failure::upstream("the proxy cannot start", cause));
+                state.report(
+                    subject,
+                    &Failure::upstream("the proxy cannot start", &cause),
+                );
                 return;
             }
         };
         runtime.spawn(async move {
             // A socket that cannot be set up is one that the agent has already closed.
-            if let Ok(agent) = into_async(agent)
-                && let Err(failure) = work(agent).await
-            {
+            let Ok(agent) = AgentConnection::new(agent, counted) else {
+                return;
+            };
+            let outcome = tokio::select! {
+                outcome = work(agent.clone()) => outcome,
+                () = agent.abandoned() => Ok(()),
+            };
+            if let Err(failure) = outcome {
                 state.report(subject, &failure);
             }
-            drop(permit);
         });
     }
-}
-
-fn start_runtime() -> io::Result<runtime::Handle> {
-    let runtime = runtime::Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(MAX_RESOLVER_THREADS)
-        .build()?;
-    let handle = runtime.handle().clone();
-    thread::Builder::new()
-        .name("egress".into())
-        .spawn(move || runtime.block_on(future::pending::<()>()))?;
-    Ok(handle)
-}
-
-fn into_async(stream: net::TcpStream) -> io::Result<TcpStream> {
-    stream.set_nonblocking(true)?;
-    stream.set_nodelay(true)?;
-    TcpStream::from_std(stream)
 }

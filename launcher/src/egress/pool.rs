@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use hyper::{Uri, body::Incoming};
+use hyper::Uri;
 use hyper_util::{
     client::legacy::{
         Client,
@@ -22,6 +22,8 @@ use super::{
     dial::{ChosenBy, Dialed, Dialer, Protocol},
     failure::Failure,
     headers::MAX_HEADER_BYTES,
+    replay::Replay,
+    retry::HasAnswered,
 };
 use crate::policy::network::Destination;
 
@@ -29,7 +31,7 @@ use crate::policy::network::Destination;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 const MAX_IDLE_FOR_EACH_HOST: usize = 8;
 
-type HttpClient = Client<Connector, Incoming>;
+type HttpClient = Client<Connector, Replay>;
 
 /// Endpoints have clients of their own. Their addresses are not checked, so a request to a destination that the agent
 /// chose must never reuse one of their connections.
@@ -113,7 +115,9 @@ impl tower_service::Service<Uri> for Connector {
 
 impl Connection for Dialed {
     fn connected(&self) -> Connected {
-        let connected = Connected::new().proxy(self.at_proxy);
+        let connected = Connected::new()
+            .proxy(self.at_proxy)
+            .extra(HasAnswered::default());
         if self.http2 {
             connected.negotiated_h2()
         } else {

@@ -2,18 +2,23 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
 use super::{
-    authority::Authority, dial::Dialer, failure::Failure, pool::Pools, shared_rules::SharedRules,
+    agent_connection::Counted,
+    authority::Authority,
+    dial::Dialer,
+    failure::Failure,
+    pool::Pools,
+    room::{Room, SHARED_PLACES},
+    shared_rules::SharedRules,
     trust::TrustRoots,
 };
-use crate::{credentials::Bound, notice::Notify, policy::network::Rules};
-
-/// Each connection costs two descriptors, and a process often may hold only 1024.
-const MAX_CONNECTIONS: usize = 384;
-/// HTTP/2 carries many requests on one connection, so requests have a limit of their own.
-const MAX_REQUESTS: usize = 384;
+use crate::{
+    credentials::Bound,
+    notice::Notify,
+    policy::network::{Destination, Rules},
+};
 
 pub struct ProxyState {
     pub rules: SharedRules,
@@ -21,8 +26,11 @@ pub struct ProxyState {
     pub authority: Authority,
     pub dialer: Arc<Dialer>,
     pools: OnceLock<Pools>,
-    connections: Arc<Semaphore>,
-    requests: Arc<Semaphore>,
+    /// The connections that have not said yet which host they are for.
+    unassigned: Arc<Semaphore>,
+    pub connections: Room,
+    /// HTTP/2 carries many requests on one connection, so requests have a room of their own.
+    pub requests: Room,
     notify: Notify,
 }
 
@@ -42,8 +50,9 @@ impl ProxyState {
             authority,
             dialer,
             pools: OnceLock::new(),
-            connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
-            requests: Arc::new(Semaphore::new(MAX_REQUESTS)),
+            unassigned: Arc::new(Semaphore::new(SHARED_PLACES)),
+            connections: Room::new("connections"),
+            requests: Room::new("requests"),
             notify,
         }
     }
@@ -53,22 +62,18 @@ impl ProxyState {
         self.pools.get_or_init(|| Pools::new(&self.dialer))
     }
 
-    /// Counts one more connection as open, until the permit is dropped.
-    pub fn connection_permit(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        let permit = self.connections.clone().try_acquire_owned();
-        permit.map_err(|_| Failure::Busy {
-            limit: MAX_CONNECTIONS,
-            what: "connections",
-        })
-    }
-
-    /// Counts one more request as open, until the permit is dropped.
-    pub fn request_permit(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        let permit = self.requests.clone().try_acquire_owned();
-        permit.map_err(|_| Failure::Busy {
-            limit: MAX_REQUESTS,
-            what: "requests",
-        })
+    /// Counts one more connection as open, for `destination` if that is known.
+    pub fn count_connection(&self, destination: Option<&Destination>) -> Result<Counted, Failure> {
+        if let Some(destination) = destination {
+            return self.connections.take(destination).map(Counted::ForHost);
+        }
+        match self.unassigned.clone().try_acquire_owned() {
+            Ok(_permit) => Ok(Counted::Unassigned { _permit }),
+            Err(_) => Err(Failure::Busy {
+                limit: SHARED_PLACES,
+                what: "silent connections",
+            }),
+        }
     }
 
     /// Tells the launcher's caller of a failure.

@@ -1,11 +1,15 @@
 //! Passing bytes through unread.
 
-use std::io;
+use std::{io, time::Duration};
 
 use acpack_format::host::normal_host;
 use bytes::BytesMut;
 use rustls::server::Acceptor;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split},
+    sync::oneshot,
+    time::timeout,
+};
 
 use super::{failure::Failure, mask::Mask, stream::Duplex};
 use crate::policy::network::Destination;
@@ -14,21 +18,35 @@ use crate::policy::network::Destination;
 pub const TLS_HANDSHAKE: u8 = 0x16;
 pub const BUFFER_BYTES: usize = 128 << 10;
 const MAX_HELLO_BYTES: usize = 64 << 10;
+/// How long a WebSocket's host may go on sending after the agent's side has ended.
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Copies both ways until both have ended or one breaks.
 pub async fn join(agent: impl Duplex, host: impl Duplex) {
-    join_masked(agent, host, Mask::new(Vec::new())).await;
-}
-
-/// As [`join`], but masks what the host sends.
-pub async fn join_masked(agent: impl Duplex, host: impl Duplex, mask: Mask) {
     let (from_agent, to_agent) = split(agent);
     let (from_host, to_host) = split(host);
     // An error needs no report: each side learns of it when its own connection closes.
     let _ = tokio::try_join!(
         copy(from_agent, to_host, None),
-        copy(from_host, to_agent, Some(mask))
+        copy(from_host, to_agent, None)
     );
+}
+
+/// As [`join`], but for a WebSocket: it masks what the host sends, and does not stay half closed for long.
+pub async fn join_masked(agent: impl Duplex, host: impl Duplex, mask: Mask) {
+    let (from_agent, to_agent) = split(agent);
+    let (from_host, to_host) = split(host);
+    let (host_sending, host_ended) = oneshot::channel::<()>();
+    let inward = async move {
+        let _host_sending = host_sending;
+        copy(from_host, to_agent, Some(mask)).await
+    };
+    let outward = async {
+        copy(from_agent, to_host, None).await?;
+        let _host_ended = timeout(CLOSING_TIMEOUT, host_ended).await?;
+        Ok(())
+    };
+    let _ = tokio::try_join!(outward, inward);
 }
 
 /// As [`join`], but a TLS handshake must name `destination`: one address often serves many hosts, chosen by that name.

@@ -26,7 +26,7 @@ use std::{
     sync::{
         Arc, Once,
         atomic::{AtomicBool, Ordering::Relaxed},
-        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+        mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError},
     },
     thread,
     time::{Duration, Instant},
@@ -76,7 +76,11 @@ pub struct Gate {
 
 impl Gate {
     /// Starts carrying messages between this process's stdin and stdout and the agent's pipes.
-    pub fn start(settings: Settings, to_agent: PipeWriter, from_agent: PipeReader) -> Self {
+    pub fn start(
+        settings: Settings,
+        to_agent: PipeWriter,
+        from_agent: PipeReader,
+    ) -> io::Result<Self> {
         let (client_answers, for_client) = mpsc::sync_channel(QUEUED_ANSWERS);
         let (agent_answers, for_agent) = mpsc::sync_channel(QUEUED_ANSWERS);
         let (drained_signal, agent_drained) = mpsc::sync_channel(0);
@@ -100,13 +104,6 @@ impl Gate {
             agent_drained,
             agent_alive: Some(agent_alive),
         };
-        gate.spawn(|pumps| {
-            if let Ok(input) = BlockingFd::copy_of(io::stdin()) {
-                pumps.carry_from_client(input);
-            }
-            pumps.agent.outlet.close();
-            pumps.end();
-        });
         gate.spawn(move |pumps| {
             pumps.carry_from_agent(BlockingFd(from_agent.into()));
             if agent_dead.recv_timeout(STATUS_GRACE) == Err(RecvTimeoutError::Timeout) {
@@ -116,22 +113,31 @@ impl Gate {
                 pumps.client.answer(answers);
             }
             drop(drained_signal);
-        });
-        gate.spawn(move |pumps| write_answers(for_client, &pumps.client.outlet));
-        gate.spawn(move |pumps| write_answers(for_agent, &pumps.agent.outlet));
-        // An agent that does not read keeps the first pump from ever reaching the end of input.
+        })?;
+        gate.spawn(move |pumps| write_answers(for_client, &pumps.client.outlet))?;
+        gate.spawn(move |pumps| write_answers(for_agent, &pumps.agent.outlet))?;
+        // An agent that does not read keeps the client's pump from ever reaching the end of input.
         gate.spawn(|pumps| {
             if await_hangup() {
                 thread::sleep(HANGUP_GRACE);
                 pumps.end();
             }
-        });
-        gate
+        })?;
+        // This comes last, so that the client's first request is still unread if the launch is refused for want of a thread.
+        gate.spawn(|pumps| {
+            if let Ok(input) = BlockingFd::copy_of(io::stdin()) {
+                pumps.carry_from_client(input);
+            }
+            pumps.agent.outlet.close();
+            pumps.end();
+        })?;
+        Ok(gate)
     }
 
-    fn spawn(&self, work: impl FnOnce(&Pumps) + Send + 'static) {
+    fn spawn(&self, work: impl FnOnce(&Pumps) + Send + 'static) -> io::Result<()> {
         let pumps = Arc::clone(&self.pumps);
-        thread::spawn(move || work(&pumps));
+        thread::Builder::new().spawn(move || work(&pumps))?;
+        Ok(())
     }
 
     /// Once the agent's tree is dead: passes on what it had written, and answers pending requests with `why`.
@@ -149,15 +155,27 @@ impl Gate {
         }
         let answers = self.pumps.connection().end(why.clone().into());
         let (written_signal, written) = mpsc::sync_channel(0);
-        self.spawn(move |pumps| {
-            pumps.client.answer(answers);
-            pumps
-                .client
-                .answers
-                .send(Answer::Flushed(written_signal))
-                .ok();
-        });
-        self.wait_while_client_reads(&written, started);
+        if self.queue_for_client(Answer::Lines(answers), started)
+            && self.queue_for_client(Answer::Flushed(written_signal), started)
+        {
+            self.wait_while_client_reads(&written, started);
+        }
+    }
+
+    /// Waits for room in the queue, as long as the client keeps reading. Tells whether `answer` was queued.
+    fn queue_for_client(&self, mut answer: Answer, started: Instant) -> bool {
+        let client = &self.pumps.client;
+        loop {
+            let before = client.outlet.progress();
+            match client.answers.try_send(answer) {
+                Err(TrySendError::Full(unsent)) => answer = unsent,
+                outcome => return outcome.is_ok(),
+            }
+            thread::sleep(FINAL_STALL_TIMEOUT);
+            if self.client_has_stalled(before, started) {
+                return false;
+            }
+        }
     }
 
     /// Waits for `done` to disconnect, as long as the client keeps reading. Tells whether it did disconnect.
@@ -167,12 +185,15 @@ impl Gate {
             if done.recv_timeout(FINAL_STALL_TIMEOUT) != Err(RecvTimeoutError::Timeout) {
                 return true;
             }
-            if self.pumps.client.outlet.progress() == before
-                || started.elapsed() > FINAL_FLUSH_TIMEOUT
-            {
+            if self.client_has_stalled(before, started) {
                 return false;
             }
         }
+    }
+
+    fn client_has_stalled(&self, progress_before: usize, started: Instant) -> bool {
+        self.pumps.client.outlet.progress() == progress_before
+            || started.elapsed() > FINAL_FLUSH_TIMEOUT
     }
 }
 

@@ -34,7 +34,8 @@ pub fn answer_refusal(refusal: &Refusal) {
     let fault = Fault::from(refusal.clone());
     let client = Outlet::new(Some(output));
     let (answering, answered) = mpsc::sync_channel(0);
-    thread::spawn(move || {
+    // If the thread cannot start, the wait below ends at once, and the refusal is only on stderr.
+    let _ = thread::Builder::new().spawn(move || {
         each_frame(input, |frame| {
             if let Ok(message) = Message::read(frame, &mut String::new())
                 && let Kind::Request(id) = message.kind

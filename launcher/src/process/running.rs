@@ -124,7 +124,8 @@ impl Running {
                 reach: Box::new(move |host, port| servers.make_reachable(host, port)),
                 on_end: Box::new(move || post(Update::InputEnded)),
             };
-            gate = Some(Gate::start(settings, pipes.to_agent, pipes.from_agent));
+            let started = Gate::start(settings, pipes.to_agent, pipes.from_agent);
+            gate = Some(started.or_refuse(Code::Internal, "start a thread")?);
         }
         Ok(Self {
             guardian,

@@ -11,3 +11,5 @@ mod internet;
 mod operator;
 mod origin;
 mod protocols;
+mod retries;
+mod stalls;

@@ -5,7 +5,7 @@ use std::{fmt, num::NonZeroU16};
 use acpack_format::host::{HostPattern, normal_host};
 use hyper::{Uri, http::uri::Authority};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Destination {
     /// The host, in the form that [`normal_host`] gives.
     pub host: String,

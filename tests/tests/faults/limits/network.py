@@ -68,21 +68,28 @@ def headers() -> None:
 
 
 def requests() -> None:
-    held = [http2("silent.test", [b""] * 128) for _ in range(3)]
-    while (answer := get()) == "200":
-        # This request may itself have taken the last place from one of those.
-        held.append(http2("silent.test", [b""] * 8))
-    print(answer)
+    held: list[socket.socket] = [http2("silent.test", [b""] * 128) for _ in range(3)]
+
+    def one_more() -> str:
+        held.append(socket.create_connection(PROXY, timeout=1))
+        try:
+            return status(b"GET https://silent.test/ HTTP/1.1\r\n\r\n", held[-1])
+        except TimeoutError:
+            return "waits"
+
+    while (answer := one_more()) == "waits":
+        pass
+    print(answer, get())
     for connection in held:
         connection.close()
-    while (answer := get()) != "200":
+    while (answer := one_more()) != "waits":
         time.sleep(0.05)
     print(answer)
 
 
 def connections() -> None:
     held = [tunnel("a.test") for _ in range(384)]
-    print(len(held), get())
+    print(len(held), status(b"CONNECT a.test:443 HTTP/1.1\r\n\r\n"))
 
 
 def handshake() -> None:

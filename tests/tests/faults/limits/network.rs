@@ -57,12 +57,12 @@ fn of_headers() {
 
 #[test]
 fn of_requests() {
-    assert_eq!(output("requests"), "503\n200\n");
+    assert_eq!(output("requests"), "503 200\nwaits\n");
 }
 
 #[test]
 fn of_connections() {
-    assert_eq!(output("connections"), "384 closed\n");
+    assert_eq!(output("connections"), "384 503\n");
 }
 
 #[test]
