@@ -15,6 +15,7 @@ use crate::{
     egress::Proxy,
     events::{Events, Exit, Phases, Receipt},
     gate, host,
+    notice::Notice,
     policy::{
         self, HostFacts, Inputs, Isolation, LaunchSpec, Layout, Policy, Program, SandboxPolicy,
         network,
@@ -75,6 +76,8 @@ struct Waiting<'a> {
     proxy: Proxy,
     inbox: Inbox,
     phases: Phases,
+    /// What the user hears after the receipt.
+    warnings: Vec<String>,
 }
 
 impl<'a> Resolved<'a> {
@@ -217,7 +220,8 @@ impl<'a> Planned<'a> {
             events.notifier(),
         )?;
         let verification = pinned.pack.begin()?;
-        populate_home(&layout.home, &pinned.pack.profile, &host)?;
+        let git = host::git_settings(&host, &layout.home);
+        populate_home(&layout.home, &pinned.pack.profile, &git)?;
 
         let Chosen {
             policy,
@@ -240,6 +244,7 @@ impl<'a> Planned<'a> {
         };
         phases.finish("confine");
         let waiting = Waiting {
+            warnings: git.warnings,
             spec,
             pinned,
             policy,
@@ -332,8 +337,12 @@ impl Admitted<'_> {
             proxy,
             inbox,
             phases,
+            warnings,
         } = waiting;
         events.receipt(&Receipt::new(spec, &pinned, &policy, &verified, phases));
+        for message in warnings {
+            events.notice(Notice::Warning { message });
+        }
         if let Some(stop) = inbox.early_stop() {
             return Ok(Exit::by_signal(stop.signal, stop.cause));
         }

@@ -33,6 +33,8 @@ pub enum Notice {
     },
     /// An allowed host could not be reached or verified.
     UpstreamFailure { host: String, reason: String },
+    /// Something will work otherwise inside than the user is used to.
+    Warning { message: String },
 }
 
 impl Notice {
@@ -57,6 +59,9 @@ impl Notice {
                 subject: cut(subject),
                 reason: cut(reason),
             },
+            Self::Warning { message } => Self::Warning {
+                message: cut(message),
+            },
             Self::UpstreamFailure { host, reason } => Self::UpstreamFailure {
                 host: cut(host),
                 reason: cut(reason),
@@ -76,6 +81,7 @@ impl fmt::Display for Notice {
             Self::Denial {
                 subject, reason, ..
             } => write!(formatter, "denied {subject}: {reason}"),
+            Self::Warning { message } => formatter.write_str(message),
             Self::UpstreamFailure { host, reason } => {
                 write!(formatter, "cannot reach {host}: {reason}")
             }

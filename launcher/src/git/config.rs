@@ -22,6 +22,19 @@ pub struct Setting {
 }
 
 impl Setting {
+    pub fn new(section: &str, name: &str, value: &[u8]) -> Self {
+        Self {
+            section: section.into(),
+            subsection: None,
+            name: name.into(),
+            value: Some(value.into()),
+        }
+    }
+
+    pub fn is_true(&self) -> bool {
+        self.value.as_deref().is_none_or(is_true)
+    }
+
     /// Its value, if it is `section.name`.
     pub fn value_of(&self, section: &str, name: &str) -> Option<&[u8]> {
         self.value
@@ -96,18 +109,54 @@ pub fn work_tree(settings: &[Setting]) -> Option<&Path> {
         .map(as_path)
 }
 
+fn is_true(value: &[u8]) -> bool {
+    let value = value.to_ascii_lowercase();
+    !matches!(&*value, b"" | b"false" | b"no" | b"off" | b"0")
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name)?;
+    (!value.is_empty()).then(|| value.into())
+}
+
+/// The folder of the user's default `ignore` and `attributes` files.
+pub fn user_folder(home: &Path) -> PathBuf {
+    let base = path_variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+    base.join("git")
+}
+
 /// The user's own files, in the order in which git reads them.
 pub fn global_files(home: &Path) -> Vec<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
+    match env::var_os("GIT_CONFIG_GLOBAL") {
+        Some(file) => vec![file.into()],
+        None => vec![user_folder(home).join("config"), home.join(".gitconfig")],
+    }
+}
+
+/// The system's files, unless the user has turned them off.
+pub struct SystemFiles {
+    pub config: Option<PathBuf>,
+    pub attributes: Option<PathBuf>,
+}
+
+pub fn system_files() -> SystemFiles {
+    let is_on = |switch| env::var_os(switch).is_none_or(|value| !is_true(value.as_encoded_bytes()));
+    // A git that was installed under a prefix of its own, as by Homebrew or conda, keeps its files there.
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let programs = env::split_paths(&search_path)
+        .find(|folder| folder.is_absolute() && folder.join("git").is_file());
+    let file = |name: &str| {
+        let own = programs
+            .as_ref()
+            .map(|folder| folder.with_file_name("etc").join(name));
+        own.filter(|file| file.is_file())
+            .unwrap_or_else(|| Path::new("/etc").join(name))
     };
-    let xdg = variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
-    variable("GIT_CONFIG_GLOBAL").map_or_else(
-        || vec![xdg.join("git/config"), home.join(".gitconfig")],
-        |file| vec![file],
-    )
+    let config = env::var_os("GIT_CONFIG_SYSTEM").map_or_else(|| file("gitconfig"), PathBuf::from);
+    SystemFiles {
+        config: is_on("GIT_CONFIG_NOSYSTEM").then_some(config),
+        attributes: is_on("GIT_ATTR_NOSYSTEM").then(|| file("gitattributes")),
+    }
 }
 
 pub fn expand_home(value: &[u8], home: &Path) -> PathBuf {
@@ -130,7 +179,8 @@ pub fn parse(text: &[u8]) -> Option<Vec<(Setting, Range<usize>)>> {
             0
         },
     };
-    let (mut settings, mut header) = (Vec::new(), None);
+    let mut settings = Vec::new();
+    let mut header = None;
     while reader.at < text.len() {
         let start = reader.at;
         match reader.next() {
@@ -249,12 +299,16 @@ impl Reader<'_> {
     }
 
     fn value(&mut self) -> Option<Vec<u8>> {
-        // `kept` is the length without the unquoted spaces at the end.
-        let (mut value, mut kept, mut quoted) = (Vec::new(), 0, false);
+        let mut value = Vec::new();
+        // The length without the unquoted spaces at the end.
+        let mut kept = 0;
+        let mut quoted = false;
         while let Some(byte) = self.next_in_line() {
             match byte {
                 _ if is_space(byte) && !quoted => {
-                    value.extend((!value.is_empty()).then_some(byte));
+                    if !value.is_empty() {
+                        value.push(byte);
+                    }
                     continue;
                 }
                 b'#' | b';' if !quoted => {
@@ -285,7 +339,7 @@ mod tests {
 
     use super::*;
 
-    /// A setting that git sees and this parser does not would pass the audit.
+    /// A setting that git sees and this parser does not would pass the guard.
     #[test]
     fn what_it_accepts_it_reads_as_git_does() {
         let pieces = [

@@ -61,33 +61,48 @@ pub fn outside_directories(workspace: &Path, granted: &[&Path]) -> Result<Vec<Pa
     let Some(own) = git_directory(workspace).filter(outside) else {
         return Ok(Vec::new());
     };
-    let follow = |name| {
-        own.join(pointer_target(&files::read(&own.join(name))?))
-            .canonicalize()
-            .ok()
-    };
-    let (granted, remedy) = if let Some(common) = follow("commondir") {
-        let named = follow("gitdir").is_some_and(|entry| entry == workspace.join(".git"));
-        (
-            (named && linking_repository(&own) == Some(&common)).then_some(common),
-            "git worktree repair",
-        )
-    } else {
-        let settings = ["config", "config.worktree"]
-            .map(|name| config::read(&own.join(name)))
-            .concat();
-        let named =
-            config::work_tree(&settings).and_then(|path| own.join(path).canonicalize().ok());
-        (
-            (named.as_deref() == Some(workspace)).then(|| own.clone()),
-            "git config core.worktree \"$PWD\"",
-        )
-    };
-    granted.filter(|folder| folder.join("objects").is_dir()).map(|folder| vec![folder]).ok_or_else(|| {
-        Code::WorkspaceRefused.because(format_args!(
+    match confirmed_repository(workspace, &own) {
+        Ok(folder) => Ok(vec![folder]),
+        Err(remedy) => Err(Code::WorkspaceRefused.because(format_args!(
             "the workspace's .git leads to {own:?}, which does not name this workspace as its work tree; \
              if it is this workspace's repository, run `{remedy}` in the workspace or pass --allow-write for it, \
              and otherwise remove .git"
-        ))
-    })
+        ))),
+    }
+}
+
+/// The repository of the git directory `own`, if that names `work_tree` as its work tree. The error is the command
+/// that would make it do so.
+pub fn confirmed_repository(work_tree: &Path, own: &Path) -> Result<PathBuf, &'static str> {
+    let follow = |name| {
+        let text = files::read(&own.join(name))?;
+        own.join(pointer_target(&text)).canonicalize().ok()
+    };
+    if let Some(common) = follow("commondir") {
+        let is_confirmed = follow("gitdir") == Some(work_tree.join(".git"))
+            && linking_repository(own) == Some(&common)
+            && common.join("objects").is_dir();
+        return is_confirmed.then_some(common).ok_or("git worktree repair");
+    }
+    let settings = ["config", "config.worktree"].map(|name| config::read(&own.join(name)));
+    let settings = settings.concat();
+    let named = config::work_tree(&settings).and_then(|path| own.join(path).canonicalize().ok());
+    if named.as_deref() == Some(work_tree) && own.join("objects").is_dir() {
+        Ok(own.to_owned())
+    } else {
+        Err("git config core.worktree \"$PWD\"")
+    }
+}
+
+/// The folder that holds the configuration and hooks of a git directory.
+pub fn common_directory(git_directory: &Path) -> &Path {
+    linking_repository(git_directory).unwrap_or(git_directory)
+}
+
+/// Whether `path` is a configuration file or hook of this git directory, which the guard keeps from agents.
+pub fn is_configuration_or_hook(git_directory: &Path, path: &Path) -> bool {
+    let common = common_directory(git_directory);
+    path == common.join("config")
+        || path == git_directory.join("config.worktree")
+        || path.starts_with(common.join("hooks"))
 }

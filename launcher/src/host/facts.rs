@@ -12,7 +12,7 @@ use rustix::process::geteuid;
 use super::{
     os::system::{DEVICES, SYSTEM_FILES},
     paths::{matching, resolve, resolve_if_present},
-    tool_settings, toolchains,
+    repository, tool_settings, toolchains,
 };
 use crate::{
     git,
@@ -65,6 +65,13 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
         facts
             .requested
             .push(request(&folder, access, Origin::GitDirectory)?);
+    }
+    if let Some(found) = repository::enclosing(&facts) {
+        // Git takes a tracked file that it cannot see for a deleted one, so it must read the whole work tree.
+        facts.requested.extend([
+            request(&found.work_tree, Access::Read, Origin::WorkTree)?,
+            request(&found.git_directory, access, Origin::GitDirectory)?,
+        ]);
     }
     let files = facts.writable_paths().filter(|path| !path.is_dir());
     facts.granted_files = files.map(Path::to_owned).collect();

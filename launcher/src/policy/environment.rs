@@ -13,6 +13,7 @@ use super::{
     network::proxy_environment,
 };
 use crate::{
+    git,
     refusal::{Code, Refusal},
     wildcard,
 };
@@ -61,6 +62,12 @@ fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
     // The system's git configuration may hold credentials, so it is not granted, and git must not ask for it.
     variables.set("GIT_CONFIG_NOSYSTEM", "1");
     variables.set("GIT_ATTR_NOSYSTEM", "1");
+    // Only what the environment includes wins over a repository's own settings.
+    let overrides = text(layout.home.join(git::OVERRIDES_FILE)).replace('\'', r"'\''");
+    variables.set(
+        "GIT_CONFIG_PARAMETERS",
+        format!("'include.path={overrides}'"),
+    );
     if inputs.host.is_root {
         // tar assumes that root can give files away, which it cannot without capabilities.
         variables.set("TAR_OPTIONS", "--no-same-owner");

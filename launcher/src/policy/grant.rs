@@ -37,6 +37,8 @@ pub enum Origin {
     Private,
     Workspace,
     GitDirectory,
+    /// The work tree that the workspace is a subfolder of.
+    WorkTree,
     AgentHome,
     Skill,
     AllowRead,
@@ -51,6 +53,7 @@ impl Origin {
         let (code, what) = match self {
             Self::Workspace => (Code::WorkspaceRefused, "the workspace"),
             Self::GitDirectory => (Code::WorkspaceRefused, "the git directory"),
+            Self::WorkTree => (Code::WorkspaceRefused, "the work tree"),
             Self::AgentHome => (Code::GrantRefused, "--agent-home"),
             Self::Skill => (Code::GrantRefused, "--skill"),
             Self::AllowRead => (Code::GrantRefused, "--allow-read"),

@@ -6,33 +6,39 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
-    path::Path,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
+    path::{Path, PathBuf},
 };
 
 use acpack_format::{Profile, scratch::remove_tree};
 
 use crate::{
-    git,
-    policy::{HostFacts, XDG_FOLDERS},
+    git::{self, Content},
+    policy::XDG_FOLDERS,
     refusal::{Code, OrRefuse, Refusal},
 };
 
 const OWNER_ALL: u32 = 0o700;
 
-pub fn populate_home(home: &Path, profile: &Profile, host: &HostFacts) -> Result<(), Refusal> {
-    write_all(home, profile, host).or_refuse(
+pub fn populate_home(home: &Path, profile: &Profile, git: &git::Settings) -> Result<(), Refusal> {
+    write_all(home, profile, git).or_refuse(
         Code::ScratchUnusable,
         format_args!("write the private home {}", home.display()),
     )
 }
 
-fn write_all(home: &Path, profile: &Profile, host: &HostFacts) -> io::Result<()> {
+fn write_all(home: &Path, profile: &Profile, git: &git::Settings) -> io::Result<()> {
     for (_, folder) in XDG_FOLDERS {
         make_folders(home, folder.as_ref())?;
     }
-    let identity = git::identity_config(&host.user_home, &host.workspace.path);
-    write_file(home, ".gitconfig".as_ref(), &identity)?;
+    remove_tree(&home.join(git::COPIES_FOLDER))?;
+    for (relative, content) in &git.files {
+        let path = clear(home, relative)?;
+        match content {
+            Content::File { bytes, executable } => create(&path, bytes, *executable)?,
+            Content::Link(target) => symlink(target, path)?,
+        }
+    }
     for (path, text) in &profile.home {
         write_file(home, path.as_ref(), text)?;
     }
@@ -40,10 +46,22 @@ fn write_all(home: &Path, profile: &Profile, host: &HostFacts) -> io::Result<()>
 }
 
 fn write_file(home: &Path, relative: &Path, text: &str) -> io::Result<()> {
+    create(&clear(home, relative)?, text.as_bytes(), false)
+}
+
+/// Makes room for a new file, and returns its full path.
+fn clear(home: &Path, relative: &Path) -> io::Result<PathBuf> {
     make_folders(home, relative.parent().unwrap_or(relative))?;
     let path = home.join(relative);
     remove_tree(&path)?;
-    File::create_new(path)?.write_all(text.as_bytes())
+    Ok(path)
+}
+
+fn create(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    let mode = if executable { 0o777 } else { 0o666 };
+    let mut options = File::options();
+    options.write(true).create_new(true).mode(mode);
+    options.open(path)?.write_all(bytes)
 }
 
 fn make_folders(home: &Path, relative: &Path) -> io::Result<()> {

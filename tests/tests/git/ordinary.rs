@@ -107,38 +107,6 @@ fn an_unfinished_rebase_can_be_continued() {
 }
 
 #[test]
-fn the_private_home_has_the_identity_and_nothing_else() {
-    for mode in MODES {
-        let repository = Repository::new("");
-        let global = "\u{feff}[User]\r\n\tName = Wrong\r\n[include]\r\n\tpath = ~/who\r\n[http]\r\n\textraHeader = hunter2\r\n\
-            [includeIf \"gitdir:workspace/\"]\r\npath = work\r\n[includeIf \"gitdir:~/\"]\r\npath = other\r\n";
-        repository.world.write("home/.gitconfig", global);
-        repository.world.write(
-            "home/who",
-            r#"[user] name = "Zoë \"Z\" O'Neil; \\ [core]" # a comment"#,
-        );
-        repository
-            .world
-            .write("home/work", "[user]\nemail = work@example.test\n");
-        repository
-            .world
-            .write("home/other", "[user]\nemail = other@example.test\n");
-        assert_eq!(
-            repository.user("git config user.email").ok(),
-            "work@example.test\n"
-        );
-        let inside = repository
-            .agent(mode, &[], "git config --global --list")
-            .run()
-            .ok();
-        assert_eq!(
-            inside,
-            "user.name=Zoë \"Z\" O'Neil; \\ [core]\nuser.email=work@example.test\n"
-        );
-    }
-}
-
-#[test]
 fn a_separate_git_directory_that_the_caller_grants_works_and_is_audited() {
     for mode in MODES {
         let repository = Repository::new("git init -q --separate-git-dir ../apart");

@@ -1,0 +1,90 @@
+//! What git needs from outside the workspace, and which of it the agent may have.
+
+use std::{io::ErrorKind, path::Path};
+
+use super::paths::resolve;
+use crate::{
+    git::{self, Enclosing, Place, Surroundings},
+    policy::{HostFacts, Origin},
+};
+
+/// The repository that the workspace is a subfolder of, unless it keeps settings and secrets rather than a project.
+pub fn enclosing(host: &HostFacts) -> Option<Enclosing> {
+    let found = git::enclosing_repository(&host.workspace.path)?;
+    let is_private = |folder: &Path| {
+        let state = &host.state.path;
+        host.user_home.starts_with(folder) || state.starts_with(folder) || folder.starts_with(state)
+    };
+    let top = &found.work_tree;
+    let is_hidden = top.file_name()?.as_encoded_bytes().starts_with(b".");
+    let holds_settings = (is_hidden && top.parent() == Some(&host.user_home))
+        || ["/etc", "/private/etc"].map(Path::new).contains(&&**top);
+    if holds_settings || is_private(top) || is_private(&found.git_directory) {
+        return None;
+    }
+    Some(found)
+}
+
+/// The user's git settings, as files for `private_home`.
+pub fn git_settings(host: &HostFacts, private_home: &Path) -> git::Settings {
+    let work_tree = host.paths_of(Origin::WorkTree).next();
+    let work_tree = work_tree.unwrap_or(&host.workspace.path);
+    let git_directory = git::git_directory(work_tree).filter(|folder| is_granted(host, folder));
+    // A `.git` file may lead to any folder of an agent's, so only these are known to be under the guard.
+    let guarded = git_directory.as_deref().filter(|own| {
+        *own == work_tree.join(".git")
+            || host
+                .paths_of(Origin::GitDirectory)
+                .any(|folder| own.starts_with(folder))
+    });
+    git::settings(&Surroundings {
+        user_home: &host.user_home,
+        private_home,
+        work_tree,
+        git_directory: git_directory.as_deref(),
+        locate: &|path| locate(host, guarded, path),
+    })
+}
+
+fn is_granted(host: &HostFacts, path: &Path) -> bool {
+    let mut grants = host.requested.iter().chain(&host.system);
+    grants.any(|grant| path.starts_with(&grant.resolved.path))
+}
+
+fn locate(host: &HostFacts, guarded: Option<&Path>, path: &Path) -> Result<Place, String> {
+    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    let resolved = match resolve(path) {
+        Ok(resolved) => resolved,
+        // Git outside does without these too.
+        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied) => {
+            return Ok(Place::Absent);
+        }
+        Err(cause) => return Err(format!("cannot be followed: {cause}")),
+    };
+    let is_agents = |path: &Path| {
+        let is_guarded = guarded.is_some_and(|own| git::is_configuration_or_hook(own, path));
+        // An earlier launch may have written what this one only reads.
+        let mut folders = host
+            .writable_paths()
+            .chain(host.paths_of(Origin::Workspace))
+            .chain(host.paths_of(Origin::WorkTree))
+            .chain(host.paths_of(Origin::GitDirectory));
+        !is_guarded && folders.any(|folder| path.starts_with(folder))
+    };
+    let links = || resolved.links.iter().map(|link| link.location.as_path());
+    let has_agents_link = links().any(is_agents);
+    if is_granted(host, &resolved.path) {
+        Ok(Place::Inside {
+            as_named: links().all(|link| is_granted(host, link)),
+            agent_writes: has_agents_link || is_agents(&resolved.path),
+            path: resolved.path,
+        })
+    } else if has_agents_link {
+        Err(
+            "is reached by a link that an agent can change; grant its target with --allow-read"
+                .into(),
+        )
+    } else {
+        Ok(Place::Outside(resolved.path))
+    }
+}
