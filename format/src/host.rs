@@ -1,6 +1,6 @@
 //! Patterns for hosts on the network.
 
-use std::{fmt, net::IpAddr, str::FromStr};
+use std::{collections::BTreeSet, fmt, net::IpAddr, str::FromStr};
 
 use crate::text::Invalid;
 
@@ -125,9 +125,14 @@ impl fmt::Display for HostPattern {
 
 serde_as_text!(HostPattern);
 
-/// Where a credential may go: `HOST[:PORT][/PATH]`. A path that ends in `/` covers all beneath it; any other, itself.
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+
+/// Where a credential may go: `[METHOD ]…HOST[:PORT][/PATH]`. A path that ends in `/` covers all beneath it; any
+/// other, itself.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Scope {
+    /// In upper case. A scope without methods covers them all.
+    pub methods: BTreeSet<String>,
     pub host: HostPattern,
     pub path: Option<String>,
 }
@@ -136,7 +141,18 @@ impl FromStr for Scope {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
+        let mut words = text.split_whitespace();
+        let text = words.next_back().unwrap_or_default();
+        let mut methods = BTreeSet::new();
+        for word in words {
+            let method = word.to_ascii_uppercase();
+            require!(
+                METHODS.contains(&method.as_str()),
+                "{word:?} stands before a host, so it must be one of {}",
+                METHODS.join(", ")
+            );
+            methods.insert(method);
+        }
         require!(
             !text.contains("://"),
             "{text:?} must be HOST or HOST/PATH, with no scheme"
@@ -149,6 +165,7 @@ impl FromStr for Scope {
             "{text:?} must have a plain path, with no query, escape or dot segment"
         );
         Ok(Self {
+            methods,
             host: host.parse()?,
             path: (path.len() > 1).then(|| path.to_owned()),
         })
@@ -157,6 +174,9 @@ impl FromStr for Scope {
 
 impl fmt::Display for Scope {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        for method in &self.methods {
+            write!(formatter, "{method} ")?;
+        }
         write!(
             formatter,
             "{}{}",

@@ -78,11 +78,24 @@ impl Profile {
 pub struct Credential {
     /// The request header in which the placeholder becomes the real value.
     pub header: String,
-    /// Where the real value may go: `HOST[:PORT][/PATH]`. A path that ends in `/` covers all beneath it.
+    /// Where the real value may go: `[METHOD ]HOST[:PORT][/PATH]`. A path that ends in `/` covers all beneath it.
     pub hosts: Vec<Scope>,
     /// Public beginnings of the value, such as `sk-`. The placeholder keeps the longest that the value has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prefixes: Vec<String>,
+    /// Further request headers in which the placeholder becomes the real value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_headers: Vec<String>,
+    /// Where the vendor gives tokens in exchange for this credential, in the form of `hosts`. The agent may send those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exchanges: Vec<Scope>,
+}
+
+impl Credential {
+    pub fn headers(&self) -> impl Iterator<Item = &str> {
+        let headers = [&self.header].into_iter().chain(&self.other_headers);
+        headers.map(String::as_str)
+    }
 }
 
 /// A file that the agent must not find.

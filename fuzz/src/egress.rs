@@ -4,7 +4,7 @@ use acpack_format::{Profile, host::normal_host, profile::Variable};
 use acpack_launcher::{
     credentials::Bound,
     egress::{mask::Mask, trust::certificates_only},
-    policy::network::{Destination, Endpoint, Rules},
+    policy::network::{CredentialRules, Destination, Endpoint, RequestLine, Rules},
 };
 use hyper::Uri;
 use serde_json::json;
@@ -33,7 +33,7 @@ pub fn mask(input: &[u8]) -> Option<()> {
     if !(16..200).contains(&value.len()) || value.contains('*') {
         return None;
     }
-    let bound = Bound::new(&PROFILE, &key(), value).ok()?;
+    let bound = Bound::new(&key(), value, &["sk-".into()]).ok()?;
     let mut mask = Mask::new(vec![Arc::new(bound)]);
     let parts: Vec<_> = stream.split(|&byte| byte == 0).take(8).collect();
     let text = parts.join(value.as_bytes());
@@ -72,7 +72,8 @@ pub fn mask(input: &[u8]) -> Option<()> {
 /// Each line as a request's URL. A browser's parser finds the same host in it, and finds its path within the
 /// credential's scope and the endpoint's own path whenever the proxy does.
 pub fn requests(input: &[u8]) -> Option<()> {
-    let rules = Rules::plan(&PROFILE, &[key()], &[], &[]).unwrap();
+    let credentials = CredentialRules::plan(&PROFILE, &[], &[key()]).unwrap();
+    let rules = Rules::plan(&PROFILE, credentials, &[], &[]).unwrap();
     let endpoint: Endpoint = "a.test=https://gateway.test/team".parse().unwrap();
     let check = |line: &str| {
         let destination = Destination::of_server(line)?;
@@ -96,10 +97,13 @@ pub fn requests(input: &[u8]) -> Option<()> {
             Some((read, tls))
         );
         assert!(destination.is_in(&destination.allowed_by().to_string().parse().unwrap()));
-        if rules
-            .admit_credential(&key(), &destination, tls, url.path())
-            .is_ok()
-        {
+        let request = RequestLine {
+            destination: &destination,
+            tls,
+            method: Some("GET"),
+            path: url.path(),
+        };
+        if rules.admit_credential(&key(), request).is_ok() {
             assert!(
                 destination.host == "a.test"
                     && Url::parse(line).ok()?.path().starts_with("/internal/"),

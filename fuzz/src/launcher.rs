@@ -7,7 +7,7 @@ use acpack_format::session::Record;
 use acpack_launcher::{
     cli::{Cli, SettingsFile},
     credentials::bind,
-    policy::SessionId,
+    policy::{SessionId, network::Declarations},
 };
 use clap::Parser;
 use serde_json::json;
@@ -26,12 +26,13 @@ pub fn credentials(input: &[u8]) -> Option<()> {
         .write_all(input)
         .and_then(|()| object.rewind())
         .unwrap();
-    let bound = bind(&profile, &[], Some(object), true);
+    let declarations = Declarations::new(&profile, &[]).unwrap();
+    let bound = bind(&declarations, &[], Some(object), true);
     let bound = bound
         .inspect_err(|refusal| assert!(!refusal.message.contains(SECRET), "{refusal:?}"))
         .ok()?;
     assert!(
-        matches!(&bound[..], [one] if one.name.as_str() == "KEY" && !one.placeholder.contains(SECRET))
+        matches!(&bound.bound[..], [one] if one.name.as_str() == "KEY" && !one.placeholder.contains(SECRET))
     );
     Some(())
 }

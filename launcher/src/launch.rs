@@ -1,17 +1,16 @@
 //! The path from `main` to `exec`. Each stage is a type that only the stage before it can make:
 //! [`Resolved`], [`Planned`], [`Confined`], [`Admitted`], and then [`Running`].
 
-use std::{ffi::OsString, fs::File, os::fd::OwnedFd, sync::Arc};
+use std::{fs::File, os::fd::OwnedFd, sync::Arc};
 
 use acpack_format::{
     Verification,
-    profile::Variable,
     session::{FORMAT, Record},
 };
 
 use crate::{
     admission::{self, Pinned},
-    credentials::{self, Bound},
+    credentials::{self, Credentials},
     egress::Proxy,
     events::{Events, Exit, Phases, Receipt},
     gate, host,
@@ -34,7 +33,7 @@ use crate::{
 pub struct Resolved<'a> {
     spec: &'a LaunchSpec,
     pinned: Pinned,
-    credentials: Vec<Bound>,
+    credentials: Credentials,
     guardian: Guardian,
     phases: Phases,
 }
@@ -74,6 +73,7 @@ struct Waiting<'a> {
     sandbox: ReadySandbox,
     guardian: Guardian,
     proxy: Proxy,
+    credentials: Credentials,
     inbox: Inbox,
     phases: Phases,
     /// What the user hears after the receipt.
@@ -94,7 +94,7 @@ impl<'a> Resolved<'a> {
         let guardian = Guardian::spawn()?;
         let pinned = admission::resolve(&spec.locations, &spec.pack)?;
         let credentials = credentials::bind(
-            &pinned.pack.profile,
+            &network::Declarations::new(&pinned.pack.profile, &spec.permissions.credential)?,
             &spec.bind,
             credentials,
             needs_credential,
@@ -125,7 +125,7 @@ impl<'a> Resolved<'a> {
         let network = policy::plan_network(
             &spec.permissions,
             &self.pinned.pack.profile,
-            &self.credential_names(),
+            &self.credentials.names(),
         )?;
         let candidates = self.plan_sandboxes(&host, &layout)?;
         if spec.program == Program::Agent {
@@ -160,13 +160,6 @@ impl<'a> Resolved<'a> {
             .map(|mode| policy::plan_sandbox(inputs, mode))
             .collect()
     }
-
-    fn credential_names(&self) -> Vec<Variable> {
-        self.credentials
-            .iter()
-            .map(|bound| bound.name.clone())
-            .collect()
-    }
 }
 
 impl<'a> Planned<'a> {
@@ -180,7 +173,7 @@ impl<'a> Planned<'a> {
             Some(session) => Some(session.open(&self.session_record(), &self.layout.scratch)?),
             None => None,
         };
-        let credential_names = self.resolved.credential_names();
+        let credential_names = self.resolved.credentials.names();
         let Self {
             resolved,
             folder,
@@ -212,10 +205,10 @@ impl<'a> Planned<'a> {
         sandbox::tune_launcher()?;
         let inbox = Inbox::open(owner)?;
         sweep_abandoned(&layout);
-        let placeholders = placeholders(&credentials);
+        let placeholders = credentials.placeholders();
         let proxy = Proxy::start(
             network.clone(),
-            credentials,
+            credentials.bound.clone(),
             &layout.trust,
             events.notifier(),
         )?;
@@ -252,6 +245,7 @@ impl<'a> Planned<'a> {
             sandbox,
             guardian,
             proxy,
+            credentials,
             inbox,
             phases,
         };
@@ -280,7 +274,7 @@ impl<'a> Planned<'a> {
         let trials = self
             .resolved
             .plan_sandboxes(&self.host, &self.folder.layout)?;
-        let credentials = self.resolved.credential_names();
+        let credentials = self.resolved.credentials.names();
         let Resolved {
             pinned,
             mut guardian,
@@ -335,6 +329,7 @@ impl Admitted<'_> {
             sandbox,
             guardian,
             proxy,
+            credentials,
             inbox,
             phases,
             warnings,
@@ -346,6 +341,7 @@ impl Admitted<'_> {
         if let Some(stop) = inbox.early_stop() {
             return Ok(Exit::by_signal(stop.signal, stop.cause));
         }
+        credentials.follow_replacements(events.notifier())?;
         let running = Running::start(Start {
             verified,
             invocation,
@@ -359,10 +355,4 @@ impl Admitted<'_> {
         })?;
         running.wait()
     }
-}
-
-/// The variables that the agent finds in place of the credentials.
-fn placeholders(credentials: &[Bound]) -> Vec<(String, OsString)> {
-    let variable = |bound: &Bound| (bound.name.to_string(), bound.placeholder.clone().into());
-    credentials.iter().map(variable).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use acpack_format::profile::Variable;
 use serde::{Deserialize, Serialize};
 
 const MAX_TEXT_CHARS: usize = 1024;
@@ -11,7 +12,7 @@ const MAX_TEXT_CHARS: usize = 1024;
 pub enum Area {
     /// A host, address or socket.
     Network,
-    /// A credential outside its hosts or paths.
+    /// A credential outside its scope, or one that is not this launch's.
     Credential,
     File,
     Process,
@@ -35,6 +36,12 @@ pub enum Notice {
     UpstreamFailure { host: String, reason: String },
     /// Something will work otherwise inside than the user is used to.
     Warning { message: String },
+    /// A host answered 401 to a request with the real value of a credential.
+    CredentialRejected { credential: Variable, host: String },
+    /// Requests now get the values of a further object on `--credentials-fd`.
+    CredentialsReplaced { credentials: Vec<Variable> },
+    /// A further object on `--credentials-fd` changed nothing.
+    ReplacementRefused { reason: String },
 }
 
 impl Notice {
@@ -66,6 +73,8 @@ impl Notice {
                 host: cut(host),
                 reason: cut(reason),
             },
+            // The others hold no text of the agent's, but for a host's name.
+            other => other,
         }
     }
 }
@@ -84,6 +93,16 @@ impl fmt::Display for Notice {
             Self::Warning { message } => formatter.write_str(message),
             Self::UpstreamFailure { host, reason } => {
                 write!(formatter, "cannot reach {host}: {reason}")
+            }
+            Self::CredentialRejected { credential, host } => {
+                write!(formatter, "{host} did not accept {credential} (status 401)")
+            }
+            Self::CredentialsReplaced { credentials } => {
+                let names: Vec<_> = credentials.iter().map(Variable::as_str).collect();
+                write!(formatter, "replaced [{}]", names.join(", "))
+            }
+            Self::ReplacementRefused { reason } => {
+                write!(formatter, "kept the credentials as they were: {reason}")
             }
         }
     }

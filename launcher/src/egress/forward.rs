@@ -1,8 +1,8 @@
 //! One request that the proxy reads: check it, put the real value in, send it on, and mask the answer.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use http_body_util::Either;
+use http_body_util::{BodyExt, Either};
 use hyper::{
     Method, Request, Response, StatusCode, Uri, Version,
     body::{Body, Incoming},
@@ -11,16 +11,15 @@ use hyper::{
     upgrade::{self, OnUpgrade},
 };
 use hyper_util::{client::legacy, rt::TokioIo};
+use tokio::time::timeout;
 
 use super::{
-    answer::Answer, dial::ChosenBy, failure::Failure, headers, mask::Mask, masked_body::MaskedBody,
-    retry, room::Place, state::ProxyState, tunnel,
+    answer::Answer, broker::broker, dial::ChosenBy, failure::Failure, headers, mask::Mask,
+    masked_body::MaskedBody, retry, room::Place, state::ProxyState, tunnel,
 };
-use crate::{
-    credentials::Bound,
-    notice::Area,
-    policy::network::{Destination, Rules},
-};
+use crate::policy::network::{Destination, Rules};
+
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Forwards a request to `destination`, which the rules have admitted. Nothing in the request can change where it goes.
 pub async fn request(
@@ -41,7 +40,15 @@ pub async fn request(
     check_destination(&head, destination)?;
     headers::strip_hop_by_hop(&mut head.headers, is_websocket);
     headers::join_cookies(&mut head.headers);
-    let credentials = insert_credentials(&rules, &state.credentials, &mut head, destination, tls)?;
+    let brokered = match broker(state, &rules, &mut head, destination, tls) {
+        Ok(brokered) => brokered,
+        Err(denial) => {
+            if head.version == Version::HTTP_2 {
+                tokio::spawn(timeout(DISCARD_TIMEOUT, discard(body)));
+            }
+            return Err(denial);
+        }
+    };
     let chosen_by = set_url(state, &rules, &mut head, destination, tls)?;
 
     // Only HTTP/1.1 can be upgraded.
@@ -50,7 +57,8 @@ pub async fn request(
     let mut response = retry::send(client, Request::from_parts(head, body))
         .await
         .map_err(|cause| request_failure(&cause, chosen_by))?;
-    if !credentials.is_empty()
+    brokered.report_rejection(state, destination, response.status());
+    if !brokered.mask.is_empty()
         && headers::is_compressed(response.headers())
         && !response.body().is_end_stream()
     {
@@ -58,7 +66,8 @@ pub async fn request(
         return Err(Failure::Upstream(cause.into()));
     }
 
-    let mask = Mask::new(credentials);
+    let exchange = brokered.exchange(state, &response);
+    let mask = brokered.mask;
     let switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     if switched {
         let agent = agent_upgrade
@@ -76,8 +85,14 @@ pub async fn request(
     // The extensions hold the host's own status text, which is not masked.
     head.extensions.clear();
     head.version = Version::HTTP_11;
-    let body = MaskedBody::new(body, mask, state.clone(), destination.clone(), permit);
+    let body =
+        MaskedBody::new(body, mask, state.clone(), destination.clone(), permit).read_by(exchange);
     Ok(Response::from_parts(head, Either::Right(body)))
+}
+
+/// Dropping an unread body resets its HTTP/2 stream, and curl then shows that error in place of the denial.
+async fn discard(mut body: Incoming) {
+    while let Some(Ok(_frame)) = body.frame().await {}
 }
 
 fn request_failure(cause: &legacy::Error, chosen_by: ChosenBy) -> Failure {
@@ -111,50 +126,6 @@ fn check_destination(head: &Parts, destination: &Destination) -> Result<(), Fail
     Err(Failure::denied(
         "the request names another host than its connection; connect to that host itself",
     ))
-}
-
-/// Swaps placeholders for real values where the rules allow. Gives every credential that this host may know.
-fn insert_credentials(
-    rules: &Rules,
-    bound: &[Arc<Bound>],
-    head: &mut Parts,
-    destination: &Destination,
-    tls: bool,
-) -> Result<Vec<Arc<Bound>>, Failure> {
-    let mut known = Vec::new();
-    for credential in bound {
-        let Some(name) = rules.header(&credential.name, destination) else {
-            continue;
-        };
-        known.push(credential.clone());
-        let Ok(header::Entry::Occupied(mut fields)) = head.headers.try_entry(name) else {
-            continue;
-        };
-        for field in fields.iter_mut() {
-            let Ok(text) = field.to_str() else {
-                continue;
-            };
-            if !text.contains(&credential.placeholder) {
-                continue;
-            }
-            rules.admit_credential(&credential.name, destination, tls, head.uri.path())?;
-            let real = text.replacen(&credential.placeholder, credential.secret().expose(), 1);
-            *field = HeaderValue::try_from(real).expect("a secret is printable ASCII");
-            // A sensitive field stays out of HTTP/2's compression table, where message sizes could reveal the value.
-            field.set_sensitive(true);
-        }
-    }
-    if !known.is_empty() {
-        let method = head.method.as_str();
-        if method.eq_ignore_ascii_case("TRACE") || method.eq_ignore_ascii_case("TRACK") {
-            return Err(Failure::Denied(
-                Area::Credential,
-                "TRACE would echo a credential; no flag allows it".into(),
-            ));
-        }
-        headers::prepare_for_credential(&mut head.headers);
-    }
-    Ok(known)
 }
 
 /// Gives the request its URL, from the destination or its endpoint. The client derives `Host` from that.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use hyper::header::{HeaderMap, HeaderValue};
 use memchr::{memchr_iter, memmem};
 
-use crate::credentials::Bound;
+use crate::credentials::{Bound, Form, Value};
 
 /// The end of a piece is held back once it matches this many secret bytes. Holding a shorter match would stall
 /// a stream by chance, and would let the agent confirm guesses at the value one byte at a time.
@@ -16,6 +16,8 @@ const SIGNIFICANT_BYTES: usize = 8;
 #[derive(Clone)]
 pub struct Mask {
     credentials: Vec<Arc<Bound>>,
+    /// Values that are masked even after their credential has forgotten them.
+    kept: Vec<Arc<Value>>,
     /// The end of the stream so far, where that could be the start of a value.
     tail: Vec<u8>,
     /// How much of `tail` has been passed on already.
@@ -23,18 +25,30 @@ pub struct Mask {
 }
 
 impl Mask {
-    pub fn new(mut credentials: Vec<Arc<Bound>>) -> Self {
-        credentials.retain(|credential| !could_be_prose(value(credential)));
+    pub fn new(credentials: Vec<Arc<Bound>>) -> Self {
         Self {
             credentials,
+            kept: Vec::new(),
             tail: Vec::new(),
             passed: 0,
         }
     }
 
+    /// Masks a value that the request carried, however often it is replaced before the answer ends.
+    pub fn keep(&mut self, value: Arc<Value>) {
+        self.kept.push(value);
+    }
+
+    /// Whether there is no credential to look for.
+    pub fn is_empty(&self) -> bool {
+        self.credentials.is_empty() && self.kept.is_empty()
+    }
+
     pub fn headers(&self, headers: &mut HeaderMap) {
+        let values = self.values();
+        let forms = forms(&values);
         for field in headers.values_mut() {
-            if let Some(masked) = self.overwritten(field.as_bytes()) {
+            if let Some(masked) = overwritten(field.as_bytes(), &forms) {
                 *field = HeaderValue::from_bytes(&masked)
                     .expect("a star may stand anywhere in a header");
             }
@@ -48,7 +62,9 @@ impl Mask {
         } else {
             [&self.tail[..], &piece].concat().into()
         };
-        let text = match self.overwritten(&text) {
+        let values = self.values();
+        let forms = forms(&values);
+        let text = match overwritten(&text, &forms) {
             Some(masked) => Bytes::from(masked),
             None => text,
         };
@@ -57,9 +73,9 @@ impl Mask {
         // again together with the next piece.
         let mut held = 0;
         let mut remembered = 0;
-        for credential in &self.credentials {
-            held = held.max(suspect_suffix_len(&text, credential));
-            remembered = remembered.max(matching_suffix_len(&text, value(credential)));
+        for form in forms {
+            held = held.max(suspect_suffix_len(&text, form));
+            remembered = remembered.max(matching_suffix_len(&text, form.text));
         }
         remembered = remembered.max(held);
 
@@ -83,22 +99,37 @@ impl Mask {
         self.tail.len() == self.passed
     }
 
-    /// A copy of `text` with each whole value overwritten, or `None` if it holds no value.
-    fn overwritten(&self, text: &[u8]) -> Option<Vec<u8>> {
-        let mut masked = None;
+    /// The values as they are now, since one may be replaced while a stream runs.
+    fn values(&self) -> Vec<Arc<Value>> {
+        let mut values = Vec::new();
         for credential in &self.credentials {
-            let value = value(credential);
-            for start in memmem::find_iter(text, value) {
-                let copy = masked.get_or_insert_with(|| text.to_vec());
-                copy[start..start + value.len()].fill(b'*');
+            values.append(&mut credential.recent());
+        }
+        for kept in &self.kept {
+            if !values.iter().any(|value| Arc::ptr_eq(value, kept)) {
+                values.push(kept.clone());
             }
         }
-        masked
+        values
     }
 }
 
-fn value(credential: &Bound) -> &[u8] {
-    credential.secret().expose().as_bytes()
+/// The forms of `values` that are overwritten.
+fn forms(values: &[Arc<Value>]) -> Vec<Form<'_>> {
+    let forms = values.iter().flat_map(|value| value.forms());
+    forms.filter(|form| !could_be_prose(form.text)).collect()
+}
+
+/// A copy of `text` with each whole form overwritten, or `None` if it holds none.
+fn overwritten(text: &[u8], forms: &[Form]) -> Option<Vec<u8>> {
+    let mut masked = None;
+    for form in forms {
+        for start in memmem::find_iter(text, form.text) {
+            let copy = masked.get_or_insert_with(|| text.to_vec());
+            copy[start..start + form.text.len()].fill(b'*');
+        }
+    }
+    masked
 }
 
 /// A gateway that needs no key is given one such as `none` or `anything`. Masking that would damage the model's text.
@@ -119,9 +150,9 @@ fn matching_suffix_len(text: &[u8], value: &[u8]) -> usize {
 ///
 /// The bytes after the opening are not compared. Openings can be known, as `sk-svcacct-` or a JWT's header is, and
 /// an agent that has a host echo its guesses would learn the rest from which of them are held.
-fn suspect_suffix_len(text: &[u8], credential: &Bound) -> usize {
-    let value = value(credential);
-    let Some(opening) = value.get(..credential.public_bytes() + SIGNIFICANT_BYTES) else {
+fn suspect_suffix_len(text: &[u8], form: Form) -> usize {
+    let value = form.text;
+    let Some(opening) = value.get(..form.public_bytes + SIGNIFICANT_BYTES) else {
         return 0;
     };
     let ends_word =
@@ -138,10 +169,7 @@ mod tests {
     const KEY: &str = "sk-s0123456789abcdefghij";
 
     fn mask(value: &str) -> Mask {
-        let key = serde_json::json!({"header": "x-key", "hosts": ["a.test"], "prefixes": ["sk-"]});
-        let profile = serde_json::json!({"command": "a", "credentials": {"KEY": key}});
-        let profile = serde_json::from_value(profile).unwrap();
-        let bound = Bound::new(&profile, &"KEY".parse().unwrap(), value).unwrap();
+        let bound = Bound::new(&"KEY".parse().unwrap(), value, &["sk-".into()]).unwrap();
         Mask::new(vec![Arc::new(bound)])
     }
 
@@ -188,6 +216,20 @@ mod tests {
             assert_eq!(mask.clone().finish(), "*".repeat(guess.len()));
             assert_eq!(mask.push("\"}".into()), format!("{guess}\"}}"));
         }
+    }
+
+    #[test]
+    fn a_running_stream_hides_new_values_and_the_one_that_its_request_carried() {
+        let mut mask = mask(KEY);
+        let bound = mask.credentials[0].clone();
+        mask.keep(bound.current());
+        for number in 0..20 {
+            let value = format!("sk-{number:020}");
+            bound.replace(crate::secret::Secret::new("KEY", &value).unwrap());
+            let seen = mask.push(format!("{KEY}{value} ").into());
+            assert_eq!(seen, "*".repeat(KEY.len() + value.len()) + " ");
+        }
+        assert_eq!(bound.recent().len(), 8);
     }
 
     #[test]

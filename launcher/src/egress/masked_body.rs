@@ -13,7 +13,7 @@ use hyper::{
     body::{Body, Frame, Incoming, SizeHint},
 };
 
-use super::{failure::Failure, mask::Mask, room::Place, state::ProxyState};
+use super::{failure::Failure, issued::Exchange, mask::Mask, room::Place, state::ProxyState};
 use crate::policy::network::Destination;
 
 enum Stage {
@@ -27,6 +27,7 @@ enum Stage {
 pub struct MaskedBody {
     body: Incoming,
     mask: Mask,
+    exchange: Option<Exchange>,
     stage: Stage,
     state: Arc<ProxyState>,
     destination: Destination,
@@ -45,11 +46,17 @@ impl MaskedBody {
         Self {
             body,
             mask,
+            exchange: None,
             stage: Stage::Data,
             state,
             destination,
             _permit: permit,
         }
+    }
+
+    /// Shows the body to `exchange` too, as the agent will see it.
+    pub fn read_by(self, exchange: Option<Exchange>) -> Self {
+        Self { exchange, ..self }
     }
 
     /// Masks the host's next frame, or the end of its body, and gives the data that may be passed on now.
@@ -89,6 +96,9 @@ impl Body for MaskedBody {
                 }
             };
             if !piece.is_empty() {
+                if let Some(exchange) = &mut this.exchange {
+                    exchange.read(&piece);
+                }
                 return Poll::Ready(Some(Ok(Frame::data(piece))));
             }
         }

@@ -2,16 +2,20 @@
 //!
 //! `policy::network` decides. `front` reads what the agent asks for. A host that takes no credential gets a
 //! `tunnel`; for one that does, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
-//! another machine, and only `forward` puts a real value into a request.
+//! another machine, and only `broker` puts a real value into a request.
 
 mod agent_connection;
 mod answer;
 mod authority;
+mod authorization;
+mod broker;
 mod dial;
 mod failure;
+mod foreign;
 mod forward;
 mod front;
 mod headers;
+mod issued;
 pub mod mask;
 mod masked_body;
 mod operator;
@@ -58,7 +62,7 @@ impl Proxy {
     /// Makes this launch's certificate authority, and writes the files that the agent's programs need to trust it.
     pub fn start(
         rules: Rules,
-        credentials: Vec<Bound>,
+        credentials: Vec<Arc<Bound>>,
         trust_folder: &Path,
         notify: Notify,
     ) -> Result<Self, Refusal> {

@@ -9,6 +9,7 @@ use super::{
     authority::Authority,
     dial::Dialer,
     failure::Failure,
+    issued::IssuedTokens,
     pool::Pools,
     room::{Room, SHARED_PLACES},
     shared_rules::SharedRules,
@@ -16,13 +17,14 @@ use super::{
 };
 use crate::{
     credentials::Bound,
-    notice::Notify,
+    notice::{Notice, Notify},
     policy::network::{Destination, Rules},
 };
 
 pub struct ProxyState {
     pub rules: SharedRules,
     pub credentials: Vec<Arc<Bound>>,
+    pub issued: IssuedTokens,
     pub authority: Authority,
     pub dialer: Arc<Dialer>,
     pools: OnceLock<Pools>,
@@ -37,7 +39,7 @@ pub struct ProxyState {
 impl ProxyState {
     pub fn new(
         rules: Rules,
-        credentials: Vec<Bound>,
+        credentials: Vec<Arc<Bound>>,
         authority: Authority,
         roots: TrustRoots,
         notify: Notify,
@@ -46,7 +48,8 @@ impl ProxyState {
         let dialer = Arc::new(Dialer::new(rules.clone(), roots));
         Self {
             rules,
-            credentials: credentials.into_iter().map(Arc::new).collect(),
+            credentials,
+            issued: IssuedTokens::default(),
             authority,
             dialer,
             pools: OnceLock::new(),
@@ -74,6 +77,10 @@ impl ProxyState {
                 what: "silent connections",
             }),
         }
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        (self.notify)(notice);
     }
 
     /// Tells the launcher's caller of a failure.

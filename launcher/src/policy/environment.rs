@@ -9,8 +9,11 @@ use std::{
 use acpack_format::profile::Variable;
 
 use super::{
-    facts::Toolchain, grant::Origin, inputs::Inputs, layout::XDG_FOLDERS,
-    network::proxy_environment,
+    facts::Toolchain,
+    grant::Origin,
+    inputs::Inputs,
+    layout::XDG_FOLDERS,
+    network::{Declarations, proxy_environment},
 };
 use crate::{
     git,
@@ -31,6 +34,8 @@ const INJECTING: &[&str] = &[
     "BASH_ENV", "ENV", "BASH_FUNC_*", "SHELLOPTS", "BASHOPTS", "PS4", "PROMPT_COMMAND", "IFS", "ZDOTDIR",
 ];
 
+const IS_A_CREDENTIAL: &str = "this is a credential; pass it with --bind or --credentials-fd";
+
 #[derive(Default)]
 struct Variables(BTreeMap<String, String>);
 
@@ -43,8 +48,17 @@ impl Variables {
 pub fn plan(inputs: Inputs, toolchains: &[Toolchain]) -> Result<BTreeMap<String, String>, Refusal> {
     let fixed = fixed(inputs, toolchains)?;
     let mut environment = defaults(inputs, toolchains);
+    let added = Declarations::new(inputs.profile, &inputs.permissions.credential)?.added;
+    for name in &added {
+        if let Some(problem) = why_refused(inputs, name, &fixed) {
+            return Err(Code::EnvRefused.because(format_args!("--credential {name}: {problem}")));
+        }
+    }
     for assignment in &inputs.permissions.env {
         let (name, value) = parse(assignment)?;
+        if added.contains(&name) {
+            return Err(Code::EnvRefused.because(format_args!("--env {name}: {IS_A_CREDENTIAL}")));
+        }
         if let Some(problem) = why_refused(inputs, &name, &fixed) {
             return Err(Code::EnvRefused.because(format_args!("--env {name}: {problem}")));
         }
@@ -171,7 +185,7 @@ fn parse(assignment: &str) -> Result<(Variable, &str), Refusal> {
 fn why_refused(inputs: Inputs, name: &Variable, fixed: &Variables) -> Option<&'static str> {
     let upper_case = name.as_str().to_ascii_uppercase();
     if inputs.profile.credentials.contains_key(name) {
-        return Some("this is a credential; pass it with --bind or --credentials-fd");
+        return Some(IS_A_CREDENTIAL);
     }
     if INJECTING
         .iter()

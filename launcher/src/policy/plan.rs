@@ -17,7 +17,7 @@ use super::{
     inputs::Inputs,
     layout::Layout,
     mode::Mode,
-    network::Rules,
+    network::{CredentialRules, Rules},
     sandbox::SandboxPolicy,
     spec::Permissions,
 };
@@ -37,7 +37,7 @@ pub fn plan_network(
     }
     Rules::plan(
         profile,
-        credentials,
+        CredentialRules::plan(profile, &permissions.credential, credentials)?,
         &permissions.allow_host,
         &permissions.endpoint,
     )

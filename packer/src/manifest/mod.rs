@@ -8,9 +8,7 @@ mod source;
 use std::collections::BTreeMap;
 
 use acpack_format::{
-    Digest, Name, PackPath, Profile, Status, Target,
-    profile::{Credential, Variable},
-    stored::MAX_PROFILE_BYTES,
+    Digest, Name, PackPath, Profile, Status, Target, profile::Variable, stored::MAX_PROFILE_BYTES,
     template::Template,
 };
 use anyhow::Result;
@@ -160,12 +158,14 @@ impl Manifest {
             "the profile is over the limit of {MAX_PROFILE_BYTES} bytes; put large files in the pack"
         );
         require(self.targets.iter().all(fits), "[profile", &over)?;
-        for (name, Credential { header, .. }) in &self.profile.credentials {
+        for (name, credential) in &self.profile.credentials {
             let advice = format!(
                 "the header of {name} must be only a header's name, such as \"authorization\""
             );
             require(
-                header.parse::<HeaderName>().is_ok(),
+                credential
+                    .headers()
+                    .all(|header| header.parse::<HeaderName>().is_ok()),
                 &format!("[profile.credentials.{name}"),
                 &advice,
             )?;

@@ -38,15 +38,13 @@ fn only_a_placeholder_in_the_declared_header_is_replaced() {
     with_internet(|net| {
         net.output(
             r#"curl -H "X-Key: $MODEL_KEY" -H "X-Original-URL: /elsewhere" \
-                "https://model.test/?$MODEL_KEY"
-            curl -H "Authorization: Bearer own" https://model.test/"#,
+                "https://model.test/?$MODEL_KEY""#,
         );
         let seen = net.origin.take();
         assert!(!format!("{seen:?}").contains(KEY), "{seen:?}");
         assert!(seen[0].header("x-key").starts_with("sk-"));
         assert_eq!(seen[0].header("authorization"), "");
         assert_eq!(seen[0].header("x-original-url"), "");
-        assert_eq!(seen[1].header("authorization"), "Bearer own");
     });
 }
 

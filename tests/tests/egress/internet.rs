@@ -149,7 +149,7 @@ impl Internet {
         self.add_launch(launcher, &["--events-fd", "3"], script)
     }
 
-    fn add_launch(&self, mut launcher: Command, options: &[&str], script: &str) -> Command {
+    pub fn add_launch(&self, mut launcher: Command, options: &[&str], script: &str) -> Command {
         let define_curl = r#"curl() { command curl -sS --max-time 60 "$@"; }"#;
         launcher
             .args(["exec", &self.pack, "--isolation", self.mode])

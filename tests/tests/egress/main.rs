@@ -4,12 +4,15 @@
 // The small internet is a network namespace.
 #![cfg(target_os = "linux")]
 
+mod added;
 mod credentials;
 mod curl_status;
+mod foreign;
 mod hosts;
 mod internet;
 mod operator;
 mod origin;
 mod protocols;
+mod replacement;
 mod retries;
 mod stalls;

@@ -8,3 +8,12 @@ pub enum Denial {
     /// The real value of a credential may not go into the request.
     Credential(String),
 }
+
+/// The items as a message lists them.
+pub(super) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -1,26 +1,17 @@
 //! What may be reached, and where each credential may go. Every decision here is pure.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    net::IpAddr,
-};
+use std::{cmp::Reverse, collections::BTreeSet, fmt, net::IpAddr};
 
-use acpack_format::{
-    Profile,
-    host::{HostPattern, Scope},
-    profile::{Credential, Variable},
-};
-use hyper::header::HeaderName;
+use acpack_format::{Profile, host::HostPattern, profile::Variable};
 use serde::Serialize;
 
 use super::{
     address::{Class, classify},
-    denial::Denial,
+    credentials::CredentialRules,
+    denial::{Denial, list},
     destination::Destination,
     endpoint::Endpoint,
-    headers,
+    scope::RequestLine,
 };
 use crate::refusal::{Code, Refusal};
 
@@ -31,8 +22,8 @@ pub struct Rules {
     hosts: BTreeSet<HostPattern>,
     /// The hosts that the caller added.
     named: BTreeSet<HostPattern>,
-    /// The bound credentials.
-    credentials: BTreeMap<Variable, Credential>,
+    #[serde(flatten)]
+    credentials: CredentialRules,
     /// The endpoints, with the most specific host first.
     endpoints: Vec<Endpoint>,
     /// No host is allowed, not even one that the ACP client names.
@@ -49,32 +40,19 @@ impl Rules {
         }
     }
 
-    /// The rules for `profile`, of whose credentials only those in `bound` have a value.
     pub fn plan(
         profile: &Profile,
-        bound: &[Variable],
+        credentials: CredentialRules,
         allow_hosts: &[HostPattern],
         endpoints: &[Endpoint],
     ) -> Result<Self, Refusal> {
-        let mut credentials = profile.credentials.clone();
-        credentials.retain(|name, _| bound.contains(name));
-        for (name, Credential { header, .. }) in &credentials {
-            let is_usable = header
-                .parse::<HeaderName>()
-                .is_ok_and(|header| headers::can_carry_a_credential(&header));
-            if !is_usable {
-                let cause =
-                    format!("the header {header:?} cannot carry {name}; correct the profile");
-                return Err(Code::CredentialInvalid.because(cause));
-            }
-        }
         let declared = profile
             .hosts
             .iter()
-            .chain(hosts_of(&profile.credentials))
+            .chain(credentials.guarded_hosts())
             .chain(allow_hosts)
             .collect();
-        let hosts = profile.hosts.iter().chain(hosts_of(&credentials));
+        let hosts = profile.hosts.iter().chain(credentials.bound_hosts());
         Ok(Self {
             hosts: hosts.cloned().collect(),
             named: allow_hosts.iter().cloned().collect(),
@@ -127,6 +105,7 @@ impl Rules {
     fn is_named_exactly(&self, destination: &Destination) -> bool {
         self.named
             .iter()
+            .chain(self.credentials.named_hosts())
             .any(|named| !named.wildcard && destination.is_in(named))
     }
 
@@ -139,40 +118,18 @@ impl Rules {
 
     /// Whether the proxy has to read the requests to this destination.
     pub(crate) fn reads_requests(&self, destination: &Destination) -> bool {
-        self.endpoint(destination).is_some()
-            || hosts_of(&self.credentials).any(|host| destination.is_in(host))
+        self.endpoint(destination).is_some() || self.credentials.guards(destination)
     }
 
-    /// The header that carries the credential `name`, if `destination` is one of its hosts.
-    pub(crate) fn header(&self, name: &Variable, destination: &Destination) -> Option<&str> {
-        let credential = self.credentials.get(name)?;
-        let mut scopes = credential.hosts.iter();
-        if scopes.any(|scope| destination.is_in(&scope.host)) {
-            Some(&credential.header)
-        } else {
-            None
-        }
+    pub(crate) fn credentials(&self) -> &CredentialRules {
+        &self.credentials
     }
 
     /// Decides whether the real value of `name` may go into a request.
-    pub fn admit_credential(
-        &self,
-        name: &Variable,
-        destination: &Destination,
-        tls: bool,
-        path: &str,
-    ) -> Result<(), Denial> {
-        let scopes = match self.credentials.get(name) {
-            Some(credential) => credential.hosts.as_slice(),
-            None => &[],
-        };
-        if !scopes.iter().any(|scope| covers(scope, destination, path)) {
-            return Err(Denial::Credential(format!(
-                "{name} goes only to {}, by a plain path; no flag widens that, only the profile",
-                list(scopes)
-            )));
-        }
-        if !tls && self.endpoint(destination).is_none() {
+    pub fn admit_credential(&self, name: &Variable, request: RequestLine) -> Result<(), Denial> {
+        self.credentials.admit(name, request)?;
+        let destination = request.destination;
+        if !request.tls && self.endpoint(destination).is_none() {
             return Err(Denial::Credential(format!(
                 "{name} is never sent unencrypted; use https, or --endpoint {}=URL",
                 destination.allowed_by()
@@ -180,13 +137,6 @@ impl Rules {
         }
         Ok(())
     }
-}
-
-fn hosts_of(credentials: &BTreeMap<Variable, Credential>) -> impl Iterator<Item = &HostPattern> {
-    credentials
-        .values()
-        .flat_map(|credential| &credential.hosts)
-        .map(|scope| &scope.host)
 }
 
 /// Checks the endpoints, and sorts them so that the first to match a destination is the most specific.
@@ -238,38 +188,11 @@ fn includes(outer: &HostPattern, inner: &HostPattern) -> bool {
     outer.matches(&name, port)
 }
 
-/// Whether a request lies within `scope`. A scope's path that ends in `/` covers the paths beneath it.
-fn covers(scope: &Scope, destination: &Destination, path: &str) -> bool {
-    if !destination.is_in(&scope.host) {
-        return false;
-    }
-    match &scope.path {
-        None => true,
-        Some(prefix) if prefix.ends_with('/') => path.starts_with(prefix) && is_plain(path),
-        Some(exact) => path == exact,
-    }
-}
-
-/// Servers disagree on escapes, backslashes, parameters and dot segments. A path without them has one meaning.
-fn is_plain(path: &str) -> bool {
-    path.bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@,=+".contains(&byte))
-        && !path.contains("/..")
-}
-
-fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
 /// One line for each rule.
 impl fmt::Display for Rules {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         if self.hosts.is_empty() && self.named.is_empty() && self.endpoints.is_empty() {
-            return writeln!(formatter, "no host");
+            writeln!(formatter, "no host")?;
         }
         for host in self.hosts.difference(&self.named) {
             writeln!(formatter, "host {host}")?;
@@ -277,13 +200,7 @@ impl fmt::Display for Rules {
         for host in &self.named {
             writeln!(formatter, "host {host} (--allow-host)")?;
         }
-        for (name, Credential { header, hosts, .. }) in &self.credentials {
-            writeln!(
-                formatter,
-                "credential {name} in the {header} header to {}",
-                list(hosts)
-            )?;
-        }
+        self.credentials.fmt(formatter)?;
         for endpoint in &self.endpoints {
             writeln!(formatter, "endpoint {endpoint}")?;
         }
@@ -302,16 +219,16 @@ mod tests {
             "KEY": {"header": "Authorization", "hosts": ["api.test/user", "api.test/internal/", "*.model.test"]},
             "UNBOUND": {"header": "x-key", "hosts": ["other.test"]},
         });
-        let profile =
-            json!({"command": "agent", "hosts": ["docs.test"], "credentials": credentials});
+        let profile = json!({"command": "agent", "hosts": ["docs.test", "files.api.test"], "credentials": credentials});
         let allow: Vec<_> = allow.iter().map(|host| host.parse().unwrap()).collect();
         let endpoints: Vec<_> = endpoints
             .iter()
             .map(|endpoint| endpoint.parse().unwrap())
             .collect();
+        let profile = serde_json::from_value(profile).unwrap();
         Rules::plan(
-            &serde_json::from_value(profile).unwrap(),
-            &["KEY".parse().unwrap()],
+            &profile,
+            CredentialRules::plan(&profile, &[], &["KEY".parse().unwrap()])?,
             &allow,
             &endpoints,
         )
@@ -360,17 +277,30 @@ mod tests {
     }
 
     #[test]
+    fn the_vendors_hosts_are_read_whether_or_not_a_key_is_bound() {
+        let rules = plan(&["other.test"], &[]).unwrap();
+        for host in ["api.test", "files.api.test", "other.test"] {
+            assert!(rules.reads_requests(&destination(host)), "{host}");
+        }
+        assert!(!rules.reads_requests(&destination("docs.test")));
+    }
+
+    #[test]
     fn a_credential_stays_within_its_paths() {
         let rules = plan(&[], &[]).unwrap();
         let name = "KEY".parse().unwrap();
         let admits = |path| {
-            rules
-                .admit_credential(&name, &destination("api.test"), true, path)
-                .is_ok()
+            let request = RequestLine {
+                destination: &destination("api.test"),
+                tls: true,
+                method: Some("GET"),
+                path,
+            };
+            rules.admit_credential(&name, request).is_ok()
         };
-        assert!(admits("/user") && admits("/internal/v2/token"));
+        assert!(admits("/user") && admits("/internal/v2/token") && admits("/internal/@a%2Fb"));
         let outside = "/ /user/ /user/repos /users /User /internal //internal/ /internal/../repos /internal/%2e%2e/repos \
-            /internal/..;/repos /internal/a\\..\\..\\repos /internal/.%2e/repos";
+            /internal/..;/repos /internal/a\\..\\..\\repos /internal/.%2e/repos /internal/a%2f..%2F../repos /internal%2fa";
         assert_eq!(outside.split_whitespace().find(|path| admits(path)), None);
     }
 

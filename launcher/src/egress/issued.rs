@@ -1,0 +1,80 @@
+//! The tokens that vendors gave this launch in exchange for its credentials.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
+
+use acpack_format::profile::Variable;
+use serde_json::{Map, Value};
+
+use crate::policy::network::carriers;
+
+const MAX_TOKENS: usize = 256;
+const MAX_ANSWER_BYTES: usize = 256 << 10;
+
+struct Token {
+    text: String,
+    credential: Variable,
+}
+
+/// The tokens, with the one that was issued or used last at the front.
+#[derive(Clone, Default)]
+pub struct IssuedTokens(Arc<Mutex<VecDeque<Token>>>);
+
+impl IssuedTokens {
+    /// The credential in exchange for which `text` was issued.
+    pub fn credential_of(&self, text: &str) -> Option<Variable> {
+        let mut tokens = self.0.lock().expect("no holder panics");
+        let index = tokens.iter().position(|token| token.text == text)?;
+        let token = tokens.remove(index)?;
+        let credential = token.credential.clone();
+        tokens.push_front(token);
+        Some(credential)
+    }
+
+    /// Starts to read an answer in which a vendor gives tokens for `credential`.
+    pub fn exchange(&self, credential: Variable) -> Exchange {
+        Exchange {
+            tokens: self.clone(),
+            credential,
+            answer: Vec::new(),
+        }
+    }
+
+    fn add(&self, token: Token) {
+        let mut tokens = self.0.lock().expect("no holder panics");
+        tokens.push_front(token);
+        tokens.truncate(MAX_TOKENS);
+    }
+}
+
+pub struct Exchange {
+    tokens: IssuedTokens,
+    credential: Variable,
+    answer: Vec<u8>,
+}
+
+impl Exchange {
+    /// Takes the next piece of the answer before the agent does, so that a token is known by the time it is used.
+    pub fn read(&mut self, piece: &[u8]) {
+        let room = MAX_ANSWER_BYTES - self.answer.len();
+        if room == 0 {
+            return;
+        }
+        self.answer.extend(&piece[..piece.len().min(room)]);
+        let Ok(members) = serde_json::from_slice::<Map<String, Value>>(&self.answer) else {
+            return;
+        };
+        self.answer.clear();
+        for (name, value) in members {
+            if let Value::String(text) = value
+                && !text.is_empty()
+                && carriers::parameter_authenticates(&name)
+            {
+                let credential = self.credential.clone();
+                self.tokens.add(Token { text, credential });
+            }
+        }
+    }
+}
