@@ -130,13 +130,16 @@ fn one_file_serves_each_command_and_provider() {
 #[test]
 fn explaining_names_the_source_of_each_rule() {
     let user = User::new();
-    user.save("allow-host = [\n'a.test',\n'b.test',\n]\npreset = 'go'\nenv = 'A=1'");
+    user.save(
+        "allow-host = [\n'a.test',\n'b.test',\n]\npreset = 'go'\nenv = 'A=1'\n[provider.tset]",
+    );
     let file = user.world.path(SETTINGS).display().to_string();
     let explained = user.launcher("explain", "--env A=2").run().ok();
     for line in [
         "allow-host docs.test, from the profile\n".to_owned(),
         format!("allow-host b.test, from {file}:3\n"),
         format!("allow-host sum.golang.org, from preset go ({file}:5)\n"),
+        format!("provider tset, from {file}:7 (not used: this pack's provider is test)\n"),
         "env A=2, from the command line\n".to_owned(),
         format!("env A=1, from {file}:6 (not used: the command line overrides it)\n"),
     ] {

@@ -5,7 +5,6 @@ use clap::ArgMatches;
 
 use super::{
     declared,
-    layers::Layers,
     load::{applicable_layers, load},
     relevance::Launch,
 };
@@ -42,10 +41,7 @@ pub fn combine(
     // Only the pack says which provider an address belongs to.
     let pack = admission::resolve(&locations, &options.pack)?.pack;
     let provider = &pack.description.provider;
-    let mut layers = Layers::default();
-    for layer in applicable_layers(file.unwrap_or_default(), provider, options.workspace())? {
-        layers.add(layer)?;
-    }
+    let mut layers = applicable_layers(file.unwrap_or_default(), provider, options.workspace())?;
     layers.add(declared::flags(matches))?;
 
     let launch = Launch {
@@ -62,7 +58,7 @@ pub fn combine(
             used.push(setting.clone());
         }
     }
-    rules.extend(layers.overridden);
+    rules.extend(layers.unused);
     let policy = declared::parse(&used).or_refuse(Code::SettingsInvalid, "combine the settings")?;
     Ok(Combined {
         spec: options.spec(&policy, program, locations),

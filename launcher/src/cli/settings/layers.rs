@@ -19,8 +19,8 @@ const RESTRICTING: [&str; 2] = ["offline", "protect"];
 pub struct Layers {
     /// The settings in force, the earliest first.
     pub settings: Vec<Setting>,
-    /// The settings that a later one has overridden.
-    pub overridden: Vec<SourcedRule>,
+    /// The settings that a later one has overridden, and the tables that do not apply.
+    pub unused: Vec<SourcedRule>,
 }
 
 impl Layers {
@@ -72,7 +72,7 @@ impl Layers {
     fn remove(&mut self, cause: &Setting, is_overridden: impl Fn(&Setting) -> bool) {
         for old in self.settings.extract_if(.., |old| is_overridden(old)) {
             let reason = format!("{} overrides it", cause.source);
-            self.overridden.push(old.rule(Some(reason)));
+            self.unused.push(old.rule(Some(reason)));
         }
     }
 

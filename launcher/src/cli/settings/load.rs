@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    fmt::Display,
     fs::File,
     io::{self, ErrorKind, Read},
     os::unix::fs::OpenOptionsExt,
@@ -10,10 +11,11 @@ use std::{
 
 use acpack_format::Name;
 
-use super::{file::SettingsFile, setting::Setting};
+use super::{file::SettingsFile, layers::Layers};
 use crate::{
     cli::launch_options::LaunchOptions,
     host::{self, paths},
+    policy::{Source, SourcedRule},
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -73,14 +75,20 @@ pub fn applicable_layers(
     file: SettingsFile,
     provider: &Name,
     workspace: &Path,
-) -> Result<Vec<Vec<Setting>>, Refusal> {
-    let mut layers = vec![file.general];
+) -> Result<Layers, Refusal> {
+    let mut layers = Layers::default();
+    layers.add(file.general)?;
     for mut table in file.providers {
         if table.subject == *provider {
             for setting in &mut table.settings {
                 setting.is_specific = true;
             }
-            layers.push(table.settings);
+            layers.add(table.settings)?;
+        } else {
+            let reason = format!("this pack's provider is {provider}");
+            layers
+                .unused
+                .push(skipped("provider", &table.subject, table.source, reason));
         }
     }
 
@@ -89,7 +97,7 @@ pub fn applicable_layers(
     tables.sort_by_key(|table| table.subject.components().count());
     for table in tables {
         if workspace.starts_with(&table.subject) {
-            layers.push(table.settings);
+            layers.add(table.settings)?;
             continue;
         }
         // An agent may have made a link on the way, to draw another folder's grants to this one.
@@ -102,6 +110,23 @@ pub fn applicable_layers(
                 real.display()
             )));
         }
+        let reason = "it does not hold this workspace".to_owned();
+        layers.unused.push(skipped(
+            "workspace",
+            table.subject.display(),
+            table.source,
+            reason,
+        ));
     }
     Ok(layers)
+}
+
+/// A table that does not apply. `--explain` shows it, since its name may be mistyped.
+fn skipped(group: &str, subject: impl Display, source: Source, reason: String) -> SourcedRule {
+    SourcedRule {
+        option: group.into(),
+        value: Some(subject.to_string()),
+        source,
+        unused: Some(reason),
+    }
 }
