@@ -4,6 +4,7 @@
 pub const PRESETS: &[(&str, &str)] = &[
     ("cargo", include_str!("../../presets/cargo.toml")),
     ("editor", include_str!("../../presets/editor.toml")),
+    ("github", include_str!("../../presets/github.toml")),
     ("go", include_str!("../../presets/go.toml")),
     ("maven", include_str!("../../presets/maven.toml")),
     ("npm", include_str!("../../presets/npm.toml")),

@@ -1,5 +1,7 @@
 //! The settings file, the presets, and what `--explain` says of them.
 
+#[cfg(target_os = "linux")]
+mod github;
 mod layers;
 mod mistakes;
 mod protection;
