@@ -1,12 +1,18 @@
 //! Where a work tree's repository is.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{
     config,
     files::{self, as_path},
 };
 use crate::refusal::{Code, Refusal};
+
+/// Bounds the search for submodules, since an agent can make folders among them.
+const MAX_MODULE_ENTRIES: usize = 10_000;
 
 /// The path in a `.git` file.
 pub fn gitfile_target(text: &[u8]) -> Option<&Path> {
@@ -105,4 +111,31 @@ pub fn is_configuration_or_hook(git_directory: &Path, path: &Path) -> bool {
     path == common.join("config")
         || path == git_directory.join("config.worktree")
         || path.starts_with(common.join("hooks"))
+}
+
+/// The git directories of the submodules of `git_directory`, at any depth.
+pub fn submodule_directories(git_directory: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut pending = vec![git_directory.join("modules")];
+    let mut entries_left = MAX_MODULE_ENTRIES;
+    while let Some(folder) = pending.pop() {
+        let Ok(entries) = fs::read_dir(&folder) else {
+            continue;
+        };
+        for entry in entries.flatten().take(entries_left) {
+            entries_left -= 1;
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                continue;
+            }
+            let path = entry.path();
+            // A submodule's name may have several parts, each of which is a folder.
+            if path.join("HEAD").is_file() {
+                pending.push(path.join("modules"));
+                found.push(path);
+            } else {
+                pending.push(path);
+            }
+        }
+    }
+    found
 }

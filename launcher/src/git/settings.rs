@@ -14,7 +14,7 @@ use super::{
     condition::Condition,
     config::{self, MAX_INCLUDE_DEPTH, Setting},
     copies::{Content, Copies, Place},
-    layout::common_directory,
+    layout::{common_directory, submodule_directories},
 };
 
 /// The file of the private home whose settings win over a repository's.
@@ -51,7 +51,7 @@ pub fn settings(around: &Surroundings) -> Settings {
         around,
         copies: Copies::new(around.private_home, around.locate),
         system_attributes: Vec::new(),
-        filters: BTreeMap::new(),
+        filters: BTreeSet::new(),
         signing: BTreeMap::new(),
         hooks: None,
         carried_keys: BTreeSet::new(),
@@ -121,8 +121,8 @@ struct Carrier<'a> {
     copies: Copies<'a>,
     /// Git inside has no system file, so these lines go before those of the user's attributes.
     system_attributes: Vec<u8>,
-    /// Each filter, and the commands that it has.
-    filters: BTreeMap<Vec<u8>, BTreeSet<String>>,
+    /// The names of the filters that have a command.
+    filters: BTreeSet<Vec<u8>>,
     /// Each signing key that is set anywhere, and whether it is on in the workspace.
     signing: BTreeMap<String, bool>,
     /// The workspace's `core.hooksPath`, and whether an agent may have set it.
@@ -159,6 +159,11 @@ impl Carrier<'_> {
             return Ok(());
         };
         let common = common_directory(own);
+        for submodule in submodule_directories(own) {
+            for setting in config::read(&submodule.join("config")) {
+                self.note(&setting, false);
+            }
+        }
         self.carried_keys.clear();
         let mut local = Vec::new();
         for file in [common.join("config"), own.join("config.worktree")] {
@@ -266,14 +271,7 @@ impl Carrier<'_> {
         source: Source,
         out: &mut Vec<Setting>,
     ) -> Result<(), String> {
-        let key = setting.key();
-        if SIGNING_KEYS.contains(&&*key) {
-            let is_on = self.signing.entry(key).or_default();
-            if source.applies {
-                *is_on = setting.is_true();
-            }
-            return Ok(());
-        }
+        self.note(&setting, source.applies);
         let Some(kind) = carried::kind(&setting) else {
             return Ok(());
         };
@@ -282,10 +280,6 @@ impl Carrier<'_> {
         match kind {
             Kind::Plain => {}
             Kind::Command => {
-                if let ("filter", Some(name)) = (&*setting.section, &setting.subsection) {
-                    let commands = self.filters.entry(name.clone()).or_default();
-                    commands.insert(setting.name.clone());
-                }
                 if !source.is_seen && !carried::is_plain_command(&written) {
                     setting.value = Some(WITHHELD_COMMAND.into());
                 }
@@ -297,12 +291,28 @@ impl Carrier<'_> {
                 setting.value = Some(value);
             }
         }
+        let key = setting.key();
         // What git inside reads by itself is repeated only where it must win over a carried setting.
         if !source.is_seen || is_changed || self.carried_keys.contains(&key) {
             self.carried_keys.insert(key);
             out.push(setting);
         }
         Ok(())
+    }
+
+    /// Notes a filter or a wish for signing, which the overrides answer.
+    fn note(&mut self, setting: &Setting, applies: bool) {
+        let key = setting.key();
+        if SIGNING_KEYS.contains(&&*key) {
+            let is_on = self.signing.entry(key).or_default();
+            if applies {
+                *is_on = setting.is_true();
+            }
+        } else if let ("filter", Some(name)) = (&*setting.section, &setting.subsection)
+            && carried::kind(setting) == Some(Kind::Command)
+        {
+            self.filters.insert(name.clone());
+        }
     }
 
     /// The path at which git inside finds what `value` names.
@@ -395,20 +405,17 @@ impl Carrier<'_> {
     }
 
     /// Git stores a file unfiltered if a filter that is not required fails, so every filter is required inside.
-    /// A required filter needs both directions: this returns settings that stand in for the missing ones.
+    /// A required filter needs both directions: this returns defaults that pass a file through.
     fn require_filters(&self, overrides: &mut Vec<Setting>) -> Vec<Setting> {
         let mut defaults = Vec::new();
-        for (filter, commands) in &self.filters {
+        for filter in &self.filters {
             let setting = |name, value: &[u8]| Setting {
                 subsection: Some(filter.clone()),
                 ..Setting::new("filter", name, value)
             };
             overrides.push(setting("required", b"true"));
-            for direction in ["clean", "smudge"] {
-                if !commands.contains(direction) {
-                    defaults.push(setting(direction, b"cat"));
-                }
-            }
+            defaults.push(setting("clean", b"cat"));
+            defaults.push(setting("smudge", b"cat"));
         }
         defaults
     }

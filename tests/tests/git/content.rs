@@ -237,3 +237,52 @@ fn a_user_who_signs_is_told_that_the_agent_does_not() {
         }
     }
 }
+
+#[test]
+fn a_submodule_commits_unsigned_but_never_unfiltered() {
+    let repository = Repository::new(
+        r"git clone -q . ../origin; git -c protocol.file.allow=always submodule -q add ../origin libs/one; cd libs/one
+        printf '#!/bin/sh\ntr a-z n-za-m\n' >~/encrypt; chmod +x ~/encrypt
+        git config filter.crypt.clean ~/encrypt; git config commit.gpgSign true
+        echo '*.key filter=crypt' >.gitattributes; echo plain >a.key",
+    );
+    for mode in MODES {
+        let script = "cd libs/one; git commit -q --allow-empty -m unsigned; git add a.key";
+        let outcome = repository.agent(mode, &[], script).run();
+        outcome.fails(128, "clean filter 'crypt' failed");
+    }
+}
+
+#[test]
+fn the_system_attributes_come_before_the_users() {
+    let repository = Repository::new(
+        "mkdir -p ../prefix/bin ../prefix/etc ~/.config/git; ln -s \"$(command -v git)\" ../prefix/bin/git
+        printf '* one=system two=system' >../prefix/etc/gitattributes; echo '* two=user' >~/.config/git/attributes",
+    );
+    let path = format!(
+        "{}:/usr/bin:/bin",
+        repository.world.path("prefix/bin").display()
+    );
+    for mode in MODES {
+        let mut agent = repository.agent(mode, &[], "git check-attr one two -- file");
+        let outcome = agent.env("PATH", &path).run();
+        assert_eq!(outcome.ok(), "file: one: system\nfile: two: user\n");
+    }
+}
+
+#[test]
+fn an_include_by_its_full_path_applies_or_stops_git() {
+    let repository = Repository::new(
+        "git config --file ~/shared core.autocrlf input; git config include.path ~/shared",
+    );
+    for mode in MODES {
+        let outcome = repository
+            .agent(mode, &[], "git config core.autocrlf")
+            .run();
+        if mode == "namespaces" {
+            assert_eq!(outcome.ok(), "input\n");
+        } else {
+            outcome.fails(128, "shared");
+        }
+    }
+}
