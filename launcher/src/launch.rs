@@ -23,6 +23,7 @@ use crate::{
     refusal::{Code, OrRefuse, Refusal},
     sandbox,
     state::{
+        cache::Cache,
         home::populate_home,
         launch_folder::{LaunchFolder, sweep_abandoned},
         session::Session,
@@ -45,6 +46,7 @@ pub struct Planned<'a> {
     /// The folder's layout, with the session's home if there is one.
     layout: Layout,
     session: Option<Session>,
+    cache: Option<Cache>,
     host: HostFacts,
     network: network::Rules,
     /// The strongest mode first.
@@ -118,10 +120,15 @@ impl<'a> Resolved<'a> {
             .session
             .clone()
             .map(|id| Session::new(id, &host.state.path));
-        let layout = match &session {
+        let mut layout = match &session {
             Some(session) => folder.layout.clone().with_home(session.home()),
             None => folder.layout.clone(),
         };
+        let cache = match &spec.permissions.cache {
+            Some(name) => Some(Cache::new(name, &host.state.path)?),
+            None => None,
+        };
+        layout.cache = cache.as_ref().map(Cache::files);
         let network = policy::plan_network(
             &spec.permissions,
             &self.pinned.pack.profile,
@@ -137,6 +144,7 @@ impl<'a> Resolved<'a> {
             folder,
             layout,
             session,
+            cache,
             host,
             network,
             candidates,
@@ -148,7 +156,13 @@ impl<'a> Resolved<'a> {
         host: &HostFacts,
         layout: &Layout,
     ) -> Result<Vec<SandboxPolicy>, Refusal> {
+        let may_change_agent = !matches!(self.spec.program, Program::Command(_))
+            && policy::any_loads_code(&self.spec.permissions.env);
+        let agent_files = may_change_agent
+            .then(|| self.pinned.pack.closure())
+            .transpose()?;
         let inputs = Inputs {
+            agent_files: agent_files.as_ref(),
             permissions: &self.spec.permissions,
             profile: &self.pinned.pack.profile,
             host,
@@ -165,10 +179,11 @@ impl<'a> Resolved<'a> {
 impl<'a> Planned<'a> {
     /// Confining comes before admission, so that a host that cannot confine is refused at once.
     pub fn confine(
-        self,
+        mut self,
         owner: Option<File>,
         events: &Arc<Events>,
     ) -> Result<Confined<'a>, Refusal> {
+        self.folder.cache_lock = self.cache.as_ref().map(Cache::open).transpose()?;
         let session_lock = match &self.session {
             Some(session) => Some(session.open(&self.session_record(), &self.layout.scratch)?),
             None => None,
@@ -214,7 +229,7 @@ impl<'a> Planned<'a> {
         )?;
         let verification = pinned.pack.begin()?;
         let git = host::git_settings(&host, &layout.home);
-        populate_home(&layout.home, &pinned.pack.profile, &git)?;
+        populate_home(&layout, &pinned.pack.profile, &git)?;
 
         let Chosen {
             policy,

@@ -30,6 +30,8 @@ pub enum Code {
     SessionInUse,
     SessionMismatch,
     SessionUnknown,
+    CacheInUse,
+    CacheUnknown,
     IsolationUnavailable,
     ScratchUnusable,
     StartFailed,

@@ -59,6 +59,9 @@ pub enum Command {
     /// Manage the homes kept by --session
     #[command(subcommand)]
     Sessions(Sessions),
+    /// Manage the package caches kept by --cache
+    #[command(subcommand)]
+    Caches(super::caches::Caches),
 }
 
 #[derive(Debug, Args)]

@@ -70,6 +70,7 @@ fn try_mode(locations: &Locations, mode: Mode) -> Result<(), Refusal> {
         permissions: &Permissions::default(),
         host: &host::gather_for_trial(ResolvedPath::direct(&folder.layout.tmp), locations)?,
         profile: &profile,
+        agent_files: None,
         layout: &folder.layout,
     };
     let policy = policy::plan_sandbox(inputs, mode)?;

@@ -1,6 +1,7 @@
 //! The command line, and a file for each of its commands.
 
 mod arguments;
+mod caches;
 mod doctor;
 mod inherited;
 mod launch_options;
@@ -48,6 +49,7 @@ pub fn main() -> ExitCode {
             return run::main(options, matches, Program::Agent, explaining, locations);
         }
         Command::Schema => output::print(&settings::schema(), true),
+        Command::Caches(command) => caches::main(command, &locations),
         Command::Doctor { json } => doctor::examine(&locations, json),
         Command::Sessions(Sessions::List { json }) => sessions::list(&locations, json),
         Command::Sessions(Sessions::Remove { ids }) => sessions::remove(&locations, ids),

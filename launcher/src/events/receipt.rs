@@ -57,6 +57,7 @@ pub struct Receipt<'a> {
     outside_guarantees: Vec<&'static str>,
     credentials: &'a [Variable],
     session: Option<&'a SessionId>,
+    cache: Option<&'a str>,
     phases_ms: Phases,
 }
 
@@ -95,6 +96,7 @@ impl<'a> Receipt<'a> {
             outside_guarantees: mode.outside_guarantees(),
             credentials: &policy.credentials,
             session: spec.session.as_ref(),
+            cache: spec.permissions.cache.as_deref(),
             phases_ms,
         }
     }

@@ -10,7 +10,10 @@ use acpack_format::Locations;
 use rustix::process::geteuid;
 
 use super::{
-    os::system::{DEVICES, SYSTEM_FILES},
+    os::{
+        container,
+        system::{DEVICES, SYSTEM_FILES},
+    },
     paths::{matching, resolve, resolve_if_present},
     repository, tool_settings, toolchains,
 };
@@ -107,6 +110,7 @@ pub fn gather_for_trial(
         trusted: trusted_folders(locations, &state),
         state,
         is_root: user.is_root(),
+        has_own_tmp: container::has_own_tmp(),
     })
 }
 

@@ -17,6 +17,9 @@ mod toolchains;
 
 pub use facts::{gather, gather_for_trial, state_folder};
 pub use file_grants::FileGrants;
-pub use os::abilities::{allows_execution, modes};
+pub use os::{
+    abilities::{allows_execution, modes},
+    system::TEMPORARY_FOLDERS,
+};
 pub use repository::git_settings;
 pub use settings_files::{default_settings_file, settings_files};

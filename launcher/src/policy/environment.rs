@@ -14,25 +14,27 @@ use super::{
     inputs::Inputs,
     layout::XDG_FOLDERS,
     network::{Declarations, proxy_environment},
+    variable_checks::{can_load_code, changes_agent, looks_like_token},
 };
 use crate::{
     git,
     refusal::{Code, Refusal},
-    wildcard,
 };
 
-/// Variables that make a loader or a runtime run code, or trust a certificate, from outside the pack.
-/// A final `*` matches any ending.
-#[rustfmt::skip]
-const INJECTING: &[&str] = &[
-    "LD_*", "DYLD_*", "GCONV_PATH", "GLIBC_TUNABLES", "LOCPATH", "NLSPATH", "HOSTALIASES", "OPENSSL_*",
-    "NODE_OPTIONS", "NODE_PATH", "NODE_COMPILE_CACHE", "NODE_REPL_EXTERNAL_MODULE", "NODE_TLS_REJECT_UNAUTHORIZED",
-    "NPM_CONFIG_NODE_OPTIONS", "BUN_OPTIONS", "BUN_BE_BUN", "BUN_INSPECT*", "ELECTRON_RUN_AS_NODE",
-    "PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONUSERBASE", "PYTHONINSPECT", "PYTHONBREAKPOINT",
-    "PERL5OPT", "PERL5LIB", "PERLLIB", "PERL5DB", "RUBYOPT", "RUBYLIB", "LUA_INIT*", "DOTNET_STARTUP_HOOKS",
-    "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS",
-    "BASH_ENV", "ENV", "BASH_FUNC_*", "SHELLOPTS", "BASHOPTS", "PS4", "PROMPT_COMMAND", "IFS", "ZDOTDIR",
+/// The variables that lead package managers to folders in the cache. pip, uv, Yarn 1 and Go's builds follow
+/// `XDG_CACHE_HOME` on Linux, but not all of them do on macOS.
+const CACHE_FOLDERS: [(&str, &str); 9] = [
+    ("npm_config_cache", "npm"),
+    ("YARN_GLOBAL_FOLDER", "yarn-berry"),
+    ("COREPACK_HOME", "corepack"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("CARGO_HOME", "cargo"),
+    ("GOMODCACHE", "go-modules"),
+    ("GOCACHE", "go-build"),
+    ("GRADLE_USER_HOME", "gradle"),
 ];
+const JAVA_OPTIONS: &str = "JDK_JAVA_OPTIONS";
 
 const IS_A_CREDENTIAL: &str = "this is a credential; pass it with --bind or --credentials-fd";
 
@@ -50,7 +52,12 @@ pub fn plan(inputs: Inputs, toolchains: &[Toolchain]) -> Result<BTreeMap<String,
     let mut environment = defaults(inputs, toolchains);
     let added = Declarations::new(inputs.profile, &inputs.permissions.credential)?.added;
     for name in &added {
-        if let Some(problem) = why_refused(inputs, name, &fixed) {
+        let problem = if can_load_code(name.as_str()) {
+            Some("it would load code from outside the pack; leave it out")
+        } else {
+            why_refused(inputs, name, "", &fixed)
+        };
+        if let Some(problem) = problem {
             return Err(Code::EnvRefused.because(format_args!("--credential {name}: {problem}")));
         }
     }
@@ -59,10 +66,16 @@ pub fn plan(inputs: Inputs, toolchains: &[Toolchain]) -> Result<BTreeMap<String,
         if added.contains(&name) {
             return Err(Code::EnvRefused.because(format_args!("--env {name}: {IS_A_CREDENTIAL}")));
         }
-        if let Some(problem) = why_refused(inputs, &name, &fixed) {
+        if let Some(problem) = why_refused(inputs, &name, value, &fixed) {
             return Err(Code::EnvRefused.because(format_args!("--env {name}: {problem}")));
         }
-        environment.set(name.as_str(), value);
+        if name.as_str() == JAVA_OPTIONS {
+            // Java needs the launcher's options too. Of two that disagree, it takes the later.
+            let joined = format!("{} {value}", environment.0[JAVA_OPTIONS]);
+            environment.set(JAVA_OPTIONS, joined);
+        } else {
+            environment.set(name.as_str(), value);
+        }
     }
     environment.0.extend(fixed.0);
     Ok(environment.0)
@@ -86,13 +99,27 @@ fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
         // tar assumes that root can give files away, which it cannot without capabilities.
         variables.set("TAR_OPTIONS", "--no-same-owner");
     }
-    // tmux and Java look at neither TMPDIR nor HOME.
+    // tmux, zsh and Java look at neither TMPDIR nor HOME.
     variables.set("TMUX_TMPDIR", &layout.tmp);
-    let properties = [
+    variables.set("TMPPREFIX", layout.tmp.join("zsh"));
+    let mut properties = vec![
         java_property("java.io.tmpdir", &layout.tmp),
         java_property("user.home", &layout.home),
     ];
-    variables.set("JDK_JAVA_OPTIONS", properties.join(" "));
+    variables.set("pnpm_config_store_dir", layout.pnpm_store());
+    if let Some(cache) = &layout.cache {
+        for (name, folder) in CACHE_FOLDERS {
+            variables.set(name, cache.join(folder));
+        }
+        properties.push(java_property("maven.repo.local", &cache.join("maven")));
+        // Maven locks its repository against other processes only when asked to.
+        properties.push("-Daether.syncContext.named.factory=file-lock".into());
+        properties.push("-Daether.syncContext.named.nameMapper=file-gav".into());
+        // Another launch's daemon is out of reach.
+        let daemons = layout.tmp.join("gradle-daemons");
+        properties.push(java_property("org.gradle.daemon.registry.base", &daemons));
+    }
+    variables.set(JAVA_OPTIONS, properties.join(" "));
     // The first toolchain on PATH is set last, so that it wins.
     for toolchain in toolchains.iter().rev() {
         for (name, root) in &toolchain.variables {
@@ -141,6 +168,9 @@ fn fixed(inputs: Inputs, toolchains: &[Toolchain]) -> Result<Variables, Refusal>
     for (name, folder) in XDG_FOLDERS {
         variables.set(name, layout.home.join(folder));
     }
+    if let Some(cache) = &layout.cache {
+        variables.set("XDG_CACHE_HOME", cache);
+    }
     if let Some(folder) = host.paths_of(Origin::AgentHome).next() {
         variables.set("AGENT_HOME", folder);
     }
@@ -182,16 +212,25 @@ fn parse(assignment: &str) -> Result<(Variable, &str), Refusal> {
     }
 }
 
-fn why_refused(inputs: Inputs, name: &Variable, fixed: &Variables) -> Option<&'static str> {
-    let upper_case = name.as_str().to_ascii_uppercase();
+fn why_refused(
+    inputs: Inputs,
+    name: &Variable,
+    value: &str,
+    fixed: &Variables,
+) -> Option<&'static str> {
     if inputs.profile.credentials.contains_key(name) {
         return Some(IS_A_CREDENTIAL);
     }
-    if INJECTING
-        .iter()
-        .any(|pattern| wildcard::matches(pattern, &upper_case))
+    if looks_like_token(name.as_str(), value) {
+        return Some(
+            "its value looks like a token, which the agent could read and pass on; \
+             declare it with --credential NAME=HOST, and pass it with --bind NAME",
+        );
+    }
+    if let Some(files) = inputs.agent_files
+        && changes_agent(name.as_str(), value, inputs.profile, files)
     {
-        return Some("it would load code from outside the pack; leave it out");
+        return Some("it would load code from outside the pack into the agent; leave it out");
     }
     if inputs.profile.env.contains_key(name) {
         return Some(

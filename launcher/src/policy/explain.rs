@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::{
     grant::{Access, Grant, Origin},
     guarantees::Guarantee,
+    layout::LAUNCH_FOLDER,
     sources::{SourcedRule, profile_rules},
-    whole::{LAUNCH_FOLDER, Policy},
+    whole::Policy,
 };
 
 #[derive(Serialize)]
@@ -42,8 +43,11 @@ impl<'a> Explanation<'a> {
 
     /// `text` made safe for a terminal, with the launch's folder under its fixed name.
     fn show(&self, text: impl fmt::Display) -> String {
-        let launch_folder = self.policy.sandbox.layout.scratch.to_string_lossy();
-        printable(&text.to_string().replace(&*launch_folder, LAUNCH_FOLDER))
+        let mut text = text.to_string();
+        for (folder, name) in self.policy.sandbox.layout.random_folders() {
+            text = text.replace(&*folder.to_string_lossy(), name);
+        }
+        printable(&text)
     }
 
     fn write_summary(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -62,7 +66,7 @@ impl<'a> Explanation<'a> {
     fn write_files(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
             out,
-            "\nFiles ({LAUNCH_FOLDER} is a private folder, removed at the end)"
+            "\nFiles ({LAUNCH_FOLDER} and {LAUNCH_FOLDER}_TMP are private folders, removed at the end)"
         )?;
         let mut grants: Vec<&Grant> = self.policy.sandbox.grants.iter().collect();
         grants.sort_by_key(|grant| grant.origin);

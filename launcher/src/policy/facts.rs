@@ -27,6 +27,8 @@ pub struct HostFacts {
     /// The store, the catalog, the state folder and the settings files.
     pub trusted: Vec<TrustedFolder>,
     pub is_root: bool,
+    /// Whether nothing but this launch can be using `/tmp`.
+    pub has_own_tmp: bool,
 }
 
 impl HostFacts {

@@ -35,6 +35,7 @@ pub enum Access {
 pub enum Origin {
     Snapshot,
     Private,
+    Cache,
     Workspace,
     GitDirectory,
     /// The work tree that the workspace is a subfolder of.
@@ -55,6 +56,7 @@ impl Origin {
             Self::GitDirectory => (Code::WorkspaceRefused, "the git directory"),
             Self::WorkTree => (Code::WorkspaceRefused, "the work tree"),
             Self::AgentHome => (Code::GrantRefused, "--agent-home"),
+            Self::Cache => (Code::GrantRefused, "--cache"),
             Self::Skill => (Code::GrantRefused, "--skill"),
             Self::AllowRead => (Code::GrantRefused, "--allow-read"),
             Self::AllowWrite => (Code::GrantRefused, "--allow-write"),

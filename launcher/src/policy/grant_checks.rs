@@ -10,7 +10,7 @@ use super::{
 
 /// Folders that are never taken whole for a toolchain's, beside the user's home.
 const SHARED_FOLDERS: [&str; 4] = ["/etc", "/tmp", "/private/etc", "/private/tmp"];
-const KERNEL_FOLDERS: [&str; 2] = ["/proc", "/sys"];
+pub const KERNEL_FOLDERS: [&str; 2] = ["/proc", "/sys"];
 
 /// Whether one path is the other or lies beneath it.
 pub fn overlap(one: &Path, other: &Path) -> bool {
@@ -34,6 +34,13 @@ pub fn check(inputs: Inputs, grant: &RequestedGrant) -> Result<(), String> {
         return Err(format!(
             "exposes the state folder {state}; name another folder, or move it with --state"
         ));
+    }
+    if let Some(temporary) = &inputs.layout.temporary
+        && temporary.starts_with(path)
+    {
+        return Err(
+            "exposes the temporary folders of other launches; name a folder within it".into(),
+        );
     }
     // A read-only workspace counts too, since an earlier launch may have had it writable.
     if (is_writable || is_workspace)

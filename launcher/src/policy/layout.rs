@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use acpack_format::template::Folders;
 use serde::{Deserialize, Serialize};
 
+/// These stand for the folders whose names are random, so that equal policies have equal digests.
+pub const LAUNCH_FOLDER: &str = "$LAUNCH";
+const TEMPORARY_FOLDER: &str = "$LAUNCH_TMP";
+
 /// Each variable's folder in the private home.
 pub const XDG_FOLDERS: [(&str, &str); 4] = [
     ("XDG_CONFIG_HOME", ".config"),
@@ -15,8 +19,12 @@ pub const XDG_FOLDERS: [(&str, &str); 4] = [
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Layout {
-    /// The launch's folder. It holds all the others but a session's home, and is removed at the end.
+    /// The launch's folder. It holds all the others but a session's home, the cache and `temporary`, and is removed at the end.
     pub scratch: PathBuf,
+    /// A second folder with a short path, which then holds `tmp` and `runtime`. It too is removed at the end.
+    pub temporary: Option<PathBuf>,
+    /// The folder of `--cache`.
+    pub cache: Option<PathBuf>,
     pub snapshot: PathBuf,
     /// The public certificates of the proxy.
     pub trust: PathBuf,
@@ -44,6 +52,8 @@ impl Layout {
             runtime: private.join("run"),
             sentinels: private.join("ready"),
             private,
+            temporary: None,
+            cache: None,
             scratch,
         }
     }
@@ -51,6 +61,38 @@ impl Layout {
     /// The same layout with a session's home, which outlasts the launch.
     pub fn with_home(self, home: PathBuf) -> Self {
         Self { home, ..self }
+    }
+
+    /// The same layout with the folders for sockets and temporary files in `temporary`.
+    pub fn with_temporary(self, temporary: PathBuf) -> Self {
+        Self {
+            tmp: temporary.join("t"),
+            runtime: temporary.join("r"),
+            temporary: Some(temporary),
+            ..self
+        }
+    }
+
+    pub fn state(&self) -> &Path {
+        self.scratch.ancestors().nth(2).unwrap_or(&self.scratch)
+    }
+
+    /// Each folder whose name is random, with the name that stands for it.
+    pub fn random_folders(&self) -> Vec<(&Path, &'static str)> {
+        let mut folders = vec![(self.scratch.as_path(), LAUNCH_FOLDER)];
+        if let Some(temporary) = &self.temporary {
+            folders.push((temporary, TEMPORARY_FOLDER));
+        }
+        folders
+    }
+
+    /// pnpm refuses a `node_modules` that was made from another store, so its store must outlast the launch. A relative
+    /// path starts at the project.
+    pub fn pnpm_store(&self) -> PathBuf {
+        match &self.cache {
+            Some(cache) => cache.join("pnpm-store"),
+            None => "node_modules/.pnpm-store".into(),
+        }
     }
 
     pub fn has_kept_home(&self) -> bool {

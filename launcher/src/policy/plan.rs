@@ -12,19 +12,16 @@ use super::{
     environment,
     facts::{RequestedGrant, ResolvedPath, Toolchain},
     grant::{Access, Grant, Origin},
-    grant_checks::{check, overlap, usable_toolchains},
+    grant_checks::{check, usable_toolchains},
     guard::{guarded_folders, plan_protection},
     inputs::Inputs,
-    layout::Layout,
     mode::Mode,
     network::{CredentialRules, Rules},
     sandbox::SandboxPolicy,
+    shared_folders::{needs_guard, private_mounts},
     spec::Permissions,
 };
 use crate::refusal::Refusal;
-
-/// The host's shared folders that a mount namespace can replace with empty ones.
-const REPLACEABLE_FOLDERS: [&str; 2] = ["/tmp", "/dev/shm"];
 
 /// The network's rules are the same in every mode.
 pub fn plan_network(
@@ -45,7 +42,7 @@ pub fn plan_network(
 
 pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal> {
     let host = inputs.host;
-    let mut requested = own_grants(inputs.layout);
+    let mut requested = own_grants(inputs, mode);
     for grant in host.requested.iter().chain(&host.system) {
         check(inputs, grant)
             .map_err(|problem| grant.origin.refuse(&grant.resolved.path, problem))?;
@@ -55,7 +52,13 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
     requested.extend(toolchains.iter().flat_map(toolchain_grants));
 
     let grants = least_grants(&requested);
-    let guarded = guarded_folders(inputs, mode, &grants);
+    let private_mounts = private_mounts(mode, &grants);
+    let mut guarded = guarded_folders(inputs, mode, &grants);
+    for mount in &private_mounts {
+        if needs_guard(mount, &grants) {
+            guarded.push(mount.clone());
+        }
+    }
     Ok(SandboxPolicy {
         mode,
         workspace: host.workspace.path.clone(),
@@ -63,7 +66,8 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         read_only: inputs.permissions.read_only,
         links: links(&requested, &toolchains),
         hidden: hidden(inputs, mode, &grants),
-        private_mounts: private_mounts(mode, &grants),
+        private_mounts,
+        trusted: trusted_paths(inputs),
         grants,
         protection: plan_protection(inputs, mode, &guarded)?,
         guarded,
@@ -74,18 +78,42 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
 }
 
 /// What every agent gets of its launch's own folders.
-fn own_grants(layout: &Layout) -> Vec<RequestedGrant> {
+fn own_grants(inputs: Inputs, mode: Mode) -> Vec<RequestedGrant> {
+    let layout = inputs.layout;
     let grant = |path: &Path, access, origin| RequestedGrant {
         resolved: ResolvedPath::direct(path),
         access,
         origin,
     };
-    vec![
+    let mut grants = vec![
         grant(&layout.snapshot, Access::Read, Origin::Snapshot),
         grant(&layout.trust, Access::Read, Origin::Private),
         grant(&layout.private, Access::Write, Origin::Private),
         grant(&layout.home, Access::Write, Origin::Private),
-    ]
+        grant(&layout.tmp, Access::Write, Origin::Private),
+        grant(&layout.runtime, Access::Write, Origin::Private),
+    ];
+    if let Some(cache) = &layout.cache {
+        grants.push(grant(cache, Access::Write, Origin::Cache));
+    }
+    let tmp = Path::new("/tmp");
+    let mut requested = inputs.host.requested.iter();
+    let is_callers = requested.any(|grant| grant.resolved.path.starts_with(tmp));
+    if inputs.host.has_own_tmp && !is_callers && matches!(mode, Mode::Landlock { .. }) {
+        grants.push(grant(tmp, Access::Write, Origin::Private));
+    }
+    grants
+}
+
+fn trusted_paths(inputs: Inputs) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for folder in &inputs.host.trusted {
+        paths.push(folder.resolved.path.clone());
+        for link in &folder.resolved.links {
+            paths.push(link.location.clone());
+        }
+    }
+    paths
 }
 
 fn toolchain_grants(toolchain: &Toolchain) -> impl Iterator<Item = RequestedGrant> {
@@ -146,16 +174,6 @@ fn hidden(inputs: Inputs, mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
     let mut hidden = inputs.host.hidden.clone();
     hidden.retain(|file| is_visible(file) && !is_granted(file));
     hidden
-}
-
-fn private_mounts(mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
-    if !mode.has_namespaces() {
-        return Vec::new();
-    }
-    // A writable folder would widen any grant beneath it, since Landlock cannot subtract.
-    let is_free = |folder: &PathBuf| grants.iter().all(|grant| !overlap(&grant.path, folder));
-    let folders = REPLACEABLE_FOLDERS.map(PathBuf::from);
-    folders.into_iter().filter(is_free).collect()
 }
 
 fn audited(inputs: Inputs) -> Vec<PathBuf> {

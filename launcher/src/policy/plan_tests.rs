@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    policy::{HostFacts, Link, TrustedFolder},
+    policy::{HostFacts, Layout, Link, TrustedFolder},
     refusal::Code,
 };
 
@@ -53,6 +53,7 @@ impl Case {
             permissions: &self.permissions,
             host: &self.host,
             profile: &profile,
+            agent_files: None,
             layout: &Layout::new("/state/run/launch".into()),
         };
         plan_sandbox(inputs, mode)
@@ -137,10 +138,14 @@ fn each_path_gets_the_most_that_is_granted_above_it() {
 }
 
 #[test]
-fn a_shared_folder_is_replaced_only_with_namespaces_and_where_no_grant_overlaps_it() {
+fn a_shared_folder_is_replaced_only_with_namespaces_and_where_it_is_not_granted() {
     let table: [(Mode, &str, &[&str]); 3] = [
-        (NAMESPACES, WORKSPACE, &["/tmp", "/dev/shm"]),
-        (NAMESPACES, "/tmp/project", &["/dev/shm"]),
+        (
+            NAMESPACES,
+            "/tmp/project",
+            &["/tmp", "/var/tmp", "/dev/shm"],
+        ),
+        (NAMESPACES, "/tmp", &["/var/tmp", "/dev/shm"]),
         (LANDLOCK, WORKSPACE, &[]),
     ];
     for (mode, workspace, expected) in table {
@@ -151,6 +156,54 @@ fn a_shared_folder_is_replaced_only_with_namespaces_and_where_no_grant_overlaps_
             .map(|mount| mount.to_str().unwrap())
             .collect();
         assert_eq!(mounts, expected, "{mode} in {workspace}");
+    }
+}
+
+#[test]
+fn a_private_mount_gives_nothing_on_the_grants_beneath_it() {
+    let policy = Case::in_workspace("/tmp/work/project")
+        .request(Origin::AllowRead, ResolvedPath::direct("/tmp/data"))
+        .plan(NAMESPACES)
+        .unwrap();
+    assert!(policy.guarded.contains(&"/tmp".into()));
+    assert!(!policy.guarded.contains(&"/var/tmp".into()));
+    let table = [
+        ("/tmp/new", Some(Access::Write)),
+        ("/tmp/data/file", Some(Access::Read)),
+        ("/tmp/work", None),
+        ("/tmp/work/beside", None),
+        ("/tmp/work/project/file", Some(Access::Write)),
+    ];
+    for (path, expected) in table {
+        assert_eq!(policy.access(path.as_ref()), expected, "{path}");
+    }
+}
+
+#[test]
+fn a_hint_names_an_option_only_if_that_option_is_accepted() {
+    let policy = Case::in_workspace(WORKSPACE).plan(LANDLOCK).unwrap();
+    let paths = [
+        "/",
+        "/home",
+        "/state/run",
+        "/data",
+        "/data/store/v1",
+        "/links",
+        "/proc/sys",
+        "/opt",
+    ];
+    let options = [
+        (Origin::AllowRead, Access::Read),
+        (Origin::AllowWrite, Access::Write),
+    ];
+    for path in paths {
+        for (origin, access) in options {
+            let hint = crate::policy::file_hint(&policy, path.as_ref(), access);
+            let followed =
+                Case::in_workspace(WORKSPACE).request(origin, ResolvedPath::direct(path));
+            let is_accepted = followed.plan(LANDLOCK).is_ok();
+            assert_eq!(hint.contains("--allow"), is_accepted, "{path}: {hint}");
+        }
     }
 }
 
@@ -179,7 +232,11 @@ fn a_variable_is_set_or_refused() {
         ("LANG=de_DE.UTF-8", None),
         ("NO_EQUALS_SIGN", Some("takes NAME=VALUE")),
         ("KEY=value", Some("this is a credential")),
-        ("LD_PRELOAD=a.so", Some("would load code")),
+        ("LD_PRELOAD=a.so", None),
+        ("A=ghp_0123456789abcdefghijklmnop", Some("--credential")),
+        ("CI_TOKEN=0123456789abcdefghijklmnop", Some("--credential")),
+        ("CI_TOKEN=test", None),
+        ("COMMIT=0123456789abcdef0123456789abcdef", None),
         ("FIXED=2", Some("the pack's profile sets it")),
         ("HOME=/home/user", Some("the launcher sets it")),
         ("Https_Proxy=http://a.test", Some("the launcher sets it")),

@@ -1,7 +1,7 @@
 //! The part of the policy that the kernel and the supervisor enforce. The helper processes get only this part.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -26,6 +26,8 @@ pub struct SandboxPolicy {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Files that are not granted, and that the agent is told do not exist.
     pub hidden: Vec<PathBuf>,
+    /// What later launches believe, and no option therefore makes writable.
+    pub trusted: Vec<PathBuf>,
     /// Shared folders of the host, in whose place the agent gets empty ones of its own.
     pub private_mounts: Vec<PathBuf>,
     /// The folders that the agent's own domain can only read, and in which the supervisor makes each change for it.
@@ -41,18 +43,40 @@ pub struct SandboxPolicy {
 impl SandboxPolicy {
     /// The most that is granted on `path`, which is absolute and through no link.
     pub fn access(&self, path: &Path) -> Option<Access> {
-        if self
-            .private_mounts
-            .iter()
-            .any(|mount| path.starts_with(mount))
-        {
-            return Some(Access::Write);
-        }
         let covering = self
             .grants
             .iter()
             .filter(|grant| path.starts_with(&grant.path));
-        covering.map(|grant| grant.access).max()
+        let granted = covering.map(|grant| grant.access).max();
+        if granted.is_none() && self.is_in_private_mount(path) {
+            return Some(Access::Write);
+        }
+        granted
+    }
+
+    fn is_in_private_mount(&self, path: &Path) -> bool {
+        let holds = |folder: &PathBuf| path.starts_with(folder);
+        self.private_mounts.iter().any(holds) && !self.passages().iter().any(holds)
+    }
+
+    /// The folders directly in a guarded private mount that lead to a grant. They are closed, since renaming one would
+    /// move the grant to a path that the policy does not know.
+    pub fn passages(&self) -> BTreeSet<PathBuf> {
+        let mut passages = BTreeSet::new();
+        for mount in &self.private_mounts {
+            if !self.guarded.contains(mount) {
+                continue;
+            }
+            for grant in &self.grants {
+                if let Ok(rest) = grant.path.strip_prefix(mount)
+                    && let Some(first) = rest.iter().next()
+                    && rest != first
+                {
+                    passages.insert(mount.join(first));
+                }
+            }
+        }
+        passages
     }
 
     /// The innermost guarded folder in which the supervisor may change `path` for the agent.

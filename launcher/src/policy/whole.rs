@@ -11,9 +11,6 @@ use serde_json::Value;
 
 use super::{grant::Grant, mode::Mode, network::Rules, sandbox::SandboxPolicy};
 
-/// Stands for the launch's own folder, whose name is random, so that equal policies have equal digests.
-pub const LAUNCH_FOLDER: &str = "$LAUNCH";
-
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub sandbox: SandboxPolicy,
@@ -53,9 +50,12 @@ impl Policy {
             credentials: &self.credentials,
             environment: &sandbox.environment,
         };
-        let json = serde_json::to_string(&form).expect("planning admits only UTF-8 paths");
-        let launch_folder = Value::from(sandbox.layout.scratch.to_string_lossy()).to_string();
-        json.replace(launch_folder.trim_matches('"'), LAUNCH_FOLDER)
+        let mut json = serde_json::to_string(&form).expect("planning admits only UTF-8 paths");
+        for (folder, name) in sandbox.layout.random_folders() {
+            let quoted = Value::from(folder.to_string_lossy()).to_string();
+            json = json.replace(quoted.trim_matches('"'), name);
+        }
+        json
     }
 
     pub fn digest(&self) -> Digest {

@@ -93,7 +93,9 @@ fn start_supervisor(policy: &SandboxPolicy, wiring: Wiring) -> Result<GuardianRe
 fn clean_up(ward: Ward, survey: Option<Survey>, launcher: &ToLauncher) {
     sandbox::end_descendants(&ward.layout);
     // What cannot be removed now is left for the next launch's sweep.
-    let _ = scratch::remove_tree(&ward.layout.scratch);
+    for (folder, _) in ward.layout.random_folders() {
+        let _ = scratch::remove_tree(folder);
+    }
     let findings = survey.map(Survey::audit).unwrap_or_default();
     let report = GuardianReport::CleanedUp {
         findings: findings.clone(),

@@ -14,20 +14,26 @@ use acpack_format::{Profile, scratch::remove_tree};
 
 use crate::{
     git::{self, Content},
-    policy::XDG_FOLDERS,
+    policy::{Layout, XDG_FOLDERS},
     refusal::{Code, OrRefuse, Refusal},
 };
 
 const OWNER_ALL: u32 = 0o700;
 
-pub fn populate_home(home: &Path, profile: &Profile, git: &git::Settings) -> Result<(), Refusal> {
-    write_all(home, profile, git).or_refuse(
+pub fn populate_home(
+    layout: &Layout,
+    profile: &Profile,
+    git: &git::Settings,
+) -> Result<(), Refusal> {
+    let home = &layout.home;
+    write_all(layout, profile, git).or_refuse(
         Code::ScratchUnusable,
         format_args!("write the private home {}", home.display()),
     )
 }
 
-fn write_all(home: &Path, profile: &Profile, git: &git::Settings) -> io::Result<()> {
+fn write_all(layout: &Layout, profile: &Profile, git: &git::Settings) -> io::Result<()> {
+    let home = &layout.home;
     for (_, folder) in XDG_FOLDERS {
         make_folders(home, folder.as_ref())?;
     }
@@ -39,6 +45,13 @@ fn write_all(home: &Path, profile: &Profile, git: &git::Settings) -> io::Result<
             Content::Link(target) => symlink(target, path)?,
         }
     }
+    // Before version 11, pnpm's variable for this is one that npm warns about.
+    let store = serde_json::to_string(&layout.pnpm_store())?;
+    write_file(
+        home,
+        ".config/pnpm/rc".as_ref(),
+        &format!("store-dir={store}\n"),
+    )?;
     for (path, text) in &profile.home {
         write_file(home, path.as_ref(), text)?;
     }

@@ -1,7 +1,7 @@
 //! The folder of one launch: `run/acpack.tmp.XXXXXX/` in the state folder.
 
 use std::{
-    fs::DirBuilder,
+    fs::{self, DirBuilder, File},
     io,
     os::{
         fd::{AsFd, BorrowedFd},
@@ -22,6 +22,9 @@ use crate::{
     refusal::{Code, Refusal},
 };
 
+/// A socket's path has room for 107 bytes, of which pytest's folders and a short name take the rest.
+const LONGEST_TMPDIR: usize = 36;
+
 /// The folder in `state` that holds those of all launches.
 pub fn launches(state: &Path) -> PathBuf {
     state.join("run")
@@ -31,6 +34,9 @@ pub fn launches(state: &Path) -> PathBuf {
 pub struct LaunchFolder {
     pub layout: Layout,
     scratch: Scratch,
+    _temporary: Option<Scratch>,
+    /// Keeps the launch's cache from being removed.
+    pub cache_lock: Option<File>,
 }
 
 impl LaunchFolder {
@@ -50,7 +56,14 @@ impl LaunchFolder {
                 "it is mounted noexec (Docker's --tmpfs is, unless given exec)",
             ));
         }
-        let layout = Layout::new(path);
+        let mut layout = Layout::new(path);
+        let mut temporary = None;
+        if layout.tmp.as_os_str().len() > LONGEST_TMPDIR {
+            temporary = host::TEMPORARY_FOLDERS.iter().find_map(create_short);
+        }
+        if let Some(folder) = &temporary {
+            layout = layout.with_temporary(folder.path().to_owned());
+        }
         for folder in [
             &layout.snapshot,
             &layout.trust,
@@ -62,7 +75,12 @@ impl LaunchFolder {
         ] {
             DirBuilder::new().mode(0o700).create(folder)?;
         }
-        Ok(Self { layout, scratch })
+        Ok(Self {
+            layout,
+            scratch,
+            _temporary: temporary,
+            cache_lock: None,
+        })
     }
 
     pub fn lock(&self) -> BorrowedFd<'_> {
@@ -70,9 +88,30 @@ impl LaunchFolder {
     }
 }
 
+/// A private folder in `parent`, if programs can be written and run there.
+fn create_short(parent: &&str) -> Option<Scratch> {
+    let parent = host::paths::resolve(parent.as_ref()).ok()?.path;
+    if !host::allows_execution(&parent).ok()? {
+        return None;
+    }
+    Scratch::create(&parent).ok()
+}
+
+/// The rename takes `folder` away whole. If the removal is cut short, the next launch sweeps up the rest.
+pub fn discard(state: &Path, folder: &Path) -> io::Result<()> {
+    let bin = Scratch::create(&launches(state))?;
+    fs::rename(folder, bin.path().join("discarded"))?;
+    scratch::remove_tree(bin.path())
+}
+
 /// Starts to remove the folders that killed launches left beside this one. If it ends first, the next carries on.
 pub fn sweep_abandoned(layout: &Layout) {
-    let launches = layout.scratch.with_file_name("");
+    let folders = layout.random_folders().into_iter();
+    let parents: Vec<PathBuf> = folders.map(|(own, _)| own.with_file_name("")).collect();
     // Without a thread to spare, the sweep is left to the next launch too.
-    let _ = thread::Builder::new().spawn(move || scratch::sweep(&launches));
+    let _ = thread::Builder::new().spawn(move || {
+        for parent in parents {
+            scratch::sweep(&parent);
+        }
+    });
 }

@@ -1,5 +1,6 @@
-//! What the launcher keeps in the state folder: each launch's own folder, and the homes of sessions.
+//! What the launcher keeps in the state folder: each launch's own folder, the homes of sessions, and caches.
 
+pub mod cache;
 pub mod home;
 pub mod launch_folder;
 pub mod session;

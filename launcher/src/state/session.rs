@@ -16,11 +16,11 @@ use std::{
 };
 
 use acpack_format::{
-    scratch::{self, Scratch},
+    scratch,
     session::{FORMAT, RECORD, Record, SESSIONS},
 };
 
-use super::launch_folder::launches;
+use super::launch_folder::discard;
 use crate::{
     policy::SessionId,
     refusal::{Code, OrRefuse, Refusal},
@@ -134,17 +134,10 @@ impl Session {
             return Err(Code::SessionUnknown.because(problem));
         }
         let _lock = self.lock()?;
-        self.discard().or_refuse(
+        discard(&self.state, &self.folder()).or_refuse(
             Code::ScratchUnusable,
             format_args!("remove the session {id}"),
         )
-    }
-
-    /// The rename takes the session away whole. If the removal is cut short, the next launch sweeps up the rest.
-    fn discard(&self) -> io::Result<()> {
-        let bin = Scratch::create(&launches(&self.state))?;
-        fs::rename(self.folder(), bin.path().join("session"))?;
-        scratch::remove_tree(bin.path())
     }
 
     fn lock(&self) -> Result<SessionLock, Refusal> {

@@ -12,4 +12,5 @@ mod ordinary;
 mod policy;
 mod runner;
 mod targets;
+mod temporary;
 mod toolchains;

@@ -2,6 +2,8 @@
 //! and Python.
 
 mod admission;
+mod caches;
 mod guarantees;
 mod policy;
 mod sessions;
+mod variables;

@@ -155,12 +155,6 @@ fn the_environment_is_built_from_nothing() {
             .run()
     };
     for name in [
-        "LD_PRELOAD",
-        "DYLD_INSERT_LIBRARIES",
-        "NODE_OPTIONS",
-        "node_options",
-        "BASH_ENV",
-        "PYTHONPATH",
         "PATH",
         "HOME",
         "HTTPS_PROXY",

@@ -1,5 +1,6 @@
 //! What differs on a Linux host.
 
 pub mod abilities;
+pub mod container;
 pub mod spelling;
 pub mod system;

@@ -36,3 +36,6 @@ pub const DEVICES: &[&str] = &[
     "/dev/tty",
     "/dev/ptmx",
 ];
+
+/// Where a launch may have a folder with a short path. `/var/tmp` is first, since `/tmp` is often small.
+pub const TEMPORARY_FOLDERS: &[&str] = &["/var/tmp", "/tmp"];

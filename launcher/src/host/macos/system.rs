@@ -32,3 +32,6 @@ pub const DEVICES: &[&str] = &[
     "/dev/ptmx",
     "/dev/fd",
 ];
+
+/// The profile allows sockets only in the launch's own folder, so there is no use for a second one.
+pub const TEMPORARY_FOLDERS: &[&str] = &[];

@@ -424,7 +424,7 @@ fn handed_in(rules: &mut SeccompRules, policy: &SandboxPolicy) {
             )],
             Supervise,
         );
-        if !is_private("/tmp") {
+        if !is_private("/tmp") || policy.guarded.iter().any(|folder| folder == "/tmp") {
             rules.add(&[call], &[has_any(flags, TMPFILE_BIT)], Supervise);
         }
         if let Mode::Landlock { .. } = policy.mode {

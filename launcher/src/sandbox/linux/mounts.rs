@@ -81,11 +81,15 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
     mount_new("tmpfs", &layout.scratch, c"mode=755")?;
     chdir(&layout.scratch)?;
 
-    for tree in &trees {
-        attach(tree)?;
-    }
     for folder in &policy.private_mounts {
         mount_inside("tmpfs", folder, c"mode=1777")?;
+    }
+    let passages = policy.passages();
+    for folder in &passages {
+        mount_inside("tmpfs", folder, c"mode=755")?;
+    }
+    for tree in &trees {
+        attach(tree)?;
     }
     mount_inside("proc", "/proc".as_ref(), c"")?;
     mount_inside("devpts", "/dev/pts".as_ref(), c"ptmxmode=666,mode=600")?;
@@ -104,7 +108,8 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
             make_link(inside(link), target)?;
         }
     }
-    for folder in [".", "proc"] {
+    let passages = passages.iter().map(|folder| inside(folder));
+    for folder in passages.chain([".", "proc"].map(Path::new)) {
         restrict_mount(File::open(folder)?.as_fd(), MOUNT_ATTR_RDONLY, 0)?;
     }
 

@@ -18,7 +18,10 @@ use super::{
     call::{Call, LastLink, Reply, handle_path, location},
     context::Context,
 };
-use crate::notice::Area;
+use crate::{
+    notice::Area,
+    policy::{Access, file_hint},
+};
 
 const XATTR_SIZE_MAX: usize = 64 << 10;
 
@@ -65,8 +68,9 @@ pub fn change(context: &Context, call: &Call) -> io::Result<Reply> {
         || path.starts_with(&context.policy.layout.handed_in)
         || is_nameless(&path, &object);
     if !is_agents {
-        let reason = "it is outside the writable folders; --allow-write would add it";
-        return context.deny(Area::File, path.display(), reason, Errno::ACCESS);
+        let hint = file_hint(context.policy, &path, Access::Write);
+        let reason = format!("it is outside the writable folders; {hint}");
+        return context.deny(Area::File, path.display(), &reason, Errno::ACCESS);
     }
     apply(object.as_fd(), change)?;
     Ok(Reply::Done)

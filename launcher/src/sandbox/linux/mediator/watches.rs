@@ -23,7 +23,10 @@ use super::{
     context::Context,
     descriptors::{agent_descriptors, read_fdinfo},
 };
-use crate::notice::Area;
+use crate::{
+    notice::Area,
+    policy::{Access, file_hint},
+};
 
 /// Finding the marker lists every watch, so within a burst of calls it is found once. A mix-up could only add a
 /// permitted watch to another of the agent's own instances.
@@ -118,8 +121,9 @@ impl Watchers {
         let object = call.resolve_argument(AT_FDCWD, 1, last_link)?;
         let path = location(object.as_fd())?;
         if context.policy.access(&path).is_none() {
-            let reason = "it cannot be watched; --allow-read would add it";
-            return context.deny(Area::File, path.display(), reason, Errno::ACCESS);
+            let hint = file_hint(context.policy, &path, Access::Read);
+            let reason = format!("it cannot be watched; {hint}");
+            return context.deny(Area::File, path.display(), &reason, Errno::ACCESS);
         }
         let mut instances = self.0.lock().expect("no holder panics");
         let link = call.descriptor_path(call.int(0));
