@@ -226,6 +226,7 @@ impl<'a> Planned<'a> {
             credentials.bound.clone(),
             &layout.trust,
             events.notifier(),
+            events.traffic(),
         )?;
         let verification = pinned.pack.begin()?;
         let git = host::git_settings(&host, &layout.home);

@@ -25,14 +25,18 @@ pub fn closing(mut answer: Answer) -> Answer {
     answer
 }
 
-/// The response that tells the agent why its request went no further.
-pub fn failed(failure: &Failure) -> Answer {
-    let status = match failure {
+pub fn status(failure: &Failure) -> StatusCode {
+    match failure {
         Failure::Malformed(_) => StatusCode::BAD_REQUEST,
         Failure::Denied(..) => StatusCode::FORBIDDEN,
         Failure::Busy { .. } => StatusCode::SERVICE_UNAVAILABLE,
         Failure::Upstream(_) => StatusCode::BAD_GATEWAY,
-    };
+    }
+}
+
+/// The response that tells the agent why its request went no further.
+pub fn failed(failure: &Failure) -> Answer {
+    let status = status(failure);
     let body = Full::from(format!("acpack: {failure}\n"));
     let mut answer = Response::new(Either::Left(body));
     *answer.status_mut() = status;

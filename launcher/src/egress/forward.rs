@@ -14,19 +14,48 @@ use hyper_util::{client::legacy, rt::TokioIo};
 use tokio::time::timeout;
 
 use super::{
-    answer::Answer, broker::broker, dial::ChosenBy, failure::Failure, headers, mask::Mask,
-    masked_body::MaskedBody, retry, room::Place, state::ProxyState, tunnel,
+    answer::Answer,
+    broker::broker,
+    dial::ChosenBy,
+    failure::Failure,
+    headers,
+    mask::Mask,
+    masked_body::MaskedBody,
+    metered::{self, MeteredBody},
+    record, retry,
+    room::Place,
+    state::ProxyState,
+    tunnel,
 };
-use crate::policy::network::{Destination, Rules};
+use crate::{
+    events::Meter,
+    policy::network::{Destination, Rules},
+};
 
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Forwards a request to `destination`, which the rules have admitted. Nothing in the request can change where it goes.
 pub async fn request(
     state: &Arc<ProxyState>,
+    request: Request<Incoming>,
+    destination: &Destination,
+    tls: bool,
+) -> Result<Answer, Failure> {
+    let meter = record::request(state, destination, request.method(), request.uri().path());
+    let outcome = send(state, request, destination, tls, &meter).await;
+    match &outcome {
+        Ok(answer) => meter.set_status(answer.status().as_u16()),
+        Err(failure) => record::failure(&meter, failure),
+    }
+    outcome
+}
+
+async fn send(
+    state: &Arc<ProxyState>,
     mut request: Request<Incoming>,
     destination: &Destination,
     tls: bool,
+    meter: &Meter,
 ) -> Result<Answer, Failure> {
     let permit = Arc::new(state.requests.take(destination)?);
     let is_websocket = headers::has_token(request.headers(), header::UPGRADE, "websocket");
@@ -48,6 +77,13 @@ pub async fn request(
             }
             return Err(denial);
         }
+    };
+    if let Some(name) = &brokered.credential {
+        meter.set_credential(name);
+    }
+    let body = MeteredBody {
+        body,
+        meter: meter.clone(),
     };
     let chosen_by = set_url(state, &rules, &mut head, destination, tls)?;
 
@@ -76,6 +112,7 @@ pub async fn request(
             agent,
             upgrade::on(&mut response),
             mask.clone(),
+            meter.clone(),
             permit.clone(),
         ));
     }
@@ -85,8 +122,8 @@ pub async fn request(
     // The extensions hold the host's own status text, which is not masked.
     head.extensions.clear();
     head.version = Version::HTTP_11;
-    let body =
-        MaskedBody::new(body, mask, state.clone(), destination.clone(), permit).read_by(exchange);
+    let body = MaskedBody::new(body, mask, state.clone(), destination.clone(), permit)
+        .read_by(exchange, meter.clone());
     Ok(Response::from_parts(head, Either::Right(body)))
 }
 
@@ -169,8 +206,15 @@ fn set_url(
     Ok(chosen_by)
 }
 
-async fn join_upgraded(agent: OnUpgrade, host: OnUpgrade, mask: Mask, _permit: Arc<Place>) {
+async fn join_upgraded(
+    agent: OnUpgrade,
+    host: OnUpgrade,
+    mask: Mask,
+    meter: Meter,
+    _permit: Arc<Place>,
+) {
     if let Ok((agent, host)) = tokio::try_join!(agent, host) {
-        tunnel::join_masked(TokioIo::new(agent), TokioIo::new(host), mask).await;
+        let host = metered::stream(Box::new(TokioIo::new(host)), meter);
+        tunnel::join_masked(TokioIo::new(agent), host, mask).await;
     }
 }

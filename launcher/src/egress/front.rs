@@ -24,6 +24,7 @@ use super::{
     failure::Failure,
     forward,
     headers::MAX_HEADER_BYTES,
+    record,
     state::ProxyState,
     stream::{Duplex, Stream},
     tunnel::{self, TLS_HANDSHAKE},
@@ -88,11 +89,11 @@ async fn open_tunnel(
     if destination.port == 80 || state.rules.current().reads_requests(destination) {
         return Ok(None);
     }
-    let dialed = state
+    let dialing = state
         .dialer
-        .dial(destination, ChosenBy::Agent, Protocol::Tunnel)
-        .await?;
-    Ok(Some(dialed.stream))
+        .dial(destination, ChosenBy::Agent, Protocol::Tunnel);
+    let connecting = async { Ok(dialing.await?.stream) };
+    Ok(Some(record::tunnel(state, destination, connecting).await?))
 }
 
 /// Joins the agent to the far end of its tunnel, or reads its requests if there is none.

@@ -33,6 +33,16 @@ impl IssuedTokens {
         Some(credential)
     }
 
+    /// `text` with each token overwritten.
+    pub fn hidden_in(&self, mut text: String) -> String {
+        for token in self.0.lock().expect("no holder panics").iter() {
+            if text.contains(&token.text) {
+                text = text.replace(&token.text, &"*".repeat(token.text.len()));
+            }
+        }
+        text
+    }
+
     /// Starts to read an answer in which a vendor gives tokens for `credential`.
     pub fn exchange(&self, credential: Variable) -> Exchange {
         Exchange {

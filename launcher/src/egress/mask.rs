@@ -55,6 +55,13 @@ impl Mask {
         }
     }
 
+    pub fn text(&self, text: &str) -> String {
+        match overwritten(text.as_bytes(), &forms(&self.values())) {
+            Some(masked) => String::from_utf8(masked).expect("only ASCII was overwritten"),
+            None => text.to_owned(),
+        }
+    }
+
     /// Takes the next piece of a stream, and gives what may be passed on now.
     pub fn push(&mut self, piece: Bytes) -> Bytes {
         let text = if self.tail.is_empty() {

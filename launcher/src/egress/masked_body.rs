@@ -14,7 +14,7 @@ use hyper::{
 };
 
 use super::{failure::Failure, issued::Exchange, mask::Mask, room::Place, state::ProxyState};
-use crate::policy::network::Destination;
+use crate::{events::Meter, policy::network::Destination};
 
 enum Stage {
     /// The host's data is still coming.
@@ -28,6 +28,7 @@ pub struct MaskedBody {
     body: Incoming,
     mask: Mask,
     exchange: Option<Exchange>,
+    meter: Meter,
     stage: Stage,
     state: Arc<ProxyState>,
     destination: Destination,
@@ -47,6 +48,7 @@ impl MaskedBody {
             body,
             mask,
             exchange: None,
+            meter: Meter::default(),
             stage: Stage::Data,
             state,
             destination,
@@ -54,9 +56,13 @@ impl MaskedBody {
         }
     }
 
-    /// Shows the body to `exchange` too, as the agent will see it.
-    pub fn read_by(self, exchange: Option<Exchange>) -> Self {
-        Self { exchange, ..self }
+    /// Shows the body to `exchange` and `meter` too, as the agent will see it.
+    pub fn read_by(self, exchange: Option<Exchange>, meter: Meter) -> Self {
+        Self {
+            exchange,
+            meter,
+            ..self
+        }
     }
 
     /// Masks the host's next frame, or the end of its body, and gives the data that may be passed on now.
@@ -96,6 +102,7 @@ impl Body for MaskedBody {
                 }
             };
             if !piece.is_empty() {
+                this.meter.count_received(piece.len());
                 if let Some(exchange) = &mut this.exchange {
                     exchange.read(&piece);
                 }

@@ -18,8 +18,10 @@ mod headers;
 mod issued;
 pub mod mask;
 mod masked_body;
+mod metered;
 mod operator;
 mod pool;
+mod record;
 mod replay;
 mod resolver;
 mod retry;
@@ -46,6 +48,7 @@ use self::{
 };
 use crate::{
     credentials::Bound,
+    events::Traffic,
     notice::Notify,
     policy::network::{Denial, Destination, Rules},
     refusal::{Code, OrRefuse, Refusal},
@@ -65,6 +68,7 @@ impl Proxy {
         credentials: Vec<Arc<Bound>>,
         trust_folder: &Path,
         notify: Notify,
+        traffic: Option<Arc<Traffic>>,
     ) -> Result<Self, Refusal> {
         let (authority, certificate) =
             Authority::new().or_refuse(Code::Internal, "make a certificate authority")?;
@@ -72,7 +76,7 @@ impl Proxy {
         roots
             .publish(&certificate, trust_folder)
             .or_refuse(Code::ScratchUnusable, "write the CA certificates")?;
-        let state = ProxyState::new(rules, credentials, authority, roots, notify);
+        let state = ProxyState::new(rules, credentials, authority, roots, notify, traffic);
         Ok(Self {
             state: Arc::new(state),
             runtime: Arc::default(),
@@ -108,8 +112,10 @@ impl Proxy {
             host: to.ip().to_string(),
             port: to.port(),
         };
+        let state = self.state.clone();
         self.spawn(agent, Some(destination), async move |agent| {
-            let host = dial::first_to_answer(vec![to]).await?;
+            let connecting = async { Ok(Box::new(dial::first_to_answer(vec![to]).await?) as _) };
+            let host = record::tunnel(&state, to, connecting).await?;
             tunnel::join(agent, host).await;
             Ok(())
         });

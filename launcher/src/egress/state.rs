@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     credentials::Bound,
+    events::Traffic,
     notice::{Notice, Notify},
     policy::network::{Destination, Rules},
 };
@@ -24,6 +25,7 @@ use crate::{
 pub struct ProxyState {
     pub rules: SharedRules,
     pub credentials: Vec<Arc<Bound>>,
+    pub traffic: Option<Arc<Traffic>>,
     pub issued: IssuedTokens,
     pub authority: Authority,
     pub dialer: Arc<Dialer>,
@@ -43,12 +45,14 @@ impl ProxyState {
         authority: Authority,
         roots: TrustRoots,
         notify: Notify,
+        traffic: Option<Arc<Traffic>>,
     ) -> Self {
         let rules = SharedRules::new(rules);
         let dialer = Arc::new(Dialer::new(rules.clone(), roots));
         Self {
             rules,
             credentials,
+            traffic,
             issued: IssuedTokens::default(),
             authority,
             dialer,

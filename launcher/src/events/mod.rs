@@ -3,8 +3,10 @@
 //! A reader that stops reading costs it notices, never the launcher's memory or its ability to stop.
 
 mod exit;
+mod line;
 mod queue;
 mod receipt;
+mod traffic;
 
 use std::{
     collections::HashSet,
@@ -21,15 +23,16 @@ use self::queue::Queue;
 pub use self::{
     exit::{Cause, Exit, status_after_signal},
     receipt::{Phases, Receipt},
+    traffic::{Meter, Traffic},
 };
 use crate::notice::{Area, Notice, Notify};
 
-const VERSION: u32 = 1;
 /// Notices that may wait for a slow reader, and distinct ones shown to people.
 const MAX_WAITING: usize = 1024;
 
 pub struct Events {
-    runner: Option<Queue<File>>,
+    runner: Option<Arc<Queue<File>>>,
+    traffic: Option<Arc<Traffic>>,
     people: Queue<BorrowedFd<'static>>,
     notices: Mutex<Notices>,
 }
@@ -46,15 +49,21 @@ struct Notices {
 
 impl Events {
     pub fn new(descriptor: Option<File>) -> Self {
+        let runner = descriptor.map(Queue::new).map(Arc::new);
         Self {
-            runner: descriptor.map(Queue::new),
+            traffic: runner.clone().map(Traffic::new).map(Arc::new),
+            runner,
             people: Queue::new(rustix::stdio::stderr()),
             notices: Mutex::default(),
         }
     }
 
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        self.runner.as_ref().map(Queue::descriptor)
+        self.runner.as_deref().map(Queue::descriptor)
+    }
+
+    pub fn traffic(&self) -> Option<Arc<Traffic>> {
+        self.traffic.clone()
     }
 
     pub fn notifier(self: &Arc<Self>) -> Notify {
@@ -104,11 +113,16 @@ impl Events {
             notices.has_exited = true;
             notices.dropped
         };
-        self.send_to_runner(|| {
+        if let (Some(runner), Some(traffic)) = (&self.runner, &self.traffic) {
             let mut event = json!(exit);
-            event["dropped_events"] = dropped.into();
-            event
-        });
+            let totals = traffic.finish();
+            // The totals of a launcher that was killed are lost with it.
+            if exit.cause != Cause::LauncherLost {
+                event["hosts"] = json!(totals);
+            }
+            event["dropped_events"] = (dropped + runner.finish_minor()).into();
+            runner.send(line::for_runner(event));
+        }
         self.people.flush();
         if let Some(runner) = &self.runner {
             runner.flush();
@@ -118,9 +132,7 @@ impl Events {
     /// Makes the event only if there is a runner to read it.
     fn send_to_runner(&self, make_event: impl FnOnce() -> Value) {
         if let Some(runner) = &self.runner {
-            let mut event = make_event();
-            event["v"] = VERSION.into();
-            runner.send(format!("{event}\n"));
+            runner.send(line::for_runner(make_event()));
         }
     }
 }

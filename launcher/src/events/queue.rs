@@ -1,42 +1,63 @@
 //! Lines on their way to a reader that may be slow.
 
 use std::{
+    collections::VecDeque,
     io::Write,
+    mem,
     os::fd::{AsFd, BorrowedFd},
-    sync::{
-        Arc, Condvar, Mutex, OnceLock,
-        mpsc::{self, Sender},
-    },
+    sync::{Arc, Condvar, Mutex, MutexGuard, Once},
     thread,
     time::Duration,
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    fs::{FileType, fstat},
+    io::ioctl_fionread,
 };
 
 use crate::sys::blocking::BlockingFd;
 
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
+const MINOR_FLUSH_LIMIT: Duration = Duration::from_millis(250);
+const MAX_MINOR_LINES: usize = 4096;
+/// Minor lines fill only half of a pipe of the usual size.
+const MAX_MINOR_PIPE_BYTES: u64 = 32 << 10;
+/// No call waits for a pipe to be half empty, so the writer looks again after this long.
+const ROOM_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Writes lines from a thread of its own, which starts with the first line.
+///
+/// A minor line gives way: it is written only while no other line waits and the reader keeps up.
 pub struct Queue<T> {
     shared: Arc<Shared<T>>,
-    sender: OnceLock<Sender<String>>,
+    writer: Once,
 }
 
 struct Shared<T> {
     destination: T,
-    waiting: Mutex<usize>,
-    written: Condvar,
+    lines: Mutex<Lines>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Lines {
+    ordinary: VecDeque<String>,
+    minor: VecDeque<String>,
+    dropped_minor: usize,
+    is_writing: bool,
 }
 
 impl<T: AsFd + Send + Sync + 'static> Queue<T> {
     pub fn new(destination: T) -> Self {
         let shared = Arc::new(Shared {
             destination,
-            waiting: Mutex::new(0),
-            written: Condvar::new(),
+            lines: Mutex::default(),
+            changed: Condvar::new(),
         });
         Self {
             shared,
-            sender: OnceLock::new(),
+            writer: Once::new(),
         }
     }
 
@@ -44,36 +65,107 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
         self.shared.destination.as_fd()
     }
 
+    /// How many lines wait, not counting minor ones.
     pub fn waiting(&self) -> usize {
-        *self.shared.waiting.lock().expect("no holder panics")
+        self.shared.lock().ordinary.len()
     }
 
     pub fn send(&self, line: String) {
-        *self.shared.waiting.lock().expect("no holder panics") += 1;
-        let sender = self.sender.get_or_init(|| self.start_writer());
-        let _ = sender.send(line);
+        self.shared.lock().ordinary.push_back(line);
+        self.wake_writer();
     }
 
-    fn start_writer(&self) -> Sender<String> {
-        let (sender, lines) = mpsc::channel::<String>();
-        let shared = self.shared.clone();
-        thread::spawn(move || {
-            for line in lines {
-                // A reader that has gone is no reason to end the agent: that is what `--owner-fd` is for.
-                let _ = BlockingFd(&shared.destination).write_all(line.as_bytes());
-                *shared.waiting.lock().expect("no holder panics") -= 1;
-                shared.written.notify_all();
-            }
-        });
-        sender
+    pub fn send_minor(&self, line: String) {
+        let mut lines = self.shared.lock();
+        if lines.minor.len() == MAX_MINOR_LINES {
+            lines.dropped_minor += 1;
+            return;
+        }
+        lines.minor.push_back(line);
+        drop(lines);
+        self.wake_writer();
+    }
+
+    /// Waits a moment for the minor lines, and drops those that are left. Gives how many were ever dropped.
+    pub fn finish_minor(&self) -> usize {
+        let mut lines = self.wait_while(MINOR_FLUSH_LIMIT, |lines| !lines.minor.is_empty());
+        lines.dropped_minor + mem::take(&mut lines.minor).len()
     }
 
     pub fn flush(&self) {
-        let waiting = self.shared.waiting.lock().expect("no holder panics");
-        drop(
-            self.shared
-                .written
-                .wait_timeout_while(waiting, FLUSH_LIMIT, |waiting| *waiting > 0),
-        );
+        let is_busy = |lines: &mut Lines| lines.is_writing || !lines.ordinary.is_empty();
+        drop(self.wait_while(FLUSH_LIMIT, is_busy));
     }
+
+    fn wait_while(
+        &self,
+        limit: Duration,
+        condition: impl FnMut(&mut Lines) -> bool,
+    ) -> MutexGuard<'_, Lines> {
+        let Shared { changed, .. } = &*self.shared;
+        let waited = changed.wait_timeout_while(self.shared.lock(), limit, condition);
+        waited.expect("no holder panics").0
+    }
+
+    fn wake_writer(&self) {
+        self.writer.call_once(|| {
+            let shared = self.shared.clone();
+            thread::spawn(move || shared.write_forever());
+        });
+        self.shared.changed.notify_all();
+    }
+}
+
+impl<T: AsFd> Shared<T> {
+    fn lock(&self) -> MutexGuard<'_, Lines> {
+        self.lines.lock().expect("no holder panics")
+    }
+
+    fn write_forever(&self) {
+        loop {
+            let line = self.next_line();
+            // A reader that has gone is no reason to end the agent: that is what `--owner-fd` is for.
+            let _ = BlockingFd(&self.destination).write_all(line.as_bytes());
+            self.lock().is_writing = false;
+            self.changed.notify_all();
+        }
+    }
+
+    fn next_line(&self) -> String {
+        let mut lines = self.lock();
+        loop {
+            let mut next = lines.ordinary.pop_front();
+            if next.is_none() && !lines.minor.is_empty() && has_room(self.destination.as_fd()) {
+                next = lines.minor.pop_front();
+            }
+            if let Some(line) = next {
+                lines.is_writing = true;
+                return line;
+            }
+            lines = if lines.minor.is_empty() {
+                self.changed.wait(lines).expect("no holder panics")
+            } else {
+                let waited = self.changed.wait_timeout(lines, ROOM_INTERVAL);
+                waited.expect("no holder panics").0
+            };
+        }
+    }
+}
+
+/// Whether a minor line would leave room for others in the kernel's buffer.
+fn has_room(destination: BorrowedFd) -> bool {
+    // A socket counts as writable only while much of its buffer is free.
+    let mut state = [PollFd::new(&destination, PollFlags::OUT)];
+    if poll(&mut state, Some(&Timespec::default())) == Ok(0) {
+        return false;
+    }
+    let reader_has_gone = state[0]
+        .revents()
+        .intersects(PollFlags::ERR | PollFlags::HUP);
+    let is_pipe =
+        fstat(destination).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_fifo());
+    if reader_has_gone || !is_pipe {
+        return true;
+    }
+    ioctl_fionread(destination).unwrap_or_default() < MAX_MINOR_PIPE_BYTES
 }

@@ -106,6 +106,7 @@ impl<'a> Rig<'a> {
         assert!(said.ends_with("Done."), "{said}");
         client.end();
         let mut events = self.world.events();
+        events.retain(|event| event["event"] != "request");
         // Codex tries to watch /etc, and does without.
         if self.agent.provider == "codex" {
             events.retain(|event| event["subject"] != "/etc");

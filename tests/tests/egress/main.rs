@@ -13,6 +13,7 @@ mod internet;
 mod operator;
 mod origin;
 mod protocols;
+mod record;
 mod replacement;
 mod retries;
 mod stalls;
