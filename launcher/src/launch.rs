@@ -20,6 +20,7 @@ use crate::{
         network,
     },
     process::{Chosen, Guardian, Inbox, Invocation, ReadySandbox, Running, SetUp, Start, Wiring},
+    question,
     refusal::{Code, OrRefuse, Refusal},
     sandbox,
     state::{
@@ -90,6 +91,7 @@ impl<'a> Resolved<'a> {
         needs_credential: bool,
     ) -> Result<Self, Refusal> {
         let phases = Phases::start();
+        question::check_can_ask(spec)?;
         sandbox::forbid_core_dumps()
             .or_refuse(Code::IsolationUnavailable, "turn off core dumps")?;
         // The guardian gets ready while this process plans.

@@ -12,6 +12,7 @@ mod launch;
 pub mod notice;
 pub mod policy;
 mod process;
+pub mod question;
 pub mod refusal;
 mod sandbox;
 pub mod secret;

@@ -34,6 +34,12 @@ pub enum Notice {
     },
     /// An allowed host could not be reached or verified.
     UpstreamFailure { host: String, reason: String },
+    /// The client allowed a host that `--ask` asked about. `setting` would allow it in every launch.
+    HostAllowed {
+        host: String,
+        once: bool,
+        setting: String,
+    },
     /// Something will work otherwise inside than the user is used to.
     Warning { message: String },
     /// A host answered 401 to a request with the real value of a credential.
@@ -90,6 +96,12 @@ impl fmt::Display for Notice {
             Self::Denial {
                 subject, reason, ..
             } => write!(formatter, "denied {subject}: {reason}"),
+            Self::HostAllowed { host, setting, .. } => {
+                write!(
+                    formatter,
+                    "the client allowed {host}; to make that last, put this in the settings file: {setting}"
+                )
+            }
             Self::Warning { message } => formatter.write_str(message),
             Self::UpstreamFailure { host, reason } => {
                 write!(formatter, "cannot reach {host}: {reason}")

@@ -127,9 +127,8 @@ impl Dialer {
             self.resolver.resolve(destination).await?
         };
         if chosen_by == ChosenBy::Agent {
-            let rules = self.rules.current();
             for address in &addresses {
-                rules.admit_address(destination, address.ip())?;
+                self.rules.admit_address(destination, address.ip())?;
             }
         }
         let stream: Stream = match &proxy {

@@ -75,7 +75,7 @@ pub async fn serve_direct(
     agent: AgentConnection,
     destination: Destination,
 ) -> Result<(), Failure> {
-    state.rules.current().admit(&destination)?;
+    state.admission.admit(&destination).await?;
     let host = open_tunnel(&state, &destination).await?;
     carry(&state, agent, host, &destination).await
 }
@@ -132,11 +132,11 @@ async fn handle_request(
     if let Err(failure) = agent.assign(&state.connections, &destination) {
         return answer::closing(refuse(state, &destination, &failure));
     }
-    let admitted = state.rules.current().admit(&destination);
+    let admitted = state.admission.admit(&destination).await;
     let outcome = match admitted {
         Ok(()) if is_connect => connect(state, request, &destination, grant).await,
         Ok(()) => forward::request(state, request, &destination, tls).await,
-        Err(denial) => Err(denial.into()),
+        Err(denial) => Err(denial),
     };
     outcome.unwrap_or_else(|failure| refuse(state, &destination, &failure))
 }

@@ -6,6 +6,7 @@
 
 mod agent_connection;
 mod answer;
+mod asking;
 mod authority;
 mod authorization;
 mod broker;
@@ -51,6 +52,7 @@ use crate::{
     events::Traffic,
     notice::Notify,
     policy::network::{Denial, Destination, Rules},
+    question::Ask,
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -101,9 +103,15 @@ impl Proxy {
         });
     }
 
-    /// Decides, without waiting or reporting, whether a connection to `destination` is worth handing to the proxy.
+    /// Decides, without waiting or reporting, whether a connection to `destination` is worth handing to the proxy:
+    /// it is allowed now, or the user would be asked about it.
     pub fn admits(&self, destination: &Destination) -> Result<(), Denial> {
-        self.state.rules.current().admit(destination)
+        self.state.admission.could_admit(destination)
+    }
+
+    /// Gives the way to ask the user, for rules that have `--ask`.
+    pub fn ask_with(&self, ask: Ask) {
+        self.state.admission.ask_with(ask);
     }
 
     /// Joins a connection of the agent's to `to`, which the caller vouches for.

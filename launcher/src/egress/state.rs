@@ -6,6 +6,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     agent_connection::Counted,
+    asking::Admission,
     authority::Authority,
     dial::Dialer,
     failure::Failure,
@@ -24,6 +25,7 @@ use crate::{
 
 pub struct ProxyState {
     pub rules: SharedRules,
+    pub admission: Admission,
     pub credentials: Vec<Arc<Bound>>,
     pub traffic: Option<Arc<Traffic>>,
     pub issued: IssuedTokens,
@@ -50,6 +52,7 @@ impl ProxyState {
         let rules = SharedRules::new(rules);
         let dialer = Arc::new(Dialer::new(rules.clone(), roots));
         Self {
+            admission: Admission::new(rules.clone(), notify.clone()),
             rules,
             credentials,
             traffic,

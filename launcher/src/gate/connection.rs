@@ -7,11 +7,12 @@ use super::{
     handshake,
     message::{Kind, Message, short_string},
     methods,
-    response::{Id, Part},
+    response::{Id, OWN_ID_PREFIX, Part},
 };
 
 /// Asks whether a session would take a prompt now. The gate answers it, and the agent never sees it.
 pub const READY: &str = "_acpack/ready";
+pub const PROMPT: &str = "session/prompt";
 /// The most requests that each side may have unanswered.
 pub const MAX_PENDING: usize = 1024;
 const MAX_SESSIONS: usize = 4096;
@@ -41,6 +42,9 @@ enum Awaited {
         former_cwd: Option<PathBuf>,
     },
     Closing {
+        session: String,
+    },
+    Turn {
         session: String,
     },
     Other,
@@ -84,6 +88,8 @@ pub struct Connection {
     agent_requests: BTreeMap<Id, Option<Vec<String>>>,
     /// The sessions that this connection owns, with their folders.
     sessions: BTreeMap<String, PathBuf>,
+    /// The session that the client prompted last.
+    last_prompted: String,
     early: Vec<EarlyUpdate>,
     early_bytes: usize,
     /// Why there is no agent any more.
@@ -121,6 +127,9 @@ impl Connection {
             line = handshake::offer(message)?.into();
         }
         let (awaited, condition) = self.client_call(message)?;
+        if let Awaited::Turn { session } = &awaited {
+            self.last_prompted.clone_from(session);
+        }
         if let Kind::Request(id) = &message.kind {
             self.register_client_request(id, awaited, message)?;
         }
@@ -163,10 +172,16 @@ impl Connection {
                 };
                 Ok((awaited, Condition::Opening))
             }
-            "session/prompt" | READY => {
+            PROMPT | READY => {
                 let session = session_id()?;
                 let cwd = self.session_folder(&session)?.clone();
-                Ok((Awaited::Other, Condition::Prompt { session, cwd }))
+                let awaited = if call.method == PROMPT {
+                    let session = session.clone();
+                    Awaited::Turn { session }
+                } else {
+                    Awaited::Other
+                };
+                Ok((awaited, Condition::Prompt { session, cwd }))
             }
             "session/close" => {
                 let session = session_id()?;
@@ -226,6 +241,11 @@ impl Connection {
             Kind::Request(Id::Null) => {
                 return Err(Fault::invalid_request("a request's id cannot be null"));
             }
+            Kind::Request(id) if id.is_own() => {
+                return Err(Fault::invalid_request(format_args!(
+                    "an id that starts with {OWN_ID_PREFIX} is reserved for the gate"
+                )));
+            }
             Kind::Request(id) => register(&mut self.agent_requests, id, options)?,
             _ => {}
         }
@@ -276,7 +296,7 @@ impl Connection {
             Awaited::Closing { session } => {
                 self.sessions.remove(session);
             }
-            Awaited::Reopening { .. } | Awaited::Other => {}
+            Awaited::Reopening { .. } | Awaited::Turn { .. } | Awaited::Other => {}
         }
         self.client_requests.remove(id);
         let early = self.release_early_updates();
@@ -306,6 +326,23 @@ impl Connection {
         }
         self.early_bytes = 0;
         mem::take(&mut self.early).len()
+    }
+
+    /// The session that the user most likely watches: one with a running turn, or the one prompted last, or any.
+    pub fn current_session(&self) -> Option<&str> {
+        let mut running = Vec::new();
+        for awaited in self.client_requests.values() {
+            if let Awaited::Turn { session } = awaited {
+                running.push(session);
+            }
+        }
+        running.sort_by_key(|&session| *session != self.last_prompted);
+        let mut candidates = running
+            .into_iter()
+            .chain([&self.last_prompted])
+            .chain(self.sessions.keys());
+        let open = candidates.find(|&session| self.sessions.contains_key(session))?;
+        Some(open)
     }
 
     /// The folder of `session`. It is a fault if the session is not open on this connection.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::wildcard;
 
-const PERMISSION: &str = "session/request_permission";
+pub const PERMISSION: &str = "session/request_permission";
 const REQUESTS: [&str; 2] = [PERMISSION, "elicitation/create"];
 const NOTIFICATIONS: [&str; 4] = [
     "session/update",

@@ -2,6 +2,7 @@
 //!
 //! `frames` cuts lines, `scan` and `message` read them strictly, `connection` decides, and `pumps` acts.
 
+mod asking;
 mod conditions;
 mod configuration;
 pub mod connection;
@@ -16,6 +17,7 @@ mod outlet;
 #[cfg(test)]
 mod properties;
 mod pumps;
+mod questions;
 mod refusing;
 mod response;
 pub mod scan;
@@ -24,7 +26,7 @@ mod settings;
 use std::{
     io::{self, PipeReader, PipeWriter},
     sync::{
-        Arc, Once,
+        Arc, Mutex, Once,
         atomic::{AtomicBool, Ordering::Relaxed},
         mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError},
     },
@@ -50,6 +52,7 @@ use self::{
     refusing::{FIRST_REQUEST_TIMEOUT, NEXT_REQUEST_TIMEOUT},
 };
 use crate::{
+    question::Ask,
     refusal::{Code, Refusal},
     sys::PEER_CLOSED,
     sys::blocking::BlockingFd,
@@ -87,6 +90,7 @@ impl Gate {
         let (agent_alive, agent_dead) = mpsc::sync_channel(0);
         let pumps = Arc::new(Pumps {
             connection: Connection::new(settings.profile.extensions.clone()).into(),
+            questions: Mutex::default(),
             settings,
             client: Peer {
                 outlet: Outlet::new(BlockingFd::copy_of(io::stdout()).ok()),
@@ -132,6 +136,15 @@ impl Gate {
             pumps.end();
         })?;
         Ok(gate)
+    }
+
+    /// The way to ask the client about a host.
+    pub fn asker(&self) -> Ask {
+        let pumps = Arc::clone(&self.pumps);
+        Arc::new(move |destination| {
+            let pumps = Arc::clone(&pumps);
+            Box::pin(async move { asking::ask(&pumps, destination).await })
+        })
     }
 
     fn spawn(&self, work: impl FnOnce(&Pumps) + Send + 'static) -> io::Result<()> {

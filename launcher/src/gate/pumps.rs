@@ -15,16 +15,18 @@ use serde_json::json;
 
 use super::{
     conditions::Conditions,
-    connection::{Connection, READY},
+    connection::{Connection, PROMPT, READY},
     fault::Fault,
     frames::{Frame, Frames, MAX_FRAME_BYTES},
     message::{Kind, Message, Rejected},
     outlet::Outlet,
+    questions::{Questions, read_answer},
     response::{Id, Part, response},
     settings::Settings,
 };
 use crate::{
     notice::{Area, Notice},
+    question::Withheld,
     sys::blocking::BlockingFd,
 };
 
@@ -70,6 +72,7 @@ pub enum Answer {
 pub struct Pumps {
     pub settings: Settings,
     pub connection: Mutex<Connection>,
+    pub questions: Mutex<Questions>,
     pub client: Peer,
     pub agent: Peer,
     pub heard_client: AtomicBool,
@@ -89,6 +92,15 @@ impl Pumps {
     }
 
     fn client_message(&self, message: &Message, conditions: &mut Conditions) {
+        // The answer to a question of the gate's own stops here, even if it comes too late.
+        if let Kind::Response(id) = &message.kind
+            && id.is_own()
+        {
+            return self.questions().settle(id, read_answer(message));
+        }
+        if message.method == PROMPT {
+            self.questions().note_prompt();
+        }
         let decision = self.connection().client_sent(message);
         let (line, condition) = match decision {
             Ok(decision) => decision,
@@ -163,6 +175,9 @@ impl Pumps {
     /// Gives an error to the side that still waits for the response which `sender` sent.
     fn refuse_response(&self, sender: Side, id: &Id, fault: &Fault) {
         let was_pending = match sender {
+            Side::Client if id.is_own() => {
+                return self.questions().settle(id, Err(Withheld::Denied));
+            }
             Side::Client => self.connection().abandon_agent_request(id),
             Side::Agent => self.connection().abandon_client_request(id),
         };
@@ -193,6 +208,12 @@ impl Pumps {
 
     pub fn end(&self) {
         self.ended.call_once(&self.settings.on_end);
+    }
+
+    pub fn questions(&self) -> MutexGuard<'_, Questions> {
+        self.questions
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn connection(&self) -> MutexGuard<'_, Connection> {

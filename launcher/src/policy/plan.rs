@@ -32,12 +32,14 @@ pub fn plan_network(
     if permissions.offline {
         return Ok(Rules::offline());
     }
-    Rules::plan(
+    let mut rules = Rules::plan(
         profile,
         CredentialRules::plan(profile, &permissions.credential, credentials)?,
         &permissions.allow_host,
         &permissions.endpoint,
-    )
+    )?;
+    rules.ask = permissions.ask;
+    Ok(rules)
 }
 
 pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal> {

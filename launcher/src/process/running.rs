@@ -106,7 +106,7 @@ impl Running {
         let mut gate = None;
         if let (Some(profile), Some(pipes)) = (gated_by, gated_pipes) {
             let servers = McpServers {
-                proxy,
+                proxy: proxy.clone(),
                 supervisor: supervisor.clone(),
                 answers: Mutex::new(answers),
             };
@@ -124,8 +124,10 @@ impl Running {
                 reach: Box::new(move |host, port| servers.make_reachable(host, port)),
                 on_end: Box::new(move || post(Update::InputEnded)),
             };
-            let started = Gate::start(settings, pipes.to_agent, pipes.from_agent);
-            gate = Some(started.or_refuse(Code::Internal, "start a thread")?);
+            let started = Gate::start(settings, pipes.to_agent, pipes.from_agent)
+                .or_refuse(Code::Internal, "start a thread")?;
+            proxy.ask_with(started.asker());
+            gate = Some(started);
         }
         Ok(Self {
             guardian,

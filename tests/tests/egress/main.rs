@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod added;
+mod asking;
 mod credentials;
 mod curl_status;
 mod foreign;

@@ -29,6 +29,9 @@ pub struct Rules {
     /// No host is allowed, not even one that the ACP client names.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     offline: bool,
+    /// The ACP client is asked about a host that is not allowed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) ask: bool,
 }
 
 impl Rules {
@@ -59,6 +62,7 @@ impl Rules {
             endpoints: order_endpoints(endpoints, &declared)?,
             credentials,
             offline: false,
+            ask: false,
         })
     }
 
@@ -199,6 +203,9 @@ impl fmt::Display for Rules {
         }
         for host in &self.named {
             writeln!(formatter, "host {host} (--allow-host)")?;
+        }
+        if self.ask {
+            writeln!(formatter, "any other host that the client allows (--ask)")?;
         }
         self.credentials.fmt(formatter)?;
         for endpoint in &self.endpoints {
