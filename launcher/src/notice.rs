@@ -111,7 +111,7 @@ impl fmt::Display for Notice {
             }
             Self::CredentialsReplaced { credentials } => {
                 let names: Vec<_> = credentials.iter().map(Variable::as_str).collect();
-                write!(formatter, "replaced [{}]", names.join(", "))
+                write!(formatter, "took new values for: {}", names.join(", "))
             }
             Self::ReplacementRefused { reason } => {
                 write!(formatter, "kept the credentials as they were: {reason}")

@@ -1,7 +1,7 @@
 //! The agent's only way out: an HTTP proxy that admits allowed hosts and brokers credentials.
 //!
-//! `policy::network` decides. `front` reads what the agent asks for. A host that takes no credential gets a
-//! `tunnel`; for one that does, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
+//! `policy::network` decides. `front` reads what the agent asks for. A host that no credential guards gets a
+//! `tunnel`; for a guarded one, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
 //! another machine, and only `broker` puts a real value into a request.
 
 mod agent_connection;

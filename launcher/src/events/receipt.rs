@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use acpack_format::{Digest, Name, Status, Target, profile::Variable};
+use acpack_format::{Digest, Name, Status, Target, host::Scope, profile::Variable};
 use serde::Serialize;
 
 use crate::{
@@ -57,6 +57,7 @@ pub struct Receipt<'a> {
     outside_guarantees: Vec<&'static str>,
     credentials: &'a [Variable],
     ask: bool,
+    added_credentials: BTreeMap<&'a Variable, &'a [Scope]>,
     session: Option<&'a SessionId>,
     cache: Option<&'a str>,
     phases_ms: Phases,
@@ -97,6 +98,7 @@ impl<'a> Receipt<'a> {
             outside_guarantees: mode.outside_guarantees(),
             credentials: &policy.credentials,
             ask: policy.network.ask,
+            added_credentials: policy.network.credentials().added_scopes(),
             session: spec.session.as_ref(),
             cache: spec.permissions.cache.as_deref(),
             phases_ms,

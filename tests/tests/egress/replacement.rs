@@ -89,6 +89,11 @@ fn a_rejected_value_is_reported_and_replaced_and_both_stay_hidden() {
     );
     with_internet(|net| {
         let mut launch = Launch::start(net, &script);
+        let receipt = &launch.await_events("receipt", 1)[0];
+        assert_eq!(
+            receipt["added_credentials"],
+            json!({"TOKEN": ["closed.test"]})
+        );
         launch.await_events("credential-rejected", 1);
         launch.send(format!("\r\n{{\r\n \"TOKEN\": \"{}\"\r\n}}\r\n", token(1)));
         let replaced = launch.await_events("credentials-replaced", 1);

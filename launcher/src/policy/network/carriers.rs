@@ -14,11 +14,11 @@ const AUTHENTICATING_ENDINGS: &[&str] = &[
 /// Google takes whole headers in `$httpHeaders`, and an `upload_id` stands for the key that began the upload.
 const AUTHENTICATING_PARAMETERS: &[&str] = &["httpheaders", "key", "sig", "uploadid"];
 
-/// These names only look as if they authenticated. Cursor sends the last two beside its token.
+/// These names only look as if they authenticated. Cursor sends the last three beside its token.
 #[rustfmt::skip]
 const HARMLESS_ENDINGS: &[&str] = &[
     "continuationtoken", "idempotencytoken", "nexttoken", "pagetoken", "paginationtoken", "synctoken",
-    "cachekey", "idempotencykey", "secwebsocketkey", "encryptionkey", "xclientkey",
+    "cachekey", "idempotencykey", "secwebsocketkey", "encryptionkey", "fsclientkey", "xclientkey",
 ];
 
 pub fn header_authenticates(name: &str) -> bool {

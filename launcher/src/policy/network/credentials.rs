@@ -92,13 +92,19 @@ impl CredentialRules {
         self.guarded.iter()
     }
 
+    /// The scopes of each bound credential of `--credential`.
+    pub fn added_scopes(&self) -> BTreeMap<&Variable, &[Scope]> {
+        self.bound
+            .iter()
+            .filter(|(name, _)| self.added.contains(name))
+            .map(|(name, credential)| (name, credential.hosts.as_slice()))
+            .collect()
+    }
+
     /// The hosts that the caller named by binding a `--credential`.
     pub(super) fn named_hosts(&self) -> impl Iterator<Item = &HostPattern> {
-        self.added
-            .iter()
-            .filter_map(|name| self.bound.get(name))
-            .flat_map(|credential| &credential.hosts)
-            .map(|scope| &scope.host)
+        let scopes = self.added_scopes().into_values().flatten();
+        scopes.map(|scope| &scope.host)
     }
 
     /// Whether only this launch's credentials may authenticate at `destination`.
