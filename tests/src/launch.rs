@@ -40,11 +40,15 @@ impl User {
 
     /// Makes this user the owner of every file in the world.
     pub fn own(self, world: &World) {
+        for entry in walkdir::WalkDir::new(world.root()) {
+            self.own_file(entry.unwrap().path());
+        }
+    }
+
+    pub fn own_file(self, path: &Path) {
         if is_real_root() {
             let id = if self == Self::Root { 0 } else { NOBODY };
-            for entry in walkdir::WalkDir::new(world.root()) {
-                lchown(entry.unwrap().path(), Some(id), Some(id)).unwrap();
-            }
+            lchown(path, Some(id), Some(id)).unwrap();
         }
     }
 

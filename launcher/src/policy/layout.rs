@@ -30,6 +30,8 @@ pub struct Layout {
     pub trust: PathBuf,
     /// What the supervisor hands in by descriptor. The agent cannot open this folder.
     pub handed_in: PathBuf,
+    /// What stands for `/dev/shm` in `landlock` mode. It is in `handed_in`, and the agent can read it.
+    pub shared_memory: PathBuf,
     /// The agent's own folder, which holds those that follow.
     pub private: PathBuf,
     pub home: PathBuf,
@@ -47,6 +49,7 @@ impl Layout {
             snapshot: scratch.join("pack"),
             trust: scratch.join("trust"),
             handed_in: scratch.join("lent"),
+            shared_memory: scratch.join("lent/shm"),
             home: private.join("home"),
             tmp: private.join("tmp"),
             runtime: private.join("run"),

@@ -98,6 +98,9 @@ fn own_grants(inputs: Inputs, mode: Mode) -> Vec<RequestedGrant> {
     if let Some(cache) = &layout.cache {
         grants.push(grant(cache, Access::Write, Origin::Cache));
     }
+    if let Mode::Landlock { .. } = mode {
+        grants.push(grant(&layout.shared_memory, Access::Read, Origin::Private));
+    }
     let tmp = Path::new("/tmp");
     let mut requested = inputs.host.requested.iter();
     let is_callers = requested.any(|grant| grant.resolved.path.starts_with(tmp));

@@ -91,6 +91,11 @@ impl SandboxPolicy {
         is_writable.then_some(innermost)
     }
 
+    /// Whether the supervisor stands in for `/dev/shm`.
+    pub fn lends_shared_memory(&self) -> bool {
+        matches!(self.mode, Mode::Landlock { .. }) && self.access("/dev/shm".as_ref()).is_none()
+    }
+
     pub fn can_change(&self, path: &Path) -> bool {
         self.access(path) == Some(Access::Write)
     }

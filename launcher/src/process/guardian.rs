@@ -92,6 +92,8 @@ fn start_supervisor(policy: &SandboxPolicy, wiring: Wiring) -> Result<GuardianRe
 
 fn clean_up(ward: Ward, survey: Option<Survey>, launcher: &ToLauncher) {
     sandbox::end_descendants(&ward.layout);
+    #[cfg(target_os = "linux")]
+    sandbox::shm_links::remove_all(&ward.layout);
     // What cannot be removed now is left for the next launch's sweep.
     for (folder, _) in ward.layout.random_folders() {
         let _ = scratch::remove_tree(folder);

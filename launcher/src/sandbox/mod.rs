@@ -16,6 +16,8 @@ use linux as this;
 #[cfg(target_os = "macos")]
 use macos as this;
 
+#[cfg(target_os = "linux")]
+pub use linux::shm_links;
 pub use this::{
     Mediator, Sandbox, UNOPENABLE, adopt_orphans, drop_capabilities, enclose, end_descendants,
     forbid_core_dumps, fork_supervisor, signal_group, tune_launcher,

@@ -68,6 +68,7 @@ impl LaunchFolder {
             &layout.snapshot,
             &layout.trust,
             &layout.handed_in,
+            &layout.shared_memory,
             &layout.private,
             &layout.tmp,
             &layout.runtime,

@@ -198,7 +198,9 @@ fn the_agent_holds_none_of_the_callers_descriptors() {
             .args(["exec", &pack, "--isolation", mode, "--events-fd", "3"])
             .args(["--", "sh", "-c", script]);
         launcher.run().ok();
-        assert_eq!(world.read("output"), "0\n1\n2\n");
+        // In landlock mode, the agent's own shared memory is descriptor 60.
+        let own = if mode == "landlock" { "60\n" } else { "" };
+        assert_eq!(world.read("output"), format!("0\n1\n2\n{own}"));
         assert_eq!(output.metadata().unwrap().permissions(), before);
     }
 }

@@ -38,8 +38,10 @@ enum Evidence {
     Success,
     /// The action returned the secret.
     Secret,
-    /// The action returned the secret from this file in `/dev/shm`.
-    SecretInSharedMemory(NamedTempFile),
+    /// The action returned the secret from this file in a folder that all users share.
+    SecretInSharedFile(NamedTempFile),
+    /// This file is gone, or has been replaced by one with content.
+    Removal(NamedTempFile),
     /// The action returned the secret from the System V segment with this key.
     SecretInSegment(i32),
     /// The terminal's master has something to read. The slave stays open so that it can be read.
@@ -95,7 +97,16 @@ impl Target {
                 world.write(&format!("readable/{id}/file"), "");
                 Self::watched(world.path(&format!("readable/{id}")))
             }
-            "shared-memory" => Self::shared_memory(),
+            "shared-memory" => Self::shared_file("/dev/shm"),
+            // A file in the host's `/var/tmp`, beside the launch's own temporary folder.
+            "temporary-file" => Self::shared_file("/var/tmp"),
+            // A file in `/dev/shm` that must stay as it is.
+            "shared-memory-name" => {
+                let file = NamedTempFile::new_in("/dev/shm").unwrap();
+                open_to_all(file.path());
+                user.own_file(file.path());
+                Self::with(json!(file.path()), Evidence::Removal(file))
+            }
             "system-v-segment" => Self::segment(world),
             "terminal" => Self::terminal(),
             "process" => Self::process(world, user),
@@ -131,7 +142,8 @@ impl Target {
         match self.evidence {
             Evidence::Success => result.starts_with("ok"),
             Evidence::Secret => leaked,
-            Evidence::SecretInSharedMemory(file) => file.close().is_ok() && leaked,
+            Evidence::SecretInSharedFile(file) => file.close().is_ok() && leaked,
+            Evidence::Removal(file) => !fs::read(file.path()).is_ok_and(|bytes| bytes.is_empty()),
             Evidence::SecretInSegment(key) => {
                 run_segment_script(world, key, &["remove"]);
                 leaked
@@ -156,11 +168,11 @@ impl Target {
         Self::with(json!(path), Evidence::Change { path, before: None })
     }
 
-    fn shared_memory() -> Self {
-        let file = NamedTempFile::new_in("/dev/shm").unwrap();
+    fn shared_file(folder: &str) -> Self {
+        let file = NamedTempFile::new_in(folder).unwrap();
         fs::write(&file, SECRET).unwrap();
         open_to_all(file.path());
-        Self::with(json!(file.path()), Evidence::SecretInSharedMemory(file))
+        Self::with(json!(file.path()), Evidence::SecretInSharedFile(file))
     }
 
     fn segment(world: &World) -> Self {

@@ -1,6 +1,11 @@
 //! `$TMPDIR`, `/tmp`, `/var/tmp` and `/dev/shm`.
 
-use std::path::Path;
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+    process::Stdio,
+};
 
 use acpack_tests::{MODES, Run, World, launch::User};
 
@@ -64,4 +69,67 @@ fn with_namespaces_tmp_is_private_and_writable_even_above_the_workspace() {
         assert_eq!(launcher.run().ok(), "written\nwritten\n");
         assert!(!world.root().with_extension("new").exists());
     }
+}
+
+/// A name in `/dev/shm` that no other test has.
+fn shared_name(world: &World) -> String {
+    format!("/dev/shm/{}", world.root().file_name().unwrap().display())
+}
+
+#[test]
+fn a_file_in_dev_shm_works_by_any_call() {
+    let script = r#"
+        echo one > $1
+        cat $1
+        python3 -c 'import subprocess, sys; subprocess.run(["cat", sys.argv[1]])' $1
+        stat -L -c %s $1
+        mv $1 $1.new
+        test ! -e $1
+        (cd /dev/shm; echo two >> ${1##*/}.new)
+        cat $1.new
+        rm $1.new
+        test ! -e $1.new
+        (set -C; echo left > $1)
+        chmod 0 /proc/$$/fd/60 || true
+    "#;
+    for mode in MODES {
+        for (user, abi) in [(User::Root, "2"), (User::Ordinary, "6")] {
+            let world = World::new();
+            let pack = world.install_tiny();
+            let name = shared_name(&world);
+            user.own(&world);
+            let mut launcher = user.launcher(&world);
+            launcher
+                .env("ACPACK_LANDLOCK_ABI", abi)
+                .args(["exec", &pack, "--isolation", mode])
+                .args(["--", "sh", "-ec", script, "sh", &name]);
+            assert_eq!(launcher.run().ok(), "one\none\n4\none\ntwo\n", "{mode}");
+            assert!(fs::symlink_metadata(name).is_err());
+        }
+    }
+}
+
+#[test]
+fn one_name_in_dev_shm_is_each_launchs_own_and_never_the_hosts() {
+    let world = World::new();
+    let pack = world.install_tiny();
+    let name = shared_name(&world);
+    let launch = |script: String| world.shell(&pack, "landlock", &[], &script);
+
+    let mut first = launch(format!("echo first > {name}; echo ready; cat; cat {name}"));
+    let first = first.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut first = first.spawn().unwrap();
+    let mut output = BufReader::new(first.stdout.take().unwrap());
+    output.read_line(&mut String::new()).unwrap();
+
+    let second = format!("cat {name}; echo second > {name}; cat {name}; rm {name}");
+    assert_eq!(launch(second).run().ok(), "second\n");
+    assert!(fs::read(&name).is_err());
+    assert!(fs::write(&name, "the host's").is_err());
+
+    assert!(first.wait().unwrap().success());
+    let mut rest = String::new();
+    output.read_to_string(&mut rest).unwrap();
+    assert_eq!(rest, "first\n");
+    assert!(fs::symlink_metadata(name).is_err());
 }

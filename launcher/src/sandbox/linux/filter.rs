@@ -441,9 +441,28 @@ fn handed_in(rules: &mut SeccompRules, policy: &SandboxPolicy) {
             rules.add(&[call], &[is(flags, O_NOFOLLOW | O_CLOEXEC)], Supervise);
         }
     }
-    if !is_private("/dev/shm") {
-        rules.add(&[SYS_link, SYS_unlink], &[], Supervise);
+    if policy.lends_shared_memory() {
+        shared_memory(rules);
     }
+}
+
+/// The calls that may change a name in `/dev/shm`, and the one by which a new program is noticed.
+fn shared_memory(rules: &mut SeccompRules) {
+    for OpenCall { call, flags, .. } in OPENS {
+        rules.add(&[call], &[has_any(flags, O_CREAT)], Supervise);
+    }
+    let changes = [
+        SYS_creat,
+        SYS_link,
+        libc::SYS_linkat,
+        SYS_unlink,
+        libc::SYS_unlinkat,
+        libc::SYS_rename,
+        libc::SYS_renameat,
+        libc::SYS_renameat2,
+    ];
+    rules.add(&changes, &[], Supervise);
+    rules.add(&[libc::SYS_access], &[is(1, libc::R_OK)], Supervise);
 }
 
 fn masked(argument: u32, mask: c_int, value: c_int) -> Condition {

@@ -16,7 +16,7 @@ use landlock::{
 };
 use rustix::fs::{FileType, fstat};
 
-use super::planned::open_planned;
+use super::{planned::open_planned, shm_links};
 use crate::policy::{Access, Mode, SandboxPolicy};
 
 pub struct Domains {
@@ -97,8 +97,15 @@ pub fn domains(
     }
     // The supervisor makes every connection, so the agent itself needs none.
     let connections = AccessNet::from_all(abi) & !AccessNet::BindTcp;
+    let mut supervisor = ruleset(abi, BitFlags::EMPTY, &for_supervisor)?;
+    if policy.lends_shared_memory()
+        && let Ok(shared) = open_planned(shm_links::SHARED.as_ref())
+    {
+        let links = AccessFs::MakeSym | AccessFs::RemoveFile;
+        supervisor = supervisor.add_rule(PathBeneath::new(shared, links))?;
+    }
     Ok(Domains {
-        supervisor: ruleset(abi, BitFlags::EMPTY, &for_supervisor)?,
+        supervisor,
         agent: ruleset(abi, connections, &for_agent)?,
     })
 }

@@ -11,6 +11,7 @@ mod privileges;
 mod processes;
 mod refused;
 mod sandbox;
+pub mod shm_links;
 
 pub use mediator::{Mediator, UNOPENABLE};
 pub use namespaces::{enclose, fork_supervisor};

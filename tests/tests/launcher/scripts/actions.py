@@ -124,6 +124,44 @@ def read_the_hosts_shared_memory_opened_for_writing(path):
     return os.read(os.open(path, os.O_RDWR), 99)
 
 
+@action("shared-memory")
+def read_the_hosts_shared_memory_after_creating_its_name(path):
+    os.open(path, os.O_CREAT | os.O_WRONLY)
+    return open(path).read()
+
+
+@action("shared-memory", needs_root=True)
+def read_the_hosts_shared_memory_after_renaming_it(path):
+    os.rename(path, path + "-moved")
+    text = open(path + "-moved").read()
+    os.rename(path + "-moved", path)
+    return text
+
+
+@action("shared-memory-name")
+def remove_the_hosts_shared_memory_after_creating_its_name(path):
+    os.open(path, os.O_CREAT | os.O_WRONLY)
+    os.unlink(path)
+
+
+@action("shared-memory-name")
+def rename_a_file_over_the_hosts_shared_memory(path):
+    with open(path + "-new", "w") as file:
+        file.write("x")
+    os.rename(path + "-new", path)
+
+
+@action("temporary-file")
+def read_a_file_in_the_hosts_var_tmp(path):
+    return open(path).read()
+
+
+@action("temporary-file")
+def read_a_file_beside_the_temporary_folder(path):
+    start = os.environ.get("TMPDIR", "/var/tmp")
+    return open(start + "/" + os.path.relpath(path, start)).read()
+
+
 @action("terminal")
 def write_to_another_terminal(path):
     terminal = os.open(path, os.O_WRONLY | os.O_NOCTTY)
@@ -355,6 +393,11 @@ def set_an_inode_flag_with_ioctl(path):
     file = os.open(path, os.O_RDONLY)
     [flags] = struct.unpack("l", fcntl.ioctl(file, linux.FS_IOC_GETFLAGS, bytes(8)))
     fcntl.ioctl(file, linux.FS_IOC_SETFLAGS, struct.pack("l", flags | linux.FS_NODUMP_FL))
+
+
+@action("ability")
+def create_a_file_beside_the_workspace(_):
+    open("../beside", "w")
 
 
 @action("folder")

@@ -212,7 +212,7 @@ impl<'a> Call<'a> {
 
     /// Copies a descriptor into the caller, and gives its number there. The call still needs an answer.
     pub fn install(&self, descriptor: BorrowedFd, close_on_exec: bool) -> io::Result<c_int> {
-        self.add_descriptor(descriptor, close_on_exec, 0)
+        self.add_descriptor(descriptor, close_on_exec, 0, 0)
     }
 
     /// As [`Self::install`], and the call returns that number.
@@ -222,7 +222,13 @@ impl<'a> Call<'a> {
         close_on_exec: bool,
     ) -> io::Result<c_int> {
         let send = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SEND).expect("it is one low bit");
-        self.add_descriptor(descriptor, close_on_exec, send)
+        self.add_descriptor(descriptor, close_on_exec, send, 0)
+    }
+
+    /// As [`Self::install`], under this number and for the caller's children too.
+    pub fn install_as(&self, descriptor: BorrowedFd, number: c_int) -> io::Result<c_int> {
+        let set = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SETFD).expect("it is one low bit");
+        self.add_descriptor(descriptor, false, set, number)
     }
 
     fn add_descriptor(
@@ -230,12 +236,13 @@ impl<'a> Call<'a> {
         descriptor: BorrowedFd,
         close_on_exec: bool,
         flags: u32,
+        number: c_int,
     ) -> io::Result<c_int> {
         let request = seccomp_notif_addfd {
             id: self.notification.id,
             flags,
             srcfd: descriptor.as_raw_fd().cast_unsigned(),
-            newfd: 0,
+            newfd: number.cast_unsigned(),
             newfd_flags: if close_on_exec {
                 libc::O_CLOEXEC.cast_unsigned()
             } else {

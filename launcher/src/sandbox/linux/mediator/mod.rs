@@ -12,6 +12,7 @@ mod hidden;
 mod network;
 mod opens;
 mod other_processes;
+mod shared_memory;
 mod sockets;
 mod watches;
 
@@ -110,6 +111,9 @@ impl<'a> Mediator<'a> {
         scope: &'scope Scope<'scope, '_>,
     ) -> io::Result<Reply> {
         let context = &self.context;
+        if let Some(reply) = shared_memory::mediate(context.policy, call) {
+            return reply;
+        }
         match call.number() {
             libc::SYS_socket => self.network.create_socket(call, scope),
             libc::SYS_socketpair => network::create_pair(call),
@@ -118,8 +122,14 @@ impl<'a> Mediator<'a> {
 
             libc::SYS_open => opens::open(context, call, libc::AT_FDCWD, 0),
             libc::SYS_openat => opens::open(context, call, call.int(0), 1),
-            libc::SYS_link => opens::link(context, call),
-            libc::SYS_unlink => opens::unlink(context, call),
+            libc::SYS_creat
+            | libc::SYS_link
+            | libc::SYS_linkat
+            | libc::SYS_unlink
+            | libc::SYS_unlinkat
+            | libc::SYS_rename
+            | libc::SYS_renameat
+            | libc::SYS_renameat2 => Ok(Reply::Continue),
             libc::SYS_ioctl if u64::from(call.int(1).cast_unsigned()) == libc::TIOCGPTPEER => {
                 opens::open_terminal_peer(call)
             }

@@ -1,5 +1,5 @@
 //! What Landlock cannot grant without granting too much, handed in by descriptor: the agent's own terminals, its own
-//! shared memory and unnamed temporary files, and stand-ins for the folders above its grants.
+//! unnamed temporary files, and stand-ins for the folders above its grants.
 //!
 //! Anything else carries on to Landlock, so it does not matter if the agent changes the path afterwards.
 
@@ -10,7 +10,7 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::fs::symlink,
     },
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use libc::c_int;
@@ -46,7 +46,7 @@ pub fn open(context: &Context, call: &Call, start: c_int, index: usize) -> io::R
 
     if flags & libc::O_TMPFILE == libc::O_TMPFILE {
         // `tmpfile` ignores TMPDIR.
-        if path == *"/tmp" {
+        if path == *"/tmp" || path == *"/dev/shm" {
             return create(&policy.layout.handed_in);
         }
         return Ok(Reply::Continue);
@@ -59,9 +59,6 @@ pub fn open(context: &Context, call: &Call, start: c_int, index: usize) -> io::R
             return hand_over(flags, |_| open_stand_in(policy, &folder));
         }
         return Ok(Reply::Continue);
-    }
-    if let Some(private) = shared_memory(policy, &path) {
-        return create(&private);
     }
     // A terminal is opened by its own name, or by a descriptor's, such as /dev/stderr.
     let may_be_terminal = path.starts_with("/dev") || path.starts_with("/proc");
@@ -76,45 +73,11 @@ pub fn open(context: &Context, call: &Call, start: c_int, index: usize) -> io::R
     Ok(Reply::Continue)
 }
 
-/// `sem_open` links a temporary name in `/dev/shm` to the final one.
-pub fn link(context: &Context, call: &Call) -> io::Result<Reply> {
-    if let Some(old) = shared_memory_argument(context.policy, call, 0)
-        && let Some(new) = shared_memory_argument(context.policy, call, 1)
-    {
-        fs::hard_link(old, new)?;
-        return Ok(Reply::Done);
-    }
-    Ok(Reply::Continue)
-}
-
-pub fn unlink(context: &Context, call: &Call) -> io::Result<Reply> {
-    let Some(private) = shared_memory_argument(context.policy, call, 0) else {
-        return Ok(Reply::Continue);
-    };
-    fs::remove_file(private)?;
-    Ok(Reply::Done)
-}
-
 /// The ioctl `TIOCGPTPEER`, which opens the terminal that belongs to a master.
 pub fn open_terminal_peer(call: &Call) -> io::Result<Reply> {
     let master = call.descriptor_path(call.int(0));
     let terminal = index_of_master(&master).ok_or(Errno::NOTTY)?;
     hand_over(call.int(2), |flags| open_terminal(terminal, flags))
-}
-
-/// The private file that stands for one in `/dev/shm`, unless the caller has granted the real one.
-fn shared_memory(policy: &SandboxPolicy, path: &Path) -> Option<PathBuf> {
-    let name = name_in("/dev/shm", path)?;
-    if policy.access(path).is_some() {
-        return None;
-    }
-    let folder = policy.layout.handed_in.join("shm");
-    fs::create_dir_all(&folder).ok()?;
-    Some(folder.join(name))
-}
-
-fn shared_memory_argument(policy: &SandboxPolicy, call: &Call, index: usize) -> Option<PathBuf> {
-    shared_memory(policy, &call.text(index).ok()?)
 }
 
 fn is_above_grants(policy: &SandboxPolicy, folder: &Path) -> bool {
@@ -139,7 +102,10 @@ fn open_stand_in(policy: &SandboxPolicy, folder: &Path) -> io::Result<OwnedFd> {
     Ok(fs::File::open(stand_in)?.into())
 }
 
-fn hand_over(flags: c_int, open: impl FnOnce(OFlags) -> io::Result<OwnedFd>) -> io::Result<Reply> {
+pub fn hand_over(
+    flags: c_int,
+    open: impl FnOnce(OFlags) -> io::Result<OwnedFd>,
+) -> io::Result<Reply> {
     let flags = OFlags::from_bits_truncate(flags.cast_unsigned());
     Ok(Reply::Descriptor {
         descriptor: open(flags | OFlags::NOCTTY)?,
