@@ -27,7 +27,7 @@ fn a_mistake_is_reported_with_its_line() {
             "optional = true",
         ),
         ("allow-read = ['/usr', '~/absent']", "cannot be found"),
-        ("env = ['A=1', 'LD_PRELOAD=x']", "load code"),
+        ("env = ['A=1', 'HOME=x']", "the launcher sets it"),
         ("provider.other.offline = 1", "true or false"),
         ("[provider.'Not A Name']", "Not A Name"),
         ("[workspace.src]", "must begin with / or ~/"),
