@@ -48,6 +48,7 @@ pub const KINDS: &[Kind] = &[
     // Python: pyenv's versions, uv's, `pip --user`. Then virtual environments, which pipx and `uv tool` make too.
     kind("bin", "lib/python3*", &["lib/python3*", "lib/libpython3*", "lib/libtcl*", "lib/libtk*", "include/python3*"]),
     kind("bin", "pyvenv.cfg", &["pyvenv.cfg", "lib64"]),
+    kind("venvs", "shared/pyvenv.cfg", &["shared/lib"]),
     kind("bin", "conda-meta", PREFIX),
     kind("bin", "conda-meta", &["ssl", "x86_64-conda-*"]),
     // Rust, Ruby, Go, Zig and .NET.

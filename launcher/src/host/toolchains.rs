@@ -146,6 +146,10 @@ impl Search<'_> {
             self.found.variables.push((name, root.clone().into()));
         }
         self.add_interpreter(&root);
+        // pipx keeps libraries for all its virtual environments beside their folder.
+        if let Some(manager) = root.parent().and_then(Installation::with_programs_in) {
+            self.add_installation(manager);
+        }
     }
 
     /// If `root` is a virtual environment, adds the Python that it was made from.

@@ -133,3 +133,50 @@ fn one_name_in_dev_shm_is_each_launchs_own_and_never_the_hosts() {
     assert_eq!(rest, "first\n");
     assert!(fs::symlink_metadata(name).is_err());
 }
+
+#[test]
+#[ignore = "needs real root and overlayfs; run by .ci/run"]
+fn without_namespaces_tmp_is_granted_only_in_a_container_that_holds_nothing_else() {
+    // The container is the host's root under an overlay, with the world at /world and an empty /tmp.
+    let container = r#"
+        mkdir -p ../layers
+        mount -t tmpfs tmpfs ../layers
+        cd ../layers
+        mkdir upper work root upper/tmp upper/world
+        python3 -c 'import os; os.setxattr("upper/tmp", "trusted.overlay.opaque", b"y")'
+        mount -t overlay overlay -o lowerdir=/,upperdir=upper,workdir=work root
+        mount --bind .. root/world
+        mount --rbind /dev root/dev
+        mount -t proc proc root/proc
+        cd root
+        pivot_root . .
+        umount -l .
+        cd /world/workspace
+        export HOME=/world/home ACPACK_STORE=/world/store ACPACK_STATE=/world/state
+        eval "$2"
+        exec /world/launcher exec "$1" --isolation landlock -- sh -c 'echo written > /tmp/a; cat /tmp/a'
+    "#;
+    let table = [
+        ("", "written\n"),
+        ("touch /tmp/hosts", ""),
+        ("sleep 20 > /dev/null 2>&1 &", ""),
+        ("mount -t tmpfs tmpfs /tmp", ""),
+    ];
+    let world = World::new();
+    let pack = world.install_tiny();
+    User::Root.launcher(&world);
+    for (preparation, expected) in table {
+        let mut unshare = world.command("unshare");
+        unshare
+            .env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
+            .args(["--mount", "--pid", "--fork"])
+            .args(["sh", "-ec", container, "sh", &pack, preparation]);
+        let outcome = unshare.run();
+        assert_eq!(outcome.stdout, expected, "{outcome:?}");
+        assert_eq!(
+            outcome.stderr.contains("Permission denied"),
+            expected.is_empty(),
+            "{outcome:?}"
+        );
+    }
+}
