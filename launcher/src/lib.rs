@@ -9,6 +9,7 @@ pub mod gate;
 pub mod git;
 mod host;
 mod launch;
+pub mod mcp_access;
 pub mod notice;
 pub mod policy;
 mod process;

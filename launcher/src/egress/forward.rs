@@ -166,7 +166,7 @@ fn check_destination(head: &Parts, destination: &Destination) -> Result<(), Fail
 }
 
 /// Gives the request its URL, from the destination or its endpoint. The client derives `Host` from that.
-fn set_url(
+pub fn set_url(
     state: &ProxyState,
     rules: &Rules,
     head: &mut Parts,

@@ -24,6 +24,7 @@ use super::{
     failure::Failure,
     forward,
     headers::MAX_HEADER_BYTES,
+    mcp::{self, links::Link},
     record,
     state::ProxyState,
     stream::{Duplex, Stream},
@@ -116,6 +117,9 @@ async fn handle_request(
     request: Request<Incoming>,
     grant: &mpsc::Sender<Granted>,
 ) -> Answer {
+    if let Some(link) = state.mcp_links.find(request.uri().path()) {
+        return handle_mcp_request(state, agent, request, &link).await;
+    }
     let is_connect = request.method() == Method::CONNECT;
     let parsed = match request.uri().authority() {
         Some(authority) if is_connect => {
@@ -139,6 +143,20 @@ async fn handle_request(
         Err(denial) => Err(denial),
     };
     outcome.unwrap_or_else(|failure| refuse(state, &destination, &failure))
+}
+
+async fn handle_mcp_request(
+    state: &Arc<ProxyState>,
+    agent: &AgentConnection,
+    request: Request<Incoming>,
+    link: &Arc<Link>,
+) -> Answer {
+    let destination = &link.server.destination;
+    if let Err(failure) = agent.assign(&state.connections, destination) {
+        return answer::closing(refuse(state, destination, &failure));
+    }
+    let outcome = mcp::forward::request(state, request, link).await;
+    outcome.unwrap_or_else(|failure| refuse(state, destination, &failure))
 }
 
 fn refuse(state: &ProxyState, subject: impl ToString, failure: &Failure) -> Answer {

@@ -8,9 +8,10 @@ use std::{
 };
 
 use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
 use hyper::{
     HeaderMap,
-    body::{Body, Frame, Incoming, SizeHint},
+    body::{Body, Frame, SizeHint},
 };
 
 use super::{failure::Failure, issued::Exchange, mask::Mask, room::Place, state::ProxyState};
@@ -25,7 +26,7 @@ enum Stage {
 }
 
 pub struct MaskedBody {
-    body: Incoming,
+    body: UnsyncBoxBody<Bytes, hyper::Error>,
     mask: Mask,
     exchange: Option<Exchange>,
     meter: Meter,
@@ -38,14 +39,14 @@ pub struct MaskedBody {
 
 impl MaskedBody {
     pub fn new(
-        body: Incoming,
+        body: impl Body<Data = Bytes, Error = hyper::Error> + Send + 'static,
         mask: Mask,
         state: Arc<ProxyState>,
         destination: Destination,
         permit: Arc<Place>,
     ) -> Self {
         Self {
-            body,
+            body: UnsyncBoxBody::new(body),
             mask,
             exchange: None,
             meter: Meter::default(),

@@ -2,7 +2,7 @@
 //!
 //! `policy::network` decides. `front` reads what the agent asks for. A host that no credential guards gets a
 //! `tunnel`; for a guarded one, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
-//! another machine, and only `broker` puts a real value into a request.
+//! another machine, and only `broker` and `mcp` put a real value into a request.
 
 mod agent_connection;
 mod answer;
@@ -19,6 +19,7 @@ mod headers;
 mod issued;
 pub mod mask;
 mod masked_body;
+mod mcp;
 mod metered;
 mod operator;
 mod pool;
@@ -50,6 +51,7 @@ use self::{
 use crate::{
     credentials::Bound,
     events::Traffic,
+    mcp_access::McpAccess,
     notice::Notify,
     policy::network::{Denial, Destination, Rules},
     question::Ask,
@@ -132,6 +134,15 @@ impl Proxy {
     /// Allows a host from now on, as `--allow-host` would have.
     pub fn allow_named(&self, host: HostPattern) {
         self.state.rules.allow_named(host);
+    }
+
+    /// Gives the way to an MCP server that leads through the proxy's own port, which the agent has at `address`.
+    pub fn link_mcp_server(
+        &self,
+        access: McpAccess,
+        address: SocketAddr,
+    ) -> Result<McpAccess, Refusal> {
+        self.state.mcp_links.name(access, address)
     }
 
     /// Runs `work` on the proxy's thread until it ends or the agent abandons the connection, and reports its failure.

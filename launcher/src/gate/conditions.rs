@@ -10,13 +10,15 @@ use std::{
 use serde_json::json;
 
 use super::{
-    configuration::check_configuration, connection::Condition, fault::Fault, lookup::Change,
-    message::Message, settings::Settings,
+    configuration::check_configuration,
+    connection::Condition,
+    fault::Fault,
+    lookup::Change,
+    mcp_servers::{self, MCP_SERVERS},
+    message::Message,
+    settings::Settings,
 };
-use crate::{
-    policy::network::Destination,
-    refusal::{Code, Refusal},
-};
+use crate::refusal::{Code, Refusal};
 
 const ADDITIONAL: &str = "additionalDirectories";
 const SENTINEL_POLL: Duration = Duration::from_millis(5);
@@ -56,9 +58,7 @@ impl<'a> Conditions<'a> {
         let named = PathBuf::from(&*message.body.string("cwd")?);
         let cwd = self.usable_folder(&named)?;
         let additional = self.additional_folders(message)?;
-        for server in http_servers(message)? {
-            (self.settings.reach)(&server.host, server.port)?;
-        }
+        let servers = mcp_servers::arrange(self.settings, message)?;
 
         let real_cwd = json!(cwd.to_string_lossy()).to_string();
         let mut changes = Vec::new();
@@ -68,6 +68,9 @@ impl<'a> Conditions<'a> {
         }
         if let Some(additional) = &additional {
             changes.push(Change::Set(ADDITIONAL, additional));
+        }
+        if let Some(servers) = &servers {
+            changes.push(Change::Set(MCP_SERVERS, servers));
         }
         if changes.is_empty() {
             return Ok(None);
@@ -138,24 +141,6 @@ impl<'a> Conditions<'a> {
         self.failed.insert(session);
         Err(refusal)
     }
-}
-
-/// The MCP servers in `message` that the agent will reach over the network.
-fn http_servers(message: &Message) -> Result<Vec<Destination>, Fault> {
-    let mut destinations = Vec::new();
-    for server in message.body.list("mcpServers")? {
-        let transport = server.get("type")?.as_str();
-        if !matches!(transport.as_deref(), Some("http" | "sse")) {
-            continue;
-        }
-        let Some(destination) = Destination::of_server(&server.string("url")?) else {
-            return Err(Fault::invalid_params(
-                "an MCP server's url must be http:// or https://, with a host",
-            ));
-        };
-        destinations.push(destination);
-    }
-    Ok(destinations)
 }
 
 /// Whether a regular file is at `path`, now or within `timeout`.

@@ -11,6 +11,7 @@ pub mod frames;
 mod handshake;
 mod json;
 mod lookup;
+mod mcp_servers;
 pub mod message;
 mod methods;
 mod outlet;

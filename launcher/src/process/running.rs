@@ -111,6 +111,7 @@ impl Running {
                 answers: Mutex::new(answers),
             };
             let post = inbox.poster();
+            let linker = proxy.clone();
             let settings = Settings {
                 workspace: policy.workspace.clone(),
                 granted: policy
@@ -122,6 +123,7 @@ impl Running {
                 sentinel_folder: policy.layout.sentinels.clone(),
                 notify: events.notifier(),
                 reach: Box::new(move |host, port| servers.make_reachable(host, port)),
+                link: Box::new(move |access| linker.link_mcp_server(access, sandbox.proxy_address)),
                 on_end: Box::new(move || post(Update::InputEnded)),
             };
             let started = Gate::start(settings, pipes.to_agent, pipes.from_agent)

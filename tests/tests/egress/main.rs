@@ -11,6 +11,7 @@ mod curl_status;
 mod foreign;
 mod hosts;
 mod internet;
+mod mcp_servers;
 mod operator;
 mod origin;
 mod protocols;

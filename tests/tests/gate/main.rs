@@ -4,5 +4,6 @@ mod codes;
 mod endings;
 mod framing;
 mod handshake;
+mod mcp_servers;
 mod methods;
 mod sessions;
