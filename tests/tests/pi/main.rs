@@ -8,3 +8,4 @@ mod example;
 mod extension;
 mod rig;
 mod turn;
+mod whole_job;
