@@ -27,6 +27,7 @@ use crate::{
         cache::Cache,
         home::populate_home,
         launch_folder::{LaunchFolder, sweep_abandoned},
+        maven,
         session::Session,
     },
 };
@@ -233,6 +234,9 @@ impl<'a> Planned<'a> {
         let verification = pinned.pack.begin()?;
         let git = host::git_settings(&host, &layout.home);
         populate_home(&layout, &pinned.pack.profile, &git)?;
+        if host.has_closed_maven_settings {
+            maven::write_settings(&layout)?;
+        }
 
         let Chosen {
             policy,

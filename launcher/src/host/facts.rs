@@ -93,8 +93,10 @@ pub fn gather_for_trial(
         .or_refuse(Code::ScratchUnusable, "find the state folder")?;
     let system = system_grants();
     let mut toolchains = toolchains::find(&user_home, &workspace.path, &system);
-    toolchains.push(tool_settings::readable(&workspace.path, &toolchains));
+    let screened = tool_settings::screen(&workspace.path, &toolchains);
+    toolchains.push(screened.stock);
     Ok(HostFacts {
+        has_closed_maven_settings: screened.has_closed_maven_settings,
         hidden: tool_settings::hidden(&workspace.path, &toolchains),
         workspace_owner: workspace
             .path

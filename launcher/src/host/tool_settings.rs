@@ -24,23 +24,29 @@ pub fn hidden(workspace: &Path, toolchains: &[Toolchain]) -> Vec<PathBuf> {
     files
 }
 
-/// The files that are as their tools wrote them, and the variables that lead a tool past the others.
-pub fn readable(workspace: &Path, toolchains: &[Toolchain]) -> Toolchain {
-    let mut found = Toolchain::default();
+/// What becomes of the files that cannot be hidden.
+#[derive(Default)]
+pub struct Screened {
+    /// Needs those that are as their tools wrote them.
+    pub stock: Toolchain,
+    pub has_closed_maven_settings: bool,
+}
+
+pub fn screen(workspace: &Path, toolchains: &[Toolchain]) -> Screened {
+    let mut found = Screened::default();
     for folder in workspace.ancestors().skip(1) {
         let file = folder.join(".yarnrc");
         if read_small_file(&file).is_some_and(|text| is_stock_yarnrc(&text)) {
-            found.needs.extend(resolve(&file));
+            found.stock.needs.extend(resolve(&file));
         }
     }
     let mut maven_files = beside(toolchains, "conf/logging", "conf/settings.xml");
     maven_files.push(SYSTEM_MAVEN_SETTINGS.into());
     for file in maven_files {
         if read_small_file(&file).is_some_and(|text| is_stock_maven_settings(&text)) {
-            found.needs.extend(resolve(&file));
+            found.stock.needs.extend(resolve(&file));
         } else if file.exists() {
-            let elsewhere = "-Dmaven.conf=/nonexistent";
-            found.variables.push(("MAVEN_OPTS", elsewhere.into()));
+            found.has_closed_maven_settings = true;
         }
     }
     found

@@ -143,7 +143,7 @@ impl Search<'_> {
         }
         self.found.needs.extend(installation.files);
         for name in installation.root_variables {
-            self.found.variables.push((name, root.clone().into()));
+            self.found.variables.push((name, root.clone()));
         }
         self.add_interpreter(&root);
         // pipx keeps libraries for all its virtual environments beside their folder.
@@ -192,7 +192,7 @@ impl Search<'_> {
         if let Ok(resolved) = resolve(&root) {
             self.found.needs.extend(matching(&resolved, RUSTUP_NEEDS));
         }
-        self.found.variables.push(("RUSTUP_HOME", root.into()));
+        self.found.variables.push(("RUSTUP_HOME", root));
     }
 
     fn is_system(&self, path: &Path) -> bool {

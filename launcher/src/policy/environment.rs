@@ -106,6 +106,9 @@ fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
         java_property("java.io.tmpdir", &layout.tmp),
         java_property("user.home", &layout.home),
     ];
+    if inputs.host.has_closed_maven_settings {
+        properties.push(java_property("maven.conf", &layout.maven_settings()));
+    }
     variables.set("pnpm_config_store_dir", layout.pnpm_store());
     if let Some(cache) = &layout.cache {
         for (name, folder) in CACHE_FOLDERS {

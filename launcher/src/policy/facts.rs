@@ -1,9 +1,6 @@
 //! What planning needs to know of the host, as plain data. `host/` gathers it.
 
-use std::{
-    ffi::OsString,
-    path::{Component, Path, PathBuf},
-};
+use std::path::{Component, Path, PathBuf};
 
 use super::grant::{Access, Origin};
 
@@ -22,6 +19,8 @@ pub struct HostFacts {
     pub toolchains: Vec<Toolchain>,
     /// Settings files that tools must not find, since they would fail to read them.
     pub hidden: Vec<PathBuf>,
+    /// Whether Maven has global settings that are not granted.
+    pub has_closed_maven_settings: bool,
     pub user_home: PathBuf,
     pub state: ResolvedPath,
     /// The store, the catalog, the state folder and the settings files.
@@ -114,5 +113,5 @@ pub struct Toolchain {
     /// No link that an agent could have planted has led to more than an installation's own files.
     pub needs: Vec<ResolvedPath>,
     /// The variables that tell its programs where they are installed, once `HOME` no longer does.
-    pub variables: Vec<(&'static str, OsString)>,
+    pub variables: Vec<(&'static str, PathBuf)>,
 }

@@ -98,6 +98,11 @@ impl Layout {
         }
     }
 
+    /// The folder that stands for Maven's `conf`, where that is closed.
+    pub fn maven_settings(&self) -> PathBuf {
+        self.private.join("maven")
+    }
+
     pub fn has_kept_home(&self) -> bool {
         !self.home.starts_with(&self.scratch)
     }

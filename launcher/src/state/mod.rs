@@ -3,4 +3,5 @@
 pub mod cache;
 pub mod home;
 pub mod launch_folder;
+pub mod maven;
 pub mod session;

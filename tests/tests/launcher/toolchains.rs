@@ -266,3 +266,22 @@ fn settings_that_can_hold_tokens_seem_not_to_exist() {
     let output = output_with_path(&world, &[], script);
     assert_eq!(output, "False\nlastUpdateCheck 1\n");
 }
+
+#[test]
+#[ignore = "needs Debian's maven; run by .ci/run"]
+fn maven_runs_without_global_settings_that_hold_a_password() {
+    let world = World::new();
+    let mut copy = world.command("cp");
+    copy.args(["-rL", "/usr/share/maven", "../maven"])
+        .run()
+        .ok();
+    let server = "<server><id>a</id><password>secret</password></server>";
+    let settings = format!("<settings><servers>{server}</servers></settings>");
+    world.write("maven/conf/settings.xml", settings);
+    let project = "<groupId>a</groupId><artifactId>b</artifactId><version>1</version>";
+    let pom = format!("<project><modelVersion>4.0.0</modelVersion>{project}</project>");
+    world.write("workspace/pom.xml", pom);
+    let script = "mvn --batch-mode --offline validate | grep BUILD; cat ../maven/conf/settings.xml";
+    let output = output_with_path(&world, &["maven/bin"], script);
+    assert_eq!(output, "[INFO] BUILD SUCCESS\n");
+}
