@@ -4,8 +4,6 @@ use std::fs;
 
 use rustix::process::{Pid, getpid, getppid};
 
-use crate::host::paths::names_in;
-
 /// Programs that only start one child and wait for it.
 const INITS: [&str; 5] = [
     "docker-init",
@@ -32,8 +30,10 @@ fn is_main_process() -> bool {
 
 /// The launcher has one child by now, the guardian.
 fn has_only_own_processes() -> bool {
-    let names = names_in("/proc".as_ref());
-    let processes = names.iter().filter(|name| name.parse::<u32>().is_ok());
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let is_process =
+        |entry: &fs::DirEntry| entry.file_name().to_string_lossy().parse::<u32>().is_ok();
+    let processes = entries.filter(is_process);
     processes.count() == if getpid().is_init() { 2 } else { 3 }
 }
 
