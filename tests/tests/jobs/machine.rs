@@ -45,9 +45,10 @@ pub fn on_a_machine(test: impl FnOnce(&Machine)) {
     });
 }
 
-/// Mounts a new `/home` that holds the fixtures, and an empty `/tmp`. Returns the pack's address.
+/// Mounts a new `/home` that holds the fixtures, and empty temporary folders. Returns the address
+/// of the pack.
 fn mount_own_folders() -> String {
-    // The checkout may lie beneath either folder, so the fixtures are copied before it is hidden.
+    // The checkout may lie beneath any of them, so the fixtures are copied before it is hidden.
     let world = World::new();
     let pack = world.install_tiny();
     let script = r#"
@@ -65,7 +66,7 @@ fn mount_own_folders() -> String {
         .run()
         .ok();
     drop(world);
-    as_root("mount -t tmpfs tmpfs /tmp");
+    as_root("mount -t tmpfs tmpfs /tmp; mount -t tmpfs tmpfs /var/tmp");
     pack
 }
 

@@ -30,6 +30,7 @@ jobs! {
     gradle,
     pnpm_in_two_launches,
     pnpm_with_a_cache,
+    pnpm_after_the_users_install,
     yarn,
     uv,
     pre_commit,
@@ -105,6 +106,22 @@ fn pnpm_with_a_cache(machine: &Machine) {
         let output = project.inside(&options, script);
         assert_eq!(output, "hello from greeting\nhello from farewell\n");
         assert_eq!(downloads(), before + 1, "the cache was not used");
+    });
+}
+
+fn pnpm_after_the_users_install(machine: &Machine) {
+    set_up("npm");
+    in_each_sandbox(machine, "node", |project| {
+        project.outside("pnpm install");
+        // The store differs from the user's, so pnpm replaces node_modules. Without a terminal to
+        // ask on, it stops and names this setting.
+        let script = "
+            pnpm install --config.confirmModulesPurge=false
+            pnpm add farewell
+        ";
+        project.inside(NPM, script);
+        let output = project.outside("pnpm exec farewell");
+        assert_eq!(output, "hello from farewell\n");
     });
 }
 
