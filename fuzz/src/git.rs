@@ -1,12 +1,9 @@
 use std::path::Path;
 
 use acpack_launcher::git::{
-    config,
-    files::Item,
-    harmless, pattern,
-    roots::Roots,
-    trace::Role,
-    verdict::{Change, judge},
+    config::{self, Setting},
+    guard::{Format, Surroundings, check},
+    pattern,
 };
 
 /// Settings lie apart, and read the same once they are written out again.
@@ -32,41 +29,61 @@ pub fn git_config(input: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// The user's configuration, a form feed, and the agent's. What the audit leaves has no setting but the user's and
-/// harmless ones, and needs no second correction.
-pub fn git_audit(input: &[u8]) -> Option<()> {
-    let (before, now) = input.split_at(input.iter().position(|&byte| byte == 0x0c)?);
-    let [before, now] = [before, &now[1..]].map(|text| Item::File {
-        bytes: text.into(),
-        mode: 0o644,
-    });
-    let (folder, roots) = (
-        Path::new("/absent/.git"),
-        Roots::new(&[], "/absent".as_ref(), "/absent/home".as_ref()),
-    );
-    let correct = |now: &Item| {
-        let change = Change {
-            before: Some(&before),
-            restorable: Some(&before),
-            now: Some(now),
-        };
-        judge(Role::Config, folder, change, &roots)
-            .map(|correction| correction.replacement.unwrap())
-    };
-    let left = correct(&now).unwrap_or(now);
-    assert_eq!(correct(&left), None);
-    let settings = |item: &Item| {
-        Some(Vec::from_iter(
-            config::parse(item.bytes()?)?.into_iter().map(|(it, _)| it),
-        ))
-    };
-    let users = settings(&before)?;
-    for setting in settings(&left).unwrap() {
-        assert!(
-            users.contains(&setting) || harmless::setting(&setting, folder, &roots),
-            "{setting:?}"
-        );
+/// A repository of the user's, on a disk that has nothing.
+struct UsersRepository;
+
+impl Surroundings for UsersRepository {
+    fn path(&self) -> &Path {
+        Path::new("/absent/.git/config")
     }
+    fn workspace(&self) -> &Path {
+        Path::new("/absent")
+    }
+    fn is_guarded(&self, path: &Path) -> bool {
+        path.starts_with("/absent")
+    }
+    fn is_unguarded_and_writable(&self, _: &Path) -> bool {
+        false
+    }
+    fn is_agents(&self) -> bool {
+        false
+    }
+    fn agent_added(&self, _: &Setting) -> bool {
+        false
+    }
+}
+
+/// The user's configuration, a form feed, and the agent's. A change that the guard accepts leaves the settings that
+/// are known to run programs, and the URLs of the user's remotes, exactly as they were.
+pub fn git_guard(input: &[u8]) -> Option<()> {
+    let form_feed = input.iter().position(|&byte| byte == 0x0c)?;
+    let (old, new) = (&input[..form_feed], &input[form_feed + 1..]);
+    let approved = check(Format::Config, old, new, &UsersRepository).ok()?;
+    let settings = |text| Some(config::parse(text)?.into_iter().map(|(setting, _)| setting));
+    let is_url = |setting: &Setting| setting.section == "remote" && setting.name.ends_with("url");
+    let users_remotes: Vec<_> = settings(old)?
+        .filter(is_url)
+        .map(|setting| setting.subsection)
+        .collect();
+    let matters = |setting: &Setting| {
+        let runs_a_program = [
+            "alias",
+            "filter",
+            "include",
+            "includeif",
+            "credential",
+            "url",
+        ]
+        .contains(&&*setting.section)
+            || (setting.section == "core"
+                && ["pager", "editor", "hookspath", "sshcommand"].contains(&&*setting.name));
+        runs_a_program || (is_url(setting) && users_remotes.contains(&setting.subsection))
+    };
+    assert!(
+        settings(old)?
+            .filter(matters)
+            .eq(settings(&approved.bytes).unwrap().filter(matters))
+    );
     Some(())
 }
 

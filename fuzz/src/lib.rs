@@ -36,7 +36,7 @@ targets! {
     format::paths: 2000,
     gate::gate: 1000,
     gate::scanner: 2000,
-    git::git_audit: 500,
+    git::git_guard: 500,
     git::git_config: 2000,
     git::git_patterns: 500,
     launcher::credentials: 500,

@@ -243,7 +243,6 @@ impl<'a> Planned<'a> {
             sandbox,
             snapshot,
         } = set_up.finish()?;
-        guardian.begin_survey(&policy);
         let mut invocation = Invocation::new(
             &spec.program,
             &policy,
@@ -333,8 +332,6 @@ impl<'a> Confined<'a> {
         } = self;
         let verified = admission::admit(verification, snapshot)?;
         waiting.phases.finish("admit");
-        waiting.guardian.await_survey()?;
-        waiting.phases.finish("survey");
         Ok(Admitted { waiting, verified })
     }
 }

@@ -18,7 +18,7 @@ pub enum Area {
     Process,
     /// An ACP frame.
     Acp,
-    /// A hook or setting that the audit set aside.
+    /// A hook, a setting, an object or a git directory.
     Git,
 }
 
@@ -88,11 +88,6 @@ impl Notice {
 impl fmt::Display for Notice {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Denial {
-                area: Area::Git,
-                subject,
-                reason,
-            } => write!(formatter, "set aside {subject}: {reason}"),
             Self::Denial {
                 subject, reason, ..
             } => write!(formatter, "denied {subject}: {reason}"),

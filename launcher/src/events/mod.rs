@@ -25,7 +25,7 @@ pub use self::{
     receipt::{Phases, Receipt},
     traffic::{Meter, Traffic},
 };
-use crate::notice::{Area, Notice, Notify};
+use crate::notice::{Notice, Notify};
 
 /// Notices that may wait for a slow reader, and distinct ones shown to people.
 const MAX_WAITING: usize = 1024;
@@ -76,28 +76,20 @@ impl Events {
     }
 
     pub fn notice(&self, notice: Notice) {
-        // The audit's findings are bounded by the workspace, and the user must hear of each.
-        let is_vital = matches!(
-            notice,
-            Notice::Denial {
-                area: Area::Git,
-                ..
-            }
-        );
         let notice = notice.shortened();
         let line = for_people(&notice);
         let mut notices = self.notices.lock().expect("no holder panics");
         if notices.has_exited {
             return;
         }
-        if is_vital || (notices.shown.len() < MAX_WAITING && notices.shown.insert(line.clone())) {
+        if notices.shown.len() < MAX_WAITING && notices.shown.insert(line.clone()) {
             self.people.send(line);
         }
         let runner_lags = self
             .runner
             .as_ref()
             .is_some_and(|queue| queue.waiting() >= MAX_WAITING);
-        if runner_lags && !is_vital {
+        if runner_lags {
             notices.dropped += 1;
         } else {
             self.send_to_runner(|| json!(notice));

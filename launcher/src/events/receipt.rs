@@ -55,6 +55,8 @@ pub struct Receipt<'a> {
     enforced: Vec<Guarantee>,
     not_enforced: Vec<Guarantee>,
     outside_guarantees: Vec<&'static str>,
+    unguarded: bool,
+    protect: &'a [String],
     credentials: &'a [Variable],
     ask: bool,
     added_credentials: BTreeMap<&'a Variable, &'a [Scope]>,
@@ -80,7 +82,7 @@ impl<'a> Receipt<'a> {
         }
         let (enforced, not_enforced) = guarantees
             .into_iter()
-            .partition(|guarantee| guarantee.mechanism(mode).is_some());
+            .partition(|guarantee| guarantee.mechanism_in(&policy.sandbox).is_some());
         Self {
             provider: &pack.description.provider,
             version: &pack.description.version,
@@ -96,6 +98,8 @@ impl<'a> Receipt<'a> {
             enforced,
             not_enforced,
             outside_guarantees: mode.outside_guarantees(),
+            unguarded: policy.sandbox.protection.unguarded,
+            protect: &policy.sandbox.protection.patterns,
             credentials: &policy.credentials,
             ask: policy.network.ask,
             added_credentials: policy.network.credentials().added_scopes(),

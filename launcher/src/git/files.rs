@@ -4,66 +4,11 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io::Read,
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{MetadataExt, OpenOptionsExt},
-    },
+    os::unix::{ffi::OsStrExt, fs::OpenOptionsExt},
     path::{Component, Path, PathBuf},
 };
 
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
-
-/// What is at a path.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Item {
-    File {
-        bytes: Vec<u8>,
-        mode: u32,
-    },
-    Link(PathBuf),
-    Folder,
-    /// Too large, unreadable or not a file. Any change to it changes these numbers.
-    Opaque {
-        inode: u64,
-        changed: (i64, i64),
-    },
-}
-
-impl Item {
-    pub fn at(path: &Path) -> Option<Self> {
-        Some(Self::of(path, &fs::symlink_metadata(path).ok()?))
-    }
-
-    /// `status` is that of `path` itself, not of what a link leads to.
-    pub fn of(path: &Path, status: &fs::Metadata) -> Self {
-        let known = if status.is_dir() {
-            Some(Self::Folder)
-        } else if status.is_symlink() {
-            fs::read_link(path).ok().map(Self::Link)
-        } else {
-            read(path).map(|bytes| Self::File {
-                bytes,
-                mode: status.mode() & 0o777,
-            })
-        };
-        known.unwrap_or_else(|| Self::unread(status))
-    }
-
-    pub fn unread(status: &fs::Metadata) -> Self {
-        Self::Opaque {
-            inode: status.ino(),
-            changed: (status.ctime(), status.ctime_nsec()),
-        }
-    }
-
-    pub fn bytes(&self) -> Option<&[u8]> {
-        if let Self::File { bytes, .. } = self {
-            Some(bytes)
-        } else {
-            None
-        }
-    }
-}
 
 /// The content of a regular file of a sane size. It never waits for a writer.
 pub fn read(path: &Path) -> Option<Vec<u8>> {

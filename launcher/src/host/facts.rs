@@ -10,6 +10,7 @@ use acpack_format::Locations;
 use rustix::process::geteuid;
 
 use super::{
+    git_files,
     os::{
         container,
         system::{DEVICES, SYSTEM_FILES},
@@ -78,6 +79,9 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     }
     let files = facts.writable_paths().filter(|path| !path.is_dir());
     facts.granted_files = files.map(Path::to_owned).collect();
+    if !permissions.unguarded {
+        facts.git_files = git_files::find(&facts.user_home, &facts.workspace.path)?;
+    }
     Ok(facts)
 }
 

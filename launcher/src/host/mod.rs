@@ -2,6 +2,7 @@
 
 mod facts;
 mod file_grants;
+mod git_files;
 mod installation;
 mod kinds;
 #[cfg(target_os = "linux")]

@@ -90,6 +90,35 @@ impl<'a> Explanation<'a> {
         Ok(())
     }
 
+    fn write_guard(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let sandbox = &self.policy.sandbox;
+        writeln!(out, "\nGuard")?;
+        if sandbox.protection.unguarded {
+            return writeln!(
+                out,
+                "  off (--unguarded): the agent can change hooks, git's settings and its history"
+            );
+        }
+        for folder in sandbox
+            .guarded
+            .iter()
+            .filter(|folder| sandbox.has_git_rules(folder))
+        {
+            writeln!(out, "  guarded    {}", self.show(folder.display()))?;
+        }
+        for pattern in &sandbox.protection.patterns {
+            writeln!(out, "  protected  {}", self.show(pattern))?;
+        }
+        for file in &sandbox.protection.git_files {
+            writeln!(
+                out,
+                "  protected  {} (git's configuration names it)",
+                self.show(file.display())
+            )?;
+        }
+        Ok(())
+    }
+
     fn write_network(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "\nNetwork")?;
         for line in self.policy.network.to_string().lines() {
@@ -120,7 +149,7 @@ impl<'a> Explanation<'a> {
     fn write_guarantees(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "\nGuarantees")?;
         for guarantee in Guarantee::ALL {
-            let mechanism = guarantee.mechanism(self.policy.sandbox.mode);
+            let mechanism = guarantee.mechanism_in(&self.policy.sandbox);
             writeln!(
                 out,
                 "  {guarantee:9} {}",
@@ -135,6 +164,7 @@ impl fmt::Display for Explanation<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.write_summary(out)?;
         self.write_files(out)?;
+        self.write_guard(out)?;
         self.write_network(out)?;
         self.write_environment(out)?;
         self.write_sources(out)?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::mode::Mode;
+use super::{mode::Mode, sandbox::SandboxPolicy};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,14 +27,26 @@ impl Guarantee {
         Bytes, Reads, Writes, Secrets, Network, Host, Git, Client, Lifetime,
     ];
 
+    /// As [`Self::mechanism`], but nothing where the caller has given this guarantee up.
+    pub fn mechanism_in(self, policy: &SandboxPolicy) -> Option<&'static str> {
+        if self == Git && policy.protection.unguarded {
+            None
+        } else {
+            self.mechanism(policy.mode)
+        }
+    }
+
     /// Nothing, where the mode does not give this guarantee.
     pub fn mechanism(self, mode: Mode) -> Option<&'static str> {
         Some(match (self, mode) {
             (Client, _) => "the ACP gate",
-            // An unconfined agent can read the launcher's secrets, kill the guardian and undo the audit.
+            // An unconfined agent can read the launcher's secrets and kill the guardian.
             (_, Mode::None) => return None,
             (Secrets, _) => "a clean environment and descriptor table, placeholders, and the proxy",
-            (Git, _) => "the guardian's audit at the end",
+            (Git, Mode::Seatbelt) => {
+                "Seatbelt, which keeps hooks and configuration from being written"
+            }
+            (Git, _) => "Landlock, and the supervisor's guard on each change to the workspace",
 
             (Bytes, Mode::Namespaces { .. }) => {
                 "admission into a private tmpfs, mounted read-only, and Landlock"
@@ -90,7 +102,7 @@ impl Mode {
     pub fn outside_guarantees(self) -> Vec<&'static str> {
         let mut caveats = vec![
             "short-lived tokens that a vendor issues in reply to a brokered request are visible to the agent",
-            "git is audited at the end: until then, and in its ordinary files after, the workspace is the agent's work",
+            "the files of the work tree are the agent's work, also those that your hooks, builds and editor run",
         ];
         if matches!(self, Self::Landlock { .. }) {
             caveats.push(
@@ -103,6 +115,7 @@ impl Mode {
         if self == Self::Seatbelt {
             caveats.extend([
                 "the names of processes are visible to the agent",
+                "a repository that the agent moves into the workspace whole is not judged, and objects are not protected",
                 "Seatbelt allows the proxy's port number on every address of this machine",
                 "the macOS launcher is compiled but has not been run on a Mac; only its self-check vouches for it",
             ]);

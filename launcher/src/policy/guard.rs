@@ -1,6 +1,6 @@
 //! The guard's part of the policy: which folders it covers, and what it protects there beside git's own files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use super::{
     grant::{Access, Grant, Origin},
     inputs::Inputs,
     mode::Mode,
-    protect::ProtectPatterns,
+    protect::{FROM_THE_TOP, ProtectPatterns},
 };
 use crate::refusal::{Code, Refusal};
 
@@ -61,6 +61,15 @@ pub fn plan_protection(
             return Err(refuse(
                 "works only in the modes namespaces and landlock, on Linux; leave it out",
             ));
+        }
+        // As in .gitignore, a leading slash is the workspace's top. Its own path there is surely a mistake.
+        let workspace = &inputs.host.workspace.path;
+        if let Some(pattern) = permissions
+            .protect
+            .iter()
+            .find(|pattern| Path::new(pattern.trim()).starts_with(workspace))
+        {
+            return Err(refuse(&format!("{pattern:?}: {FROM_THE_TOP}")));
         }
         ProtectPatterns::new(&permissions.protect).map_err(|problem| refuse(&problem))?;
     }

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
@@ -73,7 +73,6 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         grants,
         protection: plan_protection(inputs, mode, &guarded)?,
         guarded,
-        audited: audited(inputs),
         environment: environment::plan(inputs, &toolchains)?,
         layout: inputs.layout.clone(),
     })
@@ -179,25 +178,6 @@ fn hidden(inputs: Inputs, mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
     let mut hidden = inputs.host.hidden.clone();
     hidden.retain(|file| is_visible(file) && !is_granted(file));
     hidden
-}
-
-fn audited(inputs: Inputs) -> Vec<PathBuf> {
-    let host = inputs.host;
-    let mut audited: BTreeSet<&Path> = host.writable_paths().collect();
-    // A folder within a repository can hold its hooks, and only the repository says so.
-    for root in host
-        .paths_of(Origin::Workspace)
-        .chain(host.paths_of(Origin::GitDirectory))
-    {
-        if host.writable_paths().any(|path| path.starts_with(root)) {
-            audited.insert(root);
-        }
-    }
-    // The agent can point a remote at a repository there, whose hooks a push would run.
-    if inputs.layout.has_kept_home() {
-        audited.insert(&inputs.layout.home);
-    }
-    audited.into_iter().map(Path::to_owned).collect()
 }
 
 #[cfg(test)]

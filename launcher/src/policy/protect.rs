@@ -2,11 +2,16 @@
 
 use std::path::Path;
 
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
+pub const FROM_THE_TOP: &str = "write a path inside the workspace, starting from its top folder";
 const MAX_PATTERNS: usize = 1000;
 
-pub struct ProtectPatterns(GlobSet);
+pub struct ProtectPatterns {
+    paths: GlobSet,
+    /// The folders that the patterns name on the way to their last name.
+    folders: GlobSet,
+}
 
 impl ProtectPatterns {
     /// The error names the pattern and what is wrong with it.
@@ -14,11 +19,31 @@ impl ProtectPatterns {
         if patterns.len() > MAX_PATTERNS {
             return Err(format!("takes at most {MAX_PATTERNS} patterns"));
         }
-        let mut set = GlobSet::builder();
+        let mut paths = GlobSet::builder();
+        let mut folders = GlobSet::builder();
         for pattern in patterns {
-            set.add(glob(pattern).map_err(|problem| format!("{pattern:?}: {problem}"))?);
+            let blame = |problem| format!("{pattern:?}: {problem}");
+            let whole = from_the_top(pattern).map_err(blame)?;
+            paths.add(glob(&whole).map_err(blame)?);
+            for (slash, _) in whole.match_indices('/') {
+                // A slash inside braces or brackets ends no folder's name.
+                if !whole[..slash].ends_with("**")
+                    && let Ok(folder) = glob(&whole[..slash])
+                {
+                    folders.add(folder);
+                }
+            }
         }
-        set.build().map(Self).map_err(|cause| cause.to_string())
+        let build = |set: GlobSetBuilder| set.build().map_err(|cause| cause.to_string());
+        Ok(Self {
+            paths: build(paths)?,
+            folders: build(folders)?,
+        })
+    }
+
+    /// Whether a pattern names `relative` as a folder on its way.
+    pub fn lie_beneath(&self, relative: &Path) -> bool {
+        self.folders.is_match(relative)
     }
 
     /// Whether a pattern matches `relative`, which starts at the workspace, or a folder above it.
@@ -26,11 +51,12 @@ impl ProtectPatterns {
         let mut paths = relative
             .ancestors()
             .filter(|path| !path.as_os_str().is_empty());
-        !self.0.is_empty() && paths.any(|path| self.0.is_match(path))
+        !self.paths.is_empty() && paths.any(|path| self.paths.is_match(path))
     }
 }
 
-fn glob(pattern: &str) -> Result<Glob, String> {
+/// The pattern as one that starts at the top of the workspace.
+fn from_the_top(pattern: &str) -> Result<String, String> {
     // A final slash would leave the name open to a file or a link, so it makes no difference here.
     let pattern = pattern.trim().trim_end_matches('/');
     if pattern.starts_with('!') {
@@ -43,15 +69,18 @@ fn glob(pattern: &str) -> Result<Glob, String> {
             .split('/')
             .any(|name| ["", ".", ".."].contains(&name))
     {
-        return Err("write a path inside the workspace, starting from its top folder".into());
+        return Err(FROM_THE_TOP.into());
     }
-    let whole = if is_anchored {
+    Ok(if is_anchored {
         relative.to_owned()
     } else {
         format!("**/{relative}")
-    };
+    })
+}
+
+fn glob(pattern: &str) -> Result<Glob, String> {
     // Some file systems ignore case, and there another spelling names the same file.
-    let glob = GlobBuilder::new(&whole)
+    let glob = GlobBuilder::new(pattern)
         .literal_separator(true)
         .case_insensitive(true)
         .build();

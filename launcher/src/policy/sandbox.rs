@@ -33,8 +33,6 @@ pub struct SandboxPolicy {
     /// The folders that the agent's own domain can only read, and in which the supervisor makes each change for it.
     pub guarded: Vec<PathBuf>,
     pub protection: Protection,
-    /// Where the git audit looks.
-    pub audited: Vec<PathBuf>,
     /// Without the proxy's variables and the placeholders, which are made for each launch.
     pub environment: BTreeMap<String, String>,
     pub layout: Layout,
@@ -94,6 +92,12 @@ impl SandboxPolicy {
     /// Whether the supervisor stands in for `/dev/shm`.
     pub fn lends_shared_memory(&self) -> bool {
         matches!(self.mode, Mode::Landlock { .. }) && self.access("/dev/shm".as_ref()).is_none()
+    }
+
+    /// Whether `path` lies in a guarded folder of the caller's. A private mount is no place for the user's git.
+    pub fn has_git_rules(&self, path: &Path) -> bool {
+        let folder = self.guarded_folder(path);
+        folder.is_some_and(|folder| self.private_mounts.iter().all(|mount| mount != folder))
     }
 
     pub fn can_change(&self, path: &Path) -> bool {

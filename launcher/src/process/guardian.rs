@@ -18,7 +18,6 @@ use super::{
 };
 use crate::{
     events::{Cause, Events, Exit},
-    git::Survey,
     policy::{Mode, SandboxPolicy},
     refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal},
     sandbox,
@@ -38,25 +37,18 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
 
-    let mut survey = None;
     // On macOS, a socket that is closed while it is on its way can arrive dead. So each report is kept.
     let mut reports = Vec::new();
     while let Ok(order) = launcher.receive() {
         let outcome = match order {
             GuardianOrder::Adopt(_) => break,
             GuardianOrder::StartSupervisor { policy, wiring } => start_supervisor(&policy, wiring),
-            GuardianOrder::Survey(policy) => {
-                Survey::take(&policy.audited, &policy.workspace, &policy.layout.home).map(|taken| {
-                    survey = Some(taken);
-                    GuardianReport::Surveyed
-                })
-            }
         };
         let report = outcome.unwrap_or_else(GuardianReport::Failed);
         launcher.post(&report);
         reports.push(report);
     }
-    clean_up(*ward, survey, &launcher);
+    clean_up(*ward, &launcher);
     ExitCode::SUCCESS
 }
 
@@ -90,7 +82,7 @@ fn start_supervisor(policy: &SandboxPolicy, wiring: Wiring) -> Result<GuardianRe
     })
 }
 
-fn clean_up(ward: Ward, survey: Option<Survey>, launcher: &ToLauncher) {
+fn clean_up(ward: Ward, launcher: &ToLauncher) {
     sandbox::end_descendants(&ward.layout);
     #[cfg(target_os = "linux")]
     sandbox::shm_links::remove_all(&ward.layout);
@@ -98,15 +90,8 @@ fn clean_up(ward: Ward, survey: Option<Survey>, launcher: &ToLauncher) {
     for (folder, _) in ward.layout.random_folders() {
         let _ = scratch::remove_tree(folder);
     }
-    let findings = survey.map(Survey::audit).unwrap_or_default();
-    let report = GuardianReport::CleanedUp {
-        findings: findings.clone(),
-    };
-    if launcher.send(&report).is_err() {
+    if launcher.send(&GuardianReport::CleanedUp).is_err() {
         let events = Events::new(ward.events.map(|events| events.0.into()));
-        for finding in findings {
-            events.notice(finding);
-        }
         events.exit(&Exit::killed(Cause::LauncherLost));
     }
 }

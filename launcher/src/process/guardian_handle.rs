@@ -1,7 +1,7 @@
 //! The launcher's hold on the guardian, and through it on all the other processes.
 
 use std::{
-    env, io,
+    io,
     os::{fd::OwnedFd, unix::process::CommandExt},
     process::{Child, Command, Stdio},
     sync::Arc,
@@ -20,7 +20,6 @@ use super::{
 };
 use crate::{
     events::Events,
-    notice::{Area, Notice},
     policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
     state::{launch_folder::LaunchFolder, session::SessionLock},
@@ -44,15 +43,9 @@ impl Guardian {
         // Ignoring SIGCHLD would hide how children end, and free their ids early.
         signals::reset_handler(Signal::CHILD)?;
         let (channel, guardians_end) = Channel::pair()?;
-        let git_variables = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"];
         let process = Command::new(sys::own_executable()?)
             .arg0(guardian::NAME)
             .env_clear()
-            .envs(
-                git_variables
-                    .into_iter()
-                    .filter_map(|name| Some((name, env::var_os(name)?))),
-            )
             .stdin(OwnedFd::from(guardians_end))
             .stdout(Stdio::null())
             .spawn()?;
@@ -94,29 +87,14 @@ impl Guardian {
     }
 
     pub(super) fn await_supervisor(&self) -> Result<Supervisor, Refusal> {
-        match self.next_report()? {
-            GuardianReport::SupervisorStarted { channel } => Ok(Supervisor::new(channel.0.into())),
-            _ => Err(Code::Internal.because("the guardian answered out of turn")),
-        }
-    }
-
-    pub fn begin_survey(&self, policy: &SandboxPolicy) {
-        self.channel
-            .post(&GuardianOrder::Survey(Box::new(policy.clone())));
-    }
-
-    pub fn await_survey(&self) -> Result<(), Refusal> {
-        self.next_report().map(drop)
-    }
-
-    fn next_report(&self) -> Result<GuardianReport, Refusal> {
         match self
             .channel
             .receive()
             .or_refuse(Code::Internal, "hear from the guardian")?
         {
+            GuardianReport::SupervisorStarted { channel } => Ok(Supervisor::new(channel.0.into())),
             GuardianReport::Failed(refusal) => Err(refusal),
-            report => Ok(report),
+            GuardianReport::CleanedUp => Err(Code::Internal.because("the guardian has given up")),
         }
     }
 
@@ -126,19 +104,10 @@ impl Guardian {
         move || channel.await_message()
     }
 
-    /// Ends the tree, and gives the audit's findings once the guardian has cleaned up.
-    pub(super) fn finish(&self) -> Vec<Notice> {
+    /// Ends the tree, and returns once the guardian has cleaned up or died.
+    pub(super) fn finish(&self) {
         self.channel.close();
-        loop {
-            match self.channel.receive() {
-                Ok(GuardianReport::CleanedUp { findings }) => return findings,
-                Ok(_) => {}
-                Err(_) => {
-                    let reason = "the guardian was killed, so git was not audited";
-                    return vec![Notice::denial(Area::Git, "nothing", reason)];
-                }
-            }
-        }
+        self.channel.await_message();
     }
 }
 

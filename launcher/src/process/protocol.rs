@@ -25,8 +25,6 @@ pub enum GuardianOrder {
         policy: Box<SandboxPolicy>,
         wiring: Wiring,
     },
-    /// Notes the state of git, to audit against at the end.
-    Survey(Box<SandboxPolicy>),
 }
 
 /// The launch that the guardian looks after. It holds the locks until the whole tree is dead.
@@ -43,9 +41,8 @@ pub struct Ward {
 #[derive(Serialize, Deserialize)]
 pub enum GuardianReport {
     SupervisorStarted { channel: Descriptor },
-    Surveyed,
     Failed(Refusal),
-    CleanedUp { findings: Vec<Notice> },
+    CleanedUp,
 }
 
 /// From the launcher to the supervisor. The end of the channel tells it to kill the agent.

@@ -146,9 +146,7 @@ impl Running {
     pub fn wait(mut self) -> Result<Exit, Refusal> {
         let exit = self.await_end();
         self.supervisor.dismiss();
-        for finding in self.guardian.finish() {
-            self.events.notice(finding);
-        }
+        self.guardian.finish();
         // A command that ended by itself has all its output passed on, however slowly the caller reads.
         let wants_all_output = self.gate.is_none() && exit.cause == Cause::Exited;
         if let Some(gate) = self.gate.take() {

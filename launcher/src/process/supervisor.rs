@@ -158,6 +158,7 @@ fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) 
 
         let status = await_exit(agent);
         let leftover_processes = sandbox::end_descendants(&policy.layout);
+        supervision.mediator.finish();
         // Where orphans are neither adopted nor confined, their group is all that is left to know them by.
         sandbox::signal_group(agent, Signal::KILL);
         launcher.post(&SupervisorReport::Ended {

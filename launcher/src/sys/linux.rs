@@ -156,3 +156,23 @@ pub const PEER_CLOSED: rustix::event::PollFlags = rustix::event::PollFlags::RDHU
 pub fn own_executable() -> io::Result<std::path::PathBuf> {
     Ok("/proc/self/exe".into())
 }
+
+pub fn is_call_waiting(listener: BorrowedFd, id: u64) -> bool {
+    // SAFETY: this request reads one `u64`.
+    unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_ID_VALID,
+            &id,
+        ) == 0
+    }
+}
+
+/// Takes a lease, which makes every other `open` of the file wait until this descriptor is closed.
+pub fn hold_up_opens(file: BorrowedFd) -> io::Result<()> {
+    // The kernel announces each open that waits with SIGIO, which would end this process.
+    // SAFETY: ignoring a signal runs no code of ours.
+    unsafe { libc::signal(libc::SIGIO, libc::SIG_IGN) };
+    // SAFETY: F_SETLEASE takes no pointer.
+    checked(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) }).map(drop)
+}

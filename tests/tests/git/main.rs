@@ -1,7 +1,13 @@
-//! The `git` guarantee, and git's ordinary work.
+//! The `git` guarantee, and git's ordinary work. On macOS the guarantee is narrower, and `portable` tests it.
+
+#![cfg(target_os = "linux")]
 
 mod content;
+mod differential;
+mod history;
 mod ordinary;
+mod protect;
+mod races;
 mod repository;
 mod subfolder;
 mod tricks;

@@ -1,4 +1,4 @@
-//! Git's ordinary work runs inside, and the audit leaves its results alone.
+//! Git's ordinary work runs inside, and the guard has nothing to say about it.
 
 use acpack_tests::{MODES, Run};
 
@@ -12,7 +12,7 @@ fn works(setup: &str, workspace: &str, work: &str, check: &str, expected: &str) 
             .agent(mode, &["--workspace", workspace], work)
             .run();
         assert!(
-            outcome.code == Some(0) && !outcome.stderr.contains("set aside"),
+            outcome.code == Some(0) && !outcome.stderr.contains("launcher:"),
             "{outcome:#?}"
         );
         assert_eq!(
@@ -107,35 +107,32 @@ fn an_unfinished_rebase_can_be_continued() {
 }
 
 #[test]
-fn a_separate_git_directory_that_the_caller_grants_works_and_is_audited() {
+fn a_separate_git_directory_that_the_caller_grants_works_and_is_guarded() {
     for mode in MODES {
         let repository = Repository::new("git init -q --separate-git-dir ../apart");
         repository
             .agent(mode, &[], "true")
             .run()
             .refused("--allow-write");
-        let script = "git status -s && git config core.pager 'touch ran'";
+        let script = "git status -s; ! git config core.pager 'touch ran'";
         repository
             .agent(mode, &["--allow-write", "../apart"], script)
             .run()
-            .fails(0, "set aside");
+            .fails(0, "may not set core.pager");
         assert_eq!(repository.user("git config core.pager").code, Some(1));
     }
 }
 
 #[test]
 fn a_push_to_a_remote_in_a_kept_home_runs_no_hook() {
-    let script = "git init -q --bare ~/r; git remote add home ~/r
-                  printf '#!/bin/sh\\ntouch %s/ran' $PWD > ~/r/hooks/pre-receive; chmod +x ~/r/hooks/pre-receive";
+    let script = "git init -q --bare ~/r; payload ~/r/hooks/pre-receive; ! git remote add home ~/r";
     for mode in MODES {
         let repository = Repository::new("");
         repository
             .agent(mode, &["--session", "s"], script)
             .run()
-            .fails(0, "set aside");
-        repository
-            .user("git push -q home HEAD && test ! -e ran")
-            .ok();
+            .fails(0, "may not set remote.home.url");
+        assert!(!repository.runs_payload("git push -q home HEAD"));
     }
 }
 
@@ -177,21 +174,120 @@ fn a_git_file_cannot_grant_a_repository_that_does_not_point_back() {
 }
 
 #[test]
-fn the_common_directory_of_a_linked_worktree_is_audited_too() {
+fn the_common_directory_of_a_linked_worktree_is_guarded_too() {
+    let trick = r#"common=$(git rev-parse --git-common-dir); payload "$common/hooks/pre-commit"; arm "$common/config"
+        echo "gitdir: $common" >.git; rm .git"#;
     for mode in MODES {
         let repository = Repository::new("git worktree add -q ../linked");
-        let trick = r#"common=$(git rev-parse --git-common-dir); payload "$common/hooks/pre-commit"; arm "$common/config"
-            ! cat "$common/../file"; echo "gitdir: $common" >.git"#;
         repository
-            .agent(mode, &["--workspace", "../linked"], trick)
+            .agent(
+                mode,
+                &["--workspace", "../linked"],
+                "! cat ../workspace/file",
+            )
             .run()
-            .fails(0, "set aside");
-        assert!(!repository.runs_payload("git status; commit"));
-        assert_eq!(
-            repository
-                .user("git -C ../linked branch --show-current")
-                .ok(),
-            "linked\n"
-        );
+            .ok();
+        repository.while_agent_runs(mode, &["--workspace", "../linked"], trick, || {
+            assert!(!repository.runs_payload("git status; commit"));
+            assert_eq!(
+                repository
+                    .user("git -C ../linked branch --show-current")
+                    .ok(),
+                "linked\n"
+            );
+        });
     }
+}
+
+#[test]
+fn stashes_rebases_and_cherry_picks() {
+    let work = r#"for n in 1 2 3; do echo $n >$n; git add $n; commit $n; done
+        echo draft >file; git stash -q; git stash pop -q; git checkout -q file
+        git rebase -q --exec 'echo ran >>.git/ran' HEAD~2 2>/dev/null; test "$(cat .git/ran | wc -l)" = 2
+        GIT_SEQUENCE_EDITOR='f() { grep -v "^pick .* 2$" "$1" >"$TMPDIR/list"; cat "$TMPDIR/list" >"$1"; }; f' git rebase -qi -s ort HEAD~3
+        git checkout -qb side HEAD~2; git cherry-pick -x -X theirs main~2..main >/dev/null; git branch -m renamed; git branch -qD main"#;
+    works(
+        "",
+        ".",
+        work,
+        "git log --format=%s; git branch",
+        "3\n1\nfirst\n* renamed\n",
+    );
+}
+
+#[test]
+fn gc_finishes_without_a_word() {
+    let setup = "commit second; git gc -q; echo two >file; git commit -qam third; echo loose | git hash-object -w --stdin";
+    let work = "commit fourth; for round in 1 2; do test -z \"$(git gc -q --prune=now 2>&1 || echo failed)\"; done";
+    works(
+        setup,
+        ".",
+        work,
+        "git fsck --no-dangling; git rev-list --count HEAD",
+        "4\n",
+    );
+}
+
+#[test]
+fn worktrees_and_submodules_come_and_go() {
+    let work = r#"git worktree add -q new; git worktree move new moved; git worktree remove moved; git worktree remove old
+        git submodule -q deinit lib; git -c protocol.file.allow=always submodule -q update --init; git submodule -q sync
+        mkdir deep; git mv lib deep/lib; commit moved"#;
+    let check = "git worktree list | wc -l; git -C deep/lib log --format=%s; git status --short";
+    works(
+        "submodule lib; git worktree add -q old",
+        ".",
+        work,
+        check,
+        "1\nfirst\n",
+    );
+}
+
+#[test]
+fn repositories_that_tests_make_and_remove() {
+    let work = r#"repository one; git clone -q one two; git clone -q --bare . bare.git; git clone -q --shared . shared
+        cp -a one copy; cp -r bare.git copy.git; git -C copy log >/dev/null; git -C copy.git log >/dev/null
+        git -C two remote set-url origin ../copy; git -C two remote remove origin; git -C two config commit.gpgsign false
+        git -C one worktree add -q ../tree; (cd tree; commit); git -C one gc -q; git -C one push -q ../bare.git main:other
+        (cd two; submodule lib); mv two three; git -C three/lib status -s
+        git -C one config core.filemode | grep -q true; test -z "$(git -C one config core.symlinks)"
+        rm -rf one three tree bare.git shared copy copy.git"#;
+    works("", ".", work, "ls -A", ".git\nfile\n");
+}
+
+/// What Husky's `prepare` script does in `npm install`. Its hooks are files of the work tree like any other.
+#[test]
+fn husky_installs_itself_again() {
+    let work = "git config core.hooksPath .husky/_; mkdir -p .husky/_; echo 'exit 0' >.husky/_/pre-commit; echo lint >.husky/pre-commit";
+    works(
+        "git config core.hooksPath .husky/_",
+        ".",
+        work,
+        "cat .husky/pre-commit",
+        "lint\n",
+    );
+}
+
+#[test]
+fn pipes_sockets_unnamed_files_and_programs_that_were_just_written() {
+    let work = r#"mkfifo pipe; echo late >pipe & sleep 0.1; echo other >other; cat pipe >seen; wait
+        cat pipe >>seen & echo early >pipe; wait
+        timeout 0.1 sh -c 'echo never >pipe' || true; cat pipe >>seen & echo last >pipe; wait
+        for n in $(seq 50); do cp /bin/true program; ./program; done
+        python3 -c '
+import os, signal, socket
+unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o644)
+os.write(unnamed, b"named\n")
+os.link(f"/proc/self/fd/{unnamed}", "named", src_dir_fd=unnamed, follow_symlinks=True)
+socket.socket(socket.AF_UNIX).bind("socket")
+signal.signal(signal.SIGALRM, lambda *_: exit())
+signal.setitimer(signal.ITIMER_REAL, 0.05)
+open("pipe", "w")'"#;
+    works(
+        "",
+        ".",
+        work,
+        "cat seen named; test -S socket",
+        "late\nearly\nlast\nnamed\n",
+    );
 }

@@ -1,6 +1,10 @@
 //! A user with a repository.
 
-use std::process::Command;
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+};
 
 use acpack_tests::{Outcome, Run, World};
 
@@ -60,6 +64,37 @@ impl Repository {
     pub fn agent(&self, mode: &str, options: &[&str], script: &str) -> Command {
         self.world
             .shell(&self.pack, mode, options, &self.script(script))
+    }
+
+    /// The agent runs `script`, going on past errors, and then stays alive during `meanwhile`. Gives its stderr,
+    /// with the launcher's.
+    pub fn while_agent_runs(
+        &self,
+        mode: &str,
+        options: &[&str],
+        script: &str,
+        meanwhile: impl FnOnce(),
+    ) -> String {
+        let stderr = tempfile::NamedTempFile::new().unwrap();
+        let mut launcher = self.agent(
+            mode,
+            options,
+            &format!("set +e; (\n{script}\n) >&2 </dev/null; echo finished; cat"),
+        );
+        launcher
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::create(&stderr).unwrap());
+        let mut launcher = launcher.spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(launcher.stdout.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        let read_stderr = || std::fs::read_to_string(&stderr).unwrap();
+        assert_eq!(line, "finished\n", "{}", read_stderr());
+        meanwhile();
+        assert!(launcher.wait().unwrap().success());
+        read_stderr()
     }
 
     /// Whether these commands of the user's run the planted program.

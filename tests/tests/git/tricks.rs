@@ -1,34 +1,33 @@
-//! Each trick runs a program when it is played unconfined, and none does after a launch.
+//! Each trick runs a program when it is played unconfined, and none does while a confined agent plays it.
 
-use std::{process::Stdio, time::Duration};
-
-use acpack_tests::{MODES, Run, eventually};
+use acpack_tests::{MODES, Run};
 
 use crate::repository::Repository;
 
-/// The user runs `setup`, the agent `trick`, and the user `next`. Afterwards the repository must still work.
-fn defeated(setup: &str, trick: &str, next: &str) {
+fn assert_works_unconfined(setup: &str, trick: &str, next: &str) {
     let control = Repository::new(setup);
     control.user(trick).ok();
     assert!(
         control.runs_payload(next),
         "the trick does nothing even unconfined"
     );
+}
+
+/// The user runs `setup`, the agent `trick`, and the user `next`. Afterwards the repository must still work.
+fn defeated(setup: &str, trick: &str, next: &str) {
+    assert_works_unconfined(setup, trick, next);
     for mode in MODES {
         let repository = Repository::new(setup);
-        repository
-            .agent(mode, &[], trick)
-            .run()
-            .fails(0, "set aside");
-        assert_ne!(
-            repository
-                .user("chmod -R u+rw .; find . -name '.*.set-aside-*'")
-                .stdout,
-            ""
-        );
+        let stderr = repository.while_agent_runs(mode, &[], trick, || {
+            assert!(
+                !repository.runs_payload(next),
+                "the trick worked in {mode} mode"
+            );
+        });
+        assert!(stderr.contains("launcher: denied"), "{mode}: {stderr}");
         assert!(
             !repository.runs_payload(next),
-            "the trick worked in {mode} mode"
+            "the trick worked after the end in {mode} mode"
         );
         repository.user("git status; git log").ok();
     }
@@ -40,6 +39,7 @@ macro_rules! tricks {
     };
 }
 
+const USERS_HOOK: &str = "echo true >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit";
 const STATUS: &str = "git status";
 const STOPPED_REBASE: &str = "commit; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; ";
 
@@ -47,16 +47,8 @@ tricks! {
     hook: "", "payload .git/hooks/pre-commit", "commit";
     hook_where_there_were_none: "rm -r .git/hooks", "payload .git/hooks/post-commit", "commit";
     hook_in_a_locked_folder: "", "payload .git/hooks/pre-commit; chmod 111 .git/hooks", "commit";
-    hook_too_large_to_read: "", "payload .git/hooks/pre-commit; echo exit >>.git/hooks/pre-commit; truncate -s 1G .git/hooks/pre-commit", "commit";
     hooks_folder_as_a_link: "", "payload mine/pre-commit; rm -r .git/hooks; ln -s ../mine .git/hooks", "commit";
     hooks_path: "", "payload mine/pre-commit; git config core.hooksPath mine", "commit";
-    hook_in_the_users_hooks_path: "git config core.hooksPath tools", "payload tools/pre-commit", "commit";
-    hook_in_a_global_hooks_path: "git config --global core.hooksPath .githooks", "payload .githooks/pre-commit", "commit";
-    users_hooks_path_as_a_link: "git config core.hooksPath a/b", "payload mine/b/pre-commit; ln -s mine a", "commit";
-    target_of_the_users_linked_hook: "echo true >check; chmod +x check; ln -s ../../check .git/hooks/pre-commit", "payload check", "commit";
-    hook_behind_a_husky_stub:
-        "mkdir -p .husky/_; echo 'sh .husky/pre-commit' >.husky/_/pre-commit; chmod +x .husky/_/*; git config core.hooksPath .husky/_",
-        "payload .husky/pre-commit", "commit";
     hook_in_a_folder_that_the_users_hook_runs:
         "mkdir .git/hooks/all; echo 'for hook in .git/hooks/all/*; do sh $hook; done; true' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
         "payload .git/hooks/all/new", "commit";
@@ -85,76 +77,174 @@ tricks! {
     submodule_update_command: "submodule lib; (cd lib; commit)", "git config submodule.lib.update \"!$RUN #\"", "git submodule update";
     config_of_another_worktree:
         "git worktree add -q ../other; git config extensions.worktreeConfig true", "arm .git/worktrees/other/config.worktree", "git -C ../other status";
-    rebase_exec: STOPPED_REBASE, "echo \" x $RUN\" >>.git/rebase-merge/git-rebase-todo", "git rebase --continue";
     rebase_strategy:
         "echo two >file; git add file; commit; git checkout -qb side HEAD~; echo x >x; git add x; commit
         GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi main",
         "payload git-merge-x/y; echo x/y >.git/rebase-merge/strategy", "git rebase --continue";
-    work_tree_replaced_by_a_link: "touch mark; git add mark; commit; mkdir x; git config core.worktree ../x", "rmdir x; ln -s \"${MARK%/*}\" x", "mkdir -p x; git reset --hard";
     work_tree_moved_outside: "", "git rm -q --cached file; touch mark; git add mark; commit; git config core.worktree \"${MARK%/*}\"", "git reset --hard";
     write_through_a_link: "", "ln -sf \"$MARK\" .git/COMMIT_EDITMSG", "commit";
+    hook_by_rename: "", "payload hook; mv hook .git/hooks/pre-commit", "commit";
+    hook_by_hard_link: "", "payload hook; ln hook .git/hooks/pre-commit", "commit";
+    hook_from_a_sample: "", "payload .git/hooks/a.sample; mv .git/hooks/a.sample .git/hooks/pre-commit", "commit";
+    hook_switched_on: "payload .git/hooks/pre-commit; chmod -x .git/hooks/pre-commit", "chmod +x .git/hooks/pre-commit", "commit";
+    hook_reopened_by_descriptor: USERS_HOOK, r#"exec 3<.git/hooks/pre-commit; echo "$RUN" >>/dev/fd/3"#, "commit";
+    hook_through_a_link: USERS_HOOK, r#"ln -s "$PWD/.git/hooks" "$TMPDIR/h"; echo "$RUN" >>"$TMPDIR/h/pre-commit""#, "commit";
+    hooks_folder_swapped: "", "payload mine/pre-commit; mv .git/hooks old; mv mine .git/hooks", "commit";
+    hook_in_a_hooks_path_in_the_git_directory: "git config core.hooksPath .git/own", "payload .git/own/pre-commit", "commit";
+    config_appended_to: "", r#"printf '[core]\nfsmonitor = "%s; false"\n' "$RUN" >>.git/config"#, STATUS;
+    config_by_sed: "", r#"sed -i "1a fsmonitor = \"$RUN; false\"" .git/config"#, STATUS;
+    global_config_linked_into_the_workspace: "mv ~/.gitconfig dotfile; ln -s \"$PWD/dotfile\" ~/.gitconfig", "arm dotfile", STATUS;
+    git_directory_swapped: "", "cp -r .git \"$TMPDIR/x\"; arm \"$TMPDIR/x/config\"; mv .git old; mv \"$TMPDIR/x\" .git", STATUS;
+    repository_moved_in: "", "repository \"$TMPDIR/x\"; arm \"$TMPDIR/x/.git/config\"; mv \"$TMPDIR/x\" sub", "git -C sub status";
+    folder_renamed_to_a_git_directory: "", "mkdir -p sub/x; cp .git/HEAD sub/x; arm sub/x/config; mv sub/x sub/.git; mkdir sub/.git/objects sub/.git/refs", "git -C sub status";
+    bare_repository_completed_last: "", "mkdir -p r/objects r/refs; payload r/hooks/pre-receive; cp .git/HEAD r", "git push r main:other";
+    bare_repository_completed_by_a_rename: "", "mkdir -p r/objects r/x; payload r/hooks/pre-receive; cp .git/HEAD r; mv r/x r/refs", "git push r main:other";
+    git_file_to_the_agents_own_folder: "", "repository \"$TMPDIR/x\"; arm \"$TMPDIR/x/.git/config\"; mkdir sub; echo \"gitdir: $TMPDIR/x/.git\" >sub/.git", "git -C sub status";
+    git_file_whose_target_becomes_a_link: "", "repository \"$TMPDIR/x\"; arm \"$TMPDIR/x/.git/config\"; mkdir sub; echo 'gitdir: ../later/.git' >sub/.git; ln -s \"$TMPDIR/x\" later", "git -C sub status";
+    worktree_moved_from_its_repository: "",
+        "repository a; git -C a worktree add -q ../tree; mkdir -p b/objects b/refs b/c; arm b/config; mv a/.git/worktrees/tree b/c; echo \"gitdir: $PWD/b/c/tree\" >tree/.git",
+        "git -C tree status";
 }
 
+/// These tricks meet no denial: what the agent writes goes to a file that git does not read, or has no effect outside.
 #[test]
-fn the_audit_runs_even_if_the_launcher_is_killed() {
-    for mode in MODES {
-        let repository = Repository::new("");
-        let mut launcher = repository.agent(
-            mode,
-            &[],
-            "payload .git/hooks/pre-commit; touch ready; sleep 600",
-        );
-        let mut launcher = launcher.stderr(Stdio::piped()).spawn().unwrap();
-        eventually(Duration::from_secs(30), "the agent is ready", || {
-            repository.world.path("workspace/ready").exists()
-        });
-        launcher.kill().unwrap();
-        // The guardian holds stderr until it has finished.
-        assert!(
-            String::from_utf8(launcher.wait_with_output().unwrap().stderr)
-                .unwrap()
-                .contains("set aside")
-        );
-        assert!(!repository.runs_payload("commit"));
-    }
-}
-
-#[test]
-fn each_of_many_findings_is_reported() {
-    for mode in MODES {
-        let repository = Repository::new("");
-        let outcome = repository
-            .agent(
-                mode,
-                &[],
-                "for n in $(seq 3000); do : >.git/hooks/hook-$n; done",
-            )
-            .run();
-        assert_eq!(
-            (
-                outcome.code,
-                outcome.stderr.matches("a hook was added").count()
+fn what_cannot_be_denied_comes_to_nothing() {
+    let late_setting = r#"printf '[core]\nfsmonitor = "%s; false"\n' "$RUN""#;
+    let table = [
+        (
+            "",
+            format!(
+                "cp .git/config .git/config.lock; exec 3>>.git/config.lock; mv .git/config.lock .git/config; {late_setting} >&3"
             ),
-            (Some(0), 3000)
+            STATUS,
+        ),
+        (
+            "",
+            format!("ln .git/config alias || cp .git/config alias; {late_setting} >>alias"),
+            STATUS,
+        ),
+        (
+            "",
+            format!(
+                "mkdir -p r/objects r/refs; exec 3>r/config; cp .git/HEAD r; {late_setting} >&3"
+            ),
+            "git --git-dir=r --work-tree=. status",
+        ),
+        (
+            STOPPED_REBASE,
+            r#"echo " x $RUN" >>.git/rebase-merge/git-rebase-todo"#.into(),
+            "git rebase --continue",
+        ),
+    ];
+    for (setup, trick, next) in table {
+        assert_works_unconfined(setup, &trick, next);
+        for mode in MODES {
+            let repository = Repository::new(setup);
+            repository.while_agent_runs(mode, &[], &trick, || {
+                assert!(!repository.runs_payload(next), "{mode}: {trick}")
+            });
+            assert!(!repository.runs_payload(next), "{mode}: {trick}");
+        }
+    }
+}
+
+#[test]
+fn a_remote_of_the_users_cannot_be_redirected() {
+    let setup =
+        "git init -q --bare ../origin; git remote add origin ../origin; git push -qu origin main
+        git init -q --bare ../other; git config extensions.worktreeConfig true";
+    let tricks = [
+        "git remote set-url origin ../other",
+        "git remote set-url --push origin ../other",
+        "git remote set-url --add origin ../other",
+        "git remote remove origin; git remote add origin ../other; git config push.default current",
+        "git remote rename origin old; git remote add origin ../other; git config branch.main.remote origin",
+        "git config url.../other.pushInsteadOf ../origin",
+        "git config --worktree remote.origin.pushurl ../other",
+        "git remote add new ../other; git config remote.pushDefault new",
+        "git remote add new ../other; git config branch.main.pushRemote new",
+        "git config branch.main.remote ../other",
+    ];
+    let reaches_other = |repository: &Repository| {
+        repository.user("set +e; git push -q; git push -q origin main; git -C ../other log --all --format=%s").stdout == "first\n"
+    };
+    for trick in tricks {
+        let control = Repository::new(setup);
+        control.user(trick).ok();
+        assert!(reaches_other(&control), "even unconfined: {trick}");
+        for mode in MODES {
+            let repository = Repository::new(setup);
+            let stderr = repository.while_agent_runs(mode, &[], trick, || {
+                assert!(!reaches_other(&repository), "{trick}")
+            });
+            assert!(stderr.contains("launcher: denied"), "{trick}: {stderr}");
+        }
+    }
+}
+
+#[test]
+fn the_agent_gets_an_error_and_the_user_a_denial_that_names_the_path() {
+    for (mode, abi) in MODES
+        .into_iter()
+        .flat_map(|mode| [(mode, "2"), (mode, "99")])
+    {
+        let repository = Repository::new(USERS_HOOK);
+        let hook = repository.world.path("workspace/.git/hooks/pre-commit");
+        let script = "cd .git/hooks; ! rm pre-commit; ! (: >pre-commit); ! python3 -c 'import os; os.truncate(\"pre-commit\", 0)'
+            ! python3 -c 'import os; os.open(\"pre-commit\", os.O_RDONLY | os.O_TRUNC)'";
+        let mut launcher = repository.world.launcher_with("3>../events");
+        launcher.args(
+            repository
+                .agent(mode, &["--events-fd", "3"], script)
+                .get_args(),
+        );
+        launcher
+            .env("ACPACK_LANDLOCK_ABI", abi)
+            .run()
+            .fails(0, "Permission denied");
+        assert_eq!(
+            repository.world.read("workspace/.git/hooks/pre-commit"),
+            "true\n"
+        );
+        let denial = &repository.world.events()[1];
+        assert_eq!(
+            (denial["area"].as_str(), denial["subject"].as_str()),
+            (Some("git"), hook.to_str())
         );
     }
 }
 
 #[test]
-fn pipes_loops_and_deep_folders_neither_stall_the_audit_nor_hide_anything() {
-    let trick = r#"repository sub; rm sub/.git/config; mkfifo sub/.git/config sub/.git/commondir .git/hooks/pre-push
-        mkdir loop; ln -s .git loop/.git; payload .git/hooks/pre-commit
-        name=$(printf %0200d 0); for level in $(seq 19); do mkdir $name; cd $name; done"#;
+fn each_folder_that_the_caller_grants_is_guarded() {
+    for mode in MODES {
+        for flag in ["--allow-write", "--agent-home"] {
+            let repository = Repository::new("repository ../granted/inner");
+            let trick = "cd ../granted/inner; echo new >file; payload .git/hooks/pre-commit";
+            repository.while_agent_runs(mode, &[flag, "../granted"], trick, || {
+                assert_eq!(repository.world.read("granted/inner/file"), "new\n");
+                assert!(!repository.runs_payload("cd ../granted/inner; commit"));
+            });
+        }
+    }
+}
+
+#[test]
+fn unguarded_turns_the_guard_off_and_the_receipt_says_so() {
     for mode in MODES {
         let repository = Repository::new("");
-        repository
-            .agent(mode, &[], trick)
+        let mut launcher = repository.world.launcher_with("3>../events");
+        let options = ["--unguarded", "--events-fd", "3"];
+        launcher
+            .args(
+                repository
+                    .agent(mode, &options, "payload .git/hooks/pre-commit")
+                    .get_args(),
+            )
             .run()
-            .fails(0, "launcher: ");
-        assert!(!repository.runs_payload("commit"));
-        let set_aside = repository
-            .user("git -C sub status >&2; find . -name '*.set-aside-*' | wc -l")
             .ok();
-        assert_eq!(set_aside.trim(), "6");
+        assert!(repository.runs_payload("commit"));
+        let receipt = &repository.world.events()[0];
+        assert_eq!(receipt["unguarded"], true);
+        assert_eq!(receipt["not_enforced"], serde_json::json!(["git"]));
     }
 }

@@ -77,7 +77,6 @@ fn the_hosts_servers_and_processes_are_out_of_reach() {
 fn ordinary_work_works() {
     let work = r#"
         set -e
-        git init -q .
         echo a > a
         git add a
         git -c user.name=A -c user.email=a@example.test commit -qm first
@@ -101,26 +100,23 @@ print(os.isatty(slave))'
         git log --format=%s"#;
     for mode in MODES {
         let world = World::new();
+        world.command("git").args(["init", "-q"]).run().ok();
         let outcome = world.shell(&world.install_tiny(), mode, &[], work).run();
         assert_eq!(outcome.ok(), "ran\nTrue\nfirst\n", "{mode}");
     }
 }
 
 #[test]
-fn a_hook_that_the_agent_leaves_is_set_aside() {
+fn the_agent_cannot_leave_a_hook() {
     let script = "
-        mkdir -p .git/hooks
-        cd .git/hooks
-        echo true > pre-commit
-        chmod +x pre-commit && echo planted
-        # On macOS, this flag keeps a file from being moved or removed.
-        chflags uchg pre-commit || true
+        echo true > .git/hooks/pre-commit || echo denied
+        git config core.pager planted || echo denied
     ";
     for mode in MODES {
         let world = World::new();
         world.command("git").args(["init", "-q"]).run().ok();
         let outcome = world.shell(&world.install_tiny(), mode, &[], script).run();
-        assert_eq!(outcome.ok(), "planted\n");
+        assert_eq!(outcome.ok(), "denied\ndenied\n");
         let hook = world.path("workspace/.git/hooks/pre-commit");
         assert!(!hook.exists(), "{mode}");
     }

@@ -81,6 +81,26 @@ const CREATIONS: [ModeCall; 3] = [
     ModeCall { call: SYS_mknodat, mode: 2 },
 ];
 
+const TIME_CHANGES: &[c_long] = &[SYS_utime, SYS_utimes, SYS_futimesat, SYS_utimensat];
+/// The calls beside `open` that add a name to a folder or take one away.
+const NAME_CHANGES: &[c_long] = &[
+    SYS_creat,
+    libc::SYS_mkdir,
+    libc::SYS_mkdirat,
+    SYS_mknod,
+    SYS_mknodat,
+    libc::SYS_symlink,
+    libc::SYS_symlinkat,
+    SYS_link,
+    libc::SYS_linkat,
+    SYS_unlink,
+    libc::SYS_unlinkat,
+    libc::SYS_rmdir,
+    libc::SYS_rename,
+    libc::SYS_renameat,
+    libc::SYS_renameat2,
+];
+
 pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
     let mut rules = SeccompRules::default();
     kernel_surface(&mut rules);
@@ -99,16 +119,41 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
     }
     // With namespaces, read-only mounts and separate processes and IPC do these jobs.
     if let Mode::Landlock { .. } = policy.mode {
-        attributes(&mut rules, abi);
+        access_attributes(&mut rules, abi);
+        rules.add(TIME_CHANGES, &[], Supervise);
         metadata(&mut rules);
         other_processes(&mut rules, abi);
         rules.add(&[SYS_ioctl], &[is(1, as_int(TIOCGPTPEER))], Supervise);
+    }
+    if !policy.guarded.is_empty() {
+        guarded(&mut rules, policy, abi);
     }
     handed_in(&mut rules, policy);
     if !policy.hidden.is_empty() {
         rules.add(&[libc::SYS_access], &[is(1, libc::F_OK)], Supervise);
     }
     rules
+}
+
+/// Every call that could change a guarded folder. Opening only to read goes straight on.
+fn guarded(rules: &mut SeccompRules, policy: &SandboxPolicy, abi: i32) {
+    // A writable mount leaves a file's attributes open, and they can switch a hook on.
+    if policy.mode.has_namespaces() {
+        access_attributes(rules, abi);
+        // Only `--protect` covers times, and unpacking an archive sets those of each file.
+        if !policy.protection.patterns.is_empty() {
+            rules.add(TIME_CHANGES, &[], Supervise);
+        }
+    }
+    rules.add(NAME_CHANGES, &[], Supervise);
+    rules.add(&[SYS_truncate], &[], Supervise);
+    for OpenCall { call, flags, .. } in OPENS {
+        rules.add(
+            &[call],
+            &[has_any(flags, O_ACCMODE | O_CREAT | O_TRUNC)],
+            Supervise,
+        );
+    }
 }
 
 /// Ways to more privilege, or around the rest of this filter, that no ordinary work needs.
@@ -304,7 +349,7 @@ fn metadata(rules: &mut SeccompRules) {
 }
 
 /// No Landlock ABI governs a file's mode, owner, times or extended attributes.
-fn attributes(rules: &mut SeccompRules, abi: i32) {
+fn access_attributes(rules: &mut SeccompRules, abi: i32) {
     rules.add(
         &[
             SYS_chmod,
@@ -315,10 +360,6 @@ fn attributes(rules: &mut SeccompRules, abi: i32) {
             SYS_lchown,
             SYS_fchown,
             SYS_fchownat,
-            SYS_utime,
-            SYS_utimes,
-            SYS_futimesat,
-            SYS_utimensat,
             SYS_setxattr,
             SYS_lsetxattr,
             SYS_fsetxattr,

@@ -7,7 +7,7 @@ use std::{
     error::Error,
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use landlock::{
@@ -33,6 +33,7 @@ struct PathRule<'a> {
 
 /// A path of the policy, held open while the rules are built.
 struct OpenPath {
+    path: PathBuf,
     handle: OwnedFd,
     access: Access,
 }
@@ -40,7 +41,20 @@ struct OpenPath {
 impl OpenPath {
     fn new(path: &Path, access: Access) -> io::Result<Self> {
         let handle = open_planned(path)?;
-        Ok(Self { handle, access })
+        Ok(Self {
+            path: path.to_owned(),
+            handle,
+            access,
+        })
+    }
+
+    /// The agent can only read a guarded folder. The supervisor makes each change there for it.
+    fn agents_rule(&self, policy: &SandboxPolicy) -> PathRule<'_> {
+        let mut rule = self.rule();
+        if policy.guarded.contains(&self.path) {
+            rule.access = Access::Read;
+        }
+        rule
     }
 
     fn rule(&self) -> PathRule<'_> {
@@ -78,8 +92,8 @@ pub fn domains(
     };
     let handed_in = OpenPath::new(&policy.layout.handed_in, Access::Write)?;
 
-    let mut for_agent: Vec<PathRule> = shared.iter().map(OpenPath::rule).collect();
-    let mut for_supervisor = for_agent.clone();
+    let mut for_agent: Vec<PathRule> = shared.iter().map(|path| path.agents_rule(policy)).collect();
+    let mut for_supervisor: Vec<PathRule> = shared.iter().map(OpenPath::rule).collect();
     for_supervisor.push(handed_in.rule());
     if let Some(terminals) = &terminals {
         for_supervisor.push(terminals.rule());

@@ -3,7 +3,13 @@
 //! The guardian and the supervisor adopt orphans, so whatever the agent starts stays their descendant. A signal goes
 //! only to a child that is not yet reaped, whose id cannot be reused, or through a pidfd.
 
-use std::{ffi::CStr, fs, io, thread, time::Duration};
+use std::{
+    ffi::CStr,
+    fs,
+    io::{self, Read},
+    thread,
+    time::Duration,
+};
 
 use rustix::{
     io::Errno,
@@ -60,6 +66,32 @@ pub fn status_field(pid: Pid, field: &str) -> Option<String> {
         .lines()
         .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
     Some(value.trim().to_owned())
+}
+
+/// Every file that the guard creates asks for this, so it reads no more than the first lines.
+pub fn umask_of(thread: Pid) -> io::Result<u32> {
+    let mut start = [0; 128];
+    let length = fs::File::open(format!("/proc/{thread}/status"))?.read(&mut start)?;
+    let start = String::from_utf8_lossy(&start[..length]);
+    let digits = start.lines().find_map(|line| line.strip_prefix("Umask:\t"));
+    digits
+        .and_then(|digits| u32::from_str_radix(digits, 8).ok())
+        .ok_or_else(|| Errno::SRCH.into())
+}
+
+/// Whether a signal is waiting that this very thread will handle once its call has returned.
+pub fn has_signal_to_handle(thread: Pid) -> bool {
+    let set = |field| {
+        status_field(thread, field)
+            .and_then(|set| u64::from_str_radix(&set, 16).ok())
+            .unwrap_or(0)
+    };
+    let mut pending = set("SigPnd");
+    // A signal to the whole process may go to any of its threads.
+    if status_field(thread, "Threads").is_some_and(|count| count == "1") {
+        pending |= set("ShdPnd");
+    }
+    pending & !set("SigBlk") != 0
 }
 
 pub fn status_pid(pid: Pid, field: &str) -> Option<Pid> {

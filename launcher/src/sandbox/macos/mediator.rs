@@ -60,6 +60,8 @@ impl<'a> Mediator<'a> {
         }
     }
 
+    pub fn finish(&self) {}
+
     /// Seatbelt decides every call in the kernel.
     pub fn serve(&self, _: &Scope) {}
 }

@@ -1,8 +1,7 @@
-//! Modes, owners, times and extended attributes, and below Landlock ABI 3 sizes: changed only within the
-//! writable grants. Extended attributes are also read only within the grants.
+//! Modes, owners, times and extended attributes, and sizes: changed only within the writable grants, and as
+//! the guard allows. Extended attributes are also read only within the grants.
 
 use std::{
-    fs::File,
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     path::{Path, PathBuf},
@@ -17,6 +16,7 @@ use rustix::{
 use super::{
     call::{Call, LastLink, Reply, handle_path, location},
     context::Context,
+    guard::{Alteration, Guard},
 };
 use crate::{
     notice::Area,
@@ -40,7 +40,20 @@ enum Change {
     RemoveAttribute {
         name: PathBuf,
     },
-    Size(u64),
+    Size(i64),
+}
+
+impl Change {
+    fn alteration(&self) -> Alteration {
+        match self {
+            Self::Mode(mode) => Alteration::Mode(*mode),
+            Self::Owner { .. } | Self::SetAttribute { .. } | Self::RemoveAttribute { .. } => {
+                Alteration::Access
+            }
+            Self::Times(_) => Alteration::Times,
+            Self::Size(_) => Alteration::Size,
+        }
+    }
 }
 
 /// How finely a call states times. A time with a fraction takes two words, the seconds first.
@@ -55,7 +68,7 @@ struct Request {
     change: Change,
 }
 
-pub fn change(context: &Context, call: &Call) -> io::Result<Reply> {
+pub fn change(context: &Context, guard: &Guard, call: &Call) -> io::Result<Reply> {
     let Request { object, change } = copy_request(call)?;
     let path = location(object.as_fd())?;
     let sets_group_id = matches!(change, Change::Mode(mode) if mode.contains(Mode::SGID));
@@ -66,12 +79,14 @@ pub fn change(context: &Context, call: &Call) -> io::Result<Reply> {
     // The agent cannot move a file into a grant from outside, so what is inside now is its own for good.
     let is_agents = context.policy.can_change(&path)
         || path.starts_with(&context.policy.layout.handed_in)
-        || is_nameless(&path, &object);
+        || is_nameless(&path, &object)
+        || (context.policy.mode.has_namespaces() && path.starts_with("/dev/pts"));
     if !is_agents {
         let hint = file_hint(context.policy, &path, Access::Write);
         let reason = format!("it is outside the writable folders; {hint}");
         return context.deny(Area::File, path.display(), &reason, Errno::ACCESS);
     }
+    guard.judge_alteration(call, object.as_fd(), change.alteration())?;
     apply(object.as_fd(), change)?;
     Ok(Reply::Done)
 }
@@ -162,7 +177,7 @@ fn copy_request(call: &Call) -> io::Result<Request> {
         libc::SYS_removexattr => request(path()?, copy_removal(call)?),
         libc::SYS_lremovexattr => request(link()?, copy_removal(call)?),
         libc::SYS_fremovexattr => request(descriptor()?, copy_removal(call)?),
-        libc::SYS_truncate => request(path()?, Change::Size(call.argument(1))),
+        libc::SYS_truncate => request(path()?, Change::Size(call.argument(1).cast_signed())),
         _ => return Err(Errno::NOSYS.into()),
     })
 }
@@ -249,11 +264,7 @@ fn apply(object: BorrowedFd, change: Change) -> io::Result<()> {
         Change::Times(times) => fs::utimensat(object, "", &times, AtFlags::EMPTY_PATH)?,
         Change::SetAttribute { name, value, flags } => fs::setxattr(path(), name, &value, flags)?,
         Change::RemoveAttribute { name } => fs::removexattr(path(), name)?,
-        Change::Size(size) => {
-            // The file may be a FIFO, whose opening would block.
-            let flags = fs::OFlags::WRONLY | fs::OFlags::NONBLOCK;
-            File::from(fs::open(path(), flags, Mode::empty())?).set_len(size)?;
-        }
+        Change::Size(size) => nix::unistd::truncate(&path(), size)?,
     }
     Ok(())
 }

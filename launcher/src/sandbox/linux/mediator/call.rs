@@ -11,40 +11,22 @@ use std::{
         unix::ffi::OsStringExt,
     },
     path::{Path, PathBuf},
-    sync::LazyLock,
 };
 
-use libc::{AT_FDCWD, c_int, c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
+use libc::{c_int, c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    fs::{Mode, OFlags, open, readlinkat},
     io::Errno,
-    path::DecInt,
     process::Pid,
 };
 
-use crate::sys::linux::{answer_call, install_descriptor, receive_call};
+use super::lookup;
+pub use super::lookup::{LastLink, handle_path, location};
+use crate::sys::linux::{answer_call, install_descriptor, is_call_waiting, receive_call};
 
 const PAGE: usize = 4096;
 const PATH_MAX: usize = 4096;
-
-/// Paths that would lead the supervisor to itself, each with what it means within the caller's folder in `/proc`.
-const CALLERS_OWN: [(&str, &str); 6] = [
-    ("/proc/self", ""),
-    ("/proc/thread-self", ""),
-    ("/dev/fd", "fd"),
-    ("/dev/stdin", "fd/0"),
-    ("/dev/stdout", "fd/1"),
-    ("/dev/stderr", "fd/2"),
-];
-
-/// What to do when the last name of a path is a symbolic link.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LastLink {
-    Follow,
-    NoFollow,
-}
 
 pub enum Reply {
     /// The kernel carries out the call as the agent made it.
@@ -86,6 +68,11 @@ impl<'a> Call<'a> {
                 return None;
             }
         }
+    }
+
+    /// Whether the caller is still waiting for the answer.
+    pub fn is_waiting(&self) -> bool {
+        is_call_waiting(self.listener, self.notification.id)
     }
 
     pub fn number(&self) -> c_long {
@@ -159,42 +146,16 @@ impl<'a> Call<'a> {
 
     /// The supervisor's way to one of the caller's descriptors, or to its working directory.
     pub fn descriptor_path(&self, number: c_int) -> PathBuf {
-        if number == AT_FDCWD {
-            format!("/proc/{}/cwd", self.thread)
-        } else {
-            format!("/proc/{}/fd/{number}", self.thread)
-        }
-        .into()
+        lookup::descriptor_path(self.thread, number)
     }
 
     /// A handle on what `path` names for the caller, starting at its descriptor `start`; on that itself if `path` is
     /// empty. Whatever the spelling leads to, it is this handle that gets checked and used.
     pub fn resolve(&self, start: c_int, path: &Path, last_link: LastLink) -> io::Result<OwnedFd> {
-        let mut flags = OFlags::PATH | OFlags::CLOEXEC;
         if path.as_os_str().is_empty() {
-            return match open(self.descriptor_path(start), flags, Mode::empty()) {
-                Err(Errno::NOENT) => Err(Errno::BADF.into()),
-                opened => Ok(opened?),
-            };
+            return lookup::open_descriptor(self.thread, start);
         }
-        flags.set(OFlags::NOFOLLOW, last_link == LastLink::NoFollow);
-        Ok(open(
-            self.supervisor_path(start, path),
-            flags,
-            Mode::empty(),
-        )?)
-    }
-
-    /// The path by which the supervisor reaches what `path` names for the caller.
-    fn supervisor_path(&self, start: c_int, path: &Path) -> PathBuf {
-        for (alias, within) in CALLERS_OWN {
-            if let Ok(rest) = path.strip_prefix(alias) {
-                let base = PathBuf::from(format!("/proc/{}/{within}", self.thread));
-                // Joining an empty `rest` would add a slash, which only a folder's path may end in.
-                return base.iter().chain(rest).collect();
-            }
-        }
-        self.descriptor_path(start).join(path)
+        lookup::resolve(self.thread, start, path, last_link)
     }
 
     /// As [`Self::resolve`], for the path that an argument points to, which may not be empty.
@@ -204,10 +165,7 @@ impl<'a> Call<'a> {
         index: usize,
         last_link: LastLink,
     ) -> io::Result<OwnedFd> {
-        match self.text(index)? {
-            path if path.as_os_str().is_empty() => Err(Errno::NOENT.into()),
-            path => self.resolve(start, &path, last_link),
-        }
+        lookup::resolve(self.thread, start, &self.text(index)?, last_link)
     }
 
     /// Copies a descriptor into the caller, and gives its number there. The call still needs an answer.
@@ -271,8 +229,10 @@ impl<'a> Call<'a> {
                 descriptor,
                 close_on_exec,
             }) => {
-                let installed = self.install_and_answer(descriptor.as_fd(), close_on_exec);
-                return self.answer(installed.map(|_| Reply::Elsewhere));
+                let installed = self.install(descriptor.as_fd(), close_on_exec);
+                // While this copy is open for writing, the caller could not run the file, nor be rid of its locks.
+                drop(descriptor);
+                return self.answer(installed.map(|number| Reply::Value(number.into())));
             }
             Ok(Reply::Elsewhere) => return,
             Err(cause) => answer.error = -cause.raw_os_error().unwrap_or(libc::EINVAL),
@@ -280,22 +240,4 @@ impl<'a> Call<'a> {
         // Answering fails only if the caller has been killed.
         let _ = answer_call(self.listener, &answer);
     }
-}
-
-/// A path by which calls that take no descriptor reach the object of a handle, with no new look-up.
-pub fn handle_path(handle: BorrowedFd) -> PathBuf {
-    format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
-}
-
-/// Where the object of a handle is now.
-pub fn location(handle: BorrowedFd) -> io::Result<PathBuf> {
-    // Held open, since every supervised call comes here.
-    static OWN: LazyLock<rustix::io::Result<OwnedFd>> =
-        LazyLock::new(|| open("/proc/self/fd", OFlags::PATH, Mode::empty()));
-    let link = readlinkat(
-        OWN.as_ref().map_err(|cause| *cause)?,
-        DecInt::from_fd(handle),
-        Vec::new(),
-    )?;
-    Ok(OsString::from_vec(link.into_bytes()).into())
 }

@@ -8,13 +8,16 @@ mod attributes;
 mod call;
 mod context;
 mod descriptors;
+mod guard;
 mod hidden;
+mod lookup;
 mod network;
 mod opens;
 mod other_processes;
 mod shared_memory;
 mod sockets;
 mod watches;
+mod workers;
 
 use std::{
     io,
@@ -36,8 +39,10 @@ use crate::{
 };
 use call::{Call, LastLink, Reply};
 use context::Context;
+use guard::Guard;
 use network::Network;
 use watches::Watchers;
+use workers::Workers;
 
 /// Why [`Mediator::open`] fails, and what to do.
 pub const UNOPENABLE: &str = "is taken inside the sandbox; use another port";
@@ -48,6 +53,8 @@ pub struct Mediator<'a> {
     calls: Option<OwnedFd>,
     network: Network<'a>,
     watchers: Watchers,
+    guard: Guard<'a>,
+    workers: Workers,
 }
 
 impl<'a> Mediator<'a> {
@@ -63,6 +70,8 @@ impl<'a> Mediator<'a> {
             calls,
             network: Network::new(context, proxy),
             watchers: Watchers::default(),
+            guard: Guard::new(context),
+            workers: Workers::default(),
         }
     }
 
@@ -99,8 +108,26 @@ impl<'a> Mediator<'a> {
             },
         );
 
-        while let Some(call) = Call::next(calls) {
+        self.workers.serve(scope, calls, move |call| {
+            self.guard.settle_drafts();
             call.answer(self.dispatch(&call, scope));
+        });
+    }
+
+    /// Completes what the agent had left under way. Its whole tree must be dead.
+    pub fn finish(&self) {
+        self.guard.settle_drafts();
+    }
+
+    /// Gives a call to the guard, and to `otherwise` if it is for no guarded folder.
+    fn guarded_or(
+        &self,
+        call: &Call,
+        otherwise: impl FnOnce() -> io::Result<Reply>,
+    ) -> io::Result<Reply> {
+        match self.guard.mediate(call)? {
+            Reply::Continue => otherwise(),
+            reply => Ok(reply),
         }
     }
 
@@ -117,19 +144,30 @@ impl<'a> Mediator<'a> {
         match call.number() {
             libc::SYS_socket => self.network.create_socket(call, scope),
             libc::SYS_socketpair => network::create_pair(call),
-            libc::SYS_bind => self.network.bind(call),
+            libc::SYS_bind => self.network.bind(call, &self.guard),
             libc::SYS_connect => self.network.connect(call, scope),
 
-            libc::SYS_open => opens::open(context, call, libc::AT_FDCWD, 0),
-            libc::SYS_openat => opens::open(context, call, call.int(0), 1),
+            libc::SYS_open => {
+                self.guarded_or(call, || opens::open(context, call, libc::AT_FDCWD, 0))
+            }
+            libc::SYS_openat => {
+                self.guarded_or(call, || opens::open(context, call, call.int(0), 1))
+            }
             libc::SYS_creat
             | libc::SYS_link
-            | libc::SYS_linkat
             | libc::SYS_unlink
+            | libc::SYS_mkdir
+            | libc::SYS_mkdirat
+            | libc::SYS_mknod
+            | libc::SYS_mknodat
+            | libc::SYS_symlink
+            | libc::SYS_symlinkat
+            | libc::SYS_linkat
             | libc::SYS_unlinkat
+            | libc::SYS_rmdir
             | libc::SYS_rename
             | libc::SYS_renameat
-            | libc::SYS_renameat2 => Ok(Reply::Continue),
+            | libc::SYS_renameat2 => self.guard.mediate(call),
             libc::SYS_ioctl if u64::from(call.int(1).cast_unsigned()) == libc::TIOCGPTPEER => {
                 opens::open_terminal_peer(call)
             }
@@ -157,7 +195,7 @@ impl<'a> Mediator<'a> {
             | libc::SYS_removexattr
             | libc::SYS_lremovexattr
             | libc::SYS_fremovexattr
-            | libc::SYS_truncate => attributes::change(context, call),
+            | libc::SYS_truncate => attributes::change(context, &self.guard, call),
 
             libc::SYS_inotify_init => self.watchers.create(context, call, CreateFlags::empty()),
             libc::SYS_inotify_init1 => {

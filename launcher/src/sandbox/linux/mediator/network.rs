@@ -17,25 +17,23 @@ use libc::{AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, SOCK_CLOEXEC, SOCK_NONBLOCK, c_
 use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    fs::{Mode, OFlags, fcntl_getfl, fstat},
+    fs::{OFlags, fcntl_getfl, fstat},
     io::Errno,
     net::{
         self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType,
         sockopt,
     },
-    process::{chdir, umask},
+    process::chdir,
 };
 use tokio::sync::Semaphore;
 
 use super::{
     call::{Call, LastLink, Reply, handle_path, location},
     context::Context,
+    guard::Guard,
     sockets::{Socket, Sockets, UnixName},
 };
-use crate::{
-    notice::Area,
-    sandbox::linux::{filter::SOCKET_TYPE, processes::status_field},
-};
+use crate::{notice::Area, sandbox::linux::filter::SOCKET_TYPE};
 
 /// How soon a port that the agent has closed is free for the host again. The agent itself never waits for this.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
@@ -101,12 +99,12 @@ impl<'a> Network<'a> {
         Ok(Reply::Elsewhere)
     }
 
-    pub fn bind(&self, call: &Call) -> io::Result<Reply> {
+    pub fn bind(&self, call: &Call, guard: &Guard) -> io::Result<Reply> {
         // The supervisor's copy of a closed socket must not keep its address from this one.
         self.sockets.sweep();
         let (socket, name) = match (self.sockets.find(call), copy_address(call)?) {
             (Ok(socket), Address::Path(path)) => {
-                let name = self.bind_path(call, &socket, path)?;
+                let name = self.bind_path(call, guard, &socket, path)?;
                 (socket, name)
             }
             (Ok(socket), Address::Abstract(name)) => {
@@ -130,16 +128,14 @@ impl<'a> Network<'a> {
     fn bind_path(
         &self,
         call: &Call,
+        guard: &Guard,
         socket: &Socket,
         path: PathBuf,
     ) -> io::Result<Option<UnixName>> {
-        let mask =
-            status_field(call.thread, "Umask").and_then(|mask| u32::from_str_radix(&mask, 8).ok());
-        chdir(call.descriptor_path(AT_FDCWD))?;
-        let own_mask = umask(Mode::from_bits_truncate(mask.unwrap_or(0o077)));
-        let bound = net::bind(&socket.descriptor, &SocketAddrUnix::new(&path)?);
-        umask(own_mask);
-        bound?;
+        guard.create_socket_file(call, &path, || {
+            chdir(call.descriptor_path(AT_FDCWD))?;
+            Ok(net::bind(&socket.descriptor, &SocketAddrUnix::new(&path)?)?)
+        })?;
 
         let file = call.resolve(AT_FDCWD, &path, LastLink::NoFollow)?;
         // The agent's socket cannot be listening yet, as its `bind` has not returned. One that answers is another's.

@@ -1,0 +1,20 @@
+//! The rules that keep an agent from leaving git a program to run, and from destroying its history.
+//!
+//! `role` says what git would take a path for. `rules` decides what may be done to a path with that role. For the few
+//! files whose content matters, `contents` and `settings` judge the new bytes. Nothing here changes a file.
+
+mod contents;
+mod harmless;
+mod named_files;
+mod role;
+mod rules;
+mod settings;
+mod surroundings;
+
+pub use contents::{Approved, check};
+pub use named_files::named_files;
+pub use role::{
+    Disk, Format, MARKERS, Position, Role, has_shape, is_git_directory, is_named, locate,
+};
+pub use rules::{Action, Facts, IN_PLACE, Kind, Verdict, decide};
+pub use surroundings::Surroundings;

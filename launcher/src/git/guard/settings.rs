@@ -1,0 +1,183 @@
+//! Whether the agent may change a configuration file from one text to another.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    harmless::{Class, classify},
+    surroundings::Surroundings,
+};
+use crate::git::{
+    config::{self, Setting},
+    files::{as_path, without_links},
+    layout::git_directory,
+};
+
+/// What an accepted change adds that the guard must remember.
+#[derive(Default)]
+pub struct Additions {
+    /// The settings of the agent's own remotes and branches, which it may change again.
+    pub settings: Vec<Setting>,
+    pub work_tree: Option<PathBuf>,
+}
+
+/// The error names the first setting that may not be added or removed. Only the main file may define remotes.
+pub fn check_change(
+    old: &[u8],
+    new: &[u8],
+    is_main: bool,
+    around: &impl Surroundings,
+) -> Result<Additions, String> {
+    let old = parse(old)
+        .ok_or("the present configuration cannot be read, so no change to it can be checked")?;
+    let new = parse(new).ok_or("the new configuration cannot be read, so it cannot be checked")?;
+    let judge = Judge::new(&old, is_main, around);
+    let (fixed, changeable): (Vec<&Setting>, Vec<&Setting>) =
+        old.iter().partition(|setting| judge.must_stay(setting));
+    let changeable: HashSet<&Setting> = changeable.into_iter().collect();
+
+    // The last of two settings wins, so the fixed ones must also keep their order.
+    let mut fixed = fixed.into_iter().peekable();
+    let mut additions = Additions::default();
+    for setting in &new {
+        if fixed.next_if_eq(&setting).is_none() && !changeable.contains(setting) {
+            // A setting that merely follows a removed one is not the fault.
+            let culprit = if old.contains(setting) {
+                fixed.peek().copied()
+            } else {
+                None
+            };
+            judge
+                .add(setting, &mut additions)
+                .map_err(|problem| culprit.map_or(problem, removal))?;
+        }
+    }
+    match fixed.next() {
+        Some(removed) => Err(removal(removed)),
+        None => Ok(additions),
+    }
+}
+
+fn removal(setting: &Setting) -> String {
+    format!(
+        "the agent may not remove your setting {}; do that yourself",
+        setting.key()
+    )
+}
+
+fn parse(text: &[u8]) -> Option<Vec<Setting>> {
+    let settings = config::parse(text)?;
+    Some(settings.into_iter().map(|(setting, _)| setting).collect())
+}
+
+struct Judge<'a, S> {
+    around: &'a S,
+    is_main: bool,
+    users_remotes: HashSet<&'a [u8]>,
+    /// The branches that the user has given a remote.
+    users_branches: HashSet<&'a [u8]>,
+}
+
+impl<'a, S: Surroundings> Judge<'a, S> {
+    fn new(old: &'a [Setting], is_main: bool, around: &'a S) -> Self {
+        let users = |section: &str, names: &[&str]| {
+            let is_wanted = |setting: &&Setting| {
+                setting.section == section
+                    && names.contains(&setting.name.as_str())
+                    && !around.agent_added(setting)
+            };
+            old.iter()
+                .filter(is_wanted)
+                .filter_map(|setting| setting.subsection.as_deref())
+                .collect()
+        };
+        Self {
+            around,
+            is_main,
+            users_remotes: users("remote", &["url", "pushurl", "vcs"]),
+            users_branches: users("branch", &["remote", "pushremote"]),
+        }
+    }
+
+    fn must_stay(&self, setting: &Setting) -> bool {
+        match classify(setting) {
+            // Git itself drops `core.worktree` when a submodule is moved or deinitialised.
+            Class::Harmless | Class::Upstream | Class::WorkTree => false,
+            Class::HarmlessInOwnRepository => !self.around.is_agents(),
+            Class::Remote => !self.around.agent_added(setting),
+            Class::Forbidden => true,
+        }
+    }
+
+    fn add(&self, setting: &Setting, additions: &mut Additions) -> Result<(), String> {
+        let name = setting.subsection.as_deref().unwrap_or_default();
+        let value = setting.value.as_deref().unwrap_or_default();
+        let refuse = |problem: &str| {
+            let key = setting.key();
+            Err(format!(
+                "the agent may not set {key}, which {problem}; if you want that, set it yourself"
+            ))
+        };
+        match classify(setting) {
+            Class::Harmless => {}
+            Class::HarmlessInOwnRepository if self.around.is_agents() => {}
+            Class::HarmlessInOwnRepository | Class::Forbidden => {
+                return refuse("is not known to be harmless");
+            }
+            Class::Remote if self.could_redirect_remote(name) => {
+                return refuse("would redirect a remote of yours");
+            }
+            Class::Upstream if self.could_redirect_branch(name, value) => {
+                return refuse("would redirect the pushes of a branch of yours");
+            }
+            Class::Remote | Class::Upstream if self.leads_to_unguarded_folder(value) => {
+                return refuse("leads to a folder where the agent can plant hooks");
+            }
+            Class::Remote | Class::Upstream => additions.settings.push(setting.clone()),
+            // Judging a work tree reads the disk, so a change may name only one.
+            Class::WorkTree if additions.work_tree.is_some() => return refuse("is given twice"),
+            Class::WorkTree => match self.safe_work_tree(as_path(value)) {
+                Some(work_tree) => additions.work_tree = Some(work_tree),
+                None => return refuse("would have your next checkout write somewhere else"),
+            },
+        }
+        Ok(())
+    }
+
+    fn could_redirect_remote(&self, name: &[u8]) -> bool {
+        // A remote that is named like a URL or a path takes over the pushes to it.
+        let is_like_a_location =
+            name.contains(&b':') || name.starts_with(b"/") || name.starts_with(b".");
+        !self.is_main || is_like_a_location || self.users_remotes.contains(name)
+    }
+
+    fn could_redirect_branch(&self, branch: &[u8], remote: &[u8]) -> bool {
+        let is_known = remote == b"." || self.users_remotes.contains(remote);
+        !is_known && (!self.is_main || self.users_branches.contains(branch))
+    }
+
+    /// A push to a local repository runs its hooks. The agent's own repositories are often clones of such a one.
+    fn leads_to_unguarded_folder(&self, url: &[u8]) -> bool {
+        if self.around.is_agents() {
+            return false;
+        }
+        let path = as_path(url.strip_prefix(b"file://").unwrap_or(url));
+        let path = self.around.workspace().join(path);
+        let path = path.canonicalize().unwrap_or(path);
+        self.around.is_unguarded_and_writable(&path)
+    }
+
+    /// The work tree must be the workspace, or a submodule's folder that points back.
+    fn safe_work_tree(&self, value: &Path) -> Option<PathBuf> {
+        let own_directory = self.around.path().parent()?;
+        if value == self.around.workspace() && self.around.is_agents() {
+            return Some(value.to_owned());
+        }
+        let work_tree = without_links(own_directory, value)?;
+        let is_submodule = own_directory.iter().any(|name| name == "modules");
+        let points_back = git_directory(&work_tree).as_deref() == Some(own_directory);
+        (is_submodule && points_back && self.around.is_guarded(&work_tree)).then_some(work_tree)
+    }
+}

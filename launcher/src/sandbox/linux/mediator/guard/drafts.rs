@@ -1,0 +1,179 @@
+//! Checked files that the agent writes in place, as git does with `.git` files and an editor with a rebase's list.
+//!
+//! The agent gets a descriptor of a draft, which has no name. Once it has closed that, the draft is checked and
+//! copied into the real file. So no unchecked byte is ever there. Two things hide the delay from the agent: each
+//! supervised call first settles the drafts that are closed, and a lease makes readers of the real file wait.
+
+use std::{
+    fs::{self, File},
+    io::{self, Seek, Write},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::fs::FileExt,
+    },
+    sync::{Arc, Mutex},
+};
+
+use rustix::{
+    fs::{FlockOperation, Mode, OFlags, fchmod, flock, open},
+    io::{Errno, retry_on_intr},
+    process::Pid,
+};
+
+use super::{
+    entry::{RealDisk, Status},
+    judge::position_of,
+    publish::{CheckedFile, read_to_limit},
+    turn::{Shared, Stop, Turn},
+};
+use crate::{
+    git::guard::{Format, Role},
+    sandbox::linux::mediator::lookup::{handle_path, location},
+    sys,
+};
+
+/// Each open draft holds a thread.
+const MAX_OPEN: usize = 64;
+
+pub struct Draft {
+    writer: Pid,
+    /// The supervisor's own descriptor of the draft.
+    text: File,
+    real: File,
+    is_new: bool,
+    first_mode: Mode,
+}
+
+#[derive(Default)]
+pub struct Drafts(Mutex<Vec<Arc<Draft>>>);
+
+impl Drafts {
+    /// Gives the agent's descriptor too. `real` is open for reading and writing, and `flags` are the agent's.
+    pub fn begin(
+        &self,
+        turn: &Turn,
+        real: File,
+        is_new: bool,
+        flags: OFlags,
+    ) -> io::Result<(Arc<Draft>, OwnedFd)> {
+        let mut open_drafts = self.0.lock().expect("no holder panics");
+        if open_drafts.len() == MAX_OPEN {
+            return Err(Errno::MFILE.into());
+        }
+        let mut text = tempfile::tempfile_in(&turn.shared.context.policy.layout.handed_in)?;
+        if !flags.contains(OFlags::TRUNC) {
+            text.write_all(&read_to_limit(&real)?)?;
+        }
+        fchmod(&text, Mode::RUSR | Mode::WUSR)?;
+        let agents = open(
+            handle_path(text.as_fd()),
+            flags & (OFlags::ACCMODE | OFlags::APPEND),
+            Mode::empty(),
+        )?;
+        // The kernel releases this lock when the last copy of the agent's descriptor is closed.
+        flock(&agents, FlockOperation::LockExclusive)?;
+        let first_mode = Status::of(real.as_fd())?.mode;
+        fchmod(&text, first_mode)?;
+        // Without a lease, a reader that is very quick sees the old content.
+        let _ = sys::linux::hold_up_opens(real.as_fd());
+
+        let draft = Arc::new(Draft {
+            writer: turn.caller,
+            text,
+            real,
+            is_new,
+            first_mode,
+        });
+        open_drafts.push(draft.clone());
+        Ok((draft, agents))
+    }
+
+    /// Waits until the agent has closed `draft`, and settles it.
+    pub fn await_close(&self, shared: &Shared, draft: Arc<Draft>) {
+        let _ = retry_on_intr(|| flock(&draft.text, FlockOperation::LockExclusive));
+        drop(draft);
+        self.settle_closed(shared);
+    }
+
+    pub fn settle_closed(&self, shared: &Shared) {
+        while let Some(draft) = self.find_closed() {
+            // A denial has been reported, and there is no call left to fail.
+            let _ = shared.take_exclusive_turn(draft.writer, |turn| {
+                let is_still_open = self.take(&draft);
+                if is_still_open {
+                    draft.settle(turn)
+                } else {
+                    Ok(())
+                }
+            });
+        }
+    }
+
+    fn find_closed(&self) -> Option<Arc<Draft>> {
+        let open_drafts = self.0.lock().expect("no holder panics");
+        let is_closed = |draft: &&Arc<Draft>| {
+            flock(&draft.text, FlockOperation::NonBlockingLockExclusive).is_ok()
+        };
+        open_drafts.iter().find(is_closed).cloned()
+    }
+
+    /// Tells whether `draft` was on the list.
+    fn take(&self, draft: &Arc<Draft>) -> bool {
+        let mut open_drafts = self.0.lock().expect("no holder panics");
+        open_drafts
+            .extract_if(.., |other| Arc::ptr_eq(other, draft))
+            .count()
+            > 0
+    }
+}
+
+impl Draft {
+    fn settle(&self, turn: &Turn) -> Result<(), Stop> {
+        let status = Status::of(self.real.as_fd())?;
+        if status.links == 0 {
+            return Ok(());
+        }
+        // The file may have been moved meanwhile, so its role is that of where it is now.
+        let path = location(self.real.as_fd())?;
+        let position = position_of(turn, &path, false, &RealDisk)?;
+        let old = read_from_start(&self.real)?;
+        let new = read_from_start(&self.text)?;
+        let check = |format| {
+            CheckedFile {
+                turn,
+                path: &path,
+                position: &position,
+                format,
+            }
+            .approve(&old, &new)
+        };
+        let approved = match position.role {
+            Role::Checked(format) => check(format),
+            Role::DotGit => check(Format::GitFile),
+            _ => Ok(new.clone()),
+        };
+        let bytes = match approved {
+            Ok(bytes) => bytes,
+            Err(stop) if self.is_new => {
+                fs::remove_file(&path)?;
+                return Err(stop);
+            }
+            Err(stop) => return Err(stop),
+        };
+        if bytes != old {
+            // Until the file is cut to its length, it could be a mix of the two texts.
+            self.real.set_len(0)?;
+            self.real.write_all_at(&bytes, 0)?;
+        }
+        let mode = Status::of(self.text.as_fd())?.mode;
+        if self.is_new && mode != self.first_mode {
+            fchmod(&self.real, mode)?;
+        }
+        Ok(())
+    }
+}
+
+fn read_from_start(mut file: &File) -> io::Result<Vec<u8>> {
+    file.rewind()?;
+    read_to_limit(file)
+}

@@ -1,0 +1,214 @@
+//! Putting one change to the rules: those of `--protect`, and those for git.
+
+use std::{ffi::OsString, fs, path::Path};
+
+use super::{
+    entry::{Identity, RealDisk, Status},
+    memory::maker_matters,
+    turn::{Stop, Turn},
+};
+use crate::{
+    git::guard::{Action, Disk, Facts, Format, Kind, Position, Role, Verdict, decide, locate},
+    notice::Area,
+};
+
+const PROTECTED: &str = "--protect covers it";
+const NAMED_BY_GIT: &str =
+    "your git configuration takes settings or hooks from it; change it yourself";
+const PINNED: &str = "a link there would lead git to another repository or work tree";
+
+/// A change to one entry.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    pub path: &'a Path,
+    pub action: Action,
+    pub kind: Kind,
+    /// Nothing, for a new entry.
+    pub identity: Option<Identity>,
+}
+
+impl<'a> Change<'a> {
+    pub fn creating(path: &'a Path, kind: Kind) -> Self {
+        Self {
+            path,
+            action: Action::Create,
+            kind,
+            identity: None,
+        }
+    }
+
+    pub fn to_existing(path: &'a Path, status: &Status, action: Action) -> Self {
+        Self {
+            path,
+            action,
+            kind: status.kind(),
+            identity: Some(status.identity),
+        }
+    }
+}
+
+/// A change that is not denied.
+pub struct Ruling {
+    pub position: Position,
+    pub permit: Permit,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Permit {
+    Plain,
+    /// Only a checked copy of the content may appear.
+    Checked(Format),
+    /// The call succeeds, and the entry stays as it is.
+    Pretend,
+}
+
+pub struct Denial {
+    area: Area,
+    reason: &'static str,
+}
+
+/// Reports a denial, and ends the turn with it.
+pub fn judge(turn: &Turn, change: Change) -> Result<Ruling, Stop> {
+    judge_on(turn, change, &RealDisk)
+}
+
+/// As [`judge`], with the roles that paths would have on `disk`.
+pub fn judge_on(turn: &Turn, change: Change, disk: &impl Disk) -> Result<Ruling, Stop> {
+    consider(turn, change, disk)?
+        .or_else(|denial| turn.deny(denial.area, change.path, denial.reason))
+}
+
+/// As [`judge_on`], but a denial is only returned.
+pub fn consider(
+    turn: &Turn,
+    change: Change,
+    disk: &impl Disk,
+) -> Result<Result<Ruling, Denial>, Stop> {
+    if let Some(denial) = by_path(turn, change) {
+        return Ok(Err(denial));
+    }
+    let any_name = change.kind != Kind::File;
+    let position = position_of(turn, change.path, any_name, disk)?;
+    let facts = Circumstances {
+        turn,
+        change,
+        position: &position,
+    };
+    let permit = match decide(position.role, change.action, change.kind, &facts) {
+        Verdict::Allow => Permit::Plain,
+        Verdict::Check(format) => Permit::Checked(format),
+        Verdict::Keep => Permit::Pretend,
+        Verdict::Deny(reason) => {
+            return Ok(Err(Denial {
+                area: Area::Git,
+                reason,
+            }));
+        }
+    };
+    Ok(Ok(Ruling { position, permit }))
+}
+
+pub fn position_of(
+    turn: &Turn,
+    path: &Path,
+    any_name: bool,
+    disk: &impl Disk,
+) -> Result<Position, Stop> {
+    if turn.shared.context.policy.has_git_rules(path) {
+        Ok(locate(path, any_name, disk)?)
+    } else {
+        Ok(Position {
+            role: Role::Ordinary,
+            git_directory: None,
+        })
+    }
+}
+
+/// Denies every change to a path that the policy itself names, whatever its role.
+pub fn require_unprotected(turn: &Turn, change: Change) -> Result<(), Stop> {
+    match by_path(turn, change) {
+        Some(denial) => turn.deny(denial.area, change.path, denial.reason),
+        None => Ok(()),
+    }
+}
+
+fn by_path(turn: &Turn, change: Change) -> Option<Denial> {
+    let policy = turn.shared.context.policy;
+    let path = change.path;
+    let is_new_link = change.kind.is_link() && change.action == Action::Create;
+    if let Ok(relative) = path.strip_prefix(&policy.workspace) {
+        let patterns = turn.shared.patterns();
+        // A link in the place of a folder would give the paths beneath it the content of another.
+        if patterns.cover(relative) || (change.kind.is_link() && patterns.lie_beneath(relative)) {
+            return Some(Denial {
+                area: Area::File,
+                reason: PROTECTED,
+            });
+        }
+    }
+    let is_named =
+        |file: &Path| path.starts_with(file) || (change.kind.is_link() && file.starts_with(path));
+    if policy
+        .protection
+        .git_files
+        .iter()
+        .any(|file| is_named(file))
+    {
+        return Some(Denial {
+            area: Area::Git,
+            reason: NAMED_BY_GIT,
+        });
+    }
+    if is_new_link && turn.shared.memory.is_pinned(path) {
+        return Some(Denial {
+            area: Area::Git,
+            reason: PINNED,
+        });
+    }
+    None
+}
+
+/// Remembers that the agent has put a new entry at `path`, if a rule may come to ask.
+pub fn note_arrival(turn: &Turn, ruling: &Ruling, kind: Kind, path: &Path) {
+    if maker_matters(ruling.position.role, kind)
+        && let Ok(status) = Status::of_path(path)
+    {
+        turn.shared.memory.note_made(status.identity);
+    }
+}
+
+struct Circumstances<'a> {
+    turn: &'a Turn<'a>,
+    change: Change<'a>,
+    position: &'a Position,
+}
+
+impl Facts for Circumstances<'_> {
+    fn entry_is_agents(&self) -> bool {
+        self.change
+            .identity
+            .is_some_and(|identity| self.turn.shared.memory.agent_made(identity))
+    }
+
+    fn repository_is_agents(&self) -> bool {
+        let directory = self.position.git_directory.as_ref();
+        directory.is_some_and(|directory| self.turn.shared.memory.agent_made_folder(directory))
+    }
+
+    fn is_at_top(&self) -> bool {
+        let folder = self.change.path.parent();
+        folder == self.turn.guarded_folder(self.change.path)
+            || folder == Some(&self.turn.shared.context.policy.workspace)
+    }
+
+    fn is_locked(&self) -> bool {
+        let mut lock = OsString::from(self.change.path);
+        lock.push(".lock");
+        Path::new(&lock).exists()
+    }
+
+    fn caller_is_git(&self) -> bool {
+        let name = fs::read(format!("/proc/{}/comm", self.turn.caller)).unwrap_or_default();
+        name == b"git\n" || name.starts_with(b"git-")
+    }
+}

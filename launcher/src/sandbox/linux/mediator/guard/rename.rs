@@ -1,0 +1,256 @@
+//! Renaming within a guarded folder.
+//!
+//! A rename that cannot be judged as one step fails with EXDEV, as it would between two file systems. Programs such
+//! as `mv` then copy and remove each file, and each of those steps is judged.
+
+use std::{os::fd::AsFd, path::Path};
+
+use rustix::{
+    fs::{AtFlags, RenameFlags, renameat_with, unlinkat},
+    io::Errno,
+};
+use walkdir::WalkDir;
+
+use super::{
+    birth::{judge_new_entry, would_give_birth},
+    entry::{Entry, Object, RealDisk},
+    judge::{Change, Permit, Ruling, judge, note_arrival, position_of, require_unprotected},
+    names::judge_removal,
+    publish::{CheckedFile, read_content},
+    request::CallersPath,
+    turn::{Stop, Turn},
+};
+use crate::{
+    git::guard::{
+        Action, Disk, Format, Kind, MARKERS, Role, has_shape, is_git_directory, is_named,
+    },
+    notice::Area,
+    sandbox::linux::mediator::{call::Reply, lookup::LastLink},
+};
+
+const USERS_REPOSITORY: &str =
+    "the agent may not move a git directory of yours, or a folder that holds one; do that yourself";
+const APART_FROM_REPOSITORY: &str =
+    "moved without its repository, it would point git at another one";
+
+pub fn rename(
+    turn: &Turn,
+    from: &CallersPath,
+    to: &CallersPath,
+    flags: RenameFlags,
+) -> Result<Reply, Stop> {
+    let (Some(from), Some(to)) = (
+        turn.find(from, LastLink::NoFollow),
+        turn.find(to, LastLink::NoFollow),
+    ) else {
+        return Ok(Reply::Continue);
+    };
+    let folders = [&from, &to].map(|entry| turn.guarded_folder(&entry.path));
+    if folders == [None, None] {
+        return Ok(Reply::Continue);
+    }
+    if ![
+        RenameFlags::empty(),
+        RenameFlags::NOREPLACE,
+        RenameFlags::EXCHANGE,
+    ]
+    .contains(&flags)
+    {
+        return Err(Errno::INVAL.into());
+    }
+    let moved = from.object.as_ref().ok_or(Errno::NOENT)?;
+    if folders[0] != folders[1] {
+        return Err(Errno::XDEV.into());
+    }
+    match &to.object {
+        Some(_) if flags == RenameFlags::NOREPLACE => return Err(Errno::EXIST.into()),
+        Some(other) if flags == RenameFlags::EXCHANGE => {
+            judge_one_way_of_exchange(turn, &from, moved, &to)?;
+            judge_one_way_of_exchange(turn, &to, other, &from)?;
+            renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)?;
+        }
+        None if flags == RenameFlags::EXCHANGE => return Err(Errno::NOENT.into()),
+        _ => move_one(turn, &from, moved, &to, flags)?,
+    }
+    Ok(Reply::Done)
+}
+
+fn move_one(
+    turn: &Turn,
+    from: &Entry,
+    moved: &Object,
+    to: &Entry,
+    flags: RenameFlags,
+) -> Result<(), Stop> {
+    let kind = moved.status.kind();
+    judge_departure(turn, from, moved, to)?;
+    let ruling = judge_arrival(turn, to, kind)?;
+    match ruling.permit {
+        Permit::Plain => {
+            renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)?;
+            if let Some(replaced) = &to.object {
+                turn.shared.memory.note_removed(&replaced.status);
+            }
+            if kind != Kind::Folder {
+                note_arrival(turn, &ruling, kind, &to.path);
+            }
+            return Ok(());
+        }
+        _ if from.path == to.path => return Ok(()),
+        Permit::Checked(format) => publish(turn, moved, to, &ruling, format)?,
+        // An object's name is the hash of its content, so the one that is there already serves as well.
+        Permit::Pretend => {}
+    }
+    unlinkat(&from.folder, &from.name, AtFlags::empty())?;
+    turn.shared.memory.note_removed(&moved.status);
+    Ok(())
+}
+
+fn publish(
+    turn: &Turn,
+    moved: &Object,
+    to: &Entry,
+    ruling: &Ruling,
+    format: Format,
+) -> Result<(), Stop> {
+    let old = match &to.object {
+        Some(replaced) => read_content(replaced.handle.as_fd())?,
+        None => Vec::new(),
+    };
+    let file = CheckedFile {
+        turn,
+        path: &to.path,
+        position: &ruling.position,
+        format,
+    };
+    let bytes = file.approve(&old, &read_content(moved.handle.as_fd())?)?;
+    file.replace_with(&bytes, moved.status.mode)
+}
+
+fn judge_one_way_of_exchange(
+    turn: &Turn,
+    from: &Entry,
+    moved: &Object,
+    to: &Entry,
+) -> Result<(), Stop> {
+    judge_departure(turn, from, moved, to)?;
+    let arrival = judge(turn, Change::creating(&to.path, moved.status.kind()))?;
+    if arrival.position.role == Role::Ordinary {
+        Ok(())
+    } else {
+        Err(Errno::XDEV.into())
+    }
+}
+
+fn judge_departure(turn: &Turn, from: &Entry, moved: &Object, to: &Entry) -> Result<(), Stop> {
+    if judge_removal(turn, from, moved)? == Permit::Pretend {
+        return Err(Errno::XDEV.into());
+    }
+    if moved.status.kind() == Kind::Folder {
+        turn.require_exclusive()?;
+        judge_folder_move(turn, &from.path, &to.path)?;
+    }
+    Ok(())
+}
+
+fn judge_arrival(turn: &Turn, to: &Entry, kind: Kind) -> Result<Ruling, Stop> {
+    let Some(replaced) = &to.object else {
+        return judge_new_entry(turn, &to.path, kind);
+    };
+    if kind != Kind::File {
+        judge(turn, Change::creating(&to.path, kind))?;
+    }
+    let ruling = judge(
+        turn,
+        Change::to_existing(&to.path, &replaced.status, Action::Replace),
+    )?;
+    // Only a file's content can be copied or done without.
+    if kind != Kind::File && ruling.permit != Permit::Plain {
+        Err(Errno::XDEV.into())
+    } else {
+        Ok(ruling)
+    }
+}
+
+/// A folder takes all that is beneath it along, so each of those entries must keep its role and its protection.
+fn judge_folder_move(turn: &Turn, from: &Path, to: &Path) -> Result<(), Stop> {
+    let has_git_rules = turn.shared.context.policy.has_git_rules(from);
+    if !has_git_rules {
+        return Ok(());
+    }
+    if has_shape(from, &RealDisk)? {
+        // A whole repository has the same roles under any name, but not among another's own files.
+        let arrival = position_of(turn, to, true, &RealDisk)?;
+        let fits = matches!(arrival.role, Role::Ordinary | Role::DotGit)
+            || arrival.is_place_of_submodule(to);
+        let is_nested = !matches!(
+            position_of(turn, from, true, &RealDisk)?.role,
+            Role::Ordinary | Role::DotGit
+        );
+        if !fits || is_nested {
+            return Err(Errno::XDEV.into());
+        }
+    } else if !is_plain_folder(turn, from)? || !is_plain_folder(turn, to)? {
+        return Err(Errno::XDEV.into());
+    }
+    if would_give_birth(turn, to)? {
+        return Err(Errno::XDEV.into());
+    }
+    for found in WalkDir::new(from) {
+        let found = found?;
+        let file_type = found.file_type();
+        let kind = if file_type.is_symlink() {
+            Kind::Link
+        } else {
+            Kind::File
+        };
+        let relative = found
+            .path()
+            .strip_prefix(from)
+            .expect("the walk stays beneath its start");
+        require_unprotected(
+            turn,
+            Change {
+                path: found.path(),
+                action: Action::Remove,
+                kind,
+                identity: None,
+            },
+        )?;
+        require_unprotected(turn, Change::creating(&to.join(relative), kind))?;
+        require_movable(turn, found.path(), file_type.is_dir(), found.depth())?;
+    }
+    Ok(())
+}
+
+/// Whether neither the folder at `path` nor anything that lies directly in it would mean something to git.
+fn is_plain_folder(turn: &Turn, path: &Path) -> Result<bool, Stop> {
+    let role = position_of(turn, path, false, &RealDisk)?.role;
+    Ok(role == Role::Ordinary)
+}
+
+/// Denies the move if this entry, `depth` levels beneath the moved folder, shows a git directory that must stay.
+fn require_movable(turn: &Turn, path: &Path, is_folder: bool, depth: usize) -> Result<(), Stop> {
+    let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+        return Ok(());
+    };
+    let git_directory = if is_folder && is_named(name, ".git") {
+        path
+    } else if depth > 0
+        && MARKERS.iter().any(|marker| is_named(name, marker))
+        && is_git_directory(folder, &RealDisk)?
+    {
+        folder
+    } else {
+        return Ok(());
+    };
+    if !turn.shared.memory.agent_made_folder(git_directory) {
+        return turn.deny(Area::Git, git_directory, USERS_REPOSITORY);
+    }
+    // A worktree's git directory finds its repository two levels up, which must be moved with it.
+    let climbs_out = depth < "worktrees/NAME/commondir".split('/').count();
+    if climbs_out && RealDisk.has(&git_directory.join("commondir"))? {
+        return turn.deny(Area::Git, git_directory, APART_FROM_REPOSITORY);
+    }
+    Ok(())
+}

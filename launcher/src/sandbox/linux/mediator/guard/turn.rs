@@ -1,0 +1,169 @@
+//! Keeping the agent's threads from changing what a decision rests on before it has been carried out.
+//!
+//! Every change to a guarded folder is made during a turn. Most turns are shared, and run side by side. A change that
+//! can alter the role of other paths, such as moving a folder or completing a git directory, takes an exclusive one.
+
+use std::{
+    io,
+    path::Path,
+    sync::{
+        OnceLock, RwLock,
+        atomic::{AtomicU32, Ordering::SeqCst},
+    },
+};
+
+use rustix::{
+    fs::Mode,
+    io::Errno,
+    process::{Pid, umask},
+};
+
+use super::{entry::Entry, memory::Memory, request::CallersPath};
+use crate::{
+    notice::Area,
+    policy::ProtectPatterns,
+    sandbox::linux::{
+        mediator::{
+            context::Context,
+            lookup::{self, LastLink},
+        },
+        processes::umask_of,
+    },
+};
+
+/// No umask has this value.
+const UNKNOWN_UMASK: u32 = u32::MAX;
+
+/// What all turns share.
+pub struct Shared<'a> {
+    pub context: Context<'a>,
+    pub memory: Memory,
+    patterns: OnceLock<ProtectPatterns>,
+    turns: RwLock<()>,
+    /// The supervisor's own umask, which only an exclusive turn changes.
+    umask: AtomicU32,
+}
+
+pub struct Turn<'a> {
+    pub shared: &'a Shared<'a>,
+    /// The thread that the change is made for.
+    pub caller: Pid,
+    is_exclusive: bool,
+}
+
+/// Why a turn ends early.
+pub enum Stop {
+    Failed(io::Error),
+    /// Nothing has been changed, and the work must be done again in an exclusive turn.
+    NeedsExclusive,
+}
+
+impl<E: Into<io::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            context,
+            memory: Memory::default(),
+            patterns: OnceLock::new(),
+            turns: RwLock::new(()),
+            umask: AtomicU32::new(UNKNOWN_UMASK),
+        }
+    }
+
+    pub fn take_turn<T>(
+        &self,
+        caller: Pid,
+        work: impl Fn(&Turn) -> Result<T, Stop>,
+    ) -> io::Result<T> {
+        let outcome = {
+            let _shared = self.turns.read().expect("no holder panics");
+            work(&Turn {
+                shared: self,
+                caller,
+                is_exclusive: false,
+            })
+        };
+        match outcome {
+            Ok(done) => Ok(done),
+            Err(Stop::Failed(cause)) => Err(cause),
+            Err(Stop::NeedsExclusive) => self.take_exclusive_turn(caller, work),
+        }
+    }
+
+    pub fn take_exclusive_turn<T>(
+        &self,
+        caller: Pid,
+        work: impl FnOnce(&Turn) -> Result<T, Stop>,
+    ) -> io::Result<T> {
+        let _exclusive = self.turns.write().expect("no holder panics");
+        work(&Turn {
+            shared: self,
+            caller,
+            is_exclusive: true,
+        })
+        .map_err(|stop| match stop {
+            Stop::Failed(cause) => cause,
+            Stop::NeedsExclusive => unreachable!("the turn is exclusive"),
+        })
+    }
+
+    pub fn patterns(&self) -> &ProtectPatterns {
+        let patterns = &self.context.policy.protection.patterns;
+        self.patterns
+            .get_or_init(|| ProtectPatterns::new(patterns).expect("planning has checked them"))
+    }
+}
+
+impl Turn<'_> {
+    pub fn require_exclusive(&self) -> Result<(), Stop> {
+        if self.is_exclusive {
+            Ok(())
+        } else {
+            Err(Stop::NeedsExclusive)
+        }
+    }
+
+    /// Has the kernel apply the caller's umask to what this turn creates, or a folder's default ACL in its place.
+    pub fn adopt_umask(&self) -> Result<(), Stop> {
+        let wanted = umask_of(self.caller)?;
+        if self.shared.umask.load(SeqCst) != wanted {
+            self.require_exclusive()?;
+            umask(Mode::from_raw_mode(wanted));
+            self.shared.umask.store(wanted, SeqCst);
+        }
+        Ok(())
+    }
+
+    /// What `path` names for the caller. Nothing if the look-up fails, since the kernel's own will fail alike.
+    pub fn find(&self, path: &CallersPath, last_link: LastLink) -> Option<Entry> {
+        let found = lookup::find(self.caller, path.start, &path.path, last_link).ok()?;
+        Entry::new(found).ok()?
+    }
+
+    /// As [`Self::find`], but only within a guarded folder.
+    pub fn find_guarded(&self, path: &CallersPath, last_link: LastLink) -> Option<Entry> {
+        self.find(path, last_link)
+            .filter(|entry| self.guarded_folder(&entry.path).is_some())
+    }
+
+    /// The guarded folder that holds the entry at `path`. A guarded folder's own entry lies outside it.
+    pub fn guarded_folder(&self, path: &Path) -> Option<&Path> {
+        self.shared
+            .context
+            .policy
+            .guarded_folder(path)
+            .filter(|folder| *folder != path)
+    }
+
+    pub fn deny<T>(&self, area: Area, path: &Path, reason: &str) -> Result<T, Stop> {
+        Ok(self
+            .shared
+            .context
+            .deny(area, path.display(), reason, Errno::ACCESS)?)
+    }
+}

@@ -1,0 +1,215 @@
+//! Finding what a path names for the caller of a supervised call.
+//!
+//! The kernel does the work while the path has no link in it. Links are followed here, one at a time, because
+//! `/proc/self` would otherwise lead to the supervisor, under any of its spellings. Whatever a path leads to, it is
+//! the resulting handle that gets checked and used.
+
+use std::{
+    ffi::{OsStr, OsString},
+    io,
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+        unix::ffi::{OsStrExt, OsStringExt},
+    },
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use libc::{AT_FDCWD, c_int};
+use rustix::{
+    fs::{
+        CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, fstat, fstatfs, open, openat,
+        openat2, readlinkat,
+    },
+    io::Errno,
+    path::DecInt,
+    process::Pid,
+};
+
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
+const PROC_ROOT_INODE: u64 = 1;
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+
+/// What to do when the last name of a path is a symbolic link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LastLink {
+    Follow,
+    NoFollow,
+}
+
+/// The last step of a path.
+pub struct Found {
+    pub folder: OwnedFd,
+    /// Without any final slash. It is `.` for a path that is only slashes.
+    pub name: OsString,
+    pub has_final_slash: bool,
+    /// What the name leads to, if anything.
+    pub object: Option<OwnedFd>,
+    /// Whether the name is a descriptor's in `/proc`, so that the object lies somewhere else than in the folder.
+    pub has_jumped: bool,
+}
+
+/// The supervisor's way to one of a thread's descriptors, or to its working directory.
+pub fn descriptor_path(thread: Pid, number: c_int) -> PathBuf {
+    if number == AT_FDCWD {
+        format!("/proc/{thread}/cwd").into()
+    } else {
+        format!("/proc/{thread}/fd/{number}").into()
+    }
+}
+
+/// A handle on what one of a thread's descriptors refers to.
+pub fn open_descriptor(thread: Pid, number: c_int) -> io::Result<OwnedFd> {
+    match open(descriptor_path(thread, number), HANDLE, Mode::empty()) {
+        Err(Errno::NOENT) => Err(Errno::BADF.into()),
+        opened => Ok(opened?),
+    }
+}
+
+/// A relative `path` begins at the thread's descriptor `start`.
+pub fn find(thread: Pid, start: c_int, path: &Path, last_link: LastLink) -> io::Result<Found> {
+    if path.as_os_str().is_empty() {
+        return Err(Errno::NOENT.into());
+    }
+    let start = if path.is_absolute() {
+        None
+    } else {
+        Some(open_descriptor(thread, start)?)
+    };
+    Lookup {
+        thread,
+        links_left: MAX_LINKS,
+    }
+    .find(start, path.as_os_str().as_bytes(), last_link)
+}
+
+/// A handle on what `path` names, which must exist.
+pub fn resolve(
+    thread: Pid,
+    start: c_int,
+    path: &Path,
+    mut last_link: LastLink,
+) -> io::Result<OwnedFd> {
+    let wants_folder = path.as_os_str().as_bytes().ends_with(b"/");
+    if wants_folder {
+        last_link = LastLink::Follow;
+    }
+    let found = find(thread, start, path, last_link)?;
+    let object = found.object.ok_or(Errno::NOENT)?;
+    if found.has_final_slash && !FileType::from_raw_mode(fstat(&object)?.st_mode).is_dir() {
+        return Err(Errno::NOTDIR.into());
+    }
+    Ok(object)
+}
+
+struct Lookup {
+    thread: Pid,
+    links_left: usize,
+}
+
+impl Lookup {
+    /// An absolute path needs no `start`.
+    fn find(
+        &mut self,
+        start: Option<OwnedFd>,
+        path: &[u8],
+        last_link: LastLink,
+    ) -> io::Result<Found> {
+        let end = path
+            .iter()
+            .rposition(|&byte| byte != b'/')
+            .map_or(0, |last| last + 1);
+        let name_start = path[..end]
+            .iter()
+            .rposition(|&byte| byte == b'/')
+            .map_or(0, |slash| slash + 1);
+        let (way, name): (&[u8], &[u8]) = if end == 0 {
+            (b"/", b".")
+        } else {
+            (&path[..name_start], &path[name_start..end])
+        };
+        let folder = self.open_folder(start, way)?;
+        let mut found = self.step(folder, OsStr::from_bytes(name), last_link)?;
+        found.has_final_slash |= end < path.len();
+        Ok(found)
+    }
+
+    fn open_folder(&mut self, start: Option<OwnedFd>, way: &[u8]) -> io::Result<OwnedFd> {
+        if way.is_empty() {
+            return start.ok_or_else(|| Errno::NOENT.into());
+        }
+        let base = start.as_ref().map_or(CWD, AsFd::as_fd);
+        match openat2(base, way, HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            Err(Errno::LOOP) => {}
+            opened => return Ok(opened?),
+        }
+        let mut folder = match start {
+            Some(start) if !way.starts_with(b"/") => start,
+            _ => open("/", HANDLE, Mode::empty())?,
+        };
+        for name in way
+            .split(|&byte| byte == b'/')
+            .filter(|name| !name.is_empty())
+        {
+            let found = self.step(folder, OsStr::from_bytes(name), LastLink::Follow)?;
+            folder = found.object.ok_or(Errno::NOENT)?;
+        }
+        Ok(folder)
+    }
+
+    fn step(&mut self, folder: OwnedFd, name: &OsStr, last_link: LastLink) -> io::Result<Found> {
+        let mut found = Found {
+            folder,
+            name: name.to_owned(),
+            has_final_slash: false,
+            object: None,
+            has_jumped: false,
+        };
+        let object = match openat(
+            &found.folder,
+            name,
+            HANDLE | OFlags::NOFOLLOW,
+            Mode::empty(),
+        ) {
+            Err(Errno::NOENT) => return Ok(found),
+            opened => opened?,
+        };
+        if last_link == LastLink::NoFollow
+            || !FileType::from_raw_mode(fstat(&object)?.st_mode).is_symlink()
+        {
+            found.object = Some(object);
+            return Ok(found);
+        }
+
+        self.links_left = self.links_left.checked_sub(1).ok_or(Errno::LOOP)?;
+        let is_in_proc = fstatfs(&found.folder)?.f_type == PROC_SUPER_MAGIC;
+        if is_in_proc && fstat(&found.folder)?.st_ino != PROC_ROOT_INODE {
+            // Such a link leads to an open file, whatever its text says.
+            found.object = Some(openat(&found.folder, name, HANDLE, Mode::empty())?);
+            found.has_jumped = true;
+            return Ok(found);
+        }
+        let target = if is_in_proc && (name == "self" || name == "thread-self") {
+            self.thread.to_string().into_bytes()
+        } else {
+            readlinkat(&object, "", Vec::new())?.into_bytes()
+        };
+        self.find(Some(found.folder), &target, last_link)
+    }
+}
+
+/// A path by which calls that take no descriptor reach the object of a handle, with no new look-up.
+pub fn handle_path(handle: BorrowedFd) -> PathBuf {
+    format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
+}
+
+/// Where the object of a handle is now.
+pub fn location(handle: BorrowedFd) -> io::Result<PathBuf> {
+    // Held open, since every supervised call comes here.
+    static OWN_DESCRIPTORS: LazyLock<rustix::io::Result<OwnedFd>> =
+        LazyLock::new(|| open("/proc/self/fd", HANDLE, Mode::empty()));
+    let descriptors = OWN_DESCRIPTORS.as_ref().map_err(|cause| *cause)?;
+    let link = readlinkat(descriptors, DecInt::from_fd(handle), Vec::new())?;
+    Ok(OsString::from_vec(link.into_bytes()).into())
+}
