@@ -271,3 +271,29 @@ fn asking_is_off_by_default_and_needs_a_client() {
         );
     });
 }
+
+#[test]
+#[ignore = "waits for two minutes; run by .ci/run"]
+fn silence_denies_and_withdraws_the_question() {
+    with_internet(|net| {
+        // The wait is the gate's, which is the same in each mode.
+        if net.mode != "landlock" {
+            return;
+        }
+        let mut launch = Launch::start(net, &["--ask"]);
+        launch.run("fetch http://closed.test/");
+        let question = launch.question();
+        std::thread::sleep(Duration::from_secs(100));
+        assert!(launch.result().contains("the client did not answer"));
+        let withdrawal = launch.client.wire.receive();
+        assert_eq!(withdrawal["method"], "$/cancel_request");
+        assert_eq!(withdrawal["params"]["requestId"], question["id"]);
+        let update = launch.client.wire.receive();
+        assert_eq!(update["params"]["update"]["status"], "failed");
+
+        launch.choose(&question, "allow_always");
+        assert_eq!(launch.prompt("next").lines().count(), 1);
+        launch.fetch_asked("http://closed.test/", "closed.test", "reject_once");
+        net.assert_nothing_arrived();
+    });
+}
