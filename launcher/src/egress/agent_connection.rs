@@ -5,7 +5,7 @@
 
 use std::{
     io::{self, IoSlice},
-    net,
+    mem, net,
     pin::Pin,
     sync::{Arc, Mutex, MutexGuard},
     task::{Context, Poll},
@@ -48,6 +48,21 @@ pub struct AgentConnection(Arc<Mutex<Open>>);
 struct Open {
     stream: TcpStream,
     counted: Counted,
+    /// The proxy reads the requests. The protocol in a tunnel is unknown, and may half-close at any time.
+    carries_requests: bool,
+    /// Bytes have passed since the last check.
+    has_moved: bool,
+    /// At the last check, the connection was open both ways and had been quiet since the check before.
+    was_waiting: bool,
+}
+
+impl Open {
+    /// Reads or writes, and notes whether anything passed.
+    fn transfer<T>(&mut self, poll: impl FnOnce(Pin<&mut TcpStream>) -> Poll<T>) -> Poll<T> {
+        let outcome = poll(Pin::new(&mut self.stream));
+        self.has_moved |= outcome.is_ready();
+        outcome
+    }
 }
 
 impl AgentConnection {
@@ -56,7 +71,14 @@ impl AgentConnection {
         stream.set_nonblocking(true)?;
         stream.set_nodelay(true)?;
         let stream = TcpStream::from_std(stream)?;
-        Ok(Self(Arc::new(Mutex::new(Open { stream, counted }))))
+        let open = Open {
+            stream,
+            counted,
+            carries_requests: false,
+            has_moved: false,
+            was_waiting: false,
+        };
+        Ok(Self(Arc::new(Mutex::new(open))))
     }
 
     /// Counts the connection as one to `destination` from now on.
@@ -66,6 +88,10 @@ impl AgentConnection {
             open.counted = Counted::ForHost(room.take(destination)?);
         }
         Ok(())
+    }
+
+    pub fn set_carries_requests(&self, carries_requests: bool) {
+        self.open().carries_requests = carries_requests;
     }
 
     /// Returns once the agent has abandoned the connection.
@@ -86,15 +112,22 @@ impl AgentConnection {
         Ok(sockopt::set_socket_keepalive(stream, true)?)
     }
 
-    /// A connection is abandoned if it was reset. If its host is out of room, the end of its input is enough.
+    /// A connection is abandoned if it was reset. In two cases, the end of its input is enough:
+    ///
+    /// - An HTTP client that half-closes does so right after its request. One that waited first has given up.
+    /// - The host is out of room.
     fn is_abandoned(&self) -> bool {
-        let open = self.open();
+        let mut open = self.open();
         if matches!(open.stream.take_error(), Ok(Some(_))) {
             return true;
         }
-        let is_scarce = matches!(&open.counted, Counted::ForHost(place) if place.is_scarce());
         let mut input_end = [PollFd::new(&open.stream, PEER_CLOSED)];
-        is_scarce && poll(&mut input_end, Some(&Timespec::default())) == Ok(1)
+        let has_ended = poll(&mut input_end, Some(&Timespec::default())) == Ok(1);
+        let is_quiet = !mem::take(&mut open.has_moved);
+        let gave_up = open.carries_requests && open.was_waiting && is_quiet;
+        open.was_waiting = is_quiet && !has_ended;
+        let is_scarce = matches!(&open.counted, Counted::ForHost(place) if place.is_scarce());
+        has_ended && (gave_up || is_scarce)
     }
 
     fn open(&self) -> MutexGuard<'_, Open> {
@@ -108,7 +141,8 @@ impl AsyncRead for AgentConnection {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.open().stream).poll_read(context, buffer)
+        self.open()
+            .transfer(|stream| stream.poll_read(context, buffer))
     }
 }
 
@@ -118,7 +152,8 @@ impl AsyncWrite for AgentConnection {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.open().stream).poll_write(context, bytes)
+        self.open()
+            .transfer(|stream| stream.poll_write(context, bytes))
     }
 
     fn poll_write_vectored(
@@ -126,7 +161,8 @@ impl AsyncWrite for AgentConnection {
         context: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.open().stream).poll_write_vectored(context, parts)
+        self.open()
+            .transfer(|stream| stream.poll_write_vectored(context, parts))
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -42,6 +42,7 @@ struct Granted {
 
 /// Serves one connection to its end.
 pub async fn serve(state: Arc<ProxyState>, agent: AgentConnection) {
+    agent.set_carries_requests(true);
     let (grant, mut granted) = mpsc::channel(1);
     let service = service_fn(|request| {
         let state = state.clone();
@@ -56,13 +57,14 @@ pub async fn serve(state: Arc<ProxyState>, agent: AgentConnection) {
         .await;
     let Ok(Granted {
         destination,
-        agent,
+        agent: upgrade,
         host,
     }) = granted.try_recv()
     else {
         return;
     };
-    let Ok(agent) = agent.await else {
+    agent.set_carries_requests(host.is_none());
+    let Ok(agent) = upgrade.await else {
         return;
     };
     if let Err(failure) = carry(&state, TokioIo::new(agent), host, &destination).await {
@@ -78,6 +80,7 @@ pub async fn serve_direct(
 ) -> Result<(), Failure> {
     state.admission.admit(&destination).await?;
     let host = open_tunnel(&state, &destination).await?;
+    agent.set_carries_requests(host.is_none());
     carry(&state, agent, host, &destination).await
 }
 

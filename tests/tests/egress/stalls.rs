@@ -67,6 +67,17 @@ fn held_sockets_to(host: &str) -> usize {
     table.lines().filter(is_held).count()
 }
 
+/// The time limit is less than the minute after which the kernel forgets a closed socket.
+fn assert_one_of_two_is_freed(launch: &mut Client, host: &str) {
+    assert_eq!(launch.wire.next_line().unwrap(), "closed");
+    eventually(Duration::from_secs(40), "a connection is freed", || {
+        held_sockets_to(host) < 2
+    });
+    thread::sleep(Duration::from_millis(200));
+    assert_eq!(held_sockets_to(host), 1);
+    assert_eq!(launch.end(), Some(0));
+}
+
 #[test]
 fn an_abandoned_tunnel_is_freed_and_a_half_closed_one_is_kept() {
     with_internet(|net| {
@@ -82,13 +93,25 @@ print("closed", flush=True)
 sys.stdin.read()"#
         ));
         let mut launch = Client::start(&mut net.confined(&["--allow-host", &host], &script));
-        assert_eq!(launch.wire.next_line().unwrap(), "closed");
-        eventually(Duration::from_secs(40), "a tunnel is freed", || {
-            held_sockets_to(&host) < 2
-        });
-        thread::sleep(Duration::from_millis(200));
-        assert_eq!(held_sockets_to(&host), 1);
-        assert_eq!(launch.end(), Some(0));
+        assert_one_of_two_is_freed(&mut launch, &host);
+    });
+}
+
+#[test]
+fn a_request_that_was_given_up_is_freed_and_a_half_closed_one_is_kept() {
+    with_internet(|net| {
+        let host = stalled_host();
+        let script = python(&format!(
+            r#"
+given_up, half_closed = [ask("GET http://{host}/ HTTP/1.1\r\n\r\n") for _ in range(2)]
+half_closed.shutdown(socket.SHUT_WR)
+time.sleep(5)
+given_up.close()
+print("closed", flush=True)
+sys.stdin.read()"#
+        ));
+        let mut launch = Client::start(&mut net.confined(&["--allow-host", &host], &script));
+        assert_one_of_two_is_freed(&mut launch, &host);
     });
 }
 
