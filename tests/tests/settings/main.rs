@@ -4,5 +4,6 @@
 mod github;
 mod layers;
 mod mistakes;
+mod presets;
 mod protection;
 mod user;
