@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use acpack_format::Locations;
+use acpack_format::{Locations, PackRef};
 use clap::{Args, Parser, Subcommand};
 
 use super::launch_options::LaunchOptions;
@@ -81,6 +81,12 @@ pub enum Sessions {
         /// Print JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Move an idle session, with its home, to another pack of the same provider
+    Rebind {
+        id: SessionId,
+        /// A provider's name in the catalog, or an address (sha256:…)
+        pack: PackRef,
     },
     /// Remove sessions and their homes
     Remove {

@@ -52,6 +52,7 @@ pub fn main() -> ExitCode {
         Command::Caches(command) => caches::main(command, &locations),
         Command::Doctor { json } => doctor::examine(&locations, json),
         Command::Sessions(Sessions::List { json }) => sessions::list(&locations, json),
+        Command::Sessions(Sessions::Rebind { id, pack }) => sessions::rebind(&locations, id, &pack),
         Command::Sessions(Sessions::Remove { ids }) => sessions::remove(&locations, ids),
     };
     match outcome {

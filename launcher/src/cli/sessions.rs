@@ -1,12 +1,14 @@
-//! `launcher sessions list` and `launcher sessions remove`.
+//! `launcher sessions list`, `rebind` and `remove`.
 
 use std::{fmt, path::PathBuf};
 
-use acpack_format::{Locations, session::Record};
+use acpack_format::{Locations, PackRef, session::Record};
 use serde::Serialize;
 
 use super::output;
-use crate::{host::state_folder, policy::SessionId, refusal::Refusal, state::session::Session};
+use crate::{
+    admission, host::state_folder, policy::SessionId, refusal::Refusal, state::session::Session,
+};
 
 #[derive(Serialize)]
 struct Listing(Vec<Row>);
@@ -29,6 +31,11 @@ pub fn list(locations: &Locations, json: bool) -> Result<(), Refusal> {
         id: session.id,
     });
     output::print(&Listing(rows.collect()), json)
+}
+
+pub fn rebind(locations: &Locations, id: SessionId, pack: &PackRef) -> Result<(), Refusal> {
+    let pinned = admission::resolve(locations, pack)?;
+    Session::new(id, &state_folder(locations)?).rebind(&pinned.pack)
 }
 
 pub fn remove(locations: &Locations, ids: Vec<SessionId>) -> Result<(), Refusal> {

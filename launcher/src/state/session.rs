@@ -16,7 +16,7 @@ use std::{
 };
 
 use acpack_format::{
-    scratch,
+    StoredPack, scratch,
     session::{FORMAT, RECORD, Record, SESSIONS},
 };
 
@@ -26,6 +26,8 @@ use crate::{
     refusal::{Code, OrRefuse, Refusal},
 };
 
+/// Where a new record is written before it takes the place of the old.
+const NEXT_RECORD: &str = "session.json.next";
 const LAUNCHER_LOCK: &str = "launcher.lock";
 /// How long to wait for a guardian that is still cleaning up after a killed launcher.
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
@@ -100,6 +102,11 @@ impl Session {
             Ok(record) if record.format != FORMAT => {
                 format!("the session {id} is of another release; {remedy}")
             }
+            Ok(record) if differs_only_in_pack(&record, wanted) => format!(
+                "the session {id} is bound to {record}, not to {wanted}; to resume it, launch that address, \
+                 or move it to this pack with: launcher sessions rebind {id} {}",
+                wanted.address
+            ),
             Ok(record) => format!(
                 "the session {id} is bound to {record}, not to {wanted}; \
                  to resume it, launch that address as it was bound. Otherwise {remedy}"
@@ -115,9 +122,7 @@ impl Session {
     fn create(&self, record: &Record, scratch: &Path) -> io::Result<()> {
         let draft = scratch.join("session");
         create_private_folders(&draft.join("home"))?;
-        let mut file = File::create_new(draft.join(RECORD))?;
-        file.write_all(&serde_json::to_vec_pretty(record)?)?;
-        file.sync_all()?;
+        write_record(&draft.join(RECORD), record)?;
         File::open(&draft)?.sync_all()?;
         create_private_folders(&self.state.join(SESSIONS))?;
         match fs::rename(draft, self.folder()) {
@@ -127,17 +132,58 @@ impl Session {
         }
     }
 
+    /// Binds an idle session to another pack of its provider. Only the record changes, and that in one rename.
+    pub fn rebind(&self, pack: &StoredPack) -> Result<(), Refusal> {
+        let id = &self.id;
+        let _lock = self.lock_existing()?;
+        let mut record = Record::read(&self.folder()).or_refuse(
+            Code::SessionMismatch,
+            format_args!("read the record of the session {id}"),
+        )?;
+        if record.format != FORMAT {
+            return Err(Code::SessionMismatch
+                .because(format_args!("the session {id} is of another release")));
+        }
+        let provider = &pack.description.provider;
+        if record.provider != *provider {
+            return Err(Code::SessionMismatch.because(format_args!(
+                "the session {id} is of {}, and that pack is of {provider}; name a pack of {0}",
+                record.provider
+            )));
+        }
+        // `pack gc` may remove the old pack from now on, so the new one must be able to run.
+        pack.verify()?;
+        record.address = pack.address;
+        self.replace_record(&record).or_refuse(
+            Code::ScratchUnusable,
+            format_args!("rebind the session {id}"),
+        )
+    }
+
+    fn replace_record(&self, record: &Record) -> io::Result<()> {
+        let folder = self.folder();
+        let next = folder.join(NEXT_RECORD);
+        write_record(&next, record)?;
+        fs::rename(next, folder.join(RECORD))?;
+        File::open(folder)?.sync_all()
+    }
+
     pub fn remove(&self) -> Result<(), Refusal> {
         let id = &self.id;
-        if !self.folder().exists() {
-            let problem = format!("there is no session {id}; see: launcher sessions list");
-            return Err(Code::SessionUnknown.because(problem));
-        }
-        let _lock = self.lock()?;
+        let _lock = self.lock_existing()?;
         discard(&self.state, &self.folder()).or_refuse(
             Code::ScratchUnusable,
             format_args!("remove the session {id}"),
         )
+    }
+
+    fn lock_existing(&self) -> Result<SessionLock, Refusal> {
+        if !self.folder().exists() {
+            let id = &self.id;
+            let problem = format!("there is no session {id}; see: launcher sessions list");
+            return Err(Code::SessionUnknown.because(problem));
+        }
+        self.lock()
     }
 
     fn lock(&self) -> Result<SessionLock, Refusal> {
@@ -168,6 +214,18 @@ impl Session {
         }
         Ok(None)
     }
+}
+
+fn differs_only_in_pack(record: &Record, wanted: &Record) -> bool {
+    record.provider == wanted.provider
+        && record.workspace == wanted.workspace
+        && record.read_only == wanted.read_only
+}
+
+fn write_record(path: &Path, record: &Record) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(&serde_json::to_vec_pretty(record)?)?;
+    file.sync_all()
 }
 
 fn create_private_folders(path: &Path) -> io::Result<()> {
