@@ -37,7 +37,8 @@ RUN echo 'runner:x:10001:10001::/home/runner:/bin/sh' >> /etc/passwd \
     && install -d -o 10001 -g 10001 -m 1777 /workspace /var/lib/acpack \
     && install -d /opt/acpack/store
 COPY --from=binaries /out/bin/ /usr/local/bin/
-ENV ACPACK_STORE=/opt/acpack/store ACPACK_STATE=/var/lib/acpack
+# The sessions of one container run from one copy of each pack.
+ENV ACPACK_STORE=/opt/acpack/store ACPACK_STATE=/var/lib/acpack ACPACK_SNAPSHOT=shared
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 WORKDIR /workspace

@@ -53,7 +53,7 @@ spec:
     - name: store
       image:
         reference: registry.example.com/packs/pi:0.84.2
-    # It holds each launch's snapshot, which counts against the memory limit.
+    # It holds one snapshot of each pack, and each launch's home and temporary files. They count against the memory limit.
     - name: state
       emptyDir:
         medium: Memory

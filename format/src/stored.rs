@@ -135,13 +135,23 @@ impl Verification {
         self.pass(Some(folder))
     }
 
+    /// Verifies every byte of an earlier copy in `folder`, with its modes and links, and that it has no other name.
+    /// The stored contents are not read.
+    pub fn check_copy(&self, folder: BorrowedFd) -> Result<(), PackError> {
+        let source = verify::Source::Tree(folder);
+        verify::pass(&self.closure, self.hints.as_chunks().0, source, None)
+    }
+
+    pub fn closure(&self) -> &Closure {
+        &self.closure
+    }
+
     fn pass(self, folder: Option<BorrowedFd>) -> Result<Closure, PackError> {
-        let source = verify::Source {
-            contents: &self.contents,
+        let source = verify::Source::Contents {
+            file: &self.contents,
             path: &self.path,
-            hints: self.hints.as_chunks().0,
         };
-        verify::pass(&self.closure, &source, folder)?;
+        verify::pass(&self.closure, self.hints.as_chunks().0, source, folder)?;
         if let Some(folder) = folder {
             // Links come last, so that nothing is ever written through one.
             let mut tree = Tree::new(folder);

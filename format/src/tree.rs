@@ -1,4 +1,4 @@
-//! Writes a closure's files beneath a folder, by descriptor.
+//! Reaches and writes a closure's files beneath a folder, by descriptor.
 
 use std::{
     fs::File,
@@ -29,6 +29,7 @@ const PLAIN: Mode = Mode::from_bits_truncate(0o644);
 pub(crate) struct Tree<'a> {
     root: BorrowedFd<'a>,
     open: Vec<OpenFolder<'a>>,
+    creates_folders: bool,
 }
 
 struct OpenFolder<'a> {
@@ -41,6 +42,15 @@ impl<'a> Tree<'a> {
         Self {
             root,
             open: Vec::new(),
+            creates_folders: true,
+        }
+    }
+
+    /// A view of a tree that is only to be read.
+    pub fn existing(root: BorrowedFd<'a>) -> Self {
+        Self {
+            creates_folders: false,
+            ..Self::new(root)
         }
     }
 
@@ -71,8 +81,8 @@ impl<'a> Tree<'a> {
         symlinkat(link.target.as_str(), folder, name).map_err(|errno| writing(path)(errno.into()))
     }
 
-    /// Opens `folder`, and creates it and its parents where they are missing.
-    fn enter(&mut self, folder: &'a str) -> io::Result<BorrowedFd<'_>> {
+    /// Opens `folder`, through no link. In a new tree, it creates the folders that are missing.
+    pub fn enter(&mut self, folder: &'a str) -> io::Result<BorrowedFd<'_>> {
         let names = folder.split_terminator('/');
         let shared = names
             .clone()
@@ -81,9 +91,11 @@ impl<'a> Tree<'a> {
             .count();
         self.open.truncate(shared);
         for name in names.skip(shared) {
-            match mkdirat(self.current(), name, EXECUTABLE) {
-                Ok(()) | Err(Errno::EEXIST) => {}
-                Err(error) => return Err(error.into()),
+            if self.creates_folders {
+                match mkdirat(self.current(), name, EXECUTABLE) {
+                    Ok(()) | Err(Errno::EEXIST) => {}
+                    Err(error) => return Err(error.into()),
+                }
             }
             let descriptor = openat(
                 self.current(),

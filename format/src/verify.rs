@@ -1,4 +1,4 @@
-//! The one verifier: a single parallel pass over a pack's contents.
+//! The one verifier: a single parallel pass over a pack's contents, in the store or in a copy.
 //!
 //! Each worker reads a run of bytes into its own buffer, hashes that buffer, and writes that same buffer to the
 //! copy. So a store that changes underneath can only cause a refusal.
@@ -18,6 +18,7 @@ use crate::{
     closure::{Closure, FileEntry},
     error::{PackError, reading},
     hash::{Hint, STRIDE, Stretch, hint_count},
+    inspect,
     tree::Tree,
 };
 
@@ -26,11 +27,13 @@ const RUN_FILES: usize = 128;
 /// Two strides of a large file, which are hashed in turns.
 const RUN_BYTES: u64 = 2 * STRIDE;
 
-pub(crate) struct Source<'a> {
-    pub contents: &'a File,
-    pub path: &'a Path,
-    /// As many as the closure's files need.
-    pub hints: &'a [Hint],
+/// Where a pass reads the bytes.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    /// The store's file that holds them end to end.
+    Contents { file: &'a File, path: &'a Path },
+    /// The folder of an earlier copy.
+    Tree(BorrowedFd<'a>),
 }
 
 /// A whole small file, or one stride of a large one.
@@ -63,26 +66,70 @@ impl Piece<'_> {
     }
 }
 
-/// A worker's own buffer, and its view of the copy.
+/// One worker's view of the source.
+enum Reader<'a> {
+    Contents { file: &'a File, path: &'a Path },
+    Tree(Tree<'a>),
+}
+
+impl<'a> Reader<'a> {
+    fn new(source: Source<'a>) -> Self {
+        match source {
+            Source::Contents { file, path } => Self::Contents { file, path },
+            Source::Tree(root) => Self::Tree(Tree::existing(root)),
+        }
+    }
+
+    fn fill(&mut self, mut buffer: &mut [u8], run: &[Piece<'a>]) -> Result<(), PackError> {
+        match self {
+            Self::Contents { file, path } => {
+                let read = file.read_exact_at(buffer, run[0].position);
+                read.map_err(|cause| match cause.kind() {
+                    io::ErrorKind::UnexpectedEof => {
+                        PackError::Damaged("its contents shrank while they were read".into())
+                    }
+                    _ => reading(path)(cause),
+                })
+            }
+            Self::Tree(tree) => {
+                for pieces in by_file(run) {
+                    let (room, rest) = buffer.split_at_mut(length_of(pieces));
+                    inspect::read(tree, pieces[0].file, pieces[0].offset(), room)?;
+                    buffer = rest;
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A worker's own buffer, and its views of the source and of the copy.
 struct Worker<'a> {
     buffer: Vec<u8>,
+    reader: Reader<'a>,
     tree: Option<Tree<'a>>,
 }
 
+/// There are as many `hints` as the closure's files need.
 pub(crate) fn pass(
     closure: &Closure,
-    source: &Source,
+    hints: &[Hint],
+    source: Source,
     copy: Option<BorrowedFd>,
 ) -> Result<(), PackError> {
-    let pieces = pieces(closure, source.hints);
+    if let Source::Tree(root) = source {
+        inspect::check_shape(closure, root)?;
+    }
+    let pieces = pieces(closure, hints);
     let runs = runs(&pieces);
     let new_worker = || Worker {
         buffer: Vec::new(),
+        reader: Reader::new(source),
         tree: copy.map(Tree::new),
     };
     if let [only] = runs[..] {
         // One run is checked in less time than threads take to start.
-        return check_run(source, &mut new_worker(), only);
+        return check_run(&mut new_worker(), only);
     }
     // Any run can be stolen, so the cores finish together. Each thread still keeps one buffer.
     let workers: Vec<_> = (0..rayon::current_num_threads())
@@ -91,26 +138,14 @@ pub(crate) fn pass(
     runs.par_iter().with_max_len(1).try_for_each(|run| {
         let thread = rayon::current_thread_index().unwrap_or_default();
         let mut worker = workers[thread].lock().expect("no holder panics");
-        check_run(source, &mut worker, run)
+        check_run(&mut worker, run)
     })
 }
 
-fn check_run<'a>(
-    source: &Source,
-    worker: &mut Worker<'a>,
-    run: &[Piece<'a>],
-) -> Result<(), PackError> {
+fn check_run<'a>(worker: &mut Worker<'a>, run: &[Piece<'a>]) -> Result<(), PackError> {
     let run_start = run[0].position;
     let buffer = aligned_room(&mut worker.buffer, run_start, length_of(run));
-    source
-        .contents
-        .read_exact_at(buffer, run_start)
-        .map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => {
-                PackError::Damaged("its contents shrank while they were read".into())
-            }
-            _ => reading(source.path)(cause),
-        })?;
+    worker.reader.fill(buffer, run)?;
     let bytes_of = |pieces: &[Piece]| {
         let start = to_usize(pieces[0].position - run_start);
         &buffer[start..][..length_of(pieces)]
@@ -129,12 +164,16 @@ fn check_run<'a>(
         }
     }
     if let Some(tree) = &mut worker.tree {
-        // Neighbouring pieces of one file are written in one call.
-        for pieces in run.chunk_by(|_, next| next.index > 0) {
+        for pieces in by_file(run) {
             tree.write(pieces[0].file, pieces[0].offset(), bytes_of(pieces))?;
         }
     }
     Ok(())
+}
+
+/// Groups the neighbouring pieces of each file, which are read or written in one call.
+fn by_file<'a, 'b>(run: &'b [Piece<'a>]) -> impl Iterator<Item = &'b [Piece<'a>]> {
+    run.chunk_by(|_, next| next.index > 0)
 }
 
 /// `length` bytes of `buffer` that start half a page from `position`, on a cache line. AMD's Zen 3 copies at a third of

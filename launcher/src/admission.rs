@@ -1,10 +1,23 @@
 //! From a PACK on the command line to verified bytes in the snapshot.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::{
+    io,
+    os::fd::{AsFd, OwnedFd},
+    time::Duration,
+};
 
-use acpack_format::{Locations, PackError, PackRef, Status, StoredPack, Target, Verification};
+use acpack_format::{
+    Closure, Locations, PackError, PackRef, Status, StoredPack, Target, Verification,
+};
+use serde::Serialize;
 
-use crate::refusal::{Code, OrRefuse, Refusal};
+use crate::{
+    refusal::{Code, OrRefuse, Refusal},
+    state::{
+        passes::{Passes, Totals, new_pass_id},
+        shared_snapshot::SharedSnapshot,
+    },
+};
 
 /// A pack whose description and profile match the pin.
 pub struct Pinned {
@@ -46,19 +59,141 @@ fn cannot_open(error: PackError, reference: &PackRef, locations: &Locations) -> 
     error.into()
 }
 
+/// How long a launch waits for the passes of others before it checks the shared snapshot by itself. The launcher
+/// whose turn it is may have been suspended.
+const TURN_LIMIT: Duration = Duration::from_secs(5);
+/// How much longer it waits if the copy has yet to be written, which only one launch at a time may do.
+const COPY_LIMIT: Duration = Duration::from_secs(300);
+
 /// Proof that the whole closure matched and is in the snapshot. Nothing starts without it.
 pub struct Verified {
     pub files: usize,
     pub bytes: u64,
+    pub pass: Pass,
+    /// What was wrong with a shared snapshot that this launch has mended.
+    pub warning: Option<String>,
     _only_made_here: (),
 }
 
-/// Copies the pack into the snapshot, verifying every byte, and gives up the one handle that can write there.
-pub fn admit(pack: Verification, snapshot: OwnedFd) -> Result<Verified, Refusal> {
-    let closure = pack.copy_into(snapshot.as_fd())?;
-    Ok(Verified {
+/// The pass of the verifier that counts for a launch.
+#[derive(Serialize)]
+pub struct Pass {
+    kind: PassKind,
+    /// The same in the receipts of all the launches that share the pass. A private snapshot's pass has none.
+    id: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum PassKind {
+    /// This launch wrote the snapshot from the store.
+    Copied,
+    /// This launch read the shared snapshot, and found it whole.
+    Checked,
+    /// This launch found the shared snapshot damaged, and wrote it again.
+    Mended,
+    /// Another launch made the pass, and began it after this launch had begun.
+    Joined,
+}
+
+impl Verified {
+    fn new(totals: Totals, kind: PassKind, id: Option<String>) -> Self {
+        Self {
+            files: totals.files,
+            bytes: totals.bytes,
+            pass: Pass { kind, id },
+            warning: None,
+            _only_made_here: (),
+        }
+    }
+}
+
+/// A launch's way to verified bytes.
+pub enum Admission {
+    Private(Verification),
+    Shared(SharedSnapshot, Passes),
+}
+
+impl Admission {
+    /// Does what need not wait for the sandbox. A launch that joins another's pass never reads the closure.
+    pub fn begin(
+        pack: &StoredPack,
+        shared: Option<(SharedSnapshot, Passes)>,
+    ) -> Result<Self, Refusal> {
+        Ok(match shared {
+            Some((snapshot, passes)) => Self::Shared(snapshot, passes),
+            None => Self::Private(pack.begin()?),
+        })
+    }
+
+    /// Has every byte verified, and gives up `folder`, the one handle that can write in a private snapshot.
+    pub fn finish(self, pack: &StoredPack, folder: OwnedFd) -> Result<Verified, Refusal> {
+        match self {
+            Self::Private(verification) => {
+                let closure = verification.copy_into(folder.as_fd())?;
+                Ok(Verified::new(totals(&closure), PassKind::Copied, None))
+            }
+            Self::Shared(snapshot, passes) => admit_shared(pack, &snapshot, passes),
+        }
+    }
+}
+
+fn admit_shared(
+    pack: &StoredPack,
+    snapshot: &SharedSnapshot,
+    mut passes: Passes,
+) -> Result<Verified, Refusal> {
+    let unusable = |cause| snapshot.unusable(cause);
+    let id = new_pass_id().map_err(unusable)?;
+    if !passes.await_turn(TURN_LIMIT).map_err(unusable)? {
+        let verification = pack.begin()?;
+        if snapshot.check(&verification).is_ok() {
+            let totals = totals(verification.closure());
+            return Ok(Verified::new(totals, PassKind::Checked, Some(id)));
+        }
+        if !passes.await_turn(COPY_LIMIT).map_err(unusable)? {
+            let problem = "the launch that is writing it has not finished; resume or end that one";
+            return Err(unusable(io::Error::other(problem)));
+        }
+    }
+    if let Some((id, totals)) = passes.later_success().map_err(unusable)? {
+        return Ok(Verified::new(totals, PassKind::Joined, Some(id)));
+    }
+    let verification = pack.begin()?;
+    passes.announce(&id).map_err(unusable)?;
+    let totals = totals(verification.closure());
+    let verified = match snapshot.check(&verification) {
+        Ok(()) => Verified::new(totals, PassKind::Checked, Some(id)),
+        Err(_) if !snapshot.exists() => {
+            snapshot.renew(verification)?;
+            Verified::new(totals, PassKind::Copied, Some(id))
+        }
+        Err(damage) => {
+            snapshot.renew(verification)?;
+            Verified {
+                warning: Some(mending_warning(damage)),
+                ..Verified::new(totals, PassKind::Mended, Some(id))
+            }
+        }
+    };
+    // Without the report, the launches that wait make a pass of their own.
+    let _ = passes.report(totals);
+    Ok(verified)
+}
+
+fn totals(closure: &Closure) -> Totals {
+    Totals {
         files: closure.entries().len(),
         bytes: closure.total_bytes(),
-        _only_made_here: (),
-    })
+    }
+}
+
+fn mending_warning(damage: PackError) -> String {
+    let problem = match damage {
+        PackError::Damaged(problem) => problem,
+        other => other.to_string(),
+    };
+    format!(
+        "the shared snapshot had been changed ({problem}), and was written again from the store"
+    )
 }

@@ -3,13 +3,10 @@
 
 use std::{fs::File, os::fd::OwnedFd, sync::Arc};
 
-use acpack_format::{
-    Verification,
-    session::{FORMAT, Record},
-};
+use acpack_format::session::{FORMAT, Record};
 
 use crate::{
-    admission::{self, Pinned},
+    admission::{self, Admission, Pinned},
     credentials::{self, Credentials},
     egress::Proxy,
     events::{Events, Exit, Phases, Receipt},
@@ -17,7 +14,7 @@ use crate::{
     notice::Notice,
     policy::{
         self, HostFacts, Inputs, Isolation, LaunchSpec, Layout, Policy, Program, SandboxPolicy,
-        network,
+        Snapshot, network,
     },
     process::{Chosen, Guardian, Inbox, Invocation, ReadySandbox, Running, SetUp, Start, Wiring},
     question,
@@ -29,6 +26,7 @@ use crate::{
         launch_folder::{LaunchFolder, sweep_abandoned},
         maven,
         session::Session,
+        shared_snapshot::SharedSnapshot,
     },
 };
 
@@ -49,16 +47,17 @@ pub struct Planned<'a> {
     layout: Layout,
     session: Option<Session>,
     cache: Option<Cache>,
+    shared: Option<SharedSnapshot>,
     host: HostFacts,
     network: network::Rules,
     /// The strongest mode first.
     candidates: Vec<SandboxPolicy>,
 }
 
-/// The sandbox is set up, and a confined process waits in it. The snapshot is still empty.
+/// The sandbox is set up, and a confined process waits in it. The snapshot is not yet verified.
 pub struct Confined<'a> {
     waiting: Waiting<'a>,
-    verification: Verification,
+    admission: Admission,
     snapshot: OwnedFd,
 }
 
@@ -132,6 +131,13 @@ impl<'a> Resolved<'a> {
             None => None,
         };
         layout.cache = cache.as_ref().map(Cache::files);
+        let mut shared = None;
+        if spec.snapshot == Snapshot::Shared {
+            let address = self.pinned.pack.address;
+            let snapshot = SharedSnapshot::new(&host.state.path, address, layout.snapshot);
+            layout.snapshot = snapshot.copy();
+            shared = Some(snapshot);
+        }
         let network = policy::plan_network(
             &spec.permissions,
             &self.pinned.pack.profile,
@@ -148,6 +154,7 @@ impl<'a> Resolved<'a> {
             layout,
             session,
             cache,
+            shared,
             host,
             network,
             candidates,
@@ -187,6 +194,12 @@ impl<'a> Planned<'a> {
         events: &Arc<Events>,
     ) -> Result<Confined<'a>, Refusal> {
         self.folder.cache_lock = self.cache.as_ref().map(Cache::open).transpose()?;
+        let mut shared = None;
+        if let Some(snapshot) = self.shared.take() {
+            let (lock, passes) = snapshot.open()?;
+            self.folder.snapshot_lock = Some(lock);
+            shared = Some((snapshot, passes));
+        }
         let session_lock = match &self.session {
             Some(session) => Some(session.open(&self.session_record(), &self.layout.scratch)?),
             None => None,
@@ -231,7 +244,7 @@ impl<'a> Planned<'a> {
             events.notifier(),
             events.traffic(),
         )?;
-        let verification = pinned.pack.begin()?;
+        let admission = Admission::begin(&pinned.pack, shared)?;
         let git = host::git_settings(&host, &layout.home);
         populate_home(&layout, &pinned.pack.profile, &git)?;
         if host.has_closed_maven_settings {
@@ -272,7 +285,7 @@ impl<'a> Planned<'a> {
         };
         Ok(Confined {
             waiting,
-            verification,
+            admission,
             snapshot,
         })
     }
@@ -327,10 +340,13 @@ impl<'a> Confined<'a> {
     pub fn admit(self) -> Result<Admitted<'a>, Refusal> {
         let Self {
             mut waiting,
-            verification,
+            admission,
             snapshot,
         } = self;
-        let verified = admission::admit(verification, snapshot)?;
+        let mut verified = admission.finish(&waiting.pinned.pack, snapshot)?;
+        if let Some(warning) = verified.warning.take() {
+            waiting.warnings.push(warning);
+        }
         waiting.phases.finish("admit");
         Ok(Admitted { waiting, verified })
     }

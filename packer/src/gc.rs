@@ -1,6 +1,6 @@
-//! Finds what a catalog has no use for.
+//! Finds what a catalog has no use for, and the shared snapshots that no launch is using.
 //!
-//! Removal needs no lock. A launch holds its pack's files open, a pack leaves the store in one rename, a build
+//! Removal from the store and the cache needs no lock. A launch holds its pack's files open, a pack leaves the store in one rename, a build
 //! holds each download open while it reads it, and a working folder is locked by its owner.
 
 use std::{
@@ -12,6 +12,7 @@ use std::{
 use acpack_format::{
     Catalog, Description, Digest, Name, Store, scratch,
     session::{self, Record},
+    shared,
 };
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -40,6 +41,12 @@ pub struct Pack {
 #[derive(Serialize)]
 pub struct Stale {
     pub path: PathBuf,
+    pub bytes: u64,
+}
+
+#[derive(Serialize)]
+pub struct IdleSnapshot {
+    pub address: Digest,
     pub bytes: u64,
 }
 
@@ -113,6 +120,27 @@ pub fn in_sessions(state: &Path) -> Result<Vec<Digest>> {
         }
     }
     Ok(addresses)
+}
+
+/// The shared snapshots that no launch is using. Unless this is a dry run, each is removed as it is found, under the
+/// lock that makes a new launch wait.
+pub fn collect_snapshots(state: &Path, dry_run: bool) -> Result<Vec<IdleSnapshot>> {
+    let addresses = shared::addresses(state)
+        .with_context(|| format!("cannot list the snapshots in {}", state.display()))?;
+    let mut idle = Vec::new();
+    for address in addresses {
+        let folder = shared::folder(state, address);
+        let failure = || format!("cannot remove {}", folder.display());
+        let bytes = size(&folder);
+        let Some(_lock) = scratch::claim(&folder).with_context(failure)? else {
+            continue;
+        };
+        if !dry_run {
+            scratch::remove_tree(&folder).with_context(failure)?;
+        }
+        idle.push(IdleSnapshot { address, bytes });
+    }
+    Ok(idle)
 }
 
 /// All that a build of this provider fetches, for any target.

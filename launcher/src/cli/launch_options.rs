@@ -9,7 +9,9 @@ use acpack_format::{Locations, PackRef, host::HostPattern};
 use clap::Args;
 
 use super::presets;
-use crate::policy::{Isolation, LaunchSpec, Permissions, Program, SessionId, network::Endpoint};
+use crate::policy::{
+    Isolation, LaunchSpec, Permissions, Program, SessionId, Snapshot, network::Endpoint,
+};
 
 #[derive(Debug, Args)]
 pub struct LaunchOptions {
@@ -53,6 +55,15 @@ pub struct PolicyOptions {
     /// How to confine the agent
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub isolation: Isolation,
+    /// Run from a copy of the pack for this launch alone, or from one that launches share
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        default_value_t,
+        env = "ACPACK_SNAPSHOT"
+    )]
+    pub snapshot: Snapshot,
     /// The workspace cannot be written, whatever the client approves
     #[arg(long)]
     pub read_only: bool,
@@ -129,6 +140,11 @@ impl LaunchOptions {
             settings: self.settings.clone(),
             session: self.session.clone(),
             isolation: policy.isolation,
+            snapshot: match policy.isolation {
+                // An unconfined agent could change the copy under other launches.
+                Isolation::None => Snapshot::Private,
+                _ => policy.snapshot,
+            },
             bind: policy.bind.clone(),
             permissions: policy.permissions(self.workspace()),
         }

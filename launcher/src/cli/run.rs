@@ -3,7 +3,7 @@
 use std::{fs::File, process::ExitCode, sync::Arc};
 
 use acpack_format::Locations;
-use clap::ArgMatches;
+use clap::{ArgMatches, parser::ValueSource};
 
 use super::{
     arguments::Explaining,
@@ -16,8 +16,8 @@ use crate::{
     events::{Events, Exit},
     gate,
     launch::Resolved,
-    policy::{Explanation, LaunchSpec, Program},
-    refusal::{EXIT_REFUSED, Refusal},
+    policy::{Explanation, LaunchSpec, Program, Snapshot},
+    refusal::{Code, EXIT_REFUSED, Refusal},
 };
 
 /// `matches` is the command line that gave `options`.
@@ -43,12 +43,31 @@ pub fn main(
             Ok(combined) => combined,
             Err(refusal) => return refuse(refusal, &events, has_client),
         };
+    if let Err(refusal) = check_snapshot(&options, matches, &combined.spec) {
+        return refuse(refusal, &events, has_client);
+    }
     let outcome = if explaining.explain {
         explain(&combined, credentials, &events, explaining.json)
     } else {
         launch(&combined.spec, credentials, owner, &events)
     };
     outcome.unwrap_or_else(|refusal| refuse(combined.add_source(refusal), &events, has_client))
+}
+
+/// The environment and the settings say what launches use where they can. A flag takes effect or is refused.
+fn check_snapshot(
+    options: &LaunchOptions,
+    matches: &ArgMatches,
+    spec: &LaunchSpec,
+) -> Result<(), Refusal> {
+    let is_flag = matches.value_source("snapshot") == Some(ValueSource::CommandLine);
+    if is_flag && options.policy.snapshot == Snapshot::Shared && spec.snapshot != Snapshot::Shared {
+        return Err(Code::SettingsInvalid.because(
+            "--snapshot shared cannot be used with --isolation none, since an unconfined agent could change \
+             the copy under other launches; drop one of the two",
+        ));
+    }
+    Ok(())
 }
 
 fn launch(

@@ -6,8 +6,8 @@ use acpack_format::{Digest, Name, Status, Target, host::Scope, profile::Variable
 use serde::Serialize;
 
 use crate::{
-    admission::{Pinned, Verified},
-    policy::{Guarantee, LaunchSpec, Mode, Policy, Program, SessionId},
+    admission::{Pass, Pinned, Verified},
+    policy::{Guarantee, LaunchSpec, Mode, Policy, Program, SessionId, Snapshot},
 };
 
 /// How long each step of a launch took, in milliseconds.
@@ -50,6 +50,8 @@ pub struct Receipt<'a> {
     policy: Digest,
     files: usize,
     bytes: u64,
+    snapshot: Snapshot,
+    pass: &'a Pass,
     #[serde(flatten)]
     mode: Mode,
     enforced: Vec<Guarantee>,
@@ -70,7 +72,7 @@ impl<'a> Receipt<'a> {
         spec: &'a LaunchSpec,
         pinned: &'a Pinned,
         policy: &'a Policy,
-        verified: &Verified,
+        verified: &'a Verified,
         phases_ms: Phases,
     ) -> Self {
         let pack = &pinned.pack;
@@ -83,6 +85,10 @@ impl<'a> Receipt<'a> {
         let (enforced, not_enforced) = guarantees
             .into_iter()
             .partition(|guarantee| guarantee.mechanism_in(&policy.sandbox).is_some());
+        let mut outside_guarantees = mode.outside_guarantees();
+        if let Some(caveat) = spec.snapshot.caveat() {
+            outside_guarantees.push(caveat);
+        }
         Self {
             provider: &pack.description.provider,
             version: &pack.description.version,
@@ -94,10 +100,12 @@ impl<'a> Receipt<'a> {
             policy: policy.digest(),
             files: verified.files,
             bytes: verified.bytes,
+            snapshot: spec.snapshot,
+            pass: &verified.pass,
             mode,
             enforced,
             not_enforced,
-            outside_guarantees: mode.outside_guarantees(),
+            outside_guarantees,
             unguarded: policy.sandbox.protection.unguarded,
             protect: &policy.sandbox.protection.patterns,
             credentials: &policy.credentials,

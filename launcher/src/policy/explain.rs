@@ -59,6 +59,9 @@ impl<'a> Explanation<'a> {
             self.pack.provider, self.address
         )?;
         writeln!(out, "Mode       {}", sandbox.mode)?;
+        if let Some(caveat) = sandbox.layout.snapshot_kind().caveat() {
+            writeln!(out, "Snapshot   shared ({caveat})")?;
+        }
         writeln!(out, "Workspace  {}", self.show(sandbox.workspace.display()))?;
         writeln!(out, "Policy     {}", self.digest)
     }

@@ -49,7 +49,7 @@ impl Guarantee {
             (Git, _) => "Landlock, and the supervisor's guard on each change to the workspace",
 
             (Bytes, Mode::Namespaces { .. }) => {
-                "admission into a private tmpfs, mounted read-only, and Landlock"
+                "admission into a snapshot that is mounted read-only, and Landlock"
             }
             (Reads, Mode::Namespaces { .. }) => "Landlock, in a root that holds little else",
             (Writes, Mode::Namespaces { .. }) => "Landlock and read-only mounts",
@@ -61,7 +61,7 @@ impl Guarantee {
             }
             (Lifetime, Mode::Namespaces { .. }) => "the PID namespace and the guardian",
 
-            (Bytes, Mode::Landlock { .. }) => "admission into a private folder, and Landlock",
+            (Bytes, Mode::Landlock { .. }) => "admission into a snapshot, and Landlock",
             (Reads, Mode::Landlock { .. }) => "Landlock",
             (Writes, Mode::Landlock { .. }) => {
                 "Landlock, and supervised changes of modes, owners, times and attributes"
@@ -76,7 +76,7 @@ impl Guarantee {
                 "the supervisor and the guardian, which both adopt orphans"
             }
 
-            (Bytes, Mode::Seatbelt) => "admission into a private folder, and Seatbelt",
+            (Bytes, Mode::Seatbelt) => "admission into a snapshot, and Seatbelt",
             (Reads | Writes, Mode::Seatbelt) => "Seatbelt",
             (Network, Mode::Seatbelt) => {
                 "Seatbelt, which allows the proxy's port alone, and the proxy"

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use acpack_format::template::Folders;
 use serde::{Deserialize, Serialize};
 
+use super::snapshot::Snapshot;
+
 /// These stand for the folders whose names are random, so that equal policies have equal digests.
 pub const LAUNCH_FOLDER: &str = "$LAUNCH";
 const TEMPORARY_FOLDER: &str = "$LAUNCH_TMP";
@@ -25,6 +27,7 @@ pub struct Layout {
     pub temporary: Option<PathBuf>,
     /// The folder of `--cache`.
     pub cache: Option<PathBuf>,
+    /// The pack's files. A shared snapshot lies outside the launch's folder, and outlasts it.
     pub snapshot: PathBuf,
     /// The public certificates of the proxy.
     pub trust: PathBuf,
@@ -105,6 +108,23 @@ impl Layout {
 
     pub fn has_kept_home(&self) -> bool {
         !self.home.starts_with(&self.scratch)
+    }
+
+    pub fn snapshot_kind(&self) -> Snapshot {
+        if self.snapshot.starts_with(&self.scratch) {
+            Snapshot::Private
+        } else {
+            Snapshot::Shared
+        }
+    }
+
+    /// The folder by which the snapshot is granted. For a shared one it is the folder above, which stays when the
+    /// copy is replaced.
+    pub fn snapshot_grant(&self) -> &Path {
+        match self.snapshot_kind() {
+            Snapshot::Private => &self.snapshot,
+            Snapshot::Shared => self.snapshot.parent().unwrap_or(&self.snapshot),
+        }
     }
 
     /// The values of the names that a profile's templates use.

@@ -87,7 +87,7 @@ fn own_grants(inputs: Inputs, mode: Mode) -> Vec<RequestedGrant> {
         origin,
     };
     let mut grants = vec![
-        grant(&layout.snapshot, Access::Read, Origin::Snapshot),
+        grant(layout.snapshot_grant(), Access::Read, Origin::Snapshot),
         grant(&layout.trust, Access::Read, Origin::Private),
         grant(&layout.private, Access::Write, Origin::Private),
         grant(&layout.home, Access::Write, Origin::Private),

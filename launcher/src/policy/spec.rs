@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use acpack_format::{Locations, PackRef, host::HostPattern};
 
-use super::{mode::Isolation, network::Endpoint, session_id::SessionId};
+use super::{mode::Isolation, network::Endpoint, session_id::SessionId, snapshot::Snapshot};
 
 #[derive(Debug, Clone)]
 pub struct LaunchSpec {
@@ -15,6 +15,7 @@ pub struct LaunchSpec {
     pub settings: Option<PathBuf>,
     pub session: Option<SessionId>,
     pub isolation: Isolation,
+    pub snapshot: Snapshot,
     /// The credentials to take from the launcher's environment.
     pub bind: Vec<String>,
     pub permissions: Permissions,

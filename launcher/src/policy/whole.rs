@@ -9,7 +9,7 @@ use acpack_format::{Digest, profile::Variable};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{grant::Grant, mode::Mode, network::Rules, sandbox::SandboxPolicy};
+use super::{grant::Grant, mode::Mode, network::Rules, sandbox::SandboxPolicy, snapshot::Snapshot};
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -26,6 +26,7 @@ struct PublicForm<'a> {
     mode: Mode,
     workspace: &'a Path,
     read_only: bool,
+    snapshot: Snapshot,
     grants: &'a [Grant],
     links: &'a BTreeMap<PathBuf, PathBuf>,
     private_mounts: &'a [PathBuf],
@@ -45,6 +46,7 @@ impl Policy {
             mode: sandbox.mode,
             workspace: &sandbox.workspace,
             read_only: sandbox.read_only,
+            snapshot: sandbox.layout.snapshot_kind(),
             grants: &sandbox.grants,
             links: &sandbox.links,
             private_mounts: &sandbox.private_mounts,

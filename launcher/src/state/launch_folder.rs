@@ -37,6 +37,8 @@ pub struct LaunchFolder {
     _temporary: Option<Scratch>,
     /// Keeps the launch's cache from being removed.
     pub cache_lock: Option<File>,
+    /// Keeps the launch's shared snapshot from being removed.
+    pub snapshot_lock: Option<File>,
 }
 
 impl LaunchFolder {
@@ -81,6 +83,7 @@ impl LaunchFolder {
             scratch,
             _temporary: temporary,
             cache_lock: None,
+            snapshot_lock: None,
         })
     }
 

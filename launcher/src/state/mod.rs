@@ -1,7 +1,9 @@
-//! What the launcher keeps in the state folder: each launch's own folder, the homes of sessions, and caches.
+//! What the launcher keeps in the state folder: each launch's own folder, shared snapshots, the homes of sessions, and caches.
 
 pub mod cache;
 pub mod home;
 pub mod launch_folder;
 pub mod maven;
+pub mod passes;
 pub mod session;
+pub mod shared_snapshot;

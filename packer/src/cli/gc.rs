@@ -9,7 +9,7 @@ use crate::{
     terminal,
 };
 
-/// Remove the packs that no catalog pins and no session uses, and the downloads that the catalog does not need
+/// Remove the packs that no catalog pins and no session uses, idle shared snapshots, and the downloads that the catalog does not need
 #[derive(clap::Args)]
 pub struct Args {
     /// Say what would go, and remove nothing
@@ -39,15 +39,21 @@ impl Args {
         }
         let garbage = Garbage::find(&locations.catalog(), &store, &cache, &self.keep)
             .context("nothing was removed")?;
+        // Snapshots go first, since removing them takes no room and the store may be read-only.
+        let snapshots = match locations.state() {
+            Ok(state) => gc::collect_snapshots(&state, self.dry_run)?,
+            Err(_) => Vec::new(),
+        };
         if !self.dry_run {
             garbage.remove(&store, &cache)?;
         }
         let Garbage { packs, downloads } = garbage;
         let pack_bytes: u64 = packs.iter().map(|pack| pack.bytes).sum();
         let download_bytes: u64 = downloads.iter().map(|stale| stale.bytes).sum();
-        let bytes = pack_bytes + download_bytes;
+        let snapshot_bytes: u64 = snapshots.iter().map(|idle| idle.bytes).sum();
+        let bytes = pack_bytes + download_bytes + snapshot_bytes;
         if self.json {
-            let report = json!({ "dry_run": self.dry_run, "packs": packs, "downloads": downloads, "bytes": bytes });
+            let report = json!({ "dry_run": self.dry_run, "packs": packs, "downloads": downloads, "snapshots": snapshots, "bytes": bytes });
             return terminal::json(&report);
         }
         let verb = if self.dry_run {
@@ -69,6 +75,13 @@ impl Args {
                 "{verb} {name} {} ({})",
                 pack.address,
                 DecimalBytes(pack.bytes)
+            ))?;
+        }
+        for snapshot in &snapshots {
+            terminal::line(format!(
+                "{verb} the shared snapshot of {} ({})",
+                snapshot.address,
+                DecimalBytes(snapshot.bytes)
             ))?;
         }
         let packs = packs.len();

@@ -12,7 +12,7 @@ pub fn launch(bench: &Bench, pack: &str, mode: &str) -> f64 {
 
 /// The time that the baseline gives for itself, which leaves out Node's start and the removal of
 /// its copy.
-fn baseline(bench: &Bench) -> f64 {
+pub fn baseline(bench: &Bench) -> f64 {
     let printed =
         bench.sh("node $REPOSITORY/tests/benches/node-admission.mjs tuned tree tree.json .");
     let report: serde_json::Value = serde_json::from_str(&printed).unwrap();

@@ -12,6 +12,7 @@ mod launch;
 mod packer;
 mod proxy;
 mod scale;
+mod shared;
 
 use std::{env, fs, process::ExitCode};
 
@@ -20,9 +21,10 @@ use bench::Bench;
 
 type Group = fn(&mut Bench);
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("launch", launch::measure),
     ("tiny", launch::tiny),
+    ("shared", shared::measure),
     ("agents", agents::measure),
     ("packer", packer::measure),
     ("gate", gate::measure),

@@ -16,7 +16,7 @@ use crate::{
     launch::{LARGE_FILE, launch},
 };
 
-const AT_ONCE: u32 = 32;
+pub const AT_ONCE: u32 = 32;
 
 /// An agent that answers its first request and then waits.
 const IDLE: &str = r#"cat > agent <<'END'
@@ -30,8 +30,13 @@ const INITIALIZE: &str = concat!(
     "\n"
 );
 
-pub fn measure(bench: &mut Bench) {
+/// Builds `once`: the Pi tree, with an agent that only answers.
+pub fn add_idle_tree(bench: &Bench) {
     bench.add("once", &format!("{IDLE}; cp -al ../tree 0"));
+}
+
+pub fn measure(bench: &mut Bench) {
+    add_idle_tree(bench);
     bench.add(
         "tenfold",
         &format!("{IDLE}; for n in 0 1 2 3 4 5 6 7 8 9; do cp -al ../tree $n; done"),
@@ -113,17 +118,17 @@ fn evict(bench: &Bench) {
 }
 
 /// What it cost to start several sessions at once.
-struct SessionCosts {
+pub struct SessionCosts {
     /// The time until every session had answered `initialize`.
-    seconds_to_answer: f64,
+    pub seconds_to_answer: f64,
     /// The median of the launchers' memory at that moment.
-    launcher_megabytes: f64,
+    pub launcher_megabytes: f64,
     /// How much of the machine's available memory each session took.
-    machine_megabytes: f64,
+    pub machine_megabytes: f64,
 }
 
 /// Starts `count` sessions at once. `memory_of` takes a launcher's process id.
-fn start_sessions(
+pub fn start_sessions(
     bench: &Bench,
     pack: &str,
     mode: &str,
@@ -177,7 +182,7 @@ fn peak_megabytes(launcher: u32) -> f64 {
 }
 
 /// The proportional share of the launcher, its guardian and its supervisor.
-fn idle_megabytes(launcher: u32) -> f64 {
+pub fn idle_megabytes(launcher: u32) -> f64 {
     let guardian = only_child(launcher);
     let supervisor = only_child(guardian);
     [launcher, guardian, supervisor]

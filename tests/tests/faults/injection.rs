@@ -12,8 +12,7 @@ use acpack_tests::{Outcome, Run, World};
 use crate::fixtures::{leftovers, under, verified};
 
 /// System calls that take room on the disk.
-const GROWING: &str =
-    "openat,mkdir,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,rename,renameat,symlinkat";
+const GROWING: &str = "openat,mkdir,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,rename,renameat,renameat2,symlinkat";
 /// System calls that change the disk in other ways.
 const CHANGING: &str = "unlinkat,chmod,fchmod,flock,mount,fsmount,move_mount";
 /// System calls that only read the disk.
@@ -42,6 +41,11 @@ const FOREIGN: [&str; 4] = [
 
 impl Scenario<'_> {
     pub fn inject_everywhere(&self, name: &str) {
+        assert!(self.inject_where(name, &|_, _| true) > 50);
+    }
+
+    /// `is_step` picks calls by their name and arguments. Returns how many faults were injected.
+    pub fn inject_where(&self, name: &str, is_step: &dyn Fn(&str, &str) -> bool) -> usize {
         let (world, mut command) = self.start();
         let all = [GROWING, CHANGING, LOOKING].join(",");
         traced(&world, &command, &all, "--decode-fds=path").ok();
@@ -50,7 +54,7 @@ impl Scenario<'_> {
         self.recovers(&world, &mut command);
 
         let mut injected = 0;
-        for (call, nth) in steps(&trace, world.root().to_str().unwrap()) {
+        for (call, nth) in steps(&trace, world.root().to_str().unwrap(), is_step) {
             for fault in faults_of(call) {
                 if self.inject(name, call, nth, fault) {
                     injected += 1;
@@ -58,7 +62,7 @@ impl Scenario<'_> {
             }
         }
         println!("{name}: {injected} faults injected");
-        assert!(injected > 50);
+        injected
     }
 
     /// Runs the command in a new world, with `fault` at the `nth` use of `call`, and checks what
@@ -146,7 +150,11 @@ fn traced(world: &World, command: &Command, calls: &str, option: &str) -> Outcom
 }
 
 /// Each call that concerns the world, as its name and its number in its thread.
-fn steps<'a>(trace: &'a str, root: &str) -> BTreeSet<(&'a str, usize)> {
+fn steps<'a>(
+    trace: &'a str,
+    root: &str,
+    is_step: &dyn Fn(&str, &str) -> bool,
+) -> BTreeSet<(&'a str, usize)> {
     let mut counts = BTreeMap::new();
     let mut steps = BTreeSet::new();
     for (head, arguments) in trace.lines().filter_map(|line| line.split_once('(')) {
@@ -157,7 +165,8 @@ fn steps<'a>(trace: &'a str, root: &str) -> BTreeSet<(&'a str, usize)> {
         *count += 1;
         // The working directory is in the world, but that alone does not make a call concern it.
         let arguments = arguments.replace(&format!("AT_FDCWD<{root}"), "");
-        if arguments.contains(root) || call.contains("mount") {
+        let concerns_world = arguments.contains(root) || call.contains("mount");
+        if concerns_world && is_step(call, &arguments) {
             steps.insert((call, *count));
         }
     }

@@ -7,4 +7,5 @@ mod format_1;
 mod injection;
 mod limits;
 mod pack_limits;
+mod snapshots;
 mod steps;

@@ -5,5 +5,7 @@ mod admission;
 mod caches;
 mod guarantees;
 mod policy;
+mod rebind;
 mod sessions;
+mod snapshots;
 mod variables;

@@ -27,6 +27,9 @@ impl Launch<'_> {
             "skill" if !setting.is_specific && self.profile.skills.is_none() => {
                 Some("this provider takes no skills")
             }
+            "snapshot" if all.iter().any(is_unconfined) => {
+                Some("an unconfined launch always has a private snapshot")
+            }
             "bind" => self.why_unbound(setting, all),
             _ => None,
         }
@@ -55,6 +58,10 @@ impl Launch<'_> {
         let is_absent = env::var_os(name).is_none_or(|value| value.is_empty());
         (may_be_absent && is_absent).then_some("the launcher's environment does not have it")
     }
+}
+
+fn is_unconfined(setting: &Setting) -> bool {
+    setting.option == "isolation" && setting.text().eq_ignore_ascii_case("none")
 }
 
 fn is_missing(path: &Path) -> bool {

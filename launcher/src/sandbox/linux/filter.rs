@@ -45,6 +45,7 @@ const ABI_UDP: i32 = 10;
 /// The type of a socket, without its flags.
 pub const SOCKET_TYPE: c_int = 0xf;
 const F_SETOWN_EX: c_int = 15;
+const F_SETDELEG: c_int = 1040;
 const IOPRIO_WHO_PROCESS: c_int = 1;
 /// `O_TMPFILE` without the `O_DIRECTORY` that it includes.
 const TMPFILE_BIT: c_int = O_TMPFILE & !O_DIRECTORY;
@@ -129,6 +130,12 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
         guarded(&mut rules, policy, abi);
     }
     handed_in(&mut rules, policy);
+    if policy.layout.snapshot_kind() == crate::policy::Snapshot::Shared {
+        // A lease or a delegation would make other launches wait to open or replace the snapshot's files.
+        for command in [libc::F_SETLEASE, F_SETDELEG] {
+            rules.add(&[SYS_fcntl], &[is(1, command)], Fail(EACCES));
+        }
+    }
     if !policy.hidden.is_empty() {
         rules.add(&[libc::SYS_access], &[is(1, libc::F_OK)], Supervise);
     }

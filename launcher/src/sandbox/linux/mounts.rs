@@ -23,7 +23,7 @@ use rustix::{
 
 use super::planned::open_planned;
 use crate::{
-    policy::{Access, Origin, SandboxPolicy},
+    policy::{Access, Origin, SandboxPolicy, Snapshot},
     sys::linux::restrict_mount,
 };
 
@@ -65,12 +65,14 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
         MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
     )?;
 
-    // Huge pages make the large files much quicker to write and to map. A kernel may be built without them.
-    mount_new("tmpfs", &layout.snapshot, c"mode=700,huge=within_size")
-        .or_else(|_| mount_new("tmpfs", &layout.snapshot, c"mode=700"))?;
+    if layout.snapshot_kind() == Snapshot::Private {
+        // Huge pages make the large files much quicker to write and to map. A kernel may be built without them.
+        mount_new("tmpfs", &layout.snapshot, c"mode=700,huge=within_size")
+            .or_else(|_| mount_new("tmpfs", &layout.snapshot, c"mode=700"))?;
+    }
     // The handle gets a mount of its own, because the original goes with the old root, and each open on a mount that
     // has gone takes a global lock.
-    let snapshot = copy_tree(&layout.snapshot, Access::Write)?;
+    let snapshot = copy_tree(layout.snapshot_grant(), Access::Write)?;
 
     // Each tree is copied before the new root covers the launch's folder, where some of them are.
     let mut trees = Vec::new();

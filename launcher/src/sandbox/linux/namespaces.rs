@@ -59,7 +59,7 @@ pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
         bring_up_loopback().map_err(failed("bring up loopback"))?;
         mounts::enter_new_root(policy).map_err(failed("build the root"))?
     } else {
-        File::open(&policy.layout.snapshot)
+        File::open(policy.layout.snapshot_grant())
             .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")?
             .into()
     };

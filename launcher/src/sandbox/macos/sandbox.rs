@@ -21,7 +21,7 @@ use crate::{
 
 /// Gives the snapshot's folder, open for admission to write in.
 pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
-    File::open(&policy.layout.snapshot)
+    File::open(policy.layout.snapshot_grant())
         .map(Into::into)
         .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")
 }
