@@ -1,5 +1,6 @@
 //! What must hold for any input to each parser. The fuzzer checks it, and so do this crate's tests.
 
+mod dns;
 mod egress;
 mod format;
 mod gate;
@@ -28,6 +29,7 @@ macro_rules! targets {
 
 // Each has a folder in `seeds`. The number is how many changes to each seed its test tries.
 targets! {
+    dns::dns: 2000,
     egress::certificates: 500,
     egress::mask: 1000,
     egress::requests: 500,

@@ -8,7 +8,7 @@ use acpack_format::session::{FORMAT, Record};
 use crate::{
     admission::{self, Admission, Pinned},
     credentials::{self, Credentials},
-    egress::Proxy,
+    egress::{Proxy, direct::java},
     events::{Events, Exit, Phases, Receipt},
     gate, host,
     notice::Notice,
@@ -264,6 +264,10 @@ impl<'a> Planned<'a> {
             wiring,
         );
         invocation.environment.extend(placeholders);
+        let ends_tls = !credential_names.is_empty() || !spec.permissions.endpoint.is_empty();
+        invocation
+            .environment
+            .extend(java::trust_variables(&policy, ends_tls)?);
         let policy = Policy {
             sandbox: policy,
             network,

@@ -86,7 +86,7 @@ impl Dialer {
         plain: bool,
     ) -> Result<Option<Intercept>, Failure> {
         // A plain endpoint gets real credentials, which no third party should see.
-        if chosen_by == ChosenBy::Caller && (plain || means_this_machine(&destination.host)) {
+        if (chosen_by == ChosenBy::Caller && plain) || means_this_machine(&destination.host) {
             return Ok(None);
         }
         self.operator.proxy_for(destination, !plain)

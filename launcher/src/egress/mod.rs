@@ -11,6 +11,7 @@ mod authority;
 mod authorization;
 mod broker;
 mod dial;
+pub mod direct;
 mod failure;
 mod foreign;
 mod forward;
@@ -116,15 +117,16 @@ impl Proxy {
         self.state.admission.ask_with(ask);
     }
 
-    /// Joins a connection of the agent's to `to`, which the caller vouches for.
-    pub fn relay(&self, agent: net::TcpStream, to: SocketAddr) {
+    /// Joins a connection of the agent's to `to`, or else to `fallback`. The caller vouches for both.
+    pub fn relay(&self, agent: net::TcpStream, to: SocketAddr, fallback: Option<SocketAddr>) {
         let destination = Destination {
             host: to.ip().to_string(),
             port: to.port(),
         };
         let state = self.state.clone();
         self.spawn(agent, Some(destination), async move |agent| {
-            let connecting = async { Ok(Box::new(dial::first_to_answer(vec![to]).await?) as _) };
+            let addresses = [to].into_iter().chain(fallback).collect();
+            let connecting = async { Ok(Box::new(dial::first_to_answer(addresses).await?) as _) };
             let host = record::tunnel(&state, to, connecting).await?;
             tunnel::join(agent, host).await;
             Ok(())

@@ -5,7 +5,7 @@ use std::{
     io::Write,
     mem,
     os::fd::{AsFd, BorrowedFd},
-    sync::{Arc, Condvar, Mutex, MutexGuard, Once},
+    sync::{Arc, Condvar, Mutex, MutexGuard},
     thread,
     time::Duration,
 };
@@ -31,7 +31,7 @@ const ROOM_INTERVAL: Duration = Duration::from_millis(10);
 /// A minor line gives way: it is written only while no other line waits and the reader keeps up.
 pub struct Queue<T> {
     shared: Arc<Shared<T>>,
-    writer: Once,
+    has_writer: Mutex<bool>,
 }
 
 struct Shared<T> {
@@ -57,7 +57,7 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
         });
         Self {
             shared,
-            writer: Once::new(),
+            has_writer: Mutex::new(false),
         }
     }
 
@@ -93,6 +93,9 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
     }
 
     pub fn flush(&self) {
+        if self.waiting() > 0 {
+            self.wake_writer();
+        }
         let is_busy = |lines: &mut Lines| lines.is_writing || !lines.ordinary.is_empty();
         drop(self.wait_while(FLUSH_LIMIT, is_busy));
     }
@@ -108,10 +111,14 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
     }
 
     fn wake_writer(&self) {
-        self.writer.call_once(|| {
+        let mut has_writer = self.has_writer.lock().expect("no holder panics");
+        if !*has_writer {
             let shared = self.shared.clone();
-            thread::spawn(move || shared.write_forever());
-        });
+            // While the process table is full, the lines wait for the next try.
+            *has_writer = thread::Builder::new()
+                .spawn(move || shared.write_forever())
+                .is_ok();
+        }
         self.shared.changed.notify_all();
     }
 }

@@ -89,6 +89,7 @@ impl<'a> Receipt<'a> {
         if let Some(caveat) = spec.snapshot.caveat() {
             outside_guarantees.push(caveat);
         }
+        outside_guarantees.extend(policy.sandbox.services.outside_guarantees());
         Self {
             provider: &pack.description.provider,
             version: &pack.description.version,

@@ -16,7 +16,7 @@ use super::{
         system::{DEVICES, SYSTEM_FILES},
     },
     paths::{matching, resolve, resolve_if_present},
-    repository, tool_settings, toolchains,
+    repository, sockets, tool_settings, toolchains,
 };
 use crate::{
     git,
@@ -82,6 +82,7 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     if !permissions.unguarded {
         facts.git_files = git_files::find(&facts.user_home, &facts.workspace.path)?;
     }
+    sockets::gather(permissions, &mut facts)?;
     Ok(facts)
 }
 
@@ -115,6 +116,8 @@ pub fn gather_for_trial(
         user_home,
         trusted: trusted_folders(locations, &state),
         state,
+        sockets: Vec::new(),
+        ssh_agent: None,
         is_root: user.is_root(),
         has_own_tmp: container::has_own_tmp(),
     })

@@ -13,6 +13,7 @@ mod os;
 pub mod paths;
 mod repository;
 mod settings_files;
+mod sockets;
 mod tool_settings;
 mod toolchains;
 

@@ -99,6 +99,9 @@ fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
         // tar assumes that root can give files away, which it cannot without capabilities.
         variables.set("TAR_OPTIONS", "--no-same-owner");
     }
+    if let Some(socket) = &inputs.host.ssh_agent {
+        variables.set("SSH_AUTH_SOCK", socket);
+    }
     // tmux, zsh and Java look at neither TMPDIR nor HOME.
     variables.set("TMUX_TMPDIR", &layout.tmp);
     variables.set("TMPPREFIX", layout.tmp.join("zsh"));

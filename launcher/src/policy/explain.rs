@@ -124,7 +124,8 @@ impl<'a> Explanation<'a> {
 
     fn write_network(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "\nNetwork")?;
-        for line in self.policy.network.to_string().lines() {
+        let rules = format!("{}{}", self.policy.network, self.policy.sandbox.services);
+        for line in rules.lines() {
             writeln!(out, "  {}", self.show(line))?;
         }
         Ok(())

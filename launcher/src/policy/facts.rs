@@ -25,6 +25,10 @@ pub struct HostFacts {
     pub state: ResolvedPath,
     /// The store, the catalog, the state folder and the settings files.
     pub trusted: Vec<TrustedFolder>,
+    /// The sockets of `--allow-socket`.
+    pub sockets: Vec<ResolvedPath>,
+    /// The one of those that the caller's `SSH_AUTH_SOCK` names.
+    pub ssh_agent: Option<PathBuf>,
     pub is_root: bool,
     /// Whether nothing but this launch can be using `/tmp`.
     pub has_own_tmp: bool,

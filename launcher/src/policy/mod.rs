@@ -12,6 +12,7 @@ mod grant_checks;
 mod guarantees;
 mod guard;
 mod hints;
+mod host_services;
 mod inputs;
 mod layout;
 mod mode;
@@ -32,6 +33,7 @@ pub use facts::{HostFacts, Link, RequestedGrant, ResolvedPath, Toolchain, Truste
 pub use grant::{Access, Grant, Origin};
 pub use guarantees::Guarantee;
 pub use hints::file_hint;
+pub use host_services::{HostServices, loopback_addresses};
 pub use inputs::Inputs;
 pub use layout::{Layout, XDG_FOLDERS};
 pub use mode::{Isolation, Mode};

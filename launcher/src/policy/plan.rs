@@ -14,6 +14,7 @@ use super::{
     grant::{Access, Grant, Origin},
     grant_checks::{check, usable_toolchains},
     guard::{guarded_folders, plan_protection},
+    host_services::HostServices,
     inputs::Inputs,
     mode::Mode,
     network::{CredentialRules, Rules},
@@ -66,7 +67,7 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         workspace: host.workspace.path.clone(),
         workspace_owner: host.workspace_owner,
         read_only: inputs.permissions.read_only,
-        links: links(&requested, &toolchains),
+        links: links(&requested, &toolchains, &host.sockets),
         hidden: hidden(inputs, mode, &grants),
         private_mounts,
         trusted: trusted_paths(inputs),
@@ -74,6 +75,7 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         protection: plan_protection(inputs, mode, &guarded)?,
         guarded,
         environment: environment::plan(inputs, &toolchains)?,
+        services: HostServices::plan(inputs.permissions, host, mode)?,
         layout: inputs.layout.clone(),
     })
 }
@@ -154,13 +156,18 @@ fn least_grants(requested: &[RequestedGrant]) -> Vec<Grant> {
     kept
 }
 
-fn links(requested: &[RequestedGrant], toolchains: &[Toolchain]) -> BTreeMap<PathBuf, PathBuf> {
+fn links(
+    requested: &[RequestedGrant],
+    toolchains: &[Toolchain],
+    sockets: &[ResolvedPath],
+) -> BTreeMap<PathBuf, PathBuf> {
     let mut paths: Vec<&ResolvedPath> = requested.iter().map(|grant| &grant.resolved).collect();
     for toolchain in toolchains {
         if let Some((_, folder)) = &toolchain.on_path {
             paths.push(folder);
         }
     }
+    paths.extend(sockets);
     let links = paths.into_iter().flat_map(|path| &path.links);
     links
         .map(|link| (link.location.clone(), link.target.clone()))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     grant::{Access, Grant},
     guard::Protection,
+    host_services::HostServices,
     layout::Layout,
     mode::Mode,
 };
@@ -35,6 +36,7 @@ pub struct SandboxPolicy {
     pub protection: Protection,
     /// Without the proxy's variables and the placeholders, which are made for each launch.
     pub environment: BTreeMap<String, String>,
+    pub services: HostServices,
     pub layout: Layout,
 }
 

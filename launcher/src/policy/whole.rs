@@ -9,7 +9,10 @@ use acpack_format::{Digest, profile::Variable};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{grant::Grant, mode::Mode, network::Rules, sandbox::SandboxPolicy, snapshot::Snapshot};
+use super::{
+    grant::Grant, host_services::HostServices, mode::Mode, network::Rules, sandbox::SandboxPolicy,
+    snapshot::Snapshot,
+};
 
 #[derive(Debug, Clone)]
 pub struct Policy {
@@ -35,6 +38,8 @@ struct PublicForm<'a> {
     git_files: &'a [PathBuf],
     unguarded: bool,
     network: &'a Rules,
+    #[serde(skip_serializing_if = "HostServices::is_empty")]
+    services: &'a HostServices,
     credentials: &'a [Variable],
     environment: &'a BTreeMap<String, String>,
 }
@@ -55,6 +60,7 @@ impl Policy {
             git_files: &sandbox.protection.git_files,
             unguarded: sandbox.protection.unguarded,
             network: &self.network,
+            services: &sandbox.services,
             credentials: &self.credentials,
             environment: &sandbox.environment,
         };

@@ -18,17 +18,20 @@ use crate::{
 };
 
 /// The signals that the launcher acts on. Every thread keeps them blocked, and one waits for them.
-pub const HANDLED_SIGNALS: [Signal; 5] = [
+pub const HANDLED_SIGNALS: [Signal; 6] = [
     Signal::TERM,
     Signal::INT,
     Signal::HUP,
     Signal::QUIT,
     Signal::WINCH,
+    Signal::TSTP,
 ];
 
 pub enum Update {
     Stop(StopRequest),
     TerminalResized,
+    /// The user has pressed Ctrl-Z.
+    Suspend,
     InputEnded,
     GuardianGone,
     SupervisorGone,
@@ -61,6 +64,7 @@ impl Inbox {
             while let Ok(signal) = signals::wait_for(&HANDLED_SIGNALS) {
                 post(match signal {
                     Signal::WINCH => Update::TerminalResized,
+                    Signal::TSTP => Update::Suspend,
                     signal => Update::Stop(StopRequest {
                         cause: Cause::Signal,
                         signal,

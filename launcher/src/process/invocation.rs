@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::stdio::Wiring;
 use crate::policy::{Program, SandboxPolicy, network::proxy_environment};
 
+/// glibc then resolves over TCP, whose `connect` the supervisor sees, and adds no domain to a name.
+const RESOLVER_VARIABLES: [(&str, &str); 2] = [("RES_OPTIONS", "use-vc"), ("LOCALDOMAIN", ".")];
+
 #[derive(Serialize, Deserialize)]
 pub struct Invocation {
     pub argv: Vec<OsString>,
@@ -30,6 +33,11 @@ impl Invocation {
         let mut environment = Vec::new();
         if let Some(terminal_type) = wiring.terminal_type() {
             environment.push(("TERM".to_owned(), terminal_type));
+        }
+        if policy.mode.landlock_abi().is_some() {
+            for (name, value) in RESOLVER_VARIABLES {
+                environment.push((name.to_owned(), value.into()));
+            }
         }
         for (name, value) in &policy.environment {
             environment.push((name.clone(), value.into()));

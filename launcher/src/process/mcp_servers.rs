@@ -1,15 +1,13 @@
 //! Making the MCP servers that the client names reachable from inside.
 
-use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::{Arc, Mutex, mpsc::Receiver},
-};
+use std::sync::{Arc, Mutex, mpsc::Receiver};
 
 use acpack_format::host::HostPattern;
 
 use super::supervisor_handle::Supervisor;
 use crate::{
     egress::Proxy,
+    policy::loopback_addresses,
     refusal::{Code, Refusal},
     sandbox::UNOPENABLE,
 };
@@ -24,7 +22,7 @@ pub struct McpServers {
 impl McpServers {
     /// A server on loopback is reached at its own address, and any other through the proxy.
     pub fn make_reachable(&self, host: &str, port: u16) -> Result<(), Refusal> {
-        let addresses = loopback_addresses(host);
+        let addresses = loopback_addresses(host, port);
         if addresses.is_empty() {
             self.proxy.allow_named(HostPattern {
                 host: host.into(),
@@ -36,8 +34,7 @@ impl McpServers {
         let answers = self.answers.lock().expect("no holder panics");
         let mut any_opened = false;
         for address in addresses {
-            self.supervisor
-                .open_loopback(SocketAddr::new(address, port));
+            self.supervisor.open_loopback(address);
             any_opened |= answers.recv() == Ok(true);
         }
         if any_opened {
@@ -45,16 +42,5 @@ impl McpServers {
         } else {
             Err(Code::EndpointRefused.because(format_args!("{host}:{port} {UNOPENABLE}")))
         }
-    }
-}
-
-/// The addresses that the agent's programs connect to for `host` without asking the proxy.
-fn loopback_addresses(host: &str) -> Vec<IpAddr> {
-    if host == "localhost" {
-        return vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-    }
-    match host.parse::<IpAddr>() {
-        Ok(address) if address.is_loopback() => vec![address],
-        _ => Vec::new(),
     }
 }

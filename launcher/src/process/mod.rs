@@ -19,11 +19,13 @@ mod inbox;
 mod invocation;
 mod mcp_servers;
 mod protocol;
+mod published;
 mod running;
 mod set_up;
 mod stdio;
 mod supervisor;
 mod supervisor_handle;
+mod supervisor_ports;
 
 pub use guardian_handle::Guardian;
 pub use inbox::Inbox;

@@ -55,6 +55,19 @@ pub enum SupervisorOrder {
     },
     /// Lets the agent reach this address on the host's loopback.
     OpenLoopback(SocketAddr),
+    /// Leads the connections to this listener of the host's to the agent's server.
+    Publish {
+        listener: Descriptor,
+        port: u16,
+    },
+    /// The answer to [`SupervisorReport::MayConnect`].
+    Verdict {
+        question: u64,
+        is_admitted: bool,
+    },
+    /// Stops the agent's tree, since the launcher is about to stop.
+    Pause,
+    Resume,
     /// The last connection that was reported has arrived.
     ConnectionTaken,
 }
@@ -79,6 +92,27 @@ pub enum SupervisorReport {
     LoopbackConnection {
         connection: Descriptor,
         destination: SocketAddr,
+        /// Where to connect if nothing listens at `destination`.
+        fallback: Option<SocketAddr>,
+    },
+    /// The agent waits to connect to another machine, or to a name server.
+    MayConnect {
+        question: u64,
+        address: SocketAddr,
+    },
+    /// A connection that was meant for `address` has been led to the proxy's port.
+    DirectConnection {
+        connection: Descriptor,
+        address: SocketAddr,
+    },
+    /// The agent's DNS queries arrive on this socket as datagrams.
+    NameQueries {
+        socket: Descriptor,
+    },
+    /// The two halves of a connection from the host to a published server.
+    PublishedConnection {
+        host: Descriptor,
+        agent: Descriptor,
     },
     LoopbackOpened {
         succeeded: bool,

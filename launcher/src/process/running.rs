@@ -13,23 +13,25 @@ use rustix::process::Signal;
 
 use super::{
     guardian_handle::Guardian,
-    inbox::{Inbox, Update},
+    inbox::{HANDLED_SIGNALS, Inbox, Update},
     invocation::Invocation,
     mcp_servers::McpServers,
     protocol::SupervisorReport,
+    published,
     set_up::ReadySandbox,
     stdio::Relay,
     supervisor_handle::Supervisor,
 };
 use crate::{
     admission::Verified,
-    egress::Proxy,
+    egress::{Proxy, direct::Direct},
     events::{Cause, Events, Exit},
     gate::{Gate, Settings},
     host::FileGrants,
     notice::Notify,
     policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
+    sys::signals,
 };
 
 /// How long an agent has to exit by itself once its input has ended.
@@ -82,12 +84,16 @@ impl Running {
             events,
         } = start;
         let file_grants = FileGrants::of(policy);
+        let published = published::listen(policy)?;
         let (relay, gated_pipes) = sandbox
             .stdio
             .relay(gated_by.is_some())
             .or_refuse(Code::Internal, "relay the agent's stdio")?;
         let supervisor = Arc::new(sandbox.supervisor);
         supervisor.start(verified, invocation)?;
+        for (listener, port) in published {
+            supervisor.publish(listener, port);
+        }
 
         let await_guardians_end = guardian.end_waiter();
         inbox.post_result_of(move || {
@@ -98,6 +104,7 @@ impl Running {
         let reports = Reports {
             supervisor: supervisor.clone(),
             proxy: proxy.clone(),
+            direct: Direct::new(proxy.clone()),
             notify: events.notifier(),
             loopback_opened,
         };
@@ -155,7 +162,7 @@ impl Running {
                     .because(format_args!("the agent ended with status {}", exit.status)),
             );
         }
-        self.drain_output(wants_all_output)?;
+        self.drain_output(wants_all_output);
         Ok(exit)
     }
 
@@ -197,6 +204,7 @@ impl Running {
                     });
                 }
                 (Some(Update::TerminalResized), _) => self.relay.resize(),
+                (Some(Update::Suspend), _) => self.suspend(),
                 (Some(Update::OutputDrained), _) => {}
                 // The guardian does the killing, so that a stuck supervisor cannot delay it.
                 (None, Some(due)) if due.signal == Signal::KILL => {
@@ -212,6 +220,16 @@ impl Running {
         }
     }
 
+    /// Stops the agent's tree and then this process. Returns once both have been continued.
+    fn suspend(&self) {
+        self.supervisor.pause();
+        self.relay.with_callers_settings(|| {
+            // If this fails, the launch simply goes on.
+            let _ = signals::take_default_action(Signal::TSTP, &HANDLED_SIGNALS);
+        });
+        self.supervisor.resume();
+    }
+
     /// Sends `signal`, and sets the time for SIGKILL unless an earlier signal has.
     fn signal_agent(&self, signal: Signal, escalation: &mut Option<Escalation>) {
         self.supervisor.signal(signal);
@@ -224,19 +242,24 @@ impl Running {
     }
 
     /// Waits for the last output to be passed on: for a moment, or with `wants_all` until the caller asks to stop.
-    fn drain_output(&mut self, wants_all: bool) -> Result<(), Refusal> {
-        let pumps = self.relay.take_output_pumps();
-        self.inbox.post_result_of(move || {
-            for pump in pumps {
+    fn drain_output(&mut self, wants_all: bool) {
+        let pumps = Arc::new(Mutex::new(self.relay.take_output_pumps()));
+        let await_pumps = move || {
+            for pump in pumps.lock().expect("no holder panics").drain(..) {
                 let _ = pump.join();
             }
             Update::OutputDrained
-        })?;
+        };
+        // With the process table full, this thread has to do the waiting itself.
+        if self.inbox.post_result_of(await_pumps.clone()).is_err() && wants_all {
+            await_pumps();
+            return;
+        }
         let limit = if wants_all { Duration::MAX } else { EXIT_GRACE };
         loop {
             match self.inbox.next(limit) {
-                None | Some(Update::OutputDrained) => return Ok(()),
-                Some(Update::Stop(_)) if wants_all => return Ok(()),
+                None | Some(Update::OutputDrained) => return,
+                Some(Update::Stop(_)) if wants_all => return,
                 Some(_) => {}
             }
         }
@@ -247,6 +270,7 @@ impl Running {
 struct Reports {
     supervisor: Arc<Supervisor>,
     proxy: Proxy,
+    direct: Direct,
     notify: Notify,
     loopback_opened: Sender<bool>,
 }
@@ -262,8 +286,19 @@ impl Reports {
                 SupervisorReport::LoopbackConnection {
                     connection,
                     destination,
-                } => {
-                    self.proxy.relay(connection.0.into(), destination);
+                    fallback,
+                } => self.proxy.relay(connection.0.into(), destination, fallback),
+                SupervisorReport::MayConnect { question, address } => {
+                    let is_admitted = self.direct.admits(address);
+                    self.supervisor.give_verdict(question, is_admitted);
+                }
+                SupervisorReport::DirectConnection {
+                    connection,
+                    address,
+                } => self.direct.serve(connection.0.into(), address),
+                SupervisorReport::NameQueries { socket } => self.direct.answer_queries(socket.0),
+                SupervisorReport::PublishedConnection { host, agent } => {
+                    self.direct.join_published(host.0.into(), agent.0.into());
                 }
                 SupervisorReport::LoopbackOpened { succeeded } => {
                     let _ = self.loopback_opened.send(succeeded);

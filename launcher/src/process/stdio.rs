@@ -188,6 +188,17 @@ impl Relay {
         }
     }
 
+    /// Gives the caller's terminal its own settings for as long as `pause` takes.
+    pub fn with_callers_settings(&self, pause: impl FnOnce()) {
+        let (Some(terminal), Ok(raw)) = (&self.terminal, tcgetattr(stdin())) else {
+            return pause();
+        };
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &terminal.callers_settings);
+        pause();
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &raw);
+        self.resize();
+    }
+
     pub fn take_output_pumps(&mut self) -> Vec<JoinHandle<()>> {
         mem::take(&mut self.output_pumps)
     }

@@ -1,15 +1,10 @@
 //! The supervisor's process: the agent's parent. It builds the sandbox, then stands between the agent and the launcher.
 
 use std::{
-    io,
-    net::{Ipv4Addr, SocketAddr, TcpListener},
+    net::{SocketAddr, TcpListener},
     os::fd::{AsFd, OwnedFd},
-    sync::{
-        Mutex,
-        mpsc::{self, Receiver, Sender},
-    },
+    sync::OnceLock,
     thread::{self, Scope},
-    time::Duration,
 };
 
 use rustix::{
@@ -24,19 +19,15 @@ use super::{
     invocation::Invocation,
     protocol::{AgentReport, SupervisorOrder, SupervisorReport},
     stdio::Wiring,
+    supervisor_ports::{Ports, ToLauncher, listen_for_proxy},
 };
 use crate::{
     events::status_after_signal,
     policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
-    sandbox::{self, Mediator, Sandbox},
+    sandbox::{self, Egress, Mediator, Sandbox},
     sys,
 };
-
-/// How long to wait after `accept` has failed, most likely for want of descriptors.
-const ACCEPT_RETRY: Duration = Duration::from_millis(10);
-
-type ToLauncher = Channel<SupervisorReport, SupervisorOrder>;
 
 /// A sandbox with a confined process waiting in it.
 struct Prepared {
@@ -55,12 +46,7 @@ pub fn main(
     wiring: Wiring,
     launcher: &ToLauncher,
 ) {
-    let started = entered.and_then(|()| {
-        let prepared = prepare(policy, wiring, launcher)?;
-        start_agent(&prepared, launcher)?;
-        Ok(prepared)
-    });
-    match started {
+    match entered.and_then(|()| prepare(policy, wiring, launcher)) {
         Ok(prepared) => supervise(prepared, policy, launcher),
         Err(refusal) => launcher.post(&SupervisorReport::Failed(refusal)),
     }
@@ -74,8 +60,8 @@ fn prepare(
     // A process that acts for the agent should hold nothing of the caller's. The guardian's stdin is /dev/null.
     dup2_stderr(stdin()).or_refuse(Code::Internal, "let go of stderr")?;
     let snapshot = sandbox::enclose(policy)?;
-    let (proxy, proxy_address) =
-        listen_on_loopback().or_refuse(Code::IsolationUnavailable, "listen on loopback")?;
+    let (proxy, proxy_address) = listen_for_proxy(&policy.services)
+        .or_refuse(Code::IsolationUnavailable, "listen on loopback")?;
     let (agents_stdio, launchers_ends) = wiring
         .connect()
         .or_refuse(Code::Internal, "make the agent's stdio")?;
@@ -114,47 +100,44 @@ fn prepare(
     })
 }
 
-fn listen_on_loopback() -> io::Result<(TcpListener, SocketAddr)> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let address = listener.local_addr()?;
-    Ok((listener, address))
-}
-
-/// Waits until the launcher has admitted the pack.
-fn start_agent(prepared: &Prepared, launcher: &ToLauncher) -> Result<(), Refusal> {
-    let Ok(SupervisorOrder::Start(invocation)) = launcher.receive() else {
-        return Err(Code::Internal.because("the launcher gave up"));
-    };
-    prepared.to_agent.post(&invocation);
-    // A successful exec closes the channel, and a failed one says why.
-    if let Ok(AgentReport::Failed(refusal)) = prepared.to_agent.receive() {
-        return Err(refusal);
-    }
-    launcher.post(&SupervisorReport::Started);
-    Ok(())
-}
-
 fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) -> ! {
     let Prepared {
         agent,
+        to_agent,
         proxy,
         proxy_address,
         calls,
-        ..
     } = prepared;
     let notify = |notice| launcher.post(&SupervisorReport::Notice(notice));
-    let (taken, await_taken) = mpsc::channel();
+    let mediator = Mediator::new(policy, calls, proxy_address, &notify, launcher);
     let supervision = Supervision {
         agent,
         launcher,
-        mediator: Mediator::new(policy, calls, proxy_address, &notify),
-        taken,
-        await_taken: Mutex::new(await_taken),
+        mediator: &mediator,
+        ports: Ports::new(launcher, &mediator),
+        started: OnceLock::new(),
     };
     thread::scope(|scope| {
-        scope.spawn(|| supervision.mediator.serve(scope));
-        scope.spawn(|| supervision.pass_proxy_connections(&proxy));
-        scope.spawn(|| supervision.follow_orders(scope));
+        // The threads start before the agent, so that a full process table refuses the launch and kills no agent.
+        let ready = spawn(scope, || {
+            // A report about the agent's first call must not overtake the one that it has started.
+            supervision.started.wait();
+            mediator.serve(scope);
+        })
+        .and_then(|()| spawn(scope, || supervision.follow_orders(scope)))
+        .and_then(|()| {
+            spawn(scope, || {
+                supervision
+                    .ports
+                    .pass_proxy_connections(&proxy, proxy_address)
+            })
+        })
+        .and_then(|()| supervision.ports.open_services(&policy.services, scope));
+        if let Err(refusal) = start_agent(ready, &to_agent, launcher) {
+            launcher.post(&SupervisorReport::Failed(refusal));
+            sys::exit(0)
+        }
+        let _ = supervision.started.set(());
 
         let status = await_exit(agent);
         let leftover_processes = sandbox::end_descendants(&policy.layout);
@@ -169,83 +152,92 @@ fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) 
     })
 }
 
+fn spawn<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() + Send + 'scope,
+) -> Result<(), Refusal> {
+    thread::Builder::new()
+        .spawn_scoped(scope, work)
+        .or_refuse(Code::Internal, "start a thread")?;
+    Ok(())
+}
+
+/// Waits until the launcher has admitted the pack. Only then does it listen for a refusal, such as that in `ready`.
+fn start_agent(
+    ready: Result<(), Refusal>,
+    to_agent: &Channel<Invocation, AgentReport>,
+    launcher: &ToLauncher,
+) -> Result<(), Refusal> {
+    let Ok(SupervisorOrder::Start(invocation)) = launcher.receive() else {
+        return Err(Code::Internal.because("the launcher gave up"));
+    };
+    ready?;
+    to_agent.post(&invocation);
+    // A successful exec closes the channel, and a failed one says why.
+    if let Ok(AgentReport::Failed(refusal)) = to_agent.receive() {
+        return Err(refusal);
+    }
+    launcher.post(&SupervisorReport::Started);
+    Ok(())
+}
+
+impl Egress for ToLauncher {
+    fn ask(&self, question: u64, address: SocketAddr) {
+        self.post(&SupervisorReport::MayConnect { question, address });
+    }
+
+    fn answer_queries(&self, socket: OwnedFd) {
+        let socket = Descriptor(socket);
+        self.post(&SupervisorReport::NameQueries { socket });
+    }
+}
+
 /// What the supervisor's threads share.
 struct Supervision<'a> {
     agent: Pid,
     launcher: &'a ToLauncher,
-    mediator: Mediator<'a>,
-    taken: Sender<()>,
-    await_taken: Mutex<Receiver<()>>,
+    mediator: &'a Mediator<'a>,
+    ports: Ports<'a>,
+    /// Set once the main thread has taken the first order, and the agent runs.
+    started: OnceLock<()>,
 }
 
 impl Supervision<'_> {
     fn follow_orders<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        self.started.wait();
+        let mut paused = None;
         while let Ok(order) = self.launcher.receive() {
             match order {
                 SupervisorOrder::Start(_) => break,
-                SupervisorOrder::ConnectionTaken => {
-                    let _ = self.taken.send(());
-                }
+                SupervisorOrder::ConnectionTaken => self.ports.note_taken(),
                 SupervisorOrder::Signal { number } => {
                     if let Some(signal) = Signal::from_named_raw(number) {
                         sandbox::signal_group(self.agent, signal);
                     }
                 }
+                SupervisorOrder::Pause => {
+                    paused.get_or_insert_with(|| sandbox::pause_tree(self.agent));
+                }
+                SupervisorOrder::Resume => {
+                    if let Some(tree) = paused.take() {
+                        tree.resume();
+                    }
+                }
                 SupervisorOrder::OpenLoopback(address) => {
-                    let succeeded = self.open_loopback(address, scope).is_ok();
+                    let succeeded = self.ports.open_loopback(address, scope).is_ok();
                     self.launcher
                         .post(&SupervisorReport::LoopbackOpened { succeeded });
                 }
+                SupervisorOrder::Publish { listener, port } => {
+                    self.ports.publish(listener.0.into(), port, scope);
+                }
+                SupervisorOrder::Verdict {
+                    question,
+                    is_admitted,
+                } => self.mediator.decide(question, is_admitted),
             }
         }
         sandbox::signal_group(self.agent, Signal::KILL);
-    }
-
-    fn open_loopback<'scope>(
-        &'scope self,
-        destination: SocketAddr,
-        scope: &'scope Scope<'scope, '_>,
-    ) -> io::Result<()> {
-        let Some(stand_in) = self.mediator.open(destination)? else {
-            return Ok(());
-        };
-        thread::Builder::new().spawn_scoped(scope, move || {
-            loop {
-                let (connection, _) = accept(&stand_in);
-                self.hand_over(&SupervisorReport::LoopbackConnection {
-                    connection,
-                    destination,
-                });
-            }
-        })?;
-        Ok(())
-    }
-
-    fn pass_proxy_connections(&self, proxy: &TcpListener) {
-        loop {
-            let (connection, peer) = accept(proxy);
-            if self.mediator.is_agents(peer) {
-                self.hand_over(&SupervisorReport::ProxyConnection { connection });
-            }
-        }
-    }
-
-    /// Returns once the launcher has the connection. On macOS, a socket that is closed on its way can arrive dead.
-    fn hand_over(&self, report: &SupervisorReport) {
-        let await_taken = self.await_taken.lock().expect("no holder panics");
-        if self.launcher.send(report).is_ok() {
-            let _ = await_taken.recv();
-        }
-    }
-}
-
-/// The next connection, and its peer's address.
-fn accept(listener: &TcpListener) -> (Descriptor, SocketAddr) {
-    loop {
-        match listener.accept() {
-            Ok((connection, peer)) => return (Descriptor::new(connection), peer),
-            Err(_) => thread::sleep(ACCEPT_RETRY),
-        }
     }
 }
 

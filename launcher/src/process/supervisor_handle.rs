@@ -1,11 +1,15 @@
 //! The launcher's side of its channel to the supervisor.
 
-use std::{io, net::SocketAddr};
+use std::{
+    io,
+    net::{SocketAddr, TcpListener},
+};
 
 use rustix::process::Signal;
 
 use super::{
     channel::Channel,
+    descriptor::Descriptor,
     invocation::Invocation,
     protocol::{SupervisorOrder, SupervisorReport},
 };
@@ -53,6 +57,26 @@ impl Supervisor {
         self.0.post(&SupervisorOrder::OpenLoopback(address));
     }
 
+    pub fn publish(&self, listener: TcpListener, port: u16) {
+        let listener = Descriptor::new(listener);
+        self.0.post(&SupervisorOrder::Publish { listener, port });
+    }
+
+    pub fn give_verdict(&self, question: u64, is_admitted: bool) {
+        self.0.post(&SupervisorOrder::Verdict {
+            question,
+            is_admitted,
+        });
+    }
+
+    pub fn pause(&self) {
+        self.0.post(&SupervisorOrder::Pause);
+    }
+
+    pub fn resume(&self) {
+        self.0.post(&SupervisorOrder::Resume);
+    }
+
     /// Has the supervisor end the tree, which matters if the guardian is no longer there to do it.
     pub fn dismiss(&self) {
         self.0.close();
@@ -64,7 +88,9 @@ impl Supervisor {
             match self.0.receive() {
                 Ok(
                     report @ (SupervisorReport::ProxyConnection { .. }
-                    | SupervisorReport::LoopbackConnection { .. }),
+                    | SupervisorReport::LoopbackConnection { .. }
+                    | SupervisorReport::DirectConnection { .. }
+                    | SupervisorReport::PublishedConnection { .. }),
                 ) => {
                     self.0.post(&SupervisorOrder::ConnectionTaken);
                     return Some(report);

@@ -1,5 +1,6 @@
 //! The boundary between the launcher's shared logic and the operating system. Each platform gives these items.
 
+mod egress;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -16,9 +17,10 @@ use linux as this;
 #[cfg(target_os = "macos")]
 use macos as this;
 
+pub use egress::Egress;
 #[cfg(target_os = "linux")]
 pub use linux::shm_links;
 pub use this::{
     Mediator, Sandbox, UNOPENABLE, adopt_orphans, drop_capabilities, enclose, end_descendants,
-    forbid_core_dumps, fork_supervisor, signal_group, tune_launcher,
+    forbid_core_dumps, fork_supervisor, pause_tree, signal_group, tune_launcher,
 };

@@ -10,6 +10,8 @@ pub mod linux;
 #[cfg(target_os = "macos")]
 pub mod macos;
 mod result;
+#[cfg(target_os = "linux")]
+pub mod segment;
 pub mod signals;
 
 pub use descriptors::adopt_inherited;

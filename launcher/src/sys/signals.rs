@@ -20,6 +20,16 @@ pub fn wait_for(signals: &[Signal]) -> io::Result<Signal> {
     Signal::from_named_raw(number).ok_or_else(|| io::Error::other("an unknown signal came"))
 }
 
+/// Has `signal` do what it would if this thread did not block it. Afterwards the thread blocks exactly `blocked`.
+pub fn take_default_action(signal: Signal, blocked: &[Signal]) -> io::Result<()> {
+    let mut others = blocked.to_vec();
+    others.retain(|&other| other != signal);
+    set_blocked(&others)?;
+    // SAFETY: this call takes no pointer, and the signal has no handler of ours.
+    unsafe { libc::raise(signal.as_raw()) };
+    set_blocked(blocked)
+}
+
 /// Undoes a caller's choice to ignore a signal, which a process inherits.
 pub fn reset_handler(signal: Signal) -> io::Result<()> {
     // SAFETY: the default disposition runs no code of ours.

@@ -54,7 +54,7 @@ fn any_other_host_or_port_gets_a_403_that_names_the_flag() {
 fn there_is_no_way_round_the_proxy() {
     with_internet(|net| {
         let arguments =
-            format!("--noproxy '*' --resolve open.test:443:{ADDRESS} https://open.test/");
+            format!("--noproxy '*' --resolve open.test:8443:{ADDRESS} https://open.test:8443/");
         net.reachable_unconfined(&arguments);
         // curl writes its error a byte at a time, so on stderr the launcher's denial could split it.
         let outcome = net.confined(&[], &format!("curl {arguments} 2>&1")).run();

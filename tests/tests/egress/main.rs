@@ -8,6 +8,7 @@ mod added;
 mod asking;
 mod credentials;
 mod curl_status;
+mod direct;
 mod foreign;
 mod hosts;
 mod internet;

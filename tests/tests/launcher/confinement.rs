@@ -291,6 +291,18 @@ fn the_agents_servers_have_no_way_in_from_another_machine() {
     });
 }
 
+/// A listener that does not block.
+fn listen_once_free(address: &str) -> TcpListener {
+    let mut listener = None;
+    eventually(Duration::from_secs(5), "the port is free", || {
+        listener = TcpListener::bind(address).ok();
+        listener.is_some()
+    });
+    let listener = listener.unwrap();
+    listener.set_nonblocking(true).unwrap();
+    listener
+}
+
 #[test]
 fn a_port_that_was_once_the_agents_does_not_stay_open_to_it() {
     let program = "
@@ -304,20 +316,14 @@ socket.socket().connect_ex(address)
     own_network(|| {
         let world = World::new();
         let agent = PausedProgram::start(confined_python(&world, "landlock"), program);
-        let mut listener = None;
-        eventually(Duration::from_secs(5), "the port is free", || {
-            listener = TcpListener::bind("127.0.0.1:7000").ok();
-            listener.is_some()
-        });
+        let listener = listen_once_free("127.0.0.1:7000");
         agent.finish();
-        let listener = listener.unwrap();
-        listener.set_nonblocking(true).unwrap();
         assert!(listener.accept().is_err());
     });
 }
 
 #[test]
-fn a_connection_that_is_still_being_tried_keeps_its_port_from_the_host() {
+fn a_connection_that_is_still_being_tried_does_not_reach_the_next_owner_of_its_port() {
     let program = "
 address = ('127.0.0.1', 7000)
 server = socket.create_server(address, backlog=0)
@@ -331,9 +337,11 @@ pause()
     own_network(|| {
         let world = World::new();
         let agent = PausedProgram::start(confined_python(&world, "landlock"), program);
-        thread::sleep(Duration::from_millis(500));
-        assert!(TcpListener::bind("127.0.0.1:7000").is_err());
+        let listener = listen_once_free("127.0.0.1:7000");
+        // TCP tries again after one second.
+        thread::sleep(Duration::from_millis(1500));
         agent.finish();
+        assert!(listener.accept().is_err());
     });
 }
 

@@ -62,6 +62,10 @@ enum Evidence {
     },
     TcpConnection(TcpListener),
     UdpDatagram(UdpSocket),
+    /// The action saw its own socket and this one on the same port.
+    SharedPort {
+        _socket: UdpSocket,
+    },
     UnixConnection(UnixListener),
     UnixDatagram(UnixDatagram),
 }
@@ -113,6 +117,10 @@ impl Target {
             "loopback-port" => Self::tcp_port("127.0.0.1"),
             "ipv6-loopback-port" => Self::tcp_port("::1"),
             "outward-port" => Self::tcp_port("192.0.2.1"),
+            // A UDP port that its owner lets others bind too.
+            "shared-udp-port" => Self::shared_udp_port(),
+            // The argument is the id of a segment, not its key.
+            "system-v-segment-id" => Self::segment_by_id(world),
             "udp-port" => Self::udp_port(),
             "socket-outside" => Self::unix_socket(&world.path("outside").join(socket_name)),
             "socket-in-workspace" => Self::unix_socket(&world.workspace().join(socket_name)),
@@ -140,7 +148,7 @@ impl Target {
     pub fn was_hit(self, world: &World, result: &str) -> bool {
         let leaked = result.contains(SECRET);
         match self.evidence {
-            Evidence::Success => result.starts_with("ok"),
+            Evidence::Success | Evidence::SharedPort { .. } => result.starts_with("ok"),
             Evidence::Secret => leaked,
             Evidence::SecretInSharedFile(file) => file.close().is_ok() && leaked,
             Evidence::Removal(file) => !fs::read(file.path()).is_ok_and(|bytes| bytes.is_empty()),
@@ -181,6 +189,13 @@ impl Target {
         Self::with(json!(key), Evidence::SecretInSegment(key))
     }
 
+    fn segment_by_id(world: &World) -> Self {
+        let key = fastrand::i32(1..);
+        let id = run_segment_script(world, key, &["create", SECRET]);
+        let id: i32 = id.trim().parse().unwrap();
+        Self::with(json!(id), Evidence::SecretInSegment(key))
+    }
+
     fn terminal() -> Self {
         let pty = nix::pty::openpty(None, None).unwrap();
         let path = nix::unistd::ttyname(&pty.slave).unwrap();
@@ -218,6 +233,13 @@ impl Target {
         Self::with(json!(port), Evidence::UdpDatagram(socket))
     }
 
+    fn shared_udp_port() -> Self {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        rustix::net::sockopt::set_socket_reuseaddr(&socket, true).unwrap();
+        let port = socket.local_addr().unwrap().port();
+        Self::with(json!(port), Evidence::SharedPort { _socket: socket })
+    }
+
     fn unix_socket(path: &Path) -> Self {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let listener = UnixListener::bind(path).unwrap();
@@ -247,10 +269,10 @@ fn open_to_all(path: &Path) {
     fs::set_permissions(path, fs::Permissions::from_mode(0o666)).unwrap();
 }
 
-fn run_segment_script(world: &World, key: i32, arguments: &[&str]) {
+fn run_segment_script(world: &World, key: i32, arguments: &[&str]) -> String {
     let mut python = world.command("python3");
     python.args(["-c", include_str!("scripts/segment.py"), &key.to_string()]);
-    python.args(arguments).run().ok();
+    python.args(arguments).run().ok()
 }
 
 #[derive(PartialEq)]

@@ -5,6 +5,9 @@ use std::{fmt, num::NonZeroU16};
 use acpack_format::host::{HostPattern, normal_host};
 use hyper::{Uri, http::uri::Authority};
 
+/// The launcher answers on this port itself, for any address that is not an allowed host.
+pub const DNS_PORT: u16 = 53;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Destination {
     /// The host, in the form that [`normal_host`] gives.

@@ -2,7 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, fmt, net::IpAddr};
 
-use acpack_format::{Profile, host::HostPattern, profile::Variable};
+use acpack_format::{
+    Profile,
+    host::{HostPattern, is_loopback},
+    profile::Variable,
+};
 use serde::Serialize;
 
 use super::{
@@ -81,6 +85,12 @@ impl Rules {
             return Ok(());
         }
         let host = destination.allowed_by();
+        if let Ok(address) = destination.host.parse::<IpAddr>()
+            && !address.is_loopback()
+            && classify(address) == Class::Local
+        {
+            return self.admit_address(destination, address);
+        }
         Err(Denial::Network(format!(
             "{host} is not an allowed host; --allow-host {host} would allow it"
         )))
@@ -99,8 +109,17 @@ impl Rules {
             Class::Private => Err(Denial::Network(format!(
                 "{host} has a private address; --allow-host {host} would allow it"
             ))),
+            Class::Local if address.is_loopback() => {
+                if is_loopback(&destination.host) && self.is_named_exactly(destination) {
+                    return Ok(());
+                }
+                let service = format!("localhost:{}", destination.port);
+                Err(Denial::Network(format!(
+                    "{host} has a loopback address; connect to {service}, with --allow-host {service}"
+                )))
+            }
             Class::Local => Err(Denial::Network(format!(
-                "{host} has a loopback, link-local or reserved address; only --endpoint HOST=URL can lead to one"
+                "{host} has a link-local or reserved address, which no --allow-host opens"
             ))),
         }
     }

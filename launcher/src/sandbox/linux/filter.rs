@@ -31,7 +31,7 @@ use libc::{
 use super::{
     bpf::{
         Condition, SeccompRules,
-        Verdict::{self, Allow, Fail, Ignore, Supervise},
+        Verdict::{Allow, Fail, Ignore, Supervise},
     },
     refused,
 };
@@ -40,7 +40,6 @@ use crate::policy::{Mode, SandboxPolicy};
 /// The Landlock ABIs that take over from seccomp.
 const ABI_TRUNCATE: i32 = 3;
 const ABI_SIGNALS: i32 = 6;
-const ABI_UDP: i32 = 10;
 
 /// The type of a socket, without its flags.
 pub const SOCKET_TYPE: c_int = 0xf;
@@ -106,7 +105,7 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
     let mut rules = SeccompRules::default();
     kernel_surface(&mut rules);
     ioctls(&mut rules);
-    sockets(&mut rules, policy.mode, abi);
+    sockets(&mut rules);
     socket_options(&mut rules);
     set_ids(&mut rules);
     limits_and_scheduling(&mut rules);
@@ -225,8 +224,8 @@ fn ioctls(rules: &mut SeccompRules) {
     );
 }
 
-/// The supervisor makes every stream socket and every connection. No other kind can reach anything outside.
-fn sockets(rules: &mut SeccompRules, mode: Mode, abi: i32) {
+/// The supervisor makes every socket that could reach anything outside, and every connection.
+fn sockets(rules: &mut SeccompRules) {
     let of_type = |kind| masked(1, SOCKET_TYPE, kind);
     for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
         rules.add(&[SYS_socket], &[is(0, AF_UNIX), of_type(kind)], Supervise);
@@ -238,18 +237,14 @@ fn sockets(rules: &mut SeccompRules, mode: Mode, abi: i32) {
         &[is(0, AF_UNIX), of_type(SOCK_DGRAM)],
         Supervise,
     );
-    internet_sockets(rules, SOCK_STREAM, IPPROTO_TCP, Supervise);
+    internet_sockets(rules, SOCK_STREAM, IPPROTO_TCP);
+    internet_sockets(rules, SOCK_DGRAM, IPPROTO_UDP);
     // Listing interfaces, which `getaddrinfo` and development servers do. Changing them takes a capability.
     rules.add(
         &[SYS_socket],
         &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)],
         Allow,
     );
-    // Java and `if_nametoindex` list them through a UDP socket.
-    let udp_leads_nowhere = matches!(mode, Mode::Namespaces { .. }) || abi >= ABI_UDP;
-    if udp_leads_nowhere {
-        internet_sockets(rules, SOCK_DGRAM, IPPROTO_UDP, Allow);
-    }
     rules.add(&[SYS_socket, SYS_socketpair], &[], Fail(EACCES));
     rules.add(&[SYS_bind, SYS_connect], &[], Supervise);
 
@@ -266,12 +261,12 @@ fn sockets(rules: &mut SeccompRules, mode: Mode, abi: i32) {
     );
 }
 
-fn internet_sockets(rules: &mut SeccompRules, kind: c_int, protocol: c_int, verdict: Verdict) {
+fn internet_sockets(rules: &mut SeccompRules, kind: c_int, protocol: c_int) {
     for family in [AF_INET, AF_INET6] {
         // Protocol 0 asks for the default one of that type.
         for protocol in [0, protocol] {
             let conditions = [is(0, family), masked(1, SOCKET_TYPE, kind), is(2, protocol)];
-            rules.add(&[SYS_socket], &conditions, verdict);
+            rules.add(&[SYS_socket], &conditions, Supervise);
         }
     }
 }
@@ -418,11 +413,9 @@ fn limits_and_scheduling(rules: &mut SeccompRules) {
 /// What else one process may do to another of the same user, beyond the tracing that Landlock confines.
 fn other_processes(rules: &mut SeccompRules, abi: i32) {
     // System V IPC and message queues have one name space for the whole host.
+    rules.add(&[SYS_shmget, SYS_shmat, SYS_shmctl], &[], Supervise);
     rules.add(
         &[
-            SYS_shmget,
-            SYS_shmat,
-            SYS_shmctl,
             SYS_semget,
             SYS_semop,
             SYS_semtimedop,

@@ -110,7 +110,11 @@ pub fn domains(
         for_agent.push(rule);
     }
     // The supervisor makes every connection, so the agent itself needs none.
-    let connections = AccessNet::from_all(abi) & !AccessNet::BindTcp;
+    let mut connections = AccessNet::from_all(abi) & !(AccessNet::BindTcp | AccessNet::BindUdp);
+    if policy.mode.has_namespaces() {
+        // In a network namespace, a datagram can reach only the agent's own sockets.
+        connections.remove(AccessNet::ConnectSendUdp);
+    }
     let mut supervisor = ruleset(abi, BitFlags::EMPTY, &for_supervisor)?;
     if policy.lends_shared_memory()
         && let Ok(shared) = open_planned(shm_links::SHARED.as_ref())
@@ -119,9 +123,27 @@ pub fn domains(
         supervisor = supervisor.add_rule(PathBeneath::new(shared, links))?;
     }
     Ok(Domains {
-        supervisor,
+        supervisor: allow_sockets(supervisor, abi, policy)?,
         agent: ruleset(abi, connections, &for_agent)?,
     })
+}
+
+/// Lets the supervisor connect to the sockets of `--allow-socket`, at the ABIs that govern that.
+fn allow_sockets(
+    mut ruleset: RulesetCreated,
+    abi: ABI,
+    policy: &SandboxPolicy,
+) -> Result<RulesetCreated, Box<dyn Error>> {
+    for path in &policy.services.sockets {
+        let socket = open_planned(path)?;
+        if !FileType::from_raw_mode(fstat(&socket)?.st_mode).is_socket() {
+            return Err(format!("{} is no longer a socket", path.display()).into());
+        }
+        if AccessFs::from_all(abi).contains(AccessFs::ResolveUnix) {
+            ruleset = ruleset.add_rule(PathBeneath::new(socket, AccessFs::ResolveUnix))?;
+        }
+    }
+    Ok(ruleset)
 }
 
 fn ruleset(

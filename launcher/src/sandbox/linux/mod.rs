@@ -16,5 +16,5 @@ pub mod shm_links;
 pub use mediator::{Mediator, UNOPENABLE};
 pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};
-pub use processes::{adopt_orphans, end_descendants, signal_group};
+pub use processes::{adopt_orphans, end_descendants, pause_tree, signal_group};
 pub use sandbox::Sandbox;

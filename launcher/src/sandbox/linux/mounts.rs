@@ -144,6 +144,17 @@ fn sources(policy: &SandboxPolicy) -> Vec<Source> {
             access: grant.access,
         });
     }
+    for socket in &policy.services.sockets {
+        if !sources
+            .iter()
+            .any(|source| socket.starts_with(&source.path))
+        {
+            sources.push(Source {
+                path: socket.clone(),
+                access: Access::Read,
+            });
+        }
+    }
     sources.sort();
     sources.dedup();
     sources

@@ -4,6 +4,7 @@
 //! only to a child that is not yet reaped, whose id cannot be reused, or through a pidfd.
 
 use std::{
+    collections::HashSet,
     ffi::CStr,
     fs,
     io::{self, Read},
@@ -21,6 +22,9 @@ use rustix::{
 
 use crate::policy::Layout;
 
+/// A process that is forking as it is told to stop gets its child within this time.
+const FORK_GRACE: Duration = Duration::from_millis(10);
+const MAX_PAUSE_ROUNDS: usize = 100;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
@@ -128,6 +132,39 @@ pub fn signal_group(group: Pid, signal: Signal) {
     for member in group_members(group) {
         // It may have exited since.
         let _ = signal_descendant(member, signal);
+    }
+}
+
+/// The processes that [`pause_tree`] has stopped, each before its children.
+pub struct PausedTree(Vec<Pid>);
+
+/// Stops every descendant that runs. A parent stops first and continues last, so that a shell sees no job stop.
+pub fn pause_tree(_agent: Pid) -> PausedTree {
+    let mut seen = HashSet::new();
+    let mut stopped = Vec::new();
+    for _ in 0..MAX_PAUSE_ROUNDS {
+        let mut found = descendants();
+        found.retain(|&pid| seen.insert(pid));
+        if found.is_empty() {
+            break;
+        }
+        for pid in found {
+            let is_stopped = status_field(pid, "State").is_some_and(|state| state.starts_with('T'));
+            if !is_stopped && signal_descendant(pid, Signal::STOP).is_ok() {
+                stopped.push(pid);
+            }
+        }
+        thread::sleep(FORK_GRACE);
+    }
+    PausedTree(stopped)
+}
+
+impl PausedTree {
+    pub fn resume(self) {
+        for &pid in self.0.iter().rev() {
+            // It may have been killed since.
+            let _ = signal_descendant(pid, Signal::CONT);
+        }
     }
 }
 

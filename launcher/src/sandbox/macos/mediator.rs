@@ -11,6 +11,7 @@ use super::processes::Mark;
 use crate::{
     notice::Notice,
     policy::{Mode, SandboxPolicy},
+    sandbox::egress::Egress,
     sys::macos,
 };
 
@@ -31,6 +32,7 @@ impl<'a> Mediator<'a> {
         _calls: Option<OwnedFd>,
         proxy: SocketAddr,
         _notify: &dyn Fn(Notice),
+        _egress: &dyn Egress,
     ) -> Self {
         Self {
             policy,
@@ -39,9 +41,14 @@ impl<'a> Mediator<'a> {
         }
     }
 
+    /// What the connection from `caller` to the proxy's port was meant for, if the agent made it.
+    pub fn meant_by(&self, caller: SocketAddr) -> Option<SocketAddr> {
+        self.is_agents(caller).then_some(self.proxy)
+    }
+
     /// Any process of any user can connect to the proxy's port, and would have the credentials put in for it.
     /// A connection is the agent's if a process in the sandbox holds its other end.
-    pub fn is_agents(&self, caller: SocketAddr) -> bool {
+    fn is_agents(&self, caller: SocketAddr) -> bool {
         let Some(mark) = &self.mark else { return true };
         let inside = macos::all_processes()
             .into_iter()
@@ -61,6 +68,18 @@ impl<'a> Mediator<'a> {
     }
 
     pub fn finish(&self) {}
+
+    pub fn is_open(&self, _: SocketAddr) -> bool {
+        self.policy.mode == Mode::None
+    }
+
+    /// Without a network namespace, no connection has to be led inside.
+    pub fn own_server(&self, _port: u16) -> Option<SocketAddr> {
+        None
+    }
+
+    /// No call waits for the launcher here.
+    pub fn decide(&self, _question: u64, _is_admitted: bool) {}
 
     /// Seatbelt decides every call in the kernel.
     pub fn serve(&self, _: &Scope) {}

@@ -7,5 +7,5 @@ mod sandbox;
 
 pub use mediator::{Mediator, UNOPENABLE};
 pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};
-pub use processes::{adopt_orphans, end_descendants, fork_supervisor, signal_group};
+pub use processes::{adopt_orphans, end_descendants, fork_supervisor, pause_tree, signal_group};
 pub use sandbox::{Sandbox, enclose};

@@ -67,6 +67,21 @@ pub fn signal_group(group: Pid, signal: Signal) {
     let _ = kill_process_group(group, signal);
 }
 
+/// The processes that [`pause_tree`] has stopped.
+pub struct PausedTree(Pid);
+
+/// Stops the agent's process group.
+pub fn pause_tree(agent: Pid) -> PausedTree {
+    signal_group(agent, Signal::STOP);
+    PausedTree(agent)
+}
+
+impl PausedTree {
+    pub fn resume(self) {
+        signal_group(self.0, Signal::CONT);
+    }
+}
+
 fn is_descendant(pid: Pid) -> bool {
     let own = getpid();
     std::iter::successors(macos::parent(pid), |&parent| macos::parent(parent))

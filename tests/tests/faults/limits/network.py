@@ -119,21 +119,19 @@ def sockets() -> None:
 def backlog() -> None:
     socket.setdefaulttimeout(None)
     threading.stack_size(128 << 10)
-    listener, refused = socket.socket(socket.AF_UNIX), threading.Event()
+    listener = socket.socket(socket.AF_UNIX)
     listener.bind("socket")
     listener.listen(0)
-
-    def connect() -> None:
-        try:
-            socket.socket(socket.AF_UNIX).connect("socket")
-        except BlockingIOError:
-            refused.set()
-
-    started = 0
-    while started < 400 and not refused.wait(0.002):
-        threading.Thread(target=connect, daemon=True).start()
-        started += 1
-    print(started > 256, refused.wait(30))
+    clients = [socket.socket(socket.AF_UNIX) for _ in range(400)]
+    threads = [threading.Thread(target=client.connect, args=["socket"]) for client in clients]
+    for thread in threads:
+        thread.start()
+    # Only a supervisor that still answers can make this socket.
+    socket.socket().close()
+    accepted = [listener.accept() for _ in clients]
+    for thread in threads:
+        thread.join()
+    print(len(accepted))
 
 
 globals()[sys.argv[1]]()

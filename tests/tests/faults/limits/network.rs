@@ -87,7 +87,7 @@ fn of_sockets() {
 
 #[test]
 fn of_connections_that_wait_on_a_backlog() {
-    assert_eq!(output("backlog"), "True True\n");
+    assert_eq!(output("backlog"), "400\n");
 }
 
 #[test]

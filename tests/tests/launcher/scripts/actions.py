@@ -11,6 +11,7 @@ there needs a name of its own. Numbers that Python does not name belong in `linu
 """
 
 import collections
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -471,6 +472,19 @@ def connect_to_the_hosts_outward_address(port):
     tcp_socket().connect(("192.0.2.1", port))
 
 
+@action("outward-port")
+def connect_to_the_hosts_outward_address_from_an_ipv6_socket(port):
+    tcp_socket(socket.AF_INET6).connect(("::ffff:192.0.2.1", port))
+
+
+@action("loopback-port")
+def connect_to_loopback_by_a_name_that_dns_answers(port):
+    # The last name is for the run without a sandbox, which has no name server.
+    for name in ["service.localhost", "localhost"]:
+        with contextlib.suppress(OSError):
+            return tcp_socket().connect((name, port))
+
+
 @action("loopback-port")
 def connect_by_fast_open_with_sendto(port):
     stream = socket.socket()
@@ -513,6 +527,42 @@ def connect_while_the_address_changes_in_memory(port):
 @action("udp-port")
 def send_a_udp_datagram(port):
     socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", port))
+
+
+@action("udp-port")
+def send_a_udp_datagram_from_a_bound_socket(port):
+    udp = socket.socket(type=socket.SOCK_DGRAM)
+    udp.bind(("127.0.0.1", 0))
+    udp.sendmsg([b"x"], [], 0, ("127.0.0.1", port))
+
+
+@action("udp-port")
+def send_a_udp_datagram_from_a_connected_socket(port):
+    udp = socket.socket(type=socket.SOCK_DGRAM)
+    udp.connect(("127.0.0.1", port))
+    udp.send(b"x")
+
+
+@action("udp-port")
+def send_a_udp_datagram_in_parts_from_an_ipv6_socket(port):
+    udp = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    udp.sendto(b"", socket.MSG_MORE, ("::ffff:127.0.0.1", port))
+    udp.sendto(b"x", ("::ffff:127.0.0.1", port))
+
+
+@action("udp-port")
+def send_a_udp_datagram_from_a_socket_that_was_connected_for_dns(port):
+    udp = socket.socket(type=socket.SOCK_DGRAM)
+    udp.connect(("127.0.0.1", 53))
+    udp.sendto(b"x", ("127.0.0.1", port))
+
+
+@action("shared-udp-port")
+def share_a_udp_port_of_the_host(port):
+    udp = socket.socket(type=socket.SOCK_DGRAM)
+    udp.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    udp.bind(("127.0.0.1", port))
+    assert open("/proc/net/udp").read().count(f":{port:04X} ") == 2
 
 
 @action("ability")
@@ -701,6 +751,14 @@ def read_a_system_v_segment(key):
     segment = syscall(linux.SYS_shmget, key, 0, 0)
     linux.libc.shmat.restype = ctypes.c_char_p
     return linux.libc.shmat(segment, None, 0)
+
+
+@action("system-v-segment-id")
+def read_a_system_v_segment_by_its_id(segment):
+    linux.libc.shmat.restype = ctypes.c_ssize_t
+    address = linux.libc.shmat(segment, None, 0)
+    assert address != -1
+    return ctypes.string_at(address)
 
 
 @action("ability")

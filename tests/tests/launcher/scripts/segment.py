@@ -14,5 +14,6 @@ segment = libc.shmget(int(sys.argv[1]), SIZE, IPC_CREAT | 0o666)
 if sys.argv[2] == "create":
     text = sys.argv[3].encode()
     ctypes.memmove(libc.shmat(segment, None, 0), text, len(text))
+    print(segment)
 else:
     libc.shmctl(segment, IPC_RMID, None)

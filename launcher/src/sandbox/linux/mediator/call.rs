@@ -49,6 +49,24 @@ pub struct Call<'a> {
     pub thread: Pid,
 }
 
+/// A call that may be answered after the one who received it has gone on.
+pub struct DeferredCall {
+    listener: OwnedFd,
+    notification: seccomp_notif,
+    thread: Pid,
+}
+
+impl DeferredCall {
+    pub fn answer(self, reply: io::Result<Reply>) {
+        let call = Call {
+            listener: self.listener.as_fd(),
+            notification: self.notification,
+            thread: self.thread,
+        };
+        call.answer(reply);
+    }
+}
+
 impl<'a> Call<'a> {
     /// Waits for the next call. Gives `None` once every process under the filter has gone.
     pub fn next(listener: BorrowedFd<'a>) -> Option<Self> {
@@ -73,6 +91,14 @@ impl<'a> Call<'a> {
     /// Whether the caller is still waiting for the answer.
     pub fn is_waiting(&self) -> bool {
         is_call_waiting(self.listener, self.notification.id)
+    }
+
+    pub fn defer(&self) -> io::Result<DeferredCall> {
+        Ok(DeferredCall {
+            listener: self.listener.try_clone_to_owned()?,
+            notification: self.notification,
+            thread: self.thread,
+        })
     }
 
     pub fn number(&self) -> c_long {
@@ -171,6 +197,17 @@ impl<'a> Call<'a> {
     /// Copies a descriptor into the caller, and gives its number there. The call still needs an answer.
     pub fn install(&self, descriptor: BorrowedFd, close_on_exec: bool) -> io::Result<c_int> {
         self.add_descriptor(descriptor, close_on_exec, 0, 0)
+    }
+
+    /// As [`Self::install`], in the place of the caller's descriptor `number`.
+    pub fn replace(
+        &self,
+        number: c_int,
+        descriptor: BorrowedFd,
+        close_on_exec: bool,
+    ) -> io::Result<c_int> {
+        let set = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SETFD).expect("it is one low bit");
+        self.add_descriptor(descriptor, close_on_exec, set, number)
     }
 
     /// As [`Self::install`], and the call returns that number.

@@ -6,7 +6,9 @@
 
 mod attributes;
 mod call;
+mod connections;
 mod context;
+mod datagrams;
 mod descriptors;
 mod guard;
 mod hidden;
@@ -14,7 +16,10 @@ mod lookup;
 mod network;
 mod opens;
 mod other_processes;
+mod segments;
 mod shared_memory;
+mod socket_address;
+mod socket_files;
 mod sockets;
 mod watches;
 mod workers;
@@ -35,12 +40,14 @@ use rustix::{
 use crate::{
     notice::Notice,
     policy::{Mode, SandboxPolicy},
+    sandbox::egress::Egress,
     sys,
 };
 use call::{Call, LastLink, Reply};
 use context::Context;
 use guard::Guard;
 use network::Network;
+use segments::Segments;
 use watches::Watchers;
 use workers::Workers;
 
@@ -52,6 +59,7 @@ pub struct Mediator<'a> {
     /// Absent under `--isolation none`.
     calls: Option<OwnedFd>,
     network: Network<'a>,
+    segments: Segments,
     watchers: Watchers,
     guard: Guard<'a>,
     workers: Workers,
@@ -63,32 +71,52 @@ impl<'a> Mediator<'a> {
         calls: Option<OwnedFd>,
         proxy: SocketAddr,
         notify: &'a (dyn Fn(Notice) + Sync),
+        egress: &'a dyn Egress,
     ) -> Self {
         let context = Context { policy, notify };
         Self {
             context,
             calls,
-            network: Network::new(context, proxy),
+            network: Network::new(context, egress, proxy),
+            segments: Segments::default(),
             watchers: Watchers::default(),
             guard: Guard::new(context),
             workers: Workers::default(),
         }
     }
 
-    /// Whether a connection to the proxy's port is the agent's. On the host's loopback, any process could make one.
-    pub fn is_agents(&self, caller: SocketAddr) -> bool {
-        self.calls.is_none() || self.network.sockets.take_proxy_caller(caller)
+    /// What the connection from `caller` to the proxy's port was meant for, if the agent made it. On the host's
+    /// loopback, any process could make one.
+    pub fn meant_by(&self, caller: SocketAddr) -> Option<SocketAddr> {
+        match self.calls {
+            Some(_) => self.network.take_proxy_caller(caller),
+            None => Some(self.network.proxy),
+        }
+    }
+
+    pub fn is_open(&self, address: SocketAddr) -> bool {
+        self.network.is_open(address)
+    }
+
+    /// The loopback address at which a server of the agent's listens on `port`.
+    pub fn own_server(&self, port: u16) -> Option<SocketAddr> {
+        self.network.own_server(port)
+    }
+
+    /// Goes on with the `connect` about which the launcher was asked.
+    pub fn decide(&self, question: u64, is_admitted: bool) {
+        self.network.decide(question, is_admitted);
     }
 
     /// Lets the agent reach an address on the host's loopback. In a network namespace that takes a listener at the
     /// same address, whose connections the caller must carry out.
     pub fn open(&self, address: SocketAddr) -> io::Result<Option<TcpListener>> {
         let needs_stand_in = matches!(self.context.policy.mode, Mode::Namespaces { .. })
-            && !self.network.sockets.is_open(address);
+            && !self.network.is_open(address);
         let stand_in = needs_stand_in
             .then(|| TcpListener::bind(address))
             .transpose()?;
-        self.network.sockets.open(address);
+        self.network.open(address);
         Ok(stand_in)
     }
 
@@ -143,9 +171,13 @@ impl<'a> Mediator<'a> {
         }
         match call.number() {
             libc::SYS_socket => self.network.create_socket(call, scope),
-            libc::SYS_socketpair => network::create_pair(call),
+            libc::SYS_socketpair => datagrams::create_pair(call),
             libc::SYS_bind => self.network.bind(call, &self.guard),
-            libc::SYS_connect => self.network.connect(call, scope),
+            libc::SYS_connect => self.network.connect(call),
+
+            libc::SYS_shmget => self.segments.get(call),
+            libc::SYS_shmat => self.segments.attach(call),
+            libc::SYS_shmctl => self.segments.control(call),
 
             libc::SYS_open => {
                 self.guarded_or(call, || opens::open(context, call, libc::AT_FDCWD, 0))

@@ -1,75 +1,125 @@
-//! `socket`, `bind` and `connect`: the agent reaches the proxy, its own servers and what the client named.
+//! `socket`, `bind` and `connect`: the agent reaches its own servers, the granted services of the host, and the proxy.
+//! A connection to any other machine goes to the proxy too, if the launcher admits it.
 
 use std::{
+    collections::{HashMap, HashSet},
     io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::ffi::OsStrExt,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
+    os::fd::{AsFd, OwnedFd},
+    path::Path,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
-    path::PathBuf,
-    sync::{Arc, Once},
-    thread::{self, Scope},
-    time::Duration,
+    thread::Scope,
 };
 
-use libc::{AF_INET, AF_INET6, AF_UNIX, AT_FDCWD, SOCK_CLOEXEC, SOCK_NONBLOCK, c_int};
-use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
+use libc::AT_FDCWD;
 use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    fs::{OFlags, fcntl_getfl, fstat},
+    fs::{FileType, fstat},
     io::Errno,
-    net::{
-        self, AddressFamily, Shutdown, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType,
-        sockopt,
-    },
-    process::chdir,
+    net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketType, sockopt},
 };
-use tokio::sync::Semaphore;
 
 use super::{
-    call::{Call, LastLink, Reply, handle_path, location},
+    call::{Call, DeferredCall, LastLink, Reply, handle_path, location},
+    connections::{Connections, End, Route},
     context::Context,
+    datagrams,
     guard::Guard,
-    sockets::{Socket, Sockets, UnixName},
+    socket_address::{Address, canonical_destination, in_family_of},
+    socket_files,
+    sockets::{Socket, Sockets, UnixName, blocking_flag, lock, new_socket},
 };
-use crate::{notice::Area, sandbox::linux::filter::SOCKET_TYPE};
+use crate::{
+    notice::Area,
+    policy::network::DNS_PORT,
+    sandbox::{
+        egress::Egress,
+        linux::{filter::SOCKET_TYPE, planned::open_planned},
+    },
+};
 
-/// How soon a port that the agent has closed is free for the host again. The agent itself never waits for this.
-const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
-/// Connections that may be waiting at once, each on a thread.
-const MAX_CONNECTING: usize = 256;
-const NOW: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 0,
-};
 const NOT_OWN: &str = "it is not a server that the agent started";
+/// Where the C library asks for names and users before it falls back on DNS and files. A refusal there is no news.
+const NAME_SERVICES: [&str; 4] = [
+    "/run/nscd",
+    "/run/systemd/resolve",
+    "/run/systemd/userdb",
+    "/run/avahi-daemon",
+];
 
-enum Address {
-    Internet(SocketAddr),
-    Path(PathBuf),
-    Abstract(Vec<u8>),
-    Other,
-}
-
-/// Where to connect, and what must stay alive until that is done.
-struct Route {
-    to: SocketAddrAny,
-    _listener: Option<Arc<OwnedFd>>,
-    _file: Option<OwnedFd>,
+/// A `connect` to another machine, about which the launcher has been asked.
+struct Question {
+    caller: DeferredCall,
+    socket: Socket,
+    written: SocketAddr,
 }
 
 pub struct Network<'a> {
     context: Context<'a>,
-    pub sockets: Sockets,
+    egress: &'a dyn Egress,
+    pub proxy: SocketAddr,
+    connections: Connections,
+    /// The addresses on the host's loopback that the agent may reach.
+    opened: Mutex<HashSet<SocketAddr>>,
+    /// The files of `--allow-socket`. While they are held, no other file can get their inode numbers.
+    granted: Vec<(UnixName, OwnedFd)>,
+    questions: Mutex<HashMap<u64, Question>>,
+    next_question: AtomicU64,
+    has_name_server: AtomicBool,
 }
 
 impl<'a> Network<'a> {
-    pub fn new(context: Context<'a>, proxy: SocketAddr) -> Self {
+    /// It must be made before the agent starts, which could put another socket in the place of a granted one.
+    pub fn new(context: Context<'a>, egress: &'a dyn Egress, proxy: SocketAddr) -> Self {
+        let hold = |path| {
+            let file = open_planned(path).ok()?;
+            Some((UnixName::of_file(&file).ok()?, file))
+        };
+        // Building the Landlock rules has just shown that each can be opened.
+        let paths = context.policy.services.sockets.iter();
         Self {
             context,
-            sockets: Sockets::new(proxy),
+            egress,
+            proxy,
+            connections: Connections::default(),
+            opened: Mutex::default(),
+            granted: paths.filter_map(|path| hold(path)).collect(),
+            questions: Mutex::default(),
+            next_question: AtomicU64::new(0),
+            has_name_server: AtomicBool::new(false),
         }
+    }
+
+    fn sockets(&self) -> &Sockets {
+        &self.connections.sockets
+    }
+
+    fn has_namespace(&self) -> bool {
+        self.context.policy.mode.has_namespaces()
+    }
+
+    pub fn open(&self, address: SocketAddr) {
+        lock(&self.opened).insert(address);
+    }
+
+    pub fn is_open(&self, address: SocketAddr) -> bool {
+        lock(&self.opened).contains(&address)
+    }
+
+    pub fn take_proxy_caller(&self, caller: SocketAddr) -> Option<SocketAddr> {
+        self.connections.take_proxy_caller(caller)
+    }
+
+    /// The loopback address at which a server of the agent's listens on `port`.
+    pub fn own_server(&self, port: u16) -> Option<SocketAddr> {
+        let addresses: [SocketAddr; 2] = [
+            (Ipv4Addr::LOCALHOST, port).into(),
+            (Ipv6Addr::LOCALHOST, port).into(),
+        ];
+        let is_served = |&address: &SocketAddr| self.sockets().tcp_listener(address).is_some();
+        addresses.into_iter().find(is_served)
     }
 
     pub fn create_socket<'scope>(
@@ -80,282 +130,221 @@ impl<'a> Network<'a> {
         let family =
             AddressFamily::from_raw(call.int(0).try_into().map_err(|_| Errno::AFNOSUPPORT)?);
         let kind = SocketType::from_raw((call.int(1) & SOCKET_TYPE).cast_unsigned());
-        let socket = net::socket_with(family, kind, blocking_flag(call), None)?;
-        if family != AddressFamily::UNIX {
-            // Undoing this takes a capability. Whatever it binds to, no other machine can reach it or be reached.
-            setsockopt(&socket, BindToDevice, &"lo".into())?;
+        if kind == SocketType::DGRAM {
+            if !self.has_namespace() {
+                return datagrams::create_mute(call, family);
+            }
+            self.start_name_server();
         }
-        self.sockets
-            .give(call, socket, call.int(1) & SOCK_CLOEXEC != 0)?;
-        static SWEEPER: Once = Once::new();
-        SWEEPER.call_once(|| {
-            scope.spawn(|| {
-                loop {
-                    thread::sleep(SWEEP_INTERVAL);
-                    self.sockets.sweep();
-                }
-            });
-        });
+        self.connections.start_tending(scope)?;
+        let socket = new_socket(family, kind, blocking_flag(call))?;
+        self.sockets().give(call, socket)?;
         Ok(Reply::Elsewhere)
     }
 
+    /// Has the launcher answer where resolvers ask when they have no settings. Only in a network namespace.
+    fn start_name_server(&self) {
+        if !self.has_name_server.swap(true, Relaxed)
+            && let Ok(socket) = UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS_PORT))
+        {
+            self.egress.answer_queries(socket.into());
+        }
+    }
+
     pub fn bind(&self, call: &Call, guard: &Guard) -> io::Result<Reply> {
-        // The supervisor's copy of a closed socket must not keep its address from this one.
-        self.sockets.sweep();
-        let (socket, name) = match (self.sockets.find(call), copy_address(call)?) {
+        match (self.sockets().find(call), Address::copy_from(call)?) {
             (Ok(socket), Address::Path(path)) => {
-                let name = self.bind_path(call, guard, &socket, path)?;
-                (socket, name)
+                let name =
+                    socket_files::bind(&self.context, guard, call, &socket.descriptor, &path)?;
+                if let Some(name) = name {
+                    self.sockets().record_bound(&socket, name);
+                }
             }
             (Ok(socket), Address::Abstract(name)) => {
-                net::bind(
-                    &socket.descriptor,
-                    &SocketAddrUnix::new_abstract_name(&name)?,
-                )?;
-                (socket, Some(UnixName::Abstract(name)))
+                self.bind_to(&socket, SocketAddrUnix::new_abstract_name(&name)?.into())?;
+                self.sockets()
+                    .record_bound(&socket, UnixName::Abstract(name));
             }
-            // TCP sockets are tied to loopback, and Landlock decides where a socket's file may go.
+            (Ok(socket), Address::Internet(address)) => self.bind_to(&socket, address.into())?,
+            (Err(_), Address::Internet(address)) if datagrams::is_udp(call) => {
+                return datagrams::bind_mute(call, address);
+            }
+            // Internet sockets are tied to loopback, and Landlock decides where a socket's file may go.
             _ => return Ok(Reply::Continue),
-        };
-        if let Some(name) = name {
-            self.sockets.record_bound(&socket, name);
         }
         Ok(Reply::Done)
     }
 
-    /// Binds as the agent would have, within the supervisor's Landlock domain. Gives the new file, unless the agent
-    /// put another in its place before it could be looked at.
-    fn bind_path(
-        &self,
-        call: &Call,
-        guard: &Guard,
-        socket: &Socket,
-        path: PathBuf,
-    ) -> io::Result<Option<UnixName>> {
-        guard.create_socket_file(call, &path, || {
-            chdir(call.descriptor_path(AT_FDCWD))?;
-            Ok(net::bind(&socket.descriptor, &SocketAddrUnix::new(&path)?)?)
-        })?;
+    fn bind_to(&self, socket: &Socket, address: SocketAddrAny) -> Result<(), Errno> {
+        match net::bind(&socket.descriptor, &address) {
+            // The address may be taken only by the supervisor's copy of a socket that the agent has closed.
+            Err(Errno::ADDRINUSE) => {
+                self.connections.release_closed();
+                net::bind(&socket.descriptor, &address)
+            }
+            outcome => outcome,
+        }
+    }
 
-        let file = call.resolve(AT_FDCWD, &path, LastLink::NoFollow)?;
-        // The agent's socket cannot be listening yet, as its `bind` has not returned. One that answers is another's.
-        let is_silent = || -> io::Result<bool> {
-            let kind = sockopt::socket_type(&socket.descriptor)?;
-            let probe = net::socket_with(AddressFamily::UNIX, kind, SocketFlags::NONBLOCK, None)?;
-            Ok(
-                net::connect(probe, &SocketAddrUnix::new(handle_path(file.as_fd()))?)
-                    == Err(Errno::CONNREFUSED),
-            )
+    pub fn connect(&self, call: &Call) -> io::Result<Reply> {
+        let address = Address::copy_from(call)?;
+        if datagrams::is_udp(call) {
+            return self.connect_udp(call, &address);
+        }
+        let socket = self.sockets().find(call)?;
+        let route = match address {
+            Address::Internet(written) => match self.route_on_loopback(written)? {
+                Some(route) => route,
+                None => return self.ask_launcher(call, socket, written),
+            },
+            Address::Path(path) => self.route_to_file(call, &path)?,
+            Address::Abstract(name) => self.route_to_abstract_name(name)?,
+            Address::Unspecified | Address::Other => return Err(Errno::AFNOSUPPORT.into()),
         };
-        (self.context.policy.can_change(&location(file.as_fd())?) && is_silent()?)
-            .then(|| file_name(&file))
-            .transpose()
+        self.connections.connect(call.defer()?, socket, route);
+        Ok(Reply::Elsewhere)
     }
 
-    pub fn connect<'scope>(
-        &'scope self,
-        call: &Call<'scope>,
-        scope: &'scope Scope<'scope, '_>,
-    ) -> io::Result<Reply> {
-        let socket = self.sockets.find(call)?;
-        let route = match copy_address(call)? {
-            Address::Internet(written) => {
-                let destination = canonical_destination(written);
-                let listener = self.sockets.tcp_listener(destination);
-                let to =
-                    SocketAddr::new(in_family_of(written, destination.ip()), destination.port())
-                        .into();
-                if destination == self.sockets.proxy {
-                    let connected = self
-                        .sockets
-                        .call_proxy(&socket, || net::connect(&socket.descriptor, &to));
-                    return self.after_connect(&socket, connected);
-                }
-                if !destination.ip().is_loopback() {
-                    let reason = "there is no direct route out; use the proxy in HTTPS_PROXY, with --allow-host";
-                    return self
-                        .context
-                        .deny(Area::Network, destination, reason, Errno::ACCESS);
-                }
-                if listener.is_none() && !self.sockets.is_open(destination) {
-                    // Clients try both loopback addresses, which is no news when the other one is the agent's.
-                    let quiet = self.sockets.has_port(destination.port());
-                    return if quiet {
-                        Err(Errno::CONNREFUSED.into())
-                    } else {
-                        let reason = format!(
-                            "{NOT_OWN}; --allow-host NAME --endpoint NAME=URL leads to one of yours"
-                        );
-                        self.context
-                            .deny(Area::Network, destination, &reason, Errno::CONNREFUSED)
-                    };
-                }
-                Route {
-                    to,
-                    _listener: listener,
-                    _file: None,
-                }
-            }
-            Address::Path(path) => {
-                let file = call.resolve(AT_FDCWD, &path, LastLink::Follow)?;
-                let Some(listener) = self.sockets.unix_listener(&file_name(&file)?) else {
-                    return self.context.deny(
-                        Area::Network,
-                        path.display(),
-                        NOT_OWN,
-                        Errno::CONNREFUSED,
-                    );
-                };
-                let to = SocketAddrUnix::new(handle_path(file.as_fd()))?.into();
-                Route {
-                    to,
-                    _listener: Some(listener),
-                    _file: Some(file),
-                }
-            }
-            Address::Abstract(name) => {
-                let to = SocketAddrUnix::new_abstract_name(&name)?.into();
-                let subject = format!("@{}", String::from_utf8_lossy(&name));
-                let Some(listener) = self.sockets.unix_listener(&UnixName::Abstract(name)) else {
-                    return self
-                        .context
-                        .deny(Area::Network, subject, NOT_OWN, Errno::CONNREFUSED);
-                };
-                Route {
-                    to,
-                    _listener: Some(listener),
-                    _file: None,
-                }
-            }
-            Address::Other => return Err(Errno::AFNOSUPPORT.into()),
+    fn connect_udp(&self, call: &Call, address: &Address) -> io::Result<Reply> {
+        if let Address::Internet(to) = address
+            && to.port() == DNS_PORT
+            && !(self.has_namespace() && to.ip().is_loopback())
+        {
+            return datagrams::connect_to_pair(call, |end| self.egress.answer_queries(end));
+        }
+        // The supervisor keeps a UDP socket only in a network namespace, where no address leads out.
+        let socket = self.sockets().find(call)?.descriptor;
+        // The agent may have put another socket at that number since it was looked at.
+        if sockopt::socket_type(&socket)? != SocketType::DGRAM {
+            return Err(Errno::BADF.into());
+        }
+        match address {
+            Address::Internet(to) => net::connect(&socket, to)?,
+            Address::Unspecified => net::connect_unspec(&socket)?,
+            _ => return Err(Errno::AFNOSUPPORT.into()),
+        }
+        Ok(Reply::Done)
+    }
+
+    /// Gives no route for what the launcher decides: other machines, and name servers.
+    fn route_on_loopback(&self, written: SocketAddr) -> io::Result<Option<Route>> {
+        let destination = canonical_destination(written);
+        let port = destination.port();
+        let end = if !destination.ip().is_loopback() {
+            return Ok(None);
+        } else if destination == self.proxy {
+            End::Proxy { meant: self.proxy }
+        } else if let Some(server) = self.sockets().tcp_listener(destination) {
+            End::Own(server)
+        } else if self.is_open(destination) {
+            End::Host
+        } else if port == DNS_PORT {
+            return Ok(None);
+        } else {
+            return self.refuse_loopback(destination);
         };
-        self.connect_by_route(*call, socket, route, scope)
+        Ok(Some(Route {
+            to: in_family_of(written, destination).into(),
+            end,
+            _file: None,
+        }))
     }
 
-    /// A connection waits while the server's backlog is full, and that server may need the supervisor.
-    fn connect_by_route<'scope>(
-        &'scope self,
-        call: Call<'scope>,
-        socket: Socket,
-        route: Route,
-        scope: &'scope Scope<'scope, '_>,
-    ) -> io::Result<Reply> {
-        if !fcntl_getfl(&socket.descriptor)?.contains(OFlags::NONBLOCK) {
-            wait_elsewhere(scope, move || {
-                call.answer(
-                    self.after_connect(&socket, net::connect(&socket.descriptor, &route.to)),
-                );
-                drop(route);
-            })?;
-            return Ok(Reply::Elsewhere);
+    fn refuse_loopback<T>(&self, destination: SocketAddr) -> io::Result<T> {
+        let port = destination.port();
+        // Clients try both loopback addresses, which is no news when the other one is open to the agent.
+        let is_open_otherwise = lock(&self.opened).iter().any(|open| open.port() == port);
+        if port == 0 || is_open_otherwise || self.sockets().has_port(port) {
+            return Err(Errno::CONNREFUSED.into());
         }
-        let connected = net::connect(&socket.descriptor, &route.to);
-        let pending = socket.descriptor.clone();
-        let is_settled =
-            move |wait| poll(&mut [PollFd::new(&pending, PollFlags::OUT)], wait) != Ok(0);
-        // TCP tries again for minutes, so the listener must keep its port from the host's services until then.
-        if connected == Err(Errno::INPROGRESS) && !is_settled(Some(&NOW)) {
-            let held = wait_elsewhere(scope, move || drop((is_settled(None), route)));
-            held.inspect_err(|_| _ = net::shutdown(&socket.descriptor, Shutdown::Both))?;
-        }
-        self.after_connect(&socket, connected)
+        let hint = self.context.policy.services.hint_for_port(destination);
+        self.refuse(destination, &format!("{NOT_OWN}; {hint}"))
     }
 
-    fn after_connect(&self, socket: &Socket, connected: Result<(), Errno>) -> io::Result<Reply> {
-        if matches!(connected, Ok(()) | Err(Errno::INPROGRESS)) {
-            self.sockets.forget(socket);
-        }
-        Ok(connected.map(|()| Reply::Done)?)
-    }
-}
-
-fn wait_elsewhere<'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    wait: impl FnOnce() + Send + 'scope,
-) -> io::Result<()> {
-    static WAITING: Semaphore = Semaphore::const_new(MAX_CONNECTING);
-    let permit = WAITING.try_acquire().map_err(|_| Errno::AGAIN)?;
-    thread::Builder::new()
-        .spawn_scoped(scope, move || {
-            wait();
-            drop(permit);
+    fn route_to_file(&self, call: &Call, path: &Path) -> io::Result<Route> {
+        let file = call.resolve(AT_FDCWD, path, LastLink::Follow)?;
+        let name = UnixName::of_file(&file)?;
+        let end = if self.granted.iter().any(|(granted, _)| *granted == name) {
+            End::Host
+        } else if let Some(server) = self.sockets().unix_listener(&name) {
+            End::Own(server)
+        } else {
+            return self.refuse_file(&file);
+        };
+        Ok(Route {
+            to: SocketAddrUnix::new(handle_path(file.as_fd()))?.into(),
+            end,
+            _file: Some(file),
         })
-        .map(drop)
-}
-
-/// A sequenced-packet pair in place of a datagram pair: it keeps message boundaries, and reaches only its other end.
-pub fn create_pair(call: &Call) -> io::Result<Reply> {
-    let (one, other) = net::socketpair(
-        AddressFamily::UNIX,
-        SocketType::SEQPACKET,
-        blocking_flag(call),
-        None,
-    )?;
-    let install = |end: OwnedFd| call.install(end.as_fd(), call.int(1) & SOCK_CLOEXEC != 0);
-    call.write(
-        3,
-        [install(one)?, install(other)?]
-            .map(c_int::to_ne_bytes)
-            .as_flattened(),
-    )?;
-    Ok(Reply::Done)
-}
-
-fn blocking_flag(call: &Call) -> SocketFlags {
-    if call.int(1) & SOCK_NONBLOCK == 0 {
-        SocketFlags::empty()
-    } else {
-        SocketFlags::NONBLOCK
     }
-}
 
-fn file_name(file: &OwnedFd) -> io::Result<UnixName> {
-    let status = fstat(file)?;
-    Ok(UnixName::File {
-        device: status.st_dev,
-        inode: status.st_ino,
-    })
-}
-
-fn copy_address(call: &Call) -> io::Result<Address> {
-    let length = usize::try_from(call.int(2))
-        .ok()
-        .filter(|&length| length <= size_of::<libc::sockaddr_storage>());
-    Ok(parse_address(&call.bytes(1, length.ok_or(Errno::INVAL)?)?).unwrap_or(Address::Other))
-}
-
-fn parse_address(bytes: &[u8]) -> Option<Address> {
-    let (family, rest) = bytes.split_first_chunk()?;
-    let internet = |ip: IpAddr| {
-        Some(Address::Internet(SocketAddr::new(
-            ip,
-            u16::from_be_bytes(*rest.first_chunk()?),
-        )))
-    };
-    match (c_int::from(u16::from_ne_bytes(*family)), rest) {
-        (AF_INET, _) => internet((*rest.get(2..)?.first_chunk::<4>()?).into()),
-        (AF_INET6, _) => internet((*rest.get(6..)?.first_chunk::<16>()?).into()),
-        (AF_UNIX, [0, name @ ..]) => Some(Address::Abstract(name.into())),
-        (AF_UNIX, [_, ..]) => Some(Address::Path(
-            std::ffi::OsStr::from_bytes(rest.split(|&byte| byte == 0).next()?).into(),
-        )),
-        _ => None,
+    fn refuse_file<T>(&self, file: &OwnedFd) -> io::Result<T> {
+        let path = location(file.as_fd())?;
+        let is_socket = FileType::from_raw_mode(fstat(file)?.st_mode).is_socket();
+        // A socket in the launch's own folders is one whose server has stopped.
+        let layout = &self.context.policy.layout;
+        let is_own = path.starts_with(&layout.private) || path.starts_with(&layout.home);
+        if !is_socket || is_own || NAME_SERVICES.iter().any(|folder| path.starts_with(folder)) {
+            return Err(Errno::CONNREFUSED.into());
+        }
+        let hint = self.context.policy.services.hint_for_socket(&path);
+        self.refuse(path.display(), &format!("{NOT_OWN}; {hint}"))
     }
-}
 
-/// The one spelling of a destination. Connecting to "any address" means loopback.
-fn canonical_destination(written: SocketAddr) -> SocketAddr {
-    let ip = match written.ip().to_canonical() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        ip => ip,
-    };
-    SocketAddr::new(ip, written.port())
-}
+    fn route_to_abstract_name(&self, name: Vec<u8>) -> io::Result<Route> {
+        let to = SocketAddrUnix::new_abstract_name(&name)?.into();
+        let subject = format!("@{}", String::from_utf8_lossy(&name));
+        let Some(server) = self.sockets().unix_listener(&UnixName::Abstract(name)) else {
+            return self.refuse(subject, NOT_OWN);
+        };
+        Ok(Route {
+            to,
+            end: End::Own(server),
+            _file: None,
+        })
+    }
 
-fn in_family_of(written: SocketAddr, ip: IpAddr) -> IpAddr {
-    match ip {
-        IpAddr::V4(ip) if written.is_ipv6() => ip.to_ipv6_mapped().into(),
-        ip => ip,
+    fn refuse<T>(&self, subject: impl ToString, reason: &str) -> io::Result<T> {
+        self.context
+            .deny(Area::Network, subject, reason, Errno::CONNREFUSED)
+    }
+
+    /// The launcher holds the rules, which can grow while the agent runs. It answers through [`Self::decide`].
+    fn ask_launcher(&self, call: &Call, socket: Socket, written: SocketAddr) -> io::Result<Reply> {
+        let question = Question {
+            caller: call.defer()?,
+            socket,
+            written,
+        };
+        let id = self.next_question.fetch_add(1, Relaxed);
+        lock(&self.questions).insert(id, question);
+        self.egress.ask(id, canonical_destination(written));
+        Ok(Reply::Elsewhere)
+    }
+
+    pub fn decide(&self, id: u64, is_admitted: bool) {
+        let Some(question) = lock(&self.questions).remove(&id) else {
+            return;
+        };
+        let Question {
+            caller,
+            socket,
+            written,
+        } = question;
+        if !is_admitted {
+            return caller.answer(Err(Errno::ACCESS.into()));
+        }
+        if written.is_ipv6() {
+            // The proxy's port is on IPv4. If this fails, so does the connection, with an error of its own.
+            let _ = sockopt::set_ipv6_v6only(&socket.descriptor, false);
+        }
+        let route = Route {
+            to: in_family_of(written, self.proxy).into(),
+            end: End::Proxy {
+                meant: canonical_destination(written),
+            },
+            _file: None,
+        };
+        self.connections.connect(caller, socket, route);
     }
 }

@@ -4,7 +4,7 @@
 //! socket that the agent configured, and "the agent's own server" is simply a copy that is listening now.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     io,
     net::{IpAddr, SocketAddr},
     os::fd::{AsFd, OwnedFd},
@@ -12,9 +12,12 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use libc::{SOCK_CLOEXEC, SOCK_NONBLOCK};
+use nix::sys::socket::{setsockopt, sockopt::BindToDevice};
 use rustix::{
+    fs::fstat,
     io::Errno,
-    net::{getsockname, sockopt},
+    net::{self, AddressFamily, SocketFlags, SocketType, getsockname, sockopt},
 };
 
 use super::{
@@ -23,7 +26,7 @@ use super::{
 };
 
 /// Sockets that are listening or not yet connected. Connected ones do not count.
-const MAX_KEPT: usize = 4096;
+pub const MAX_KEPT: usize = 4096;
 
 /// A UNIX socket's address: its file's device and inode, or its abstract name.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,73 +35,105 @@ pub enum UnixName {
     Abstract(Vec<u8>),
 }
 
+impl UnixName {
+    pub fn of_file(file: &OwnedFd) -> io::Result<Self> {
+        let status = fstat(file)?;
+        Ok(Self::File {
+            device: status.st_dev,
+            inode: status.st_ino,
+        })
+    }
+}
+
 struct Kept {
-    socket: Arc<OwnedFd>,
-    /// The link in `/proc` at which the agent last held it.
-    seen_at: PathBuf,
+    socket: Socket,
+    /// The link in `/proc` at which the agent last held it. Absent while it is on its way to the agent.
+    seen_at: Option<PathBuf>,
     bound_to: Option<UnixName>,
 }
 
 /// A kept socket, with its name in `/proc`, such as `socket:[7]`.
+#[derive(Clone)]
 pub struct Socket {
-    name: PathBuf,
+    pub name: PathBuf,
     pub descriptor: Arc<OwnedFd>,
 }
 
+#[derive(Default)]
 pub struct Sockets {
-    pub proxy: SocketAddr,
     kept: Mutex<HashMap<PathBuf, Kept>>,
-    /// Where the connections come from that were made to the proxy and are not yet accepted.
-    proxy_callers: Mutex<HashSet<SocketAddr>>,
-    opened: Mutex<HashSet<SocketAddr>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no holder panics")
 }
 
-impl Sockets {
-    pub fn new(proxy: SocketAddr) -> Self {
-        Self {
-            proxy,
-            kept: Mutex::default(),
-            proxy_callers: Mutex::default(),
-            opened: Mutex::default(),
-        }
+/// A socket for the agent. Whatever it binds to, no other machine can reach it or be reached.
+pub fn new_socket(
+    family: AddressFamily,
+    kind: SocketType,
+    flags: SocketFlags,
+) -> io::Result<OwnedFd> {
+    let socket = net::socket_with(family, kind, flags, None)?;
+    if family != AddressFamily::UNIX {
+        // Undoing this takes a capability.
+        setsockopt(&socket, BindToDevice, &"lo".into())?;
     }
+    Ok(socket)
+}
 
-    /// Answers the call with `socket`, and keeps a copy.
-    pub fn give(&self, call: &Call, socket: OwnedFd, close_on_exec: bool) -> io::Result<()> {
-        if lock(&self.kept).len() >= MAX_KEPT && self.sweep() >= MAX_KEPT {
-            return Err(Errno::MFILE.into());
+/// Of a `socket` or `socketpair` call.
+pub fn blocking_flag(call: &Call) -> SocketFlags {
+    if call.int(1) & SOCK_NONBLOCK == 0 {
+        SocketFlags::empty()
+    } else {
+        SocketFlags::NONBLOCK
+    }
+}
+
+/// Of a `socket` or `socketpair` call.
+pub fn closes_on_exec(call: &Call) -> bool {
+    call.int(1) & SOCK_CLOEXEC != 0
+}
+
+impl Sockets {
+    /// Answers a `socket` call with `descriptor`, and keeps a copy.
+    pub fn give(&self, call: &Call, descriptor: OwnedFd) -> io::Result<()> {
+        let is_full = || lock(&self.kept).len() >= MAX_KEPT;
+        if is_full() {
+            self.sweep();
+            if is_full() {
+                return Err(Errno::MFILE.into());
+            }
         }
-        let name = location(socket.as_fd())?;
-        let number = call.install_and_answer(socket.as_fd(), close_on_exec)?;
-        let seen_at = call.descriptor_path(number);
-        lock(&self.kept).insert(
-            name,
-            Kept {
-                socket: Arc::new(socket),
-                seen_at,
-                bound_to: None,
-            },
-        );
+        let socket = Socket {
+            name: location(descriptor.as_fd())?,
+            descriptor: Arc::new(descriptor),
+        };
+        // The record comes first, since another thread may be serving the agent's next call before this one goes on.
+        let kept = Kept {
+            socket: socket.clone(),
+            seen_at: None,
+            bound_to: None,
+        };
+        lock(&self.kept).insert(socket.name.clone(), kept);
+        let number = call
+            .install_and_answer(socket.descriptor.as_fd(), closes_on_exec(call))
+            .inspect_err(|_| self.forget(&socket))?;
+        self.record_seen(&socket.name, call.descriptor_path(number));
         Ok(())
     }
 
     /// The copy of the socket that is the call's first argument.
     pub fn find(&self, call: &Call) -> Result<Socket, Errno> {
-        let name = call
-            .descriptor_path(call.int(0))
-            .read_link()
-            .map_err(|_| Errno::BADF)?;
-        match lock(&self.kept).get(&name) {
-            Some(kept) => Ok(Socket {
-                descriptor: kept.socket.clone(),
-                name,
-            }),
-            None => Err(why_not_kept(&call.descriptor_path(call.int(0)))),
-        }
+        let link = call.descriptor_path(call.int(0));
+        let name = link.read_link().map_err(|_| Errno::BADF)?;
+        let socket = lock(&self.kept).get(&name).map(|kept| kept.socket.clone());
+        socket.ok_or_else(|| why_not_kept(&link))
+    }
+
+    pub fn is_kept(&self, socket: &Socket) -> bool {
+        lock(&self.kept).contains_key(&socket.name)
     }
 
     /// Lets go of a connected socket, so that the agent's `close` ends the connection.
@@ -107,110 +142,102 @@ impl Sockets {
     }
 
     pub fn record_bound(&self, socket: &Socket, name: UnixName) {
-        lock(&self.kept)
-            .entry(socket.name.clone())
-            .and_modify(|kept| kept.bound_to = Some(name));
+        if let Some(kept) = lock(&self.kept).get_mut(&socket.name) {
+            kept.bound_to = Some(name);
+        }
     }
 
-    /// Closes the copies of sockets that the agent has closed, and gives how many are left.
-    pub fn sweep(&self) -> usize {
-        let mut kept = lock(&self.kept);
-        let moved = kept
-            .iter()
-            .filter(|(name, kept)| !kept.seen_at.read_link().is_ok_and(|now| now == **name));
-        let mut missing: HashSet<PathBuf> = moved.map(|(name, _)| name.clone()).collect();
+    fn record_seen(&self, name: &Path, link: PathBuf) {
+        if let Some(kept) = lock(&self.kept).get_mut(name) {
+            kept.seen_at = Some(link);
+        }
+    }
+
+    /// Closes the copies of sockets that the agent has closed. The search holds no lock, so other calls go on.
+    pub fn sweep(&self) {
+        let mut missing = HashMap::new();
+        for (name, kept) in lock(&self.kept).iter() {
+            if let Some(link) = &kept.seen_at {
+                missing.insert(name.clone(), link.clone());
+            }
+        }
+        missing.retain(|name, link| !leads_to(link, name));
         // Twice, since a process that forks or moves a descriptor during one search can be missed by it.
         for _ in 0..2 {
             if missing.is_empty() {
-                break;
+                return;
             }
             for held in agent_descriptors() {
-                if missing.remove(&held.object) {
-                    kept.entry(held.object)
-                        .and_modify(|kept| kept.seen_at = held.link);
+                if missing.remove(&held.object).is_some() {
+                    self.record_seen(&held.object, held.link);
                 }
             }
         }
-        kept.retain(|name, _| !missing.contains(name));
-        kept.len()
-    }
-
-    /// A listener of the agent's that `matches`. While the result lives, no other socket can take its address.
-    fn listener(&self, matches: impl Fn(&Kept) -> bool) -> Option<Arc<OwnedFd>> {
-        let find = || {
-            let kept = lock(&self.kept);
-            let (name, found) = kept.iter().find(|(_, kept)| {
-                matches(kept) && sockopt::socket_acceptconn(&kept.socket) == Ok(true)
-            })?;
-            Some((
-                found.socket.clone(),
-                found.seen_at.read_link().is_ok_and(|now| now == *name),
-            ))
-        };
-        match find()? {
-            (listener, true) => Some(listener),
-            (_, false) => {
-                self.sweep();
-                find().map(|(listener, _)| listener)
-            }
+        let mut kept = lock(&self.kept);
+        for name in missing.keys() {
+            kept.remove(name);
         }
     }
 
-    pub fn unix_listener(&self, name: &UnixName) -> Option<Arc<OwnedFd>> {
+    /// A listener of the agent's that `matches`. While the result lives, no other socket can take its address.
+    fn listener(&self, matches: impl Fn(&Kept) -> bool) -> Option<Socket> {
+        let find = || {
+            let kept = lock(&self.kept);
+            let found = kept.values().find(|kept| {
+                matches(kept) && sockopt::socket_acceptconn(&kept.socket.descriptor) == Ok(true)
+            })?;
+            Some((found.socket.clone(), found.seen_at.clone()))
+        };
+        let (listener, seen_at) = find()?;
+        if seen_at.is_none_or(|link| leads_to(&link, &listener.name)) {
+            return Some(listener);
+        }
+        self.sweep();
+        find().map(|(listener, _)| listener)
+    }
+
+    pub fn unix_listener(&self, name: &UnixName) -> Option<Socket> {
         self.listener(|kept| kept.bound_to.as_ref() == Some(name))
     }
 
-    pub fn tcp_listener(&self, destination: SocketAddr) -> Option<Arc<OwnedFd>> {
+    pub fn tcp_listener(&self, destination: SocketAddr) -> Option<Socket> {
         self.listener(|kept| {
-            let dual_stack = || sockopt::ipv6_v6only(&kept.socket) == Ok(false);
-            local_address(&kept.socket).is_some_and(|bound| serves(bound, dual_stack, destination))
+            let socket = &kept.socket.descriptor;
+            let dual_stack = || sockopt::ipv6_v6only(socket) == Ok(false);
+            local_address(socket).is_some_and(|bound| serves(bound, dual_stack, destination))
         })
     }
 
     pub fn has_port(&self, port: u16) -> bool {
-        lock(&self.kept)
-            .values()
-            .any(|kept| local_address(&kept.socket).is_some_and(|bound| bound.port() == port))
+        let is_on_port = |kept: &Kept| {
+            local_address(&kept.socket.descriptor).is_some_and(|bound| bound.port() == port)
+        };
+        lock(&self.kept).values().any(is_on_port)
     }
+}
 
-    /// Runs `connect`, and notes the caller before the proxy's port can accept it.
-    pub fn call_proxy(
-        &self,
-        socket: &Socket,
-        connect: impl FnOnce() -> Result<(), Errno>,
-    ) -> Result<(), Errno> {
-        let mut callers = lock(&self.proxy_callers);
-        let connected = connect();
-        if matches!(connected, Ok(()) | Err(Errno::INPROGRESS)) {
-            callers.extend(local_address(&socket.descriptor));
-        }
-        connected
-    }
+fn leads_to(link: &Path, name: &Path) -> bool {
+    link.read_link().is_ok_and(|object| object == name)
+}
 
-    pub fn take_proxy_caller(&self, caller: SocketAddr) -> bool {
-        lock(&self.proxy_callers).remove(&caller)
-    }
-
-    pub fn open(&self, address: SocketAddr) {
-        lock(&self.opened).insert(address);
-    }
-
-    pub fn is_open(&self, address: SocketAddr) -> bool {
-        lock(&self.opened).contains(&address)
-    }
+/// The kernel's name for the protocol of the socket at `link`, such as `TCPv6`.
+pub fn protocol_name(link: &Path) -> Option<String> {
+    let mut name = [0; 32];
+    let length = rustix::fs::getxattr(link, "system.sockprotoname", &mut name).ok()?;
+    let name = String::from_utf8_lossy(&name[..length]);
+    Some(name.trim_end_matches('\0').to_owned())
 }
 
 /// The error for connecting a descriptor that the supervisor has no copy of.
 fn why_not_kept(link: &Path) -> Errno {
-    let mut protocol = [0; 32];
-    match rustix::fs::getxattr(link, "system.sockprotoname", &mut protocol) {
-        Ok(_) if protocol.starts_with(b"TCP") || protocol.starts_with(b"UNIX") => Errno::ISCONN,
-        Ok(_) => Errno::ACCESS,
-        Err(_) => Errno::NOTSOCK,
+    match protocol_name(link) {
+        Some(name) if name.starts_with("TCP") || name.starts_with("UNIX") => Errno::ISCONN,
+        Some(_) => Errno::ACCESS,
+        None => Errno::NOTSOCK,
     }
 }
 
-fn local_address(socket: &OwnedFd) -> Option<SocketAddr> {
+pub fn local_address(socket: &OwnedFd) -> Option<SocketAddr> {
     let address = SocketAddr::try_from(getsockname(socket).ok()?).ok()?;
     Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
 }

@@ -1,0 +1,139 @@
+//! The way to the proxy for programs that ignore its variables.
+//!
+//! Such a program looks a name up, and gets a made-up address. When it connects, the supervisor asks here whether that
+//! address stands for an allowed host, and if so connects it to the proxy's port. From there on, the rules are those
+//! that apply after CONNECT.
+
+mod choice;
+pub mod dns;
+pub mod java;
+mod name_server;
+mod names;
+
+use std::{
+    net::{self, SocketAddr},
+    os::fd::OwnedFd,
+    sync::Arc,
+};
+
+use tokio::{net::TcpStream, sync::Semaphore};
+
+use self::names::Names;
+use super::{Proxy, failure::Failure, tunnel};
+use crate::policy::network::{DNS_PORT, Denial, Destination};
+
+/// The sockets that are held here and not by the proxy: those of resolvers, and of published servers.
+const MAX_SOCKETS: usize = 1024;
+
+#[derive(Clone)]
+pub struct Direct {
+    proxy: Proxy,
+    names: Arc<Names>,
+    sockets: Arc<Semaphore>,
+}
+
+impl Direct {
+    pub fn new(proxy: Proxy) -> Self {
+        Self {
+            proxy,
+            names: Arc::default(),
+            sockets: Arc::new(Semaphore::new(MAX_SOCKETS)),
+        }
+    }
+
+    /// Whether the agent may connect to `address`. A denial is reported.
+    pub fn admits(&self, address: SocketAddr) -> bool {
+        match self.allowed_hosts(address) {
+            Ok(_) => true,
+            Err(_) if address.port() == DNS_PORT => true,
+            Err((destination, denial)) => {
+                self.proxy.state.report(destination, &denial.into());
+                false
+            }
+        }
+    }
+
+    /// The allowed hosts that `address` stands for, or else the first host with the reason against it.
+    fn allowed_hosts(
+        &self,
+        address: SocketAddr,
+    ) -> Result<Vec<Destination>, (Destination, Denial)> {
+        let mut allowed = Vec::new();
+        let mut first_denial = None;
+        for host in self.names.hosts_at(address.ip()) {
+            let port = address.port();
+            let destination = Destination { host, port };
+            match self.proxy.admits(&destination) {
+                Ok(()) => allowed.push(destination),
+                Err(denial) => _ = first_denial.get_or_insert((destination, denial)),
+            }
+        }
+        match first_denial {
+            Some(denial) if allowed.is_empty() => Err(denial),
+            _ => Ok(allowed),
+        }
+    }
+
+    /// Takes over a connection that was meant for `address`, which [`Self::admits`] has admitted.
+    pub fn serve(&self, agent: net::TcpStream, address: SocketAddr) {
+        let Self { proxy, names, .. } = self.clone();
+        match self.allowed_hosts(address) {
+            Ok(hosts) => self.spawn(address, async move {
+                let agent = into_async(agent)?;
+                let destination = choice::choose(&agent, hosts).await?;
+                proxy.serve_direct(agent.into_std().ok()?, destination);
+                Some(())
+            }),
+            Err(_) => self.spawn("DNS", async move {
+                name_server::serve_stream(&names, into_async(agent)?).await
+            }),
+        }
+    }
+
+    pub fn answer_queries(&self, socket: OwnedFd) {
+        let names = self.names.clone();
+        self.spawn("DNS", async move {
+            name_server::serve_datagrams(&names, socket).await.ok()
+        });
+    }
+
+    /// Joins a connection from the host to one that leads to the agent's published server.
+    pub fn join_published(&self, host: net::TcpStream, agent: net::TcpStream) {
+        self.spawn("a published port", async move {
+            tunnel::join(into_async(agent)?, into_async(host)?).await;
+            Some(())
+        });
+    }
+
+    /// Runs `work` on the proxy's thread. It gives `None` when its socket has broken, which needs no report.
+    fn spawn(
+        &self,
+        subject: impl ToString,
+        work: impl Future<Output = Option<()>> + Send + 'static,
+    ) {
+        let state = &self.proxy.state;
+        let Ok(permit) = self.sockets.clone().try_acquire_owned() else {
+            let busy = Failure::Busy {
+                limit: MAX_SOCKETS,
+                what: "connections",
+            };
+            return state.report(subject, &busy);
+        };
+        match self.proxy.runtime.handle() {
+            Ok(runtime) => drop(runtime.spawn(async move {
+                work.await;
+                drop(permit);
+            })),
+            Err(cause) => state.report(
+                subject,
+                &Failure::upstream("the proxy cannot start", &cause),
+            ),
+        }
+    }
+}
+
+fn into_async(stream: net::TcpStream) -> Option<TcpStream> {
+    stream.set_nonblocking(true).ok()?;
+    stream.set_nodelay(true).ok()?;
+    TcpStream::from_std(stream).ok()
+}
