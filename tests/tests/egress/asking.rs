@@ -156,6 +156,22 @@ fn each_answer_takes_effect_and_none_reaches_the_agent() {
 }
 
 #[test]
+fn a_program_that_knows_no_proxy_waits_for_the_answer_too() {
+    with_internet(|net| {
+        let mut launch = Launch::start(net, &["--ask"]);
+        let url = "--noproxy '*' https://closed.test/";
+        let denied = launch.fetch_asked(url, "closed.test", "reject_once");
+        assert!(denied.starts_with("curl: "), "{denied}");
+        net.assert_nothing_arrived();
+        launch.prompt("next");
+        for kind in ["allow_once", "allow_always"] {
+            assert_eq!(launch.fetch_asked(url, "closed.test", kind), "hello");
+        }
+        assert_eq!(launch.fetch_unasked(url), "hello");
+    });
+}
+
+#[test]
 fn whatever_is_not_consent_denies() {
     let selected = |id| json!({ "outcome": { "outcome": "selected", "optionId": id } });
     let answers = [
