@@ -65,8 +65,9 @@ fn names_that_share_an_address_in_the_hosts_file_are_told_apart() {
 
         internet.reachable_unconfined("https://closed.test/");
         for url in ["https://closed.test/", "http://closed.test/"] {
-            let outcome = unproxied(internet, "99", &[], &format!("curl {url}")).run();
-            assert!(outcome.stderr.contains("denied"), "{outcome:?}");
+            let outcome = unproxied(internet, "99", &[], &format!("curl {url} 2>&1")).run();
+            let hint = "--allow-host closed.test would allow it";
+            assert!(outcome.stderr.contains(hint), "{}", outcome.stderr);
             internet.assert_nothing_arrived();
         }
     });
@@ -114,7 +115,7 @@ udp = socket.socket(type=socket.SOCK_DGRAM)
 udp.connect(('{ADDRESS}', 53))
 udp.send(b'id\1\0\0\1\0\0\0\0\0\0\6secret\4wide\4test\0\0\1\0\1')
 print(socket.inet_ntoa(udp.recv(512)[-4:]))"
-            curl https://secret.test:8443/
+            curl https://secret.test:8443/ 2>/dev/null
             "#
         );
         for abi in ABIS {

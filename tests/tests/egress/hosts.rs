@@ -53,13 +53,26 @@ fn any_other_host_or_port_gets_a_403_that_names_the_flag() {
 #[test]
 fn there_is_no_way_round_the_proxy() {
     with_internet(|net| {
-        let arguments =
-            format!("--noproxy '*' --resolve open.test:8443:{ADDRESS} https://open.test:8443/");
-        net.reachable_unconfined(&arguments);
+        let direct = |port: u16| {
+            format!(
+                "--noproxy '*' --resolve closed.test:{port}:{ADDRESS} https://closed.test:{port}/"
+            )
+        };
+        net.reachable_unconfined(&direct(443));
         // curl writes its error a byte at a time, so on stderr the launcher's denial could split it.
-        let outcome = net.confined(&[], &format!("curl {arguments} 2>&1")).run();
-        assert_eq!(outcome.code, Some(COULD_NOT_CONNECT), "{outcome:?}");
-        assert!(outcome.stdout.contains("curl"), "{outcome:?}");
+        let run = |port| {
+            net.confined(&[], &format!("curl {} 2>&1", direct(port)))
+                .run()
+        };
+        // Allowed hosts share the address on this port, so only the handshake shows which one is meant.
+        let outcome = run(443);
+        assert!(
+            outcome
+                .stderr
+                .contains("closed.test is not an allowed host"),
+            "{outcome:?}"
+        );
+        assert_eq!(run(9443).code, Some(COULD_NOT_CONNECT));
         net.assert_nothing_arrived();
     });
 }

@@ -1,4 +1,4 @@
-//! Which of several allowed hosts a connection is for, when `/etc/hosts` gives them one address.
+//! Which of several hosts a connection is for, when `/etc/hosts` gives them one address.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ const OPENING_BYTES: usize = 16 << 10;
 
 /// The host that the TLS handshake or the HTTP request names, or else the first.
 ///
-/// A wrong guess gives the agent nothing: each candidate is allowed, and the proxy checks the name again, strictly.
+/// A wrong guess gives the agent nothing: the proxy admits the choice again, and checks the name strictly.
 pub async fn choose(agent: &TcpStream, mut candidates: Vec<Destination>) -> Option<Destination> {
     if candidates.len() > 1 {
         let mut opening = vec![0; OPENING_BYTES];

@@ -43,7 +43,7 @@ impl Direct {
 
     /// Whether the agent may connect to `address`. A denial is reported.
     pub fn admits(&self, address: SocketAddr) -> bool {
-        match self.allowed_hosts(address) {
+        match self.candidates(address) {
             Ok(_) => true,
             Err(_) if address.port() == DNS_PORT => true,
             Err((destination, denial)) => {
@@ -53,31 +53,32 @@ impl Direct {
         }
     }
 
-    /// The allowed hosts that `address` stands for, or else the first host with the reason against it.
-    fn allowed_hosts(
-        &self,
-        address: SocketAddr,
-    ) -> Result<Vec<Destination>, (Destination, Denial)> {
+    /// The hosts that `address` may stand for, the allowed ones first. If none is allowed, the first with the reason.
+    fn candidates(&self, address: SocketAddr) -> Result<Vec<Destination>, (Destination, Denial)> {
         let mut allowed = Vec::new();
-        let mut first_denial = None;
+        let mut denied = Vec::new();
         for host in self.names.hosts_at(address.ip()) {
             let port = address.port();
             let destination = Destination { host, port };
             match self.proxy.admits(&destination) {
                 Ok(()) => allowed.push(destination),
-                Err(denial) => _ = first_denial.get_or_insert((destination, denial)),
+                Err(denial) => denied.push((destination, denial)),
             }
         }
-        match first_denial {
-            Some(denial) if allowed.is_empty() => Err(denial),
-            _ => Ok(allowed),
+        if allowed.is_empty() {
+            return Err(denied.remove(0));
         }
+        // On the web's ports the client names its host at once, so a denial can name the right one at no cost.
+        if matches!(address.port(), 80 | 443) {
+            allowed.extend(denied.into_iter().map(|(destination, _)| destination));
+        }
+        Ok(allowed)
     }
 
     /// Takes over a connection that was meant for `address`, which [`Self::admits`] has admitted.
     pub fn serve(&self, agent: net::TcpStream, address: SocketAddr) {
         let Self { proxy, names, .. } = self.clone();
-        match self.allowed_hosts(address) {
+        match self.candidates(address) {
             Ok(hosts) => self.spawn(address, async move {
                 let agent = into_async(agent)?;
                 let destination = choice::choose(&agent, hosts).await?;
