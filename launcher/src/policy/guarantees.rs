@@ -115,7 +115,7 @@ impl Mode {
         if self == Self::Seatbelt {
             caveats.extend([
                 "the names of processes are visible to the agent",
-                "a repository that the agent moves into the workspace whole is not judged, and objects are not protected",
+                "Seatbelt judges git's files by name, so not in a folder that is moved whole, nor in a bare repository",
                 "Seatbelt allows the proxy's port number on every address of this machine",
                 "the macOS launcher is compiled but has not been run on a Mac; only its self-check vouches for it",
             ]);

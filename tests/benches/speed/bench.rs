@@ -60,7 +60,8 @@ impl Bench {
                  mkdir -p npm
                  cp catalog/closures/pi/package*.json npm
                  cd npm
-                 npm ci --ignore-scripts");
+                 npm ci --ignore-scripts
+                 npm ci --ignore-scripts --cache ../npm-cache");
         self.add("tiny", "printf '#!/bin/sh\\n' > agent");
     }
 

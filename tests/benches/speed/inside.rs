@@ -33,8 +33,21 @@ const UNTAR: Work = Work {
     script: "tar -xf tree.tar -C out",
 };
 
+const NPM_CI: Work = Work {
+    name: "`npm ci`, warm cache",
+    rounds: 5,
+    before: "cd npm; rm -rf node_modules; sync",
+    script: "npm ci --ignore-scripts --offline --no-audit --no-fund --silent --cache ../npm-cache",
+};
+const CHECKOUT: Work = Work {
+    name: "`git checkout`, Pi tree",
+    rounds: 7,
+    before: "cd branches; git checkout -q empty; sync",
+    script: "git checkout -q full",
+};
+
 const FILL_WORKSPACE: &str = r#"cd workspace
-rm -rf repository crates
+rm -rf repository crates branches npm npm-cache
 tar -C ../tree -cf tree.tar .
 cp -r ../tree/node_modules repository
 (
@@ -43,6 +56,16 @@ cp -r ../tree/node_modules repository
     git add .
     git -c gc.auto=0 -c user.name=b -c user.email=b@example.test commit -qm all
 )
+git clone -q repository branches
+(
+    cd branches
+    git branch full
+    git switch -q --orphan empty
+    git -c user.name=b -c user.email=b@example.test commit -q --allow-empty -m empty
+)
+mkdir npm
+cp ../npm/package*.json npm
+cp -r ../npm-cache .
 mkdir crates
 cd crates
 printf '[workspace]\nresolver = "3"\nmembers = ["c*"]\n' > Cargo.toml
@@ -64,21 +87,29 @@ fn unconfined_shell(bench: &Bench) -> Command {
     shell
 }
 
+fn compare_with_unconfined(bench: &mut Bench, work: &Work, options: &[&str]) {
+    for mode in MODES {
+        let options = [&[mode], options].concat().join(" ");
+        let confined = |bench: &Bench| {
+            timed(
+                bench.launcher(&format!("exec tiny --isolation {options} -- sh")),
+                work,
+            )
+        };
+        bench.compare(
+            work.rounds,
+            (&format!("{}, `{options}`", work.name), &confined),
+            ("unconfined", &|bench| timed(unconfined_shell(bench), work)),
+        );
+    }
+}
+
 pub fn measure(bench: &mut Bench) {
     bench.sh(FILL_WORKSPACE);
-    for work in &[GIT_STATUS, CARGO_BUILD, UNTAR] {
-        for mode in MODES {
-            let confined = |bench: &Bench| {
-                let shell = bench.launcher(&format!("exec tiny --isolation {mode} -- sh"));
-                timed(shell, work)
-            };
-            bench.compare(
-                work.rounds,
-                (&format!("{}, `{mode}`", work.name), &confined),
-                ("unconfined", &|bench| timed(unconfined_shell(bench), work)),
-            );
-        }
+    for work in &[GIT_STATUS, CARGO_BUILD, NPM_CI, CHECKOUT, UNTAR] {
+        compare_with_unconfined(bench, work, &[]);
     }
+    compare_with_unconfined(bench, &UNTAR, &["--unguarded"]);
 
     // This row shows what the kernel charges for having any filter at all. The filter is the
     // single instruction "allow".

@@ -60,15 +60,23 @@ pub fn measure(bench: &mut Bench) {
     );
     bench.notes.push(table);
 
-    let taken = median_of_five(|| {
-        first_output(&mut bench.launcher("exec tiny --workspace ../tenfold -- echo"))
-    });
-    let folders = bench.sh("find tenfold -type d | wc -l");
-    bench.notes.push(format!(
-        "The tiny pack, in a workspace of {} folders: {taken}.",
-        folders.trim()
-    ));
-    bench.sh("rm -rf tenfold bulky catalog/*/tenfold catalog/*/bulky; pack gc");
+    bench.sh(
+        "mkdir folders; cd folders; for n in $(seq 200); do mkdir -p $(seq -f $n/%g 1000); done",
+    );
+    let whole_launch = |bench: &Bench, workspace: &str| {
+        let times =
+            run_times(&mut bench.launcher(&format!("exec tiny --workspace {workspace} -- echo")));
+        times.to_first_output + times.to_exit
+    };
+    bench.compare(
+        31,
+        (
+            "launch and exit, in a workspace of 200,000 folders",
+            &|bench| whole_launch(bench, "../folders"),
+        ),
+        ("in an empty one", &|bench| whole_launch(bench, ".")),
+    );
+    bench.sh("rm -rf folders tenfold bulky catalog/*/tenfold catalog/*/bulky; pack gc");
 }
 
 /// Measures one row of the table. `mode` is what follows `--isolation`.

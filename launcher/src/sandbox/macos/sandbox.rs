@@ -95,6 +95,8 @@ impl Confinement {
         let mark = Mark::of(&policy.layout);
         let Profile { text, parameters } = Profile::render(&Subject {
             grants: &policy.grants,
+            guarded: &policy.guarded,
+            git_files: &policy.protection.git_files,
             private,
             terminal: terminal.as_deref(),
             proxy_port: proxy.port(),

@@ -2,9 +2,13 @@
 //!
 //! No path enters the text. Each is the value of a parameter, which Seatbelt takes as a string and never parses.
 
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
-use crate::policy::{Access, Grant};
+use super::guard::{Denial, denials};
+use crate::policy::{Access, Grant, Origin};
 
 const BASE: &str = include_str!("base.sb");
 const LIMITS: &str = include_str!("limits.sb");
@@ -12,6 +16,9 @@ const LIMITS: &str = include_str!("limits.sb");
 /// What differs from one launch to the next. Paths are in the kernel's spelling, which is what Seatbelt compares.
 pub struct Subject<'a> {
     pub grants: &'a [Grant],
+    pub guarded: &'a [PathBuf],
+    /// What the user's git configuration names in the guarded folders.
+    pub git_files: &'a [PathBuf],
     pub private: &'a Path,
     /// The agent's own, if it starts with one.
     pub terminal: Option<&'a Path>,
@@ -60,6 +67,16 @@ impl Profile {
                 profile.rule("deny", "file-write-unlink", "literal", &grant.path);
             }
         }
+        for grant in subject
+            .grants
+            .iter()
+            .filter(|grant| subject.guarded.contains(&grant.path))
+        {
+            profile.guard(grant);
+        }
+        for file in subject.git_files {
+            profile.rule("deny", "file-write*", "subpath", file);
+        }
         // Seatbelt cannot tell the agent's servers from the host's, so this is the only port.
         profile.text += &format!(
             "(allow network-outbound (remote tcp \"localhost:{}\"))\n",
@@ -70,12 +87,36 @@ impl Profile {
     }
 
     fn rule(&mut self, verdict: &str, operations: &str, filter: &str, path: &Path) {
+        let path = self.parameter(path);
+        self.text += &format!(
+            "({verdict} {operations} ({filter} {path}))
+"
+        );
+    }
+
+    fn guard(&mut self, grant: &Grant) {
+        let folder = self.parameter(&grant.path);
+        for Denial {
+            operations,
+            pattern,
+        } in denials(grant.origin == Origin::GitDirectory)
+        {
+            self.text += &format!(
+                "(deny {operations} (require-all (subpath {folder}) (regex #\"{pattern}\")))
+"
+            );
+        }
+    }
+
+    /// Adds a parameter, and gives the expression that stands for its value.
+    fn parameter(&mut self, path: &Path) -> String {
         let name = format!("PATH_{}", self.parameters.len());
-        self.text += &format!("({verdict} {operations} ({filter} (param \"{name}\")))\n");
+        let expression = format!("(param \"{name}\")");
         self.parameters.push(Parameter {
             name,
             value: path.into(),
         });
+        expression
     }
 }
 
@@ -92,7 +133,6 @@ fn operations(access: Access) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::Origin;
 
     fn render(name: &str) -> Profile {
         let workspace = Path::new("/Users").join(name);
@@ -107,6 +147,8 @@ mod tests {
                 grant("/dev/null".as_ref(), Access::Device),
                 grant(&Path::new("/opt").join(name), Access::Read),
             ],
+            guarded: &[],
+            git_files: &[],
             private: &Path::new("/state").join(name),
             terminal: Some("/dev/ttys004".as_ref()),
             proxy_port: 50123,
