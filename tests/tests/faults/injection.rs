@@ -7,9 +7,9 @@ use std::{
     process::Command,
 };
 
-use acpack_tests::{Outcome, Run, World};
+use acpack_tests::{Outcome, Run, World, eventually};
 
-use crate::fixtures::{leftovers, under, verified};
+use crate::fixtures::{TIMEOUT, launch_and_sweep, leftovers, under, verified};
 
 /// System calls that take room on the disk.
 const GROWING: &str = "openat,mkdir,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,rename,renameat,renameat2,symlinkat";
@@ -39,7 +39,28 @@ const FOREIGN: [&str; 4] = [
     "store/v1/kept",
 ];
 
-impl Scenario<'_> {
+impl<'a> Scenario<'a> {
+    /// A launch whose agent adds its pack's line, `data`, to the file `ran`.
+    pub fn of_launch(prepare: &'a dyn Fn(&World) -> Command, publishes: usize) -> Self {
+        Self {
+            prepare,
+            check_always: &|world| {
+                eventually(TIMEOUT, "no process is left", || {
+                    world.processes().is_empty()
+                });
+                let ran = fs::read_to_string(world.path("workspace/ran")).unwrap_or_default();
+                assert!(ran.is_empty() || ran == "data\n");
+            },
+            check_success: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
+            finish_sweep: &|world| {
+                if world.launch_folders() > 0 {
+                    launch_and_sweep(world, &verified(world)[0]);
+                }
+            },
+            publishes,
+        }
+    }
+
     pub fn inject_everywhere(&self, name: &str) {
         assert!(self.inject_where(name, &|_, _| true) > 50);
     }

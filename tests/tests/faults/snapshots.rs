@@ -3,11 +3,11 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use acpack_format::{session::Record, shared};
-use acpack_tests::{Run, World, eventually};
+use acpack_tests::{Run, World};
 use serde_json::json;
 
 use crate::{
-    fixtures::{TIMEOUT, launch_and_sweep, pack, verified},
+    fixtures::{pack, verified},
     injection::Scenario,
 };
 
@@ -35,27 +35,12 @@ fn changes_snapshot(call: &str, arguments: &str) -> bool {
 }
 
 fn of_launch(name: &str, prepare_copy: fn(&World, &str)) {
-    let scenario = Scenario {
-        prepare: &|world| {
-            let address = install(world);
-            prepare_copy(world, &address);
-            launch(world, &address, "\"$ACPACK_ROOT/agent\"")
-        },
-        check_always: &|world| {
-            eventually(TIMEOUT, "no process is left", || {
-                world.processes().is_empty()
-            });
-            let ran = fs::read_to_string(world.path("workspace/ran")).unwrap_or_default();
-            assert!(ran.is_empty() || ran == "data\n");
-        },
-        check_success: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
-        finish_sweep: &|world| {
-            if world.launch_folders() > 0 {
-                launch_and_sweep(world, &verified(world)[0]);
-            }
-        },
-        publishes: 0,
+    let prepare = |world: &World| {
+        let address = install(world);
+        prepare_copy(world, &address);
+        launch(world, &address, "\"$ACPACK_ROOT/agent\"")
     };
+    let scenario = Scenario::of_launch(&prepare, 0);
     let is_step = |call: &str, arguments: &str| {
         changes_snapshot(call, arguments) || (call == "pwrite64" && arguments.contains("/pack/"))
     };

@@ -4,14 +4,14 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 
 use acpack_format::{Digest, Store};
 use acpack_tests::{
-    Run, World, eventually,
+    Run, World,
     mock::{Reply, Service},
     own_network,
 };
 use serde_json::json;
 
 use crate::{
-    fixtures::{BUILD, TIMEOUT, launch_and_sweep, lock, pack, under, verified, write_provider},
+    fixtures::{BUILD, lock, pack, under, verified, write_provider},
     injection::Scenario,
 };
 
@@ -222,34 +222,19 @@ cat "$ACPACK_ROOT/lib/data" >>ran
 "#;
 
 fn of_launch(mode: &str) {
-    let scenario = Scenario {
-        prepare: &|world| {
-            let address = world.install(
-                json!({ "command": "agent" }),
-                &[("agent", UNTIDY.as_bytes()), ("lib/data", b"data\n")],
-            );
-            world.shell(
-                &address,
-                mode,
-                &["--session", "kept"],
-                "\"$ACPACK_ROOT/agent\"",
-            )
-        },
-        check_always: &|world| {
-            eventually(TIMEOUT, "no process is left", || {
-                world.processes().is_empty()
-            });
-            let ran = fs::read_to_string(world.path("workspace/ran")).unwrap_or_default();
-            assert!(ran.is_empty() || ran == "data\n");
-        },
-        check_success: &|world| assert!(world.read("workspace/ran").ends_with("data\n")),
-        finish_sweep: &|world| {
-            if world.launch_folders() > 0 {
-                launch_and_sweep(world, &verified(world)[0]);
-            }
-        },
-        publishes: 1,
+    let prepare = |world: &World| {
+        let address = world.install(
+            json!({ "command": "agent" }),
+            &[("agent", UNTIDY.as_bytes()), ("lib/data", b"data\n")],
+        );
+        world.shell(
+            &address,
+            mode,
+            &["--session", "kept"],
+            "\"$ACPACK_ROOT/agent\"",
+        )
     };
+    let scenario = Scenario::of_launch(&prepare, 1);
     scenario.inject_everywhere(mode);
 }
 

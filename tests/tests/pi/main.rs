@@ -7,5 +7,6 @@ mod clients;
 mod example;
 mod extension;
 mod rig;
+mod shared;
 mod turn;
 mod whole_job;
