@@ -12,7 +12,7 @@ use acpack_tests::MODES;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::{
-    bench::{Bench, first_output, format_seconds, median, run_times},
+    bench::{Bench, format_seconds, median, run_times},
     launch::{LARGE_FILE, launch},
 };
 
