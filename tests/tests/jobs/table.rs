@@ -252,12 +252,10 @@ fn git_over_ssh(machine: &Machine) {
             git commit --quiet --allow-empty --message 'From the agent'
             git push --quiet origin main
         ";
-        let variable = format!("SSH_AUTH_SOCK={SSH_AGENT_SOCKET}");
         let known_hosts = format!("{HOME}/.ssh/known_hosts");
         let options = [
             ["--allow-host", "git.test:22"],
             ["--allow-socket", SSH_AGENT_SOCKET],
-            ["--env", &variable],
             ["--allow-read", &known_hosts],
         ]
         .concat();
@@ -329,7 +327,7 @@ fn the_recipes_options_are_accepted(machine: &Machine) {
     let pack = &machine.pack;
     let preamble = format!(
         r#"mkdir -p src/shop; cd src/shop
-           SSH_AUTH_SOCK={SSH_AGENT_SOCKET}
+           export SSH_AUTH_SOCK={SSH_AGENT_SOCKET}
            launcher() {{ shift 2; {FIXTURES}/launcher exec {pack} --explain "$@"; }}"#
     );
     let page = include_str!("../../../docs/recipes.md");
