@@ -226,6 +226,7 @@ impl<'a> Planned<'a> {
             Program::Command(_) => Wiring::like_own(),
         };
         guardian.adopt(folder, session_lock, events)?;
+        let guarded = host::folders_with_git_rules(&candidates);
         let set_up = SetUp::begin(&guardian, candidates, wiring);
 
         // While the other processes set up the sandbox, this one does all that does not depend on the mode.
@@ -245,7 +246,7 @@ impl<'a> Planned<'a> {
             events.traffic(),
         )?;
         let admission = Admission::begin(&pinned.pack, shared)?;
-        let git = host::git_settings(&host, &layout.home);
+        let git = host::git_settings(&host, &layout.home, &guarded);
         populate_home(&layout, &pinned.pack.profile, &git)?;
         if host.has_closed_maven_settings {
             maven::write_settings(&layout)?;

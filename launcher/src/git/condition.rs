@@ -36,6 +36,11 @@ impl Condition {
         [&b""[..], b"/worktrees/*"].map(|end| Self([b"gitdir:", &*escaped(common), end].concat()))
     }
 
+    /// The conditions that hold in each git directory at or beneath `folder`.
+    pub fn for_folder(folder: &Path) -> [Self; 2] {
+        [folder, &folder.join("")].map(|path| Self([b"gitdir:", &*escaped(path)].concat()))
+    }
+
     /// Whether it holds now for this git directory.
     pub fn holds(&self, git_directory: &Path) -> bool {
         if let Some(pattern) = self.0.strip_prefix(REMOTE_URL) {

@@ -41,6 +41,8 @@ pub struct Copies<'a> {
     locate: &'a dyn Fn(&Path) -> Result<Place, String>,
     /// By their paths in the private home.
     pub files: Vec<(PathBuf, Content)>,
+    /// Those that are copies of the user's.
+    hook_folders: Vec<PathBuf>,
     names: usize,
     paths: usize,
     bytes: usize,
@@ -52,6 +54,7 @@ impl<'a> Copies<'a> {
             private_home,
             locate,
             files: Vec::new(),
+            hook_folders: Vec::new(),
             names: 0,
             paths: 0,
             bytes: 0,
@@ -99,18 +102,34 @@ impl<'a> Copies<'a> {
     pub fn add_hooks(&mut self, folder: &Path) -> Result<PathBuf, String> {
         let name = self.new_name("hooks");
         self.copy_folder(folder, &name)?;
+        self.hook_folders.push(name.clone());
         Ok(self.private_home.join(name))
+    }
+
+    /// Adds `hook` to each copied folder of hooks that has none of that name.
+    pub fn add_missing_hook(&mut self, hook: &str, script: &str) {
+        for folder in self.hook_folders.clone() {
+            let name = folder.join(hook);
+            if !self.files.iter().any(|(file, _)| file.starts_with(&name)) {
+                self.put(name, script.into(), true);
+            }
+        }
+    }
+
+    /// Adds a folder of hooks, given by name and text, and returns its full path.
+    pub fn add_scripts(&mut self, scripts: Vec<(&str, String)>) -> PathBuf {
+        let name = self.new_name("hooks");
+        for (hook, script) in scripts {
+            self.put(name.join(hook), script.into(), true);
+        }
+        self.private_home.join(name)
     }
 
     /// Adds a folder of hooks that print `message` and stop every commit, and returns its full path.
     pub fn add_refusing_hooks(&mut self, message: &str) -> PathBuf {
-        let name = self.new_name("hooks");
         let quoted = message.replace('\'', r"'\''");
         let script = format!("#!/bin/sh\nprintf '%s\\n' '{quoted}' >&2\nexit 1\n");
-        for hook in COMMIT_HOOKS {
-            self.put(name.join(hook), script.clone().into(), true);
-        }
-        self.private_home.join(name)
+        self.add_scripts(COMMIT_HOOKS.map(|hook| (hook, script.clone())).into())
     }
 
     fn copy_folder(&mut self, folder: &Path, copy: &Path) -> Result<(), String> {

@@ -10,6 +10,7 @@ mod enclosing;
 pub mod files;
 pub mod guard;
 mod layout;
+mod lfs;
 pub mod pattern;
 mod settings;
 

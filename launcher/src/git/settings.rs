@@ -15,6 +15,7 @@ use super::{
     config::{self, MAX_INCLUDE_DEPTH, Setting},
     copies::{Content, Copies, Place},
     layout::{common_directory, submodule_directories},
+    lfs,
 };
 
 /// The file of the private home whose settings win over a repository's.
@@ -35,6 +36,8 @@ pub struct Surroundings<'a> {
     /// The top of the workspace's work tree, or the workspace if it has none.
     pub work_tree: &'a Path,
     pub git_directory: Option<&'a Path>,
+    /// The folders in which the agent can add no hook.
+    pub guarded: &'a [PathBuf],
     /// The error completes a sentence whose subject is the path.
     pub locate: &'a dyn Fn(&Path) -> Result<Place, String>,
 }
@@ -73,7 +76,10 @@ pub fn settings(around: &Surroundings) -> Settings {
     if carrier.signing.get("commit.gpgsign") == Some(&true) {
         warnings.push("you sign your commits, but the agent's will be unsigned".into());
     }
-    let defaults = carrier.require_filters(&mut overrides);
+    let mut defaults = carrier.require_filters(&mut overrides);
+    if carrier.filters.contains(lfs::FILTER) {
+        carrier.provide_lfs_hooks(&mut defaults);
+    }
 
     let mut copies = carrier.copies;
     copies.put(
@@ -402,6 +408,38 @@ impl Carrier<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// As these are defaults, a `core.hooksPath` of the user's or of a repository's wins over them.
+    fn provide_lfs_hooks(&mut self, defaults: &mut Vec<Setting>) {
+        lfs::complete_copied_hooks(&mut self.copies);
+        if self.around.guarded.is_empty() {
+            return;
+        }
+        let common = self.around.git_directory.map(common_directory);
+        let own_hooks = common.map(|common| common.join("hooks"));
+        let stand_in = lfs::add_stand_in_hooks(&mut self.copies, own_hooks.as_deref());
+        let file = self.naming_hooks(&stand_in);
+        for folder in self.around.guarded {
+            for condition in Condition::for_folder(folder) {
+                defaults.push(include_if(condition, &file));
+            }
+        }
+        // A workspace that has the hook keeps its own folder, in which `git lfs install` finds what it expects.
+        if let (Some(common), Some(own_hooks)) = (common, own_hooks)
+            && own_hooks.join(lfs::UPLOAD_HOOK).exists()
+        {
+            let file = self.naming_hooks(&own_hooks);
+            for condition in Condition::for_repository(common) {
+                defaults.push(include_if(condition, &file));
+            }
+        }
+    }
+
+    /// Adds a configuration file that makes `folder` the hooks folder, and returns its full path.
+    fn naming_hooks(&mut self, folder: &Path) -> PathBuf {
+        let setting = path_setting("core", "hookspath", folder);
+        self.copies.add("config", text(&[setting]))
     }
 
     /// Git stores a file unfiltered if a filter that is not required fails, so every filter is required inside.

@@ -82,6 +82,7 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     if !permissions.unguarded {
         facts.git_files = git_files::find(&facts.user_home, &facts.workspace.path)?;
     }
+    facts.hidden_from_git = repository::hidden_from_git(&facts);
     sockets::gather(permissions, &mut facts)?;
     Ok(facts)
 }
@@ -111,6 +112,7 @@ pub fn gather_for_trial(
         requested: Vec::new(),
         granted_files: Vec::new(),
         git_files: Vec::new(),
+        hidden_from_git: Vec::new(),
         system,
         toolchains,
         user_home,

@@ -23,5 +23,5 @@ pub use os::{
     abilities::{allows_execution, modes},
     system::TEMPORARY_FOLDERS,
 };
-pub use repository::git_settings;
+pub use repository::{folders_with_git_rules, git_settings};
 pub use settings_files::{default_settings_file, settings_files};

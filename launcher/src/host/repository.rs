@@ -1,11 +1,14 @@
 //! What git needs from outside the workspace, and which of it the agent may have.
 
-use std::{io::ErrorKind, path::Path};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
-use super::paths::resolve;
+use super::{paths::resolve, tool_settings::SYSTEM_FOLDERS};
 use crate::{
-    git::{self, Enclosing, Place, Surroundings},
-    policy::{HostFacts, Origin},
+    git::{self, Enclosing, Place, Surroundings, guard::named_files},
+    policy::{HostFacts, Origin, SandboxPolicy},
 };
 
 /// The repository that the workspace is a subfolder of, unless it keeps settings and secrets rather than a project.
@@ -25,8 +28,37 @@ pub fn enclosing(host: &HostFacts) -> Option<Enclosing> {
     Some(found)
 }
 
+/// The configuration files that git inside may look for, and would stop at since it cannot read them. What it needs of
+/// them is carried.
+pub fn hidden_from_git(host: &HostFacts) -> Vec<PathBuf> {
+    // With too many includes, none is hidden, and git stops at the first that it cannot read.
+    let mut files = named_files(&host.user_home, &host.workspace.path).unwrap_or_default();
+    files.extend(SYSTEM_FOLDERS.map(|folder| Path::new(folder).join("gitconfig")));
+    files.extend(git::config::system_files().config);
+    let is_closed = |file: &PathBuf| {
+        file.is_file() && resolve(file).is_ok_and(|real| !is_granted(host, &real.path))
+    };
+    // The policy is JSON, which holds only text.
+    files.retain(|file| file.to_str().is_some() && is_closed(file));
+    files.into_iter().collect()
+}
+
+/// The folders in which the agent can add no hook. They are the same in each of a launch's `candidates`.
+pub fn folders_with_git_rules(candidates: &[SandboxPolicy]) -> Vec<PathBuf> {
+    let Some(policy) = candidates.first() else {
+        return Vec::new();
+    };
+    let mut folders = policy.guarded.clone();
+    folders.retain(|folder| policy.has_git_rules(folder));
+    folders
+}
+
 /// The user's git settings, as files for `private_home`.
-pub fn git_settings(host: &HostFacts, private_home: &Path) -> git::Settings {
+pub fn git_settings(
+    host: &HostFacts,
+    private_home: &Path,
+    guarded_folders: &[PathBuf],
+) -> git::Settings {
     let work_tree = host.paths_of(Origin::WorkTree).next();
     let work_tree = work_tree.unwrap_or(&host.workspace.path);
     let git_directory = git::git_directory(work_tree).filter(|folder| is_granted(host, folder));
@@ -42,6 +74,7 @@ pub fn git_settings(host: &HostFacts, private_home: &Path) -> git::Settings {
         private_home,
         work_tree,
         git_directory: git_directory.as_deref(),
+        guarded: guarded_folders,
         locate: &|path| locate(host, guarded, path),
     })
 }

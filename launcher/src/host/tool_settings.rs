@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use super::paths::{read_small_file, resolve};
 use crate::policy::Toolchain;
 
+/// Where the system's git may keep its files.
+pub const SYSTEM_FOLDERS: [&str; 3] = ["/etc", "/usr/etc", "/usr/local/etc"];
 const SYSTEM_NPMRC: [&str; 2] = ["/usr/etc/npmrc", "/usr/local/etc/npmrc"];
 /// Yarn looks for these in each folder above the workspace.
 const INHERITED: [&str; 2] = [".npmrc", ".yarnrc.yml"];
@@ -37,6 +39,13 @@ pub fn screen(workspace: &Path, toolchains: &[Toolchain]) -> Screened {
     for folder in workspace.ancestors().skip(1) {
         let file = folder.join(".yarnrc");
         if read_small_file(&file).is_some_and(|text| is_stock_yarnrc(&text)) {
+            found.stock.needs.extend(resolve(&file));
+        }
+    }
+    // Git opens this file without asking whether it exists. It holds only patterns and attributes.
+    for folder in SYSTEM_FOLDERS {
+        let file = Path::new(folder).join("gitattributes");
+        if file.is_file() {
             found.stock.needs.extend(resolve(&file));
         }
     }

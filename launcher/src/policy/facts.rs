@@ -19,6 +19,8 @@ pub struct HostFacts {
     pub toolchains: Vec<Toolchain>,
     /// Settings files that tools must not find, since they would fail to read them.
     pub hidden: Vec<PathBuf>,
+    /// The same for git, which asks for its configuration files in another way.
+    pub hidden_from_git: Vec<PathBuf>,
     /// Whether Maven has global settings that are not granted.
     pub has_closed_maven_settings: bool,
     pub user_home: PathBuf,

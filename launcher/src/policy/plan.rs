@@ -68,7 +68,8 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         workspace_owner: host.workspace_owner,
         read_only: inputs.permissions.read_only,
         links: links(&requested, &toolchains, &host.sockets),
-        hidden: hidden(inputs, mode, &grants),
+        hidden: hidden(&host.hidden, mode, &grants),
+        hidden_from_git: hidden(&host.hidden_from_git, mode, &grants),
         private_mounts,
         trusted: trusted_paths(inputs),
         grants,
@@ -174,15 +175,15 @@ fn links(
         .collect()
 }
 
-fn hidden(inputs: Inputs, mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
+fn hidden(files: &[PathBuf], mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
     let is_visible = |file: &Path| match mode {
         Mode::Landlock { .. } => true,
-        // A new root shows all of /usr, and nothing else where such files are.
-        Mode::Namespaces { .. } => file.starts_with("/usr"),
+        // A new root shows all of /usr and /etc, and nothing else where such files are.
+        Mode::Namespaces { .. } => file.starts_with("/usr") || file.starts_with("/etc"),
         Mode::Seatbelt | Mode::None => false,
     };
     let is_granted = |file: &Path| grants.iter().any(|grant| file.starts_with(&grant.path));
-    let mut hidden = inputs.host.hidden.clone();
+    let mut hidden = files.to_vec();
     hidden.retain(|file| is_visible(file) && !is_granted(file));
     hidden
 }

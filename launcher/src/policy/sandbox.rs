@@ -27,6 +27,8 @@ pub struct SandboxPolicy {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// Files that are not granted, and that the agent is told do not exist.
     pub hidden: Vec<PathBuf>,
+    /// The same for git, which asks for its configuration files in another way.
+    pub hidden_from_git: Vec<PathBuf>,
     /// What later launches believe, and no option therefore makes writable.
     pub trusted: Vec<PathBuf>,
     /// Shared folders of the host, in whose place the agent gets empty ones of its own.

@@ -271,18 +271,91 @@ fn the_system_attributes_come_before_the_users() {
 }
 
 #[test]
-fn an_include_by_its_full_path_applies_or_stops_git() {
-    let repository = Repository::new(
-        "git config --file ~/shared core.autocrlf input; git config include.path ~/shared",
+fn an_include_by_its_full_path_applies() {
+    let listing = same_commit(
+        r"git config --file ~/shared core.autocrlf input; git config --file ~/shared user.name Shared
+        git config include.path ~/shared; printf 'one\r\n' >a.txt",
+    );
+    assert!(listing.contains("Shared"));
+}
+
+#[test]
+fn the_system_configuration_seems_absent_without_the_launchers_variables() {
+    let repository = Repository::new("git config --file ~/system http.extraHeader swordfish");
+    let system = repository.world.path("home/system");
+    // The first command meets this machine's own file, if it has one.
+    let script = format!(
+        "env -i /usr/bin/git status --short
+        env -i GIT_CONFIG_SYSTEM={system:?} /usr/bin/git config --list; ! cat {system:?} 2>/dev/null"
     );
     for mode in MODES {
-        let outcome = repository
-            .agent(mode, &[], "git config core.autocrlf")
-            .run();
-        if mode == "namespaces" {
-            assert_eq!(outcome.ok(), "input\n");
-        } else {
-            outcome.fails(128, "shared");
+        let mut agent = repository.agent(mode, &[], &script);
+        let outcome = agent.env("GIT_CONFIG_SYSTEM", &system).run();
+        assert_eq!(outcome.stderr, "", "{mode}");
+        let listed = outcome.ok();
+        assert!(listed.contains("core.bare") && !listed.contains("swordfish"));
+    }
+}
+
+/// Git LFS is set up for the user, and the repository has a remote but no hook.
+const LFS_SETUP: &str = r#"git lfs install --skip-repo; echo '/*/' >.git/info/exclude
+    git init -q --bare remote; git remote add origin "file://$PWD/remote"; git push -q origin main"#;
+const LFS_COMMIT: &str =
+    "git lfs track '*.bin' >/dev/null; echo \"$PWD\" >large.bin; git add .; git commit -qm large";
+const COUNT_UPLOADED: &str = "find remote/lfs/objects -type f | wc -l";
+
+#[test]
+fn a_push_uploads_lfs_content_though_no_hook_can_be_installed() {
+    let script = format!(
+        r#"{LFS_COMMIT}; git push -q origin main
+        git clone -q "file://$PWD/remote" clone; (cd clone; {LFS_COMMIT}; git push -q)
+        PATH=/usr/bin:/bin git clone -q . "$TMPDIR/copy"; cmp large.bin "$TMPDIR/copy/large.bin""#
+    );
+    for mode in MODES {
+        let repository = Repository::new(LFS_SETUP);
+        let outcome = repository.agent(mode, &[], &script).run();
+        let stderr = outcome.stderr.clone();
+        outcome.ok();
+        assert!(
+            !stderr.contains("denied") && stderr.contains("run `git lfs install`"),
+            "{mode}: {stderr}"
+        );
+        assert_eq!(repository.user(COUNT_UPLOADED).ok(), "2\n");
+        let hooks = repository.user("find .git/hooks clone/.git/hooks -type f ! -name '*.sample'");
+        assert_eq!(hooks.ok(), "");
+    }
+}
+
+#[test]
+fn a_later_launch_uploads_what_an_earlier_one_committed() {
+    for setup in [
+        "",
+        "mkdir ~/hooks; git config --global core.hooksPath ~/hooks",
+        "git lfs install",
+    ] {
+        for mode in MODES {
+            let repository = Repository::new(&format!("{LFS_SETUP}; {setup}"));
+            for script in [LFS_COMMIT, "git push -q origin main"] {
+                repository.agent(mode, &[], script).run().ok();
+            }
+            assert_eq!(repository.user(COUNT_UPLOADED).ok(), "1\n", "{setup}");
         }
+    }
+}
+
+#[test]
+fn each_repository_runs_its_own_hooks_where_lfs_is_set_up() {
+    let repository = Repository::new(&format!(
+        r#"{LFS_SETUP}; repository nested
+        hook() {{ printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1"; }}
+        hook .git/hooks/commit-msg 'echo "$0" >"$1"'; hook .git/hooks/reference-transaction 'echo moved >&2'
+        hook nested/.git/hooks/pre-push 'read ref rest; echo "not $ref" >&2; exit 1'"#
+    ));
+    let script = "commit; git log -1 --format=%s; git -C nested push ../remote main:other";
+    for mode in MODES {
+        let outcome = repository.agent(mode, &[], script).run();
+        assert_eq!(outcome.stdout, ".git/hooks/commit-msg\n");
+        assert!(outcome.stderr.contains("moved"));
+        outcome.fails(1, "not refs/heads/main");
     }
 }

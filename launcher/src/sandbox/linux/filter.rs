@@ -138,6 +138,9 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
     if !policy.hidden.is_empty() {
         rules.add(&[libc::SYS_access], &[is(1, libc::F_OK)], Supervise);
     }
+    if !policy.hidden_from_git.is_empty() {
+        rules.add(&[libc::SYS_access], &[is(1, libc::R_OK)], Supervise);
+    }
     rules
 }
 

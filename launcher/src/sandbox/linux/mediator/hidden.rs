@@ -9,10 +9,15 @@ use super::{
     context::Context,
 };
 
-/// `access`, by which Node asks whether a file exists. This guards nothing: Landlock keeps the file closed.
+/// `access`, by which Node asks whether a file exists, and git whether it can read one. This guards nothing:
+/// Landlock keeps the file closed.
 pub fn access(context: &Context, call: &Call) -> io::Result<Reply> {
+    let hidden = match call.int(1) {
+        libc::R_OK => &context.policy.hidden_from_git,
+        _ => &context.policy.hidden,
+    };
     match call.text(0) {
-        Ok(path) if context.policy.hidden.contains(&path) => Err(Errno::NOENT.into()),
+        Ok(path) if hidden.contains(&path) => Err(Errno::NOENT.into()),
         _ => Ok(Reply::Continue),
     }
 }

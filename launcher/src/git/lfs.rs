@@ -1,0 +1,59 @@
+//! The hooks that Git LFS would install, and that the guard keeps out of a repository.
+//!
+//! Only its `pre-push` hook uploads a large file's content, and a push without that hook still succeeds. So git inside
+//! takes the hooks of a guarded repository from the private home. Each runs the repository's own, or else Git LFS's.
+
+use std::path::{Path, PathBuf};
+
+use super::copies::Copies;
+
+pub const FILTER: &[u8] = b"lfs";
+pub const UPLOAD_HOOK: &str = "pre-push";
+
+const LFS_HOOKS: [&str; 4] = [UPLOAD_HOOK, "post-checkout", "post-commit", "post-merge"];
+const OTHER_HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit \
+    prepare-commit-msg commit-msg pre-rebase post-rewrite pre-auto-gc pre-receive update post-receive post-update";
+/// These are passed on only if the workspace has them. The first two would slow most commands down, the third
+/// changes what git does by being there, and the others are for rare commands.
+const RARE_HOOKS: &str = "post-index-change reference-transaction push-to-checkout proc-receive sendemail-validate \
+    p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit";
+
+/// `git lfs install` shows this text when it finds the hook in its way.
+const START: &str = r#"#!/bin/sh
+# The launcher provides this hook. Git LFS works with it, and needs no `git lfs install`.
+hook=${0##*/}
+repository=$(git rev-parse --git-common-dir) || exit
+"#;
+const RUN_OWN: &str = r#"if [ -x "$repository/hooks/$hook" ]; then
+    exec "$repository/hooks/$hook" "$@"
+fi
+"#;
+const REMIND: &str = r#"if [ -d "$repository/lfs/objects" ] && [ ! -e "$repository/hooks/pre-push" ]; then
+    echo 'launcher: before a push from outside the sandbox, run `git lfs install` there, or it uploads no large file' >&2
+fi
+"#;
+/// Git LFS makes its folder when it first runs in a repository, which is also when it installs its hooks.
+const RUN_LFS: &str = r#"if [ -d "$repository/lfs" ] || git config lfs.storage >/dev/null; then
+    exec git lfs "$hook" "$@"
+fi
+"#;
+
+/// Adds the folder that stands in for each guarded repository's hooks, and returns its full path.
+pub fn add_stand_in_hooks(copies: &mut Copies, workspace_hooks: Option<&Path>) -> PathBuf {
+    let mut scripts = Vec::new();
+    for hook in LFS_HOOKS {
+        let reminder = if hook == "post-commit" { REMIND } else { "" };
+        scripts.push((hook, [START, RUN_OWN, reminder, RUN_LFS].concat()));
+    }
+    let is_used = |hook: &&str| workspace_hooks.is_some_and(|folder| folder.join(hook).exists());
+    let rare = RARE_HOOKS.split(' ').filter(is_used);
+    for hook in OTHER_HOOKS.split(' ').chain(rare) {
+        scripts.push((hook, [START, RUN_OWN].concat()));
+    }
+    copies.add_scripts(scripts)
+}
+
+/// Each launch makes the copies of hook folders anew, so they lose what Git LFS installed in an earlier one.
+pub fn complete_copied_hooks(copies: &mut Copies) {
+    copies.add_missing_hook(UPLOAD_HOOK, &[START, RUN_LFS].concat());
+}
