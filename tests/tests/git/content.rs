@@ -327,6 +327,19 @@ fn a_push_uploads_lfs_content_though_no_hook_can_be_installed() {
 }
 
 #[test]
+fn lfs_install_explains_itself_until_the_user_has_run_it() {
+    let repository = Repository::new(LFS_SETUP);
+    for mode in MODES {
+        let outcome = repository.agent(mode, &[], "git lfs install").run();
+        outcome.fails(2, "needs no `git lfs install`");
+    }
+    repository.user("git lfs install").ok();
+    for mode in MODES {
+        repository.agent(mode, &[], "git lfs install").run().ok();
+    }
+}
+
+#[test]
 fn a_later_launch_uploads_what_an_earlier_one_committed() {
     for setup in [
         "",
