@@ -19,6 +19,7 @@ mod sandbox;
 pub mod secret;
 mod state;
 mod sys;
+mod usage;
 mod wildcard;
 
 use std::{env, process::ExitCode};

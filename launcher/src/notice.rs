@@ -5,6 +5,8 @@ use std::{fmt, sync::Arc};
 use acpack_format::profile::Variable;
 use serde::{Deserialize, Serialize};
 
+use crate::policy::Breach;
+
 const MAX_TEXT_CHARS: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -48,6 +50,8 @@ pub enum Notice {
     CredentialsReplaced { credentials: Vec<Variable> },
     /// A further object on `--credentials-fd` changed nothing.
     ReplacementRefused { reason: String },
+    /// The agent is being stopped for passing a limit.
+    LimitPassed(Breach),
 }
 
 impl Notice {
@@ -97,6 +101,7 @@ impl fmt::Display for Notice {
                     "the client allowed {host}; to make that last, put this in the settings file: {setting}"
                 )
             }
+            Self::LimitPassed(breach) => breach.fmt(formatter),
             Self::Warning { message } => formatter.write_str(message),
             Self::UpstreamFailure { host, reason } => {
                 write!(formatter, "cannot reach {host}: {reason}")

@@ -37,6 +37,7 @@ pub enum Code {
     StartFailed,
     SentinelMissing,
     AgentExited,
+    LimitPassed,
     Internal,
 }
 

@@ -1,6 +1,7 @@
 //! The options of a launch, and the [`LaunchSpec`] that they add up to.
 
 use std::{
+    num::NonZeroU32,
     os::fd::RawFd,
     path::{Path, PathBuf},
 };
@@ -10,7 +11,8 @@ use clap::Args;
 
 use super::presets;
 use crate::policy::{
-    Isolation, LaunchSpec, Permissions, Program, SessionId, Snapshot, network::Endpoint,
+    Isolation, LaunchSpec, Limits, Permissions, Program, SessionId, Size, Snapshot,
+    network::Endpoint,
 };
 
 #[derive(Debug, Args)]
@@ -106,6 +108,18 @@ pub struct PolicyOptions {
     /// Keep package caches under this name, for the launches that name it
     #[arg(long, value_name = "NAME")]
     pub cache: Option<String>,
+    /// Stop the agent when its processes hold more memory than this, such as 1G
+    #[arg(long, value_name = "SIZE")]
+    pub max_memory: Option<Size>,
+    /// Stop the agent when it has more processes and threads than this
+    #[arg(long, value_name = "N")]
+    pub max_processes: Option<NonZeroU32>,
+    /// Stop the agent when its home and temporary files take more space than this
+    #[arg(long, value_name = "SIZE")]
+    pub max_scratch: Option<Size>,
+    /// Stop the agent when it has run for this long
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<NonZeroU32>,
     /// Bind a credential from this environment variable
     #[arg(long, value_name = "NAME", help_heading = "Credentials")]
     pub bind: Vec<String>,
@@ -171,6 +185,12 @@ impl PolicyOptions {
             cache: self.cache.clone(),
             credential: self.credential.clone(),
             ask: self.ask,
+            limits: Limits::new(
+                self.max_memory,
+                self.max_processes,
+                self.max_scratch,
+                self.timeout,
+            ),
         }
     }
 }

@@ -1,9 +1,19 @@
 //! How a launch ended.
 
 use rustix::process::Signal;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::refusal::{EXIT_REFUSED, Refusal};
+use crate::{
+    notice::Notice,
+    policy::{Breach, Limit},
+    refusal::{Code, EXIT_REFUSED, Refusal},
+    usage::Usage,
+};
+
+/// The status that timeout(1) gives. The agent's own could be 0, if it handles SIGTERM.
+const EXIT_TIMED_OUT: u8 = 124;
+const KILLED_FOR_MEMORY: &str =
+    "the kernel killed the agent because the machine or the container ran out of memory";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -16,6 +26,21 @@ pub enum Cause {
     SupervisorLost,
     GuardianLost,
     LauncherLost,
+    MaxMemory,
+    MaxProcesses,
+    MaxScratch,
+    Timeout,
+    OutOfMemory,
+}
+
+/// What the guardian knows once the tree is dead.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Tally {
+    pub usage: Usage,
+    /// The limit for which the guardian ended the tree.
+    pub breach: Option<Breach>,
+    /// How many processes the kernel killed for want of memory during the launch, whoever they belonged to.
+    pub host_oom_kills: Option<u64>,
 }
 
 /// The last event. It is sent only once the whole tree is dead.
@@ -26,6 +51,13 @@ pub struct Exit {
     pub cause: Cause,
     leftover_processes: usize,
     #[serde(flatten)]
+    usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host_oom_kills: Option<u64>,
+    /// It is here too because a notice can be dropped.
+    #[serde(flatten)]
+    breach: Option<Breach>,
+    #[serde(flatten)]
     pub(super) refusal: Option<Refusal>,
 }
 
@@ -35,6 +67,9 @@ impl Exit {
             status,
             cause,
             leftover_processes,
+            usage: None,
+            host_oom_kills: None,
+            breach: None,
             refusal: None,
         }
     }
@@ -53,6 +88,59 @@ impl Exit {
             ..Self::new(EXIT_REFUSED, Cause::Refused, 0)
         }
     }
+
+    pub fn with_tally(mut self, tally: Tally) -> Self {
+        self.usage = Some(tally.usage);
+        self.host_oom_kills = tally.host_oom_kills;
+        // The kernel tells nobody whom it has killed, but here the launcher has sent no signal.
+        let was_killed = self.cause == Cause::Exited && self.status == killed_status();
+        if was_killed && tally.host_oom_kills.is_some_and(|count| count > 0) {
+            self.cause = Cause::OutOfMemory;
+        }
+        match tally.breach {
+            Some(breach) if self.cause != Cause::LauncherLost => self.with_breach(breach),
+            _ => self,
+        }
+    }
+
+    pub fn with_breach(mut self, breach: Breach) -> Self {
+        self.cause = match breach.limit {
+            Limit::Memory => Cause::MaxMemory,
+            Limit::Processes => Cause::MaxProcesses,
+            Limit::Scratch => Cause::MaxScratch,
+            Limit::Time => Cause::Timeout,
+        };
+        self.status = match breach.limit {
+            Limit::Time => EXIT_TIMED_OUT,
+            _ => killed_status(),
+        };
+        self.breach = Some(breach);
+        self
+    }
+
+    /// What people and the runner hear before the exit, if the agent was stopped for what it used.
+    pub fn notice(&self) -> Option<Notice> {
+        if self.cause == Cause::OutOfMemory {
+            let message = KILLED_FOR_MEMORY.into();
+            return Some(Notice::Warning { message });
+        }
+        self.breach.map(Notice::LimitPassed)
+    }
+
+    /// The answer to the requests that are still pending.
+    pub fn error_for_client(&self) -> Refusal {
+        if let Some(breach) = self.breach {
+            return Code::LimitPassed.because(breach);
+        }
+        if self.cause == Cause::OutOfMemory {
+            return Code::AgentExited.because(KILLED_FOR_MEMORY);
+        }
+        Code::AgentExited.because(format_args!("the agent ended with status {}", self.status))
+    }
+}
+
+fn killed_status() -> u8 {
+    status_after_signal(Signal::KILL.as_raw())
 }
 
 /// The status that a shell gives for a process that the signal with this number ended.

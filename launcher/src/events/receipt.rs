@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     admission::{Pass, Pinned, Verified},
-    policy::{Guarantee, LaunchSpec, Mode, Policy, Program, SessionId, Snapshot},
+    policy::{Guarantee, LaunchSpec, Limits, Mode, Policy, Program, SessionId, Snapshot},
 };
 
 /// How long each step of a launch took, in milliseconds.
@@ -64,6 +64,7 @@ pub struct Receipt<'a> {
     added_credentials: BTreeMap<&'a Variable, &'a [Scope]>,
     session: Option<&'a SessionId>,
     cache: Option<&'a str>,
+    limits: &'a Limits,
     phases_ms: Phases,
 }
 
@@ -114,6 +115,7 @@ impl<'a> Receipt<'a> {
             added_credentials: policy.network.credentials().added_scopes(),
             session: spec.session.as_ref(),
             cache: spec.permissions.cache.as_deref(),
+            limits: &policy.sandbox.limits,
             phases_ms,
         }
     }

@@ -176,6 +176,11 @@ impl Gate {
         }
     }
 
+    /// Says that [`Self::finish`] will follow with the reason, however long the clean-up before it takes.
+    pub fn expect_finish(&mut self) {
+        self.agent_alive = None;
+    }
+
     /// Waits for room in the queue, as long as the client keeps reading. Tells whether `answer` was queued.
     fn queue_for_client(&self, mut answer: Answer, started: Instant) -> bool {
         let client = &self.pumps.client;

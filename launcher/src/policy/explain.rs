@@ -170,6 +170,7 @@ impl fmt::Display for Explanation<'_> {
         self.write_files(out)?;
         self.write_guard(out)?;
         self.write_network(out)?;
+        write!(out, "{}", self.policy.sandbox.limits)?;
         self.write_environment(out)?;
         self.write_sources(out)?;
         self.write_guarantees(out)

@@ -77,6 +77,7 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         guarded,
         environment: environment::plan(inputs, &toolchains)?,
         services: HostServices::plan(inputs.permissions, host, mode)?,
+        limits: inputs.permissions.limits.plan(mode)?,
         layout: inputs.layout.clone(),
     })
 }

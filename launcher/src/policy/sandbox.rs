@@ -12,6 +12,7 @@ use super::{
     guard::Protection,
     host_services::HostServices,
     layout::Layout,
+    limits::Limits,
     mode::Mode,
 };
 
@@ -39,6 +40,7 @@ pub struct SandboxPolicy {
     /// Without the proxy's variables and the placeholders, which are made for each launch.
     pub environment: BTreeMap<String, String>,
     pub services: HostServices,
+    pub limits: Limits,
     pub layout: Layout,
 }
 

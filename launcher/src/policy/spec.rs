@@ -4,7 +4,9 @@ use std::{ffi::OsString, path::PathBuf};
 
 use acpack_format::{Locations, PackRef, host::HostPattern};
 
-use super::{mode::Isolation, network::Endpoint, session_id::SessionId, snapshot::Snapshot};
+use super::{
+    limits::Limits, mode::Isolation, network::Endpoint, session_id::SessionId, snapshot::Snapshot,
+};
 
 #[derive(Debug, Clone)]
 pub struct LaunchSpec {
@@ -50,4 +52,5 @@ pub struct Permissions {
     pub cache: Option<String>,
     pub credential: Vec<String>,
     pub ask: bool,
+    pub limits: Limits,
 }

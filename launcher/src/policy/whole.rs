@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    grant::Grant, host_services::HostServices, mode::Mode, network::Rules, sandbox::SandboxPolicy,
-    snapshot::Snapshot,
+    grant::Grant, host_services::HostServices, limits::Limits, mode::Mode, network::Rules,
+    sandbox::SandboxPolicy, snapshot::Snapshot,
 };
 
 #[derive(Debug, Clone)]
@@ -37,6 +37,7 @@ struct PublicForm<'a> {
     protect: &'a [String],
     git_files: &'a [PathBuf],
     unguarded: bool,
+    limits: &'a Limits,
     network: &'a Rules,
     #[serde(skip_serializing_if = "HostServices::is_empty")]
     services: &'a HostServices,
@@ -59,6 +60,7 @@ impl Policy {
             protect: &sandbox.protection.patterns,
             git_files: &sandbox.protection.git_files,
             unguarded: sandbox.protection.unguarded,
+            limits: &sandbox.limits,
             network: &self.network,
             services: &sandbox.services,
             credentials: &self.credentials,

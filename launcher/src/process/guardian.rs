@@ -11,6 +11,7 @@ use rustix::{
 use super::{
     channel::Channel,
     descriptor::Descriptor,
+    guardian_account::Account,
     inbox::HANDLED_SIGNALS,
     protocol::{GuardianOrder, GuardianReport, Ward},
     stdio::Wiring,
@@ -33,6 +34,7 @@ pub fn main() -> ExitCode {
     let Ok(launcher) = detach() else {
         return EXIT_REFUSED.into();
     };
+    let account = Account::open();
     let Ok(GuardianOrder::Adopt(ward)) = launcher.receive() else {
         return ExitCode::SUCCESS;
     };
@@ -43,12 +45,16 @@ pub fn main() -> ExitCode {
         let outcome = match order {
             GuardianOrder::Adopt(_) => break,
             GuardianOrder::StartSupervisor { policy, wiring } => start_supervisor(&policy, wiring),
+            GuardianOrder::Watch(policy) => account
+                .watch(&policy, launcher.as_fd())
+                .map(|()| GuardianReport::Watching)
+                .or_refuse(Code::Internal, "watch the agent's limits"),
         };
         let report = outcome.unwrap_or_else(GuardianReport::Failed);
         launcher.post(&report);
         reports.push(report);
     }
-    clean_up(*ward, &launcher);
+    clean_up(*ward, account, &launcher);
     ExitCode::SUCCESS
 }
 
@@ -82,16 +88,16 @@ fn start_supervisor(policy: &SandboxPolicy, wiring: Wiring) -> Result<GuardianRe
     })
 }
 
-fn clean_up(ward: Ward, launcher: &ToLauncher) {
-    sandbox::end_descendants(&ward.layout);
+fn clean_up(ward: Ward, account: Account, launcher: &ToLauncher) {
+    let tally = account.end_tree(&ward.layout);
     #[cfg(target_os = "linux")]
     sandbox::shm_links::remove_all(&ward.layout);
     // What cannot be removed now is left for the next launch's sweep.
     for (folder, _) in ward.layout.random_folders() {
         let _ = scratch::remove_tree(folder);
     }
-    if launcher.send(&GuardianReport::CleanedUp).is_err() {
+    if launcher.send(&GuardianReport::CleanedUp(tally)).is_err() {
         let events = Events::new(ward.events.map(|events| events.0.into()));
-        events.exit(&Exit::killed(Cause::LauncherLost));
+        events.exit(&Exit::killed(Cause::LauncherLost).with_tally(tally));
     }
 }

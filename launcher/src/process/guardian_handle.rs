@@ -19,7 +19,7 @@ use super::{
     supervisor_handle::Supervisor,
 };
 use crate::{
-    events::Events,
+    events::{Events, Tally},
     policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
     state::{launch_folder::LaunchFolder, session::SessionLock},
@@ -87,14 +87,27 @@ impl Guardian {
     }
 
     pub(super) fn await_supervisor(&self) -> Result<Supervisor, Refusal> {
-        match self
-            .channel
-            .receive()
-            .or_refuse(Code::Internal, "hear from the guardian")?
-        {
+        match self.await_report()? {
             GuardianReport::SupervisorStarted { channel } => Ok(Supervisor::new(channel.0.into())),
+            _ => Err(Code::Internal.because("the guardian has given up")),
+        }
+    }
+
+    /// Has the guardian end the tree, which is already running, once that passes a limit.
+    pub(super) fn watch(&self, policy: &SandboxPolicy) -> Result<(), Refusal> {
+        if policy.limits.need_sampling() {
+            let order = GuardianOrder::Watch(Box::new(policy.clone()));
+            self.channel.post(&order);
+            self.await_report()?;
+        }
+        Ok(())
+    }
+
+    fn await_report(&self) -> Result<GuardianReport, Refusal> {
+        let report = self.channel.receive();
+        match report.or_refuse(Code::Internal, "hear from the guardian")? {
             GuardianReport::Failed(refusal) => Err(refusal),
-            GuardianReport::CleanedUp => Err(Code::Internal.because("the guardian has given up")),
+            report => Ok(report),
         }
     }
 
@@ -104,10 +117,13 @@ impl Guardian {
         move || channel.await_message()
     }
 
-    /// Ends the tree, and returns once the guardian has cleaned up or died.
-    pub(super) fn finish(&self) {
+    /// Ends the tree, and returns once the guardian has cleaned up, or with nothing if it has died.
+    pub(super) fn finish(&self) -> Option<Tally> {
         self.channel.close();
-        self.channel.await_message();
+        match self.channel.receive() {
+            Ok(GuardianReport::CleanedUp(tally)) => Some(tally),
+            _ => None,
+        }
     }
 }
 

@@ -13,7 +13,9 @@ use rustix::process::Signal;
 use super::stdio;
 use crate::{
     events::Cause,
+    policy::Breach,
     refusal::{Code, OrRefuse, Refusal},
+    sandbox,
     sys::signals,
 };
 
@@ -33,6 +35,7 @@ pub enum Update {
     /// The user has pressed Ctrl-Z.
     Suspend,
     InputEnded,
+    TimedOut(Breach),
     GuardianGone,
     SupervisorGone,
     AgentEnded {
@@ -61,6 +64,7 @@ impl Inbox {
         let inbox = Self { sender, receiver };
         let post = inbox.poster();
         spawn(move || {
+            sandbox::wake_promptly();
             while let Ok(signal) = signals::wait_for(&HANDLED_SIGNALS) {
                 post(match signal {
                     Signal::WINCH => Update::TerminalResized,
@@ -74,6 +78,7 @@ impl Inbox {
         })?;
         if let Some(owner) = owner {
             inbox.post_result_of(move || {
+                sandbox::wake_promptly();
                 stdio::pump(owner, io::sink());
                 Update::Stop(StopRequest {
                     cause: Cause::OwnerGone,

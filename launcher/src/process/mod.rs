@@ -14,6 +14,7 @@ mod agent;
 mod channel;
 mod descriptor;
 pub mod guardian;
+mod guardian_account;
 mod guardian_handle;
 mod inbox;
 mod invocation;

@@ -10,6 +10,7 @@ use super::{
     stdio::{LauncherEnds, Wiring},
 };
 use crate::{
+    events::Tally,
     notice::Notice,
     policy::{Layout, SandboxPolicy},
     refusal::Refusal,
@@ -25,6 +26,8 @@ pub enum GuardianOrder {
         policy: Box<SandboxPolicy>,
         wiring: Wiring,
     },
+    /// Holds the running tree to this policy's limits. It is the last order.
+    Watch(Box<SandboxPolicy>),
 }
 
 /// The launch that the guardian looks after. It holds the locks until the whole tree is dead.
@@ -42,7 +45,8 @@ pub struct Ward {
 pub enum GuardianReport {
     SupervisorStarted { channel: Descriptor },
     Failed(Refusal),
-    CleanedUp,
+    Watching,
+    CleanedUp(Tally),
 }
 
 /// From the launcher to the supervisor. The end of the channel tells it to kill the agent.

@@ -5,6 +5,7 @@ use std::{
         Arc, Mutex,
         mpsc::{self, Sender},
     },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -29,8 +30,9 @@ use crate::{
     gate::{Gate, Settings},
     host::FileGrants,
     notice::Notify,
-    policy::SandboxPolicy,
+    policy::{Breach, Limit, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
+    sandbox,
     sys::signals,
 };
 
@@ -61,6 +63,7 @@ pub struct Running {
     relay: Relay,
     gate: Option<Gate>,
     file_grants: FileGrants,
+    timed_out: Option<Breach>,
 }
 
 /// The signal that the agent gets next, unless it has ended by then.
@@ -91,6 +94,10 @@ impl Running {
             .or_refuse(Code::Internal, "relay the agent's stdio")?;
         let supervisor = Arc::new(sandbox.supervisor);
         supervisor.start(verified, invocation)?;
+        guardian.watch(policy)?;
+        if let Some(seconds) = policy.limits.allowed(Limit::Time) {
+            inbox.post_result_of(move || await_timeout(seconds))?;
+        }
         for (listener, port) in published {
             supervisor.publish(listener, port);
         }
@@ -146,27 +153,38 @@ impl Running {
             relay,
             gate,
             file_grants,
+            timed_out: None,
         })
     }
 
     /// Returns once the agent's whole tree is dead and cleaned up.
     pub fn wait(mut self) -> Result<Exit, Refusal> {
-        let exit = self.await_end();
+        let mut exit = self.await_end();
+        if let Some(gate) = &mut self.gate {
+            gate.expect_finish();
+        }
         self.supervisor.dismiss();
-        self.guardian.finish();
+        if let Some(tally) = self.guardian.finish() {
+            exit = exit.with_tally(tally);
+        }
+        if let Some(breach) = self.timed_out {
+            exit = exit.with_breach(breach);
+        }
+        if let Some(notice) = exit.notice() {
+            self.events.notice(notice);
+        }
         // A command that ended by itself has all its output passed on, however slowly the caller reads.
-        let wants_all_output = self.gate.is_none() && exit.cause == Cause::Exited;
+        let wants_all_output =
+            self.gate.is_none() && matches!(exit.cause, Cause::Exited | Cause::OutOfMemory);
         if let Some(gate) = self.gate.take() {
-            gate.finish(
-                &Code::AgentExited
-                    .because(format_args!("the agent ended with status {}", exit.status)),
-            );
+            gate.finish(&exit.error_for_client());
         }
         self.drain_output(wants_all_output);
         Ok(exit)
     }
 
     fn await_end(&mut self) -> Exit {
+        sandbox::wake_promptly();
         // The first reason to end is the one that is reported.
         let mut cause = None;
         let mut escalation: Option<Escalation> = None;
@@ -192,6 +210,11 @@ impl Running {
                     cause.get_or_insert(request.cause);
                     self.signal_agent(request.signal, &mut escalation);
                 }
+                (Some(Update::TimedOut(breach)), _) if cause.is_none() => {
+                    cause = Some(Cause::Timeout);
+                    self.timed_out = Some(breach);
+                    self.signal_agent(Signal::TERM, &mut escalation);
+                }
                 (Some(Update::GuardianGone), _) => {
                     cause.get_or_insert(Cause::GuardianLost);
                     self.signal_agent(Signal::KILL, &mut escalation);
@@ -205,7 +228,7 @@ impl Running {
                 }
                 (Some(Update::TerminalResized), _) => self.relay.resize(),
                 (Some(Update::Suspend), _) => self.suspend(),
-                (Some(Update::OutputDrained), _) => {}
+                (Some(Update::OutputDrained | Update::TimedOut(_)), _) => {}
                 // The guardian does the killing, so that a stuck supervisor cannot delay it.
                 (None, Some(due)) if due.signal == Signal::KILL => {
                     return Exit::killed(cause.unwrap_or(Cause::Signal));
@@ -264,6 +287,16 @@ impl Running {
             }
         }
     }
+}
+
+fn await_timeout(seconds: u64) -> Update {
+    sandbox::wake_promptly();
+    thread::sleep(Duration::from_secs(seconds));
+    Update::TimedOut(Breach {
+        limit: Limit::Time,
+        allowed: seconds,
+        used: seconds,
+    })
 }
 
 /// Where each of the supervisor's reports goes.

@@ -205,6 +205,7 @@ struct Supervision<'a> {
 impl Supervision<'_> {
     fn follow_orders<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         self.started.wait();
+        sandbox::wake_promptly();
         let mut paused = None;
         while let Ok(order) = self.launcher.receive() {
             match order {
@@ -212,6 +213,7 @@ impl Supervision<'_> {
                 SupervisorOrder::ConnectionTaken => self.ports.note_taken(),
                 SupervisorOrder::Signal { number } => {
                     if let Some(signal) = Signal::from_named_raw(number) {
+                        sandbox::stop_crowd_outside(self.agent);
                         sandbox::signal_group(self.agent, signal);
                     }
                 }

@@ -22,5 +22,6 @@ pub use egress::Egress;
 pub use linux::shm_links;
 pub use this::{
     Mediator, Sandbox, UNOPENABLE, adopt_orphans, drop_capabilities, enclose, end_descendants,
-    forbid_core_dumps, fork_supervisor, pause_tree, signal_group, tune_launcher,
+    forbid_core_dumps, fork_supervisor, oom_kills, pause_tree, signal_group, stop_and_measure,
+    stop_crowd_outside, tune_launcher, wake_promptly, watch_limits,
 };

@@ -176,3 +176,18 @@ pub fn hold_up_opens(file: BorrowedFd) -> io::Result<()> {
     // SAFETY: F_SETLEASE takes no pointer.
     checked(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) }).map(drop)
 }
+
+/// Asks for the shortest time slices for this thread. From Linux 6.12, it then runs soon after it wakes, however many
+/// others are busy. Its share of the CPU stays the same.
+pub fn shorten_time_slice() -> io::Result<()> {
+    const SHORTEST_NANOSECONDS: u64 = 100_000;
+    // SAFETY: the structure holds only integers.
+    let mut attributes: libc::sched_attr = unsafe { mem::zeroed() };
+    let size = size_of_val(&attributes);
+    // SAFETY: the kernel writes at most `size` bytes, which the structure has.
+    checked(unsafe { libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) })?;
+    attributes.sched_runtime = SHORTEST_NANOSECONDS;
+    // SAFETY: the kernel has just filled in the structure, with its size.
+    checked(unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) })?;
+    Ok(())
+}

@@ -114,6 +114,10 @@ fn assert_ends(end: impl Fn(&mut Launch), status: Option<i32>, cause: &str) {
             let _input = launch.launcher.stdin.take();
             let code = launch.launcher.wait().unwrap().code();
             assert_eq!(code, status, "{mode}: {}", world.read("stderr"));
+            // A guardian that has lost its launcher reports the exit after it has cleaned up.
+            eventually(LIMIT, "the exit is reported", || {
+                world.events().last().unwrap()["event"] == "exit"
+            });
             assert_eq!(world.events().last().unwrap()["cause"], cause, "{mode}");
         }
     }

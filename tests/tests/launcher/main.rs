@@ -8,6 +8,7 @@ mod helpers;
 mod hosts;
 mod kernel_files;
 mod lifetime;
+mod limits;
 mod matrix;
 mod ordinary;
 mod policy;

@@ -12,9 +12,13 @@ mod processes;
 mod refused;
 mod sandbox;
 pub mod shm_links;
+mod watch;
 
 pub use mediator::{Mediator, UNOPENABLE};
 pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};
-pub use processes::{adopt_orphans, end_descendants, pause_tree, signal_group};
+pub use processes::{
+    adopt_orphans, end_descendants, pause_tree, signal_group, stop_crowd_outside, wake_promptly,
+};
 pub use sandbox::Sandbox;
+pub use watch::{oom_kills, stop_and_measure, watch_limits};

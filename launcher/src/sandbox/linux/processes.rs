@@ -8,6 +8,7 @@ use std::{
     ffi::CStr,
     fs,
     io::{self, Read},
+    os::fd::OwnedFd,
     thread,
     time::Duration,
 };
@@ -20,11 +21,15 @@ use rustix::{
     },
 };
 
-use crate::policy::Layout;
+use crate::{policy::Layout, sys};
 
 /// A process that is forking as it is told to stop gets its child within this time.
 const FORK_GRACE: Duration = Duration::from_millis(10);
 const MAX_PAUSE_ROUNDS: usize = 100;
+/// More processes than this are a crowd.
+const CROWD: usize = 64;
+/// How many pidfds are open at once. With few, the table of descriptors need not grow, which is slow among threads.
+const PIDFD_BATCH: usize = 48;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
@@ -35,7 +40,7 @@ pub fn adopt_orphans(name: &CStr) -> io::Result<()> {
 }
 
 /// `parent` is a name in `/proc`: a process id, or `self`.
-fn children(parent: &str) -> Vec<Pid> {
+pub fn children(parent: &str) -> Vec<Pid> {
     let mut children = Vec::new();
     // A process or a thread that has exited meanwhile has none.
     let Ok(threads) = fs::read_dir(format!("/proc/{parent}/task")) else {
@@ -168,11 +173,89 @@ impl PausedTree {
     }
 }
 
+/// Stops every descendant for good, and gives them, each before its children.
+pub fn stop_descendants() -> Vec<Pid> {
+    stop_descendants_outside(None)
+}
+
+/// A crowd of busy processes leaves no CPU for the agent to end in, or for the guardian to kill it on time. So in
+/// a crowd, those that are not asked to end with `group` are stopped until they are killed.
+pub fn stop_crowd_outside(group: Pid) {
+    let mut found = children("self");
+    let mut searched = 0;
+    while found.len() <= CROWD {
+        let Some(parent) = found.get(searched) else {
+            return;
+        };
+        found.extend(children(&parent.to_string()));
+        searched += 1;
+    }
+    stop_descendants_outside(Some(group));
+}
+
+/// Among hundreds of busy processes, this one gets a few milliseconds of CPU each second. So it stops all of a
+/// process's children before it reads anything about them, and waits for none.
+fn stop_descendants_outside(spared_group: Option<Pid>) -> Vec<Pid> {
+    let stop = |pid, process: OwnedFd| {
+        if spared_group.is_none_or(|group| getpgid(Some(pid)) != Ok(group)) {
+            // It may have exited since.
+            let _ = pidfd_send_signal(process, Signal::STOP);
+        }
+    };
+    let mut family = HashSet::from([getpid()]);
+    let mut found = visit_children(getpid(), &family, stop);
+    let mut searched = 0;
+    while let Some(&parent) = found.get(searched) {
+        if family.insert(parent) {
+            found.extend(visit_children(parent, &family, stop));
+        }
+        searched += 1;
+    }
+    found
+}
+
+/// Calls `visit` with each child's id and pidfd, and gives the ids. `parent` is this process, or must still be a child
+/// of one in `family`.
+fn visit_children(parent: Pid, family: &HashSet<Pid>, visit: impl Fn(Pid, OwnedFd)) -> Vec<Pid> {
+    let name = parent.to_string();
+    let listed = children(&name);
+    let mut visited = Vec::new();
+    for batch in listed.chunks(PIDFD_BATCH) {
+        // The pidfds are taken first, so a signal reaches a process that was checked, or none.
+        let open = |&pid| Some((pid, pidfd_open(pid, PidfdFlags::empty()).ok()?));
+        let opened: Vec<_> = batch.iter().filter_map(open).collect();
+        let confirmed = children(&name);
+        let is_unchanged = confirmed == listed;
+        let is_own = parent == getpid()
+            || status_pid(parent, "PPid").is_some_and(|above| family.contains(&above));
+        for (pid, process) in opened {
+            if is_own && (is_unchanged || confirmed.contains(&pid)) {
+                visit(pid, process);
+                visited.push(pid);
+            }
+        }
+    }
+    visited
+}
+
+/// Kills all the generations at once, the youngest first, so that none is handed to another parent meanwhile.
+fn kill_descendants() {
+    let stopped = stop_descendants();
+    let mut family: HashSet<Pid> = stopped.iter().copied().collect();
+    family.insert(getpid());
+    for &parent in stopped.iter().rev() {
+        visit_children(parent, &family, |_, process| {
+            let _ = pidfd_send_signal(process, Signal::KILL);
+        });
+    }
+}
+
 /// Kills and reaps until no child is left, each death handing this process the next generation. Gives how many
 /// were still running. No other thread may be reaping.
 pub fn end_descendants(_: &Layout) -> usize {
     let mut killed = 0;
     let mut pause = SHORTEST_PAUSE;
+    let mut is_first_round = true;
     loop {
         match wait(WaitOptions::NOHANG) {
             Ok(Some((_, ended))) => {
@@ -180,6 +263,10 @@ pub fn end_descendants(_: &Layout) -> usize {
                 pause = SHORTEST_PAUSE;
             }
             Ok(None) => {
+                if is_first_round {
+                    kill_descendants();
+                    is_first_round = false;
+                }
                 for child in children("self") {
                     // A group's id is its founder's, so if there is one by this id it is the child's. Killing it
                     // whole stops a fork bomb from outrunning this loop.
@@ -193,4 +280,9 @@ pub fn end_descendants(_: &Layout) -> usize {
             Err(_no_children) => return killed,
         }
     }
+}
+
+/// For a thread that ends the agent, and so must not wait its turn behind it. It works without this, only later.
+pub fn wake_promptly() {
+    let _ = sys::linux::shorten_time_slice();
 }

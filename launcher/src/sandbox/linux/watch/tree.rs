@@ -1,0 +1,74 @@
+//! The agent's processes, as `/proc` shows them to the guardian.
+
+use std::fs;
+
+use rustix::process::Pid;
+
+use crate::sandbox::linux::processes::children;
+
+/// The processes at one moment, without the supervisor.
+pub struct Tree {
+    pub processes: Vec<Process>,
+    /// The processes and their threads, which is what fills a process table.
+    pub tasks: u64,
+}
+
+pub struct Process {
+    pub pid: Pid,
+    /// What it has in memory or in swap, other than files on disk. Pages that it shares count in full.
+    pub resident_bytes: u64,
+}
+
+impl Tree {
+    /// The search ends past `max_tasks`, so that a fork bomb cannot keep it going.
+    pub fn list(max_tasks: u64) -> Self {
+        let mut tree = Self {
+            processes: Vec::new(),
+            tasks: 0,
+        };
+        let mut waiting = Vec::new();
+        for supervisor in children("self") {
+            waiting.extend(children(&supervisor.to_string()));
+        }
+        while let Some(pid) = waiting.pop() {
+            let status = read(pid, "status");
+            tree.tasks += number(&status, "Threads");
+            let resident_bytes = bytes(&status, &["RssAnon", "RssShmem", "VmSwap"]);
+            tree.processes.push(Process {
+                pid,
+                resident_bytes,
+            });
+            if tree.tasks > max_tasks {
+                break;
+            }
+            waiting.extend(children(&pid.to_string()));
+        }
+        tree
+    }
+}
+
+/// A file in `/proc/PID`. It is empty if the process has gone, or is closed to this one.
+pub fn read(pid: Pid, file: &str) -> String {
+    let content = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&content).into_owned()
+}
+
+/// The number on the line that begins with `name` and a colon, or 0.
+pub fn number(text: &str, name: &str) -> u64 {
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    let word = value.and_then(|value| value.split_whitespace().next());
+    word.and_then(|word| word.parse().ok()).unwrap_or(0)
+}
+
+/// The sum of the named lines, which count kibibytes.
+pub fn bytes(text: &str, names: &[&str]) -> u64 {
+    names.iter().map(|name| number(text, name) * 1024).sum()
+}
+
+/// A field of a `stat` file, by its number in proc(5). The second is the name, which may hold spaces.
+pub fn stat_field(stat: &str, number: usize) -> Option<&str> {
+    let (_, after_name) = stat.rsplit_once(')')?;
+    after_name.split_whitespace().nth(number - 3)
+}
