@@ -11,6 +11,7 @@ mod gc;
 mod install;
 mod kubernetes;
 mod manual;
+mod neighbours;
 mod podman;
 mod pulls;
 mod registries;
