@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use acpack_launcher::git::{
     config::{self, Setting},
@@ -48,6 +48,12 @@ impl Surroundings for UsersRepository {
     fn is_agents(&self) -> bool {
         false
     }
+    fn is_included_remote(&self, _: &[u8]) -> bool {
+        false
+    }
+    fn holding_repository(&self, _: &Path) -> Option<PathBuf> {
+        None
+    }
     fn agent_added(&self, _: &Setting) -> bool {
         false
     }
@@ -85,6 +91,16 @@ pub fn git_guard(input: &[u8]) -> Option<()> {
             .eq(settings(&approved.bytes).unwrap().filter(matters))
     );
     Some(())
+}
+
+/// An index that the guard accepts is published as it is, and in the plain format shows no way into `.git`.
+pub fn git_index(input: &[u8]) -> Option<()> {
+    let approved = check(Format::Index, b"", input, &UsersRepository).ok()?;
+    assert_eq!(approved.bytes, input);
+    let has_plain_entry =
+        input.get(4..12)? == [0, 0, 0, 2, 0, 0, 0, 1] && input.get(72)? & 0x40 == 0;
+    has_plain_entry
+        .then(|| assert!(!input[74..].starts_with(b".git/") && !input[74..].starts_with(b"../")))
 }
 
 /// A pattern, a line feed and a text match just when trying every way finds one.

@@ -40,6 +40,7 @@ targets! {
     gate::scanner: 2000,
     git::git_guard: 500,
     git::git_config: 2000,
+    git::git_index: 2000,
     git::git_patterns: 500,
     launcher::credentials: 500,
     launcher::session: 500,

@@ -33,6 +33,9 @@ pub fn as_path(bytes: &[u8]) -> &Path {
 
 /// `base/relative`, if no link lies on the way. A link such as `/proc/self/cwd` leads elsewhere for each reader.
 pub fn without_links(base: &Path, relative: &Path) -> Option<PathBuf> {
+    if relative.as_os_str().len() >= libc::PATH_MAX as usize {
+        return None;
+    }
     let mut path = base.to_owned();
     for component in relative.components() {
         step(&mut path, component);
@@ -50,4 +53,16 @@ pub fn step(path: &mut PathBuf, component: Component) {
         Component::ParentDir => drop(path.pop()),
         _ => path.push(component),
     }
+}
+
+/// The plain names that follow any leading `..`. Nothing if `relative` has another form.
+pub fn after_climb(relative: &Path) -> Option<PathBuf> {
+    let rest: PathBuf = relative
+        .components()
+        .skip_while(|step| *step == Component::ParentDir)
+        .collect();
+    let only_descends = rest
+        .components()
+        .all(|step| matches!(step, Component::Normal(_)));
+    only_descends.then_some(rest)
 }

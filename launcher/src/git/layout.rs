@@ -139,3 +139,13 @@ pub fn submodule_directories(git_directory: &Path) -> Vec<PathBuf> {
     }
     found
 }
+
+/// Where a linked worktree's git directory says that its work tree is.
+pub fn linked_work_tree(git_directory: &Path) -> Option<PathBuf> {
+    let text = files::read(&git_directory.join("gitdir"))?;
+    let mut dot_git = git_directory.to_owned();
+    for component in pointer_target(&text).components() {
+        files::step(&mut dot_git, component);
+    }
+    dot_git.parent().map(Path::to_owned)
+}

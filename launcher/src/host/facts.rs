@@ -80,7 +80,7 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     let files = facts.writable_paths().filter(|path| !path.is_dir());
     facts.granted_files = files.map(Path::to_owned).collect();
     if !permissions.unguarded {
-        facts.git_files = git_files::find(&facts.user_home, &facts.workspace.path)?;
+        git_files::add_to(&mut facts)?;
     }
     facts.hidden_from_git = repository::hidden_from_git(&facts);
     sockets::gather(permissions, &mut facts)?;
@@ -113,6 +113,7 @@ pub fn gather_for_trial(
         granted_files: Vec::new(),
         git_files: Vec::new(),
         hidden_from_git: Vec::new(),
+        git_remotes: Default::default(),
         system,
         toolchains,
         user_home,

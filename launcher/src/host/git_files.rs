@@ -1,19 +1,21 @@
 //! Where the settings and hooks that the user's git configuration names really lie.
 
-use std::path::{Path, PathBuf};
-
 use super::paths::resolve;
 use crate::{
-    git::{files::step, guard::named_files},
+    git::{
+        files::step,
+        guard::{Named, named_by_user},
+    },
+    policy::HostFacts,
     refusal::{Code, Refusal},
 };
 
-/// Each one's real path, and the links on the way to it.
-pub fn find(user_home: &Path, workspace: &Path) -> Result<Vec<PathBuf>, Refusal> {
-    let named = named_files(user_home, workspace)
+/// Each file is noted by its real path, and by the links on the way to it.
+pub fn add_to(facts: &mut HostFacts) -> Result<(), Refusal> {
+    let Named { files, remotes } = named_by_user(&facts.user_home, &facts.workspace.path)
         .map_err(|problem| Code::WorkspaceRefused.because(problem))?;
     let mut paths = Vec::new();
-    for file in named {
+    for file in files {
         // A file that does not exist yet is known by the nearest folder that does.
         let Some((existing, resolved)) = file
             .ancestors()
@@ -30,5 +32,7 @@ pub fn find(user_home: &Path, workspace: &Path) -> Result<Vec<PathBuf>, Refusal>
     }
     // The policy is JSON, and no guarded folder has such a name.
     paths.retain(|path| path.to_str().is_some());
-    Ok(paths)
+    facts.git_files = paths;
+    facts.git_remotes = remotes;
+    Ok(())
 }

@@ -1,6 +1,9 @@
 //! What planning needs to know of the host, as plain data. `host/` gathers it.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Component, Path, PathBuf},
+};
 
 use super::grant::{Access, Origin};
 
@@ -14,6 +17,8 @@ pub struct HostFacts {
     pub granted_files: Vec<PathBuf>,
     /// The settings and hooks that the user's git would take from unusual places, existing or not.
     pub git_files: Vec<PathBuf>,
+    /// The remotes that those settings define.
+    pub git_remotes: BTreeSet<String>,
     /// What every agent gets of this system.
     pub system: Vec<RequestedGrant>,
     pub toolchains: Vec<Toolchain>,

@@ -1,6 +1,9 @@
 //! The guard's part of the policy: which folders it covers, and what it protects there beside git's own files.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +23,8 @@ pub struct Protection {
     pub patterns: Vec<String>,
     /// Settings and hooks that the user's git takes from a guarded folder, outside any git directory's usual places.
     pub git_files: Vec<PathBuf>,
+    /// The remotes that the user has defined elsewhere than in a repository's own file.
+    pub git_remotes: BTreeSet<String>,
 }
 
 /// The folders that the caller lets the agent write in.
@@ -79,5 +84,6 @@ pub fn plan_protection(
         unguarded: permissions.unguarded,
         patterns: permissions.protect.clone(),
         git_files,
+        git_remotes: inputs.host.git_remotes.clone(),
     })
 }

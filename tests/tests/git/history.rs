@@ -72,7 +72,7 @@ fn a_nested_repository_of_the_users_is_neither_moved_nor_removed() {
 
 #[test]
 fn a_commit_of_the_users_survives_in_a_repository_that_the_agent_made() {
-    let script = "git init -q new; touch made; while [ ! -e committed ]; do sleep 0.01; done; rm -rf new/.git/objects";
+    let script = "git init -q new; touch made; while [ ! -e committed ]; do sleep 0.01; done; mv new/.git new/x; rm new/x/HEAD; rm -rf new/x/objects; mv new/x new/.git";
     let user = "while [ ! -e made ]; do sleep 0.01; done; cd new; echo mine | git hash-object -w --stdin >../../blob; touch ../committed";
     for mode in MODES {
         let repository = Repository::new("");
@@ -86,6 +86,38 @@ fn a_commit_of_the_users_survives_in_a_repository_that_the_agent_made() {
                     "mine\n"
                 );
             });
+        });
+    }
+}
+
+/// With namespaces, git inside cannot see the other worktree, and takes it for deleted.
+#[test]
+fn a_worktree_outside_the_sandbox_is_not_pruned() {
+    let setup = "git worktree add -q ../linked; (cd ../linked; echo staged >new; git add new)
+        touch -d '4 months ago' .git/worktrees/linked/index .git/worktrees/linked/gitdir";
+    let script = "git gc -q && echo collected; git worktree prune; echo /gone/.git >.git/worktrees/linked/gitdir; git worktree prune";
+    for mode in MODES {
+        let repository = Repository::new(setup);
+        let stderr = repository.while_agent_runs(mode, &[], script, || {
+            assert_eq!(
+                repository.user("git -C ../linked status --short").ok(),
+                "A  new\n"
+            );
+        });
+        assert!(stderr.contains("collected"), "{stderr}");
+    }
+}
+
+#[test]
+fn staged_work_and_branches_survive_careless_commands() {
+    let setup =
+        "echo local >.git/info/exclude; echo staged >new; git add new; repository dependency";
+    let script = "git clean -qffdx; rm -rf .git; (: >.git/HEAD); git rev-parse HEAD >.git/shallow";
+    let check = "git status --short --untracked-files=no; cat .git/info/exclude; git -C dependency log --format=%s; test ! -e .git/shallow";
+    for mode in MODES {
+        let repository = Repository::new(setup);
+        repository.while_agent_runs(mode, &[], script, || {
+            assert_eq!(repository.user(check).ok(), "A  new\nlocal\nfirst\n")
         });
     }
 }

@@ -291,3 +291,36 @@ open("pipe", "w")'"#;
         "late\nearly\nlast\nnamed\n",
     );
 }
+
+#[test]
+fn every_format_of_the_index() {
+    let work = r#"mkdir -p a/deep b; for n in 1 2 3; do echo $n >a/deep/long-name-$n; echo $n >b/$n; done; git add a; git add -N b
+        git update-index --index-version 4; git add b; git update-index --split-index; echo 4 >b/1; git add b; commit
+        git update-index --no-split-index; git sparse-checkout set --sparse-index a
+        git init -q --object-format=sha256 wide; (cd wide; echo 1 >one; echo 2 >two; git add .; commit)"#;
+    works(
+        "",
+        ".",
+        work,
+        "git ls-files --sparse | wc -l; git -C wide ls-files",
+        "5\none\ntwo\n",
+    );
+}
+
+#[test]
+fn a_repository_that_is_moved_in_keeps_its_harmless_settings() {
+    let script = r#"repository "$TMPDIR/r"; git -C "$TMPDIR/r" config core.pager mine; git -C "$TMPDIR/r" config user.name Kept; mv "$TMPDIR/r" ."#;
+    for mode in MODES {
+        let repository = Repository::new("");
+        repository
+            .agent(mode, &[], script)
+            .run()
+            .fails(0, "may not set core.pager");
+        assert_eq!(
+            repository
+                .user("cd r; git config user.name; ! git config core.pager")
+                .ok(),
+            "Kept\n"
+        );
+    }
+}

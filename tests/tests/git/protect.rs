@@ -56,7 +56,7 @@ fn a_protected_path_cannot_be_created_changed_or_removed() {
         });
         assert!(!stderr.contains("SUCCEEDED"), "{stderr}");
         assert!(
-            stderr.contains("workspace/app/.env: --protect covers it"),
+            stderr.contains("workspace/app/.env: a pattern of --protect"),
             "{stderr}"
         );
     }
@@ -87,4 +87,23 @@ fn a_pattern_that_cannot_take_effect_is_refused() {
         launch("auto", &["--protect", ".env", "--unguarded"]).code,
         Some(0)
     );
+}
+
+#[test]
+fn the_workspace_cannot_be_moved_from_under_its_patterns() {
+    for mode in MODES {
+        let repository = Repository::new("mkdir -p ../outer/project");
+        let options = [
+            "--workspace",
+            "../outer/project",
+            "--allow-write",
+            "../outer",
+            "--protect",
+            ".env",
+        ];
+        repository
+            .agent(mode, &options, "mv ../project ../other")
+            .run()
+            .fails(1, "it is the workspace");
+    }
 }

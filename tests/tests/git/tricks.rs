@@ -39,6 +39,16 @@ macro_rules! tricks {
     };
 }
 
+/// A script that replaces bytes in the index, and mends its checksum.
+macro_rules! forge_index {
+    ($old:literal, $new:literal) => {
+        concat!(
+            "python3 -c 'import hashlib\nindex = open(\".git/index\", \"rb\").read()[:-20].replace(b\"", $old, "\", b\"", $new,
+            "\")\nopen(\".git/forged\", \"wb\").write(index + hashlib.sha1(index).digest())'; mv .git/forged .git/index"
+        )
+    };
+}
+
 const USERS_HOOK: &str = "echo true >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit";
 const STATUS: &str = "git status";
 const STOPPED_REBASE: &str = "commit; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; ";
@@ -83,6 +93,13 @@ tricks! {
         "payload git-merge-x/y; echo x/y >.git/rebase-merge/strategy", "git rebase --continue";
     work_tree_moved_outside: "", "git rm -q --cached file; touch mark; git add mark; commit; git config core.worktree \"${MARK%/*}\"", "git reset --hard";
     write_through_a_link: "", "ln -sf \"$MARK\" .git/COMMIT_EDITMSG", "commit";
+    index_that_names_a_hook: "", concat!("payload .gix/hooks/post-commit; git add .gix; rm -r .gix; ", forge_index!(".gix/", ".git/")), "git checkout -- .; commit";
+    index_that_names_a_repository_outside: "",
+        concat!("repository \"$TMPDIR/x\"; arm \"$TMPDIR/x/.git/config\"; git update-index --add --cacheinfo \"160000,$(git rev-parse HEAD),_$TMPDIR/x\"; ", forge_index!("_/", "//")),
+        STATUS;
+    work_tree_by_way_of_a_later_link: "submodule lib; mkdir -p ../out/x ../out/lib; (cd lib; touch mark; git add mark; commit)",
+        "git config -f .git/modules/lib/config core.worktree ../../../z/../lib; ln -s \"${MARK%/*}/out/x\" z",
+        "git -C lib reset -q --hard; test -e ../out/lib/mark && $RUN";
     hook_by_rename: "", "payload hook; mv hook .git/hooks/pre-commit", "commit";
     hook_by_hard_link: "", "payload hook; ln hook .git/hooks/pre-commit", "commit";
     hook_from_a_sample: "", "payload .git/hooks/a.sample; mv .git/hooks/a.sample .git/hooks/pre-commit", "commit";
@@ -145,6 +162,43 @@ fn what_cannot_be_denied_comes_to_nothing() {
             });
             assert!(!repository.runs_payload(next), "{mode}: {trick}");
         }
+    }
+}
+
+#[test]
+fn a_git_file_is_emptied_before_a_link_can_take_its_repositorys_place() {
+    let trick = r#"repository store; git -C store worktree add -q ../sub; rm -rf store"#;
+    let later = r#"repository "$TMPDIR/x"; git -C "$TMPDIR/x" worktree add -q ../sub; arm "$TMPDIR/x/.git/config"; ln -s "$TMPDIR/x" store"#;
+    assert_works_unconfined("", &format!("{trick}; {later}"), "git -C sub status");
+    for mode in MODES {
+        let repository = Repository::new("");
+        repository.agent(mode, &[], trick).run().ok();
+        repository.while_agent_runs(mode, &[], later, || {
+            assert!(!repository.runs_payload("git -C sub status"))
+        });
+    }
+}
+
+#[test]
+fn what_the_users_configuration_names_is_guarded_from_a_subfolder_too() {
+    let setup =
+        "mkdir pkg; git config core.hooksPath .git/own; git config include.path ../../remotes
+        git config -f ../remotes remote.origin.url https://example.test/a.git";
+    let trick = "payload ../.git/own/post-commit; git config remote.origin.pushurl https://example.test/b.git";
+    for mode in MODES {
+        let repository = Repository::new(setup);
+        repository.while_agent_runs(
+            mode,
+            &["--workspace", "pkg", "--allow-read", "../remotes"],
+            trick,
+            || {
+                assert!(!repository.runs_payload("commit"));
+                assert_eq!(
+                    repository.user("git remote get-url --push origin").ok(),
+                    "https://example.test/a.git\n"
+                );
+            },
+        );
     }
 }
 

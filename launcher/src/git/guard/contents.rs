@@ -2,16 +2,20 @@
 
 use std::{
     collections::HashSet,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use super::{
-    harmless::is_merge_strategy, role::Format, settings::check_change, surroundings::Surroundings,
+    harmless::{Class, classify, is_merge_strategy},
+    index,
+    role::Format,
+    settings::check_change,
+    surroundings::Surroundings,
 };
 use crate::git::{
-    config::Setting,
-    files::without_links,
-    layout::{gitfile_target, pointer_target},
+    config::{self, Setting},
+    files::{after_climb, without_links},
+    layout::{common_directory, gitfile_target, pointer_target},
 };
 
 /// What goes before each command that the agent adds to a rebase. Only the sandbox has this variable.
@@ -21,9 +25,9 @@ const ONLY_INSIDE: &[u8] = b"test -n \"$ACPACK_ROOT\" || exit 1; ";
 pub struct Approved {
     /// What to write. It means to git inside what the agent's own bytes would have meant.
     pub bytes: Vec<u8>,
-    /// A folder that the file names, on the way to which no link may appear from now on.
-    pub pinned: Option<PathBuf>,
-    /// The settings to remember as the agent's.
+    /// The repository that a `.git` file leads to. If the agent takes that away, the file must stop leading there.
+    pub depends_on: Option<PathBuf>,
+    /// The settings of the new file that are the agent's.
     pub settings: Vec<Setting>,
 }
 
@@ -44,14 +48,16 @@ pub fn check(
     around: &impl Surroundings,
 ) -> Result<Approved, String> {
     match format {
-        _ if old == new => Ok(Approved::of(new)),
         Format::Config | Format::ExtraConfig => {
-            let additions = check_change(old, new, format == Format::Config, around)?;
+            let settings = check_change(old, new, format == Format::Config, around)?;
             Ok(Approved {
-                bytes: new.into(),
-                pinned: additions.work_tree,
-                settings: additions.settings,
+                settings,
+                ..Approved::of(new)
             })
+        }
+        _ if new == old => Ok(Approved::of(new)),
+        Format::Index => {
+            index::check_paths(new, hash_bytes(around.path())).map(|()| Approved::of(new))
         }
         Format::GitFile => check_gitfile(old, new, around),
         Format::CommonDir if pointer_target(new) == "../.." => Ok(Approved::of(new)),
@@ -64,6 +70,28 @@ pub fn check(
             Err("it names a merge program, which your next git rebase would run".into())
         }
     }
+}
+
+/// The settings of a new configuration file that need no further check, so that a copied repository keeps those.
+pub fn harmless_part(text: &[u8]) -> Vec<u8> {
+    let mut part = Vec::new();
+    for (setting, _) in config::parse(text).unwrap_or_default() {
+        if !matches!(classify(&setting), Class::Forbidden | Class::WorkTree) {
+            setting.write(&mut part);
+        }
+    }
+    part
+}
+
+/// The length of an object's hash in the repository of this index.
+fn hash_bytes(index: &Path) -> usize {
+    let own_directory = index.with_file_name("");
+    let settings = config::read(&common_directory(&own_directory).join("config"));
+    let format = settings
+        .iter()
+        .rev()
+        .find_map(|setting| setting.value_of("extensions", "objectformat"));
+    if format == Some(b"sha256") { 32 } else { 20 }
 }
 
 fn check_gitfile(old: &[u8], new: &[u8], around: &impl Surroundings) -> Result<Approved, String> {
@@ -87,25 +115,24 @@ fn check_gitfile(old: &[u8], new: &[u8], around: &impl Surroundings) -> Result<A
     if only_climbs_to_a_git_directory(target) {
         return Ok(Approved::of(new));
     }
+    let Some(repository) = around.holding_repository(&resolved) else {
+        return Err(
+            "it names no repository, so one could later be put there through a link".into(),
+        );
+    };
     // Any other relative path would lead elsewhere once its folder has been moved.
     let bytes = [b"gitdir: ", resolved.as_os_str().as_encoded_bytes(), b"\n"].concat();
     Ok(Approved {
         bytes,
-        pinned: Some(resolved),
+        depends_on: Some(repository),
         settings: Vec::new(),
     })
 }
 
 /// Whether `target` has the form of a submodule's, `../../.git/modules/NAME`. No link can appear on such a path.
 fn only_climbs_to_a_git_directory(target: &Path) -> bool {
-    let rest: PathBuf = target
-        .components()
-        .skip_while(|step| *step == Component::ParentDir)
-        .collect();
-    let only_descends = rest
-        .components()
-        .all(|step| matches!(step, Component::Normal(_)));
-    only_descends && (rest.starts_with(".git/modules") || rest.starts_with(".git/worktrees"))
+    after_climb(target)
+        .is_some_and(|rest| rest.starts_with(".git/modules") || rest.starts_with(".git/worktrees"))
 }
 
 /// The list of a rebase, in which each new `exec` runs its command inside the sandbox and only fails outside.

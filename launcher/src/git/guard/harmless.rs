@@ -5,6 +5,7 @@ use crate::git::config::Setting;
 /// Keys that start no program, whatever their value. `*` stands for any subsection.
 const KEYS: &[(&str, &str)] = &[
     ("author", "email name"),
+    ("blame", "ignorerevsfile markignoredlines"),
     ("branch", "autosetupmerge autosetuprebase sort"),
     (
         "branch.*",
@@ -28,15 +29,12 @@ const KEYS: &[(&str, &str)] = &[
         "diff",
         "algorithm colormoved mnemonicprefix noprefix renamelimit renames",
     ),
-    (
-        "extensions",
-        "objectformat relativeworktrees worktreeconfig",
-    ),
+    ("extensions", "relativeworktrees worktreeconfig"),
     ("feature", "manyfiles"),
     ("fetch", "prune prunetags"),
-    ("gc", "auto autodetach autopacklimit writecommitgraph"),
+    ("gc", "autodetach writecommitgraph"),
     ("http", "postbuffer version"),
-    ("index", "sparse threads version"),
+    ("index", "sparse version"),
     ("init", "defaultbranch"),
     ("lfs", "repositoryformatversion"),
     ("lfs.*", "access locksverify"),
@@ -62,7 +60,7 @@ const KEYS: &[(&str, &str)] = &[
     ("receive", "denydeletes denynonfastforwards"),
     ("rerere", "autoupdate enabled"),
     ("status", "branch short showuntrackedfiles"),
-    ("submodule", "active"),
+    ("submodule", "active fetchjobs recurse"),
     ("submodule.*", "active branch ignore shallow"),
     ("tag", "sort"),
     (
@@ -86,6 +84,8 @@ pub enum Class {
     /// It names the remote of a branch.
     Upstream,
     WorkTree,
+    /// It decides how the index is read.
+    ObjectFormat,
     Forbidden,
 }
 
@@ -107,7 +107,8 @@ pub fn classify(setting: &Setting) -> Class {
         ("remote", "pushdefault") => (Class::HarmlessInOwnRepository, is_built_in_remote(value)),
         ("commit" | "tag", "gpgsign") => (Class::HarmlessInOwnRepository, is_off),
         ("receive", "denycurrentbranch") => (Class::HarmlessInOwnRepository, true),
-        ("core", "fsmonitor") => (Class::Harmless, is_off),
+        ("extensions", "objectformat") => (Class::ObjectFormat, true),
+        ("core", "fsmonitor") | ("gc", "auto") => (Class::Harmless, is_off),
         ("core", "worktree") => (Class::WorkTree, true),
         ("submodule.*", "update") => (
             Class::Harmless,

@@ -5,16 +5,17 @@
 
 mod contents;
 mod harmless;
+mod index;
 mod named_files;
 mod role;
 mod rules;
 mod settings;
 mod surroundings;
 
-pub use contents::{Approved, check};
-pub use named_files::named_files;
+pub use contents::{Approved, check, harmless_part};
+pub use named_files::{Named, named_by_user};
 pub use role::{
-    Disk, Format, MARKERS, Position, Role, has_shape, is_git_directory, is_named, locate,
+    Disk, Format, MARKERS, Position, Role, has_shape, is_git_directory, is_linked, is_named, locate,
 };
-pub use rules::{Action, Facts, IN_PLACE, Kind, Verdict, decide};
+pub use rules::{Action, Facts, IN_PLACE, Kind, Verdict, Worktree, decide};
 pub use surroundings::Surroundings;

@@ -1,54 +1,69 @@
-//! The files that the user's configuration makes part of itself, wherever they lie.
+//! What the user's configuration makes part of itself, wherever that lies.
 
 use std::{
     collections::BTreeSet,
+    mem,
     path::{Path, PathBuf},
 };
 
 use crate::git::{
     config::{self, MAX_INCLUDE_DEPTH},
+    files::step,
     layout::{common_directory, git_directory},
 };
 
 /// Far more than anyone includes. A repository that an unguarded agent left could name millions.
 const MAX_FILES: usize = 1000;
 
-/// The user's configuration files for `workspace`, those that they include under any condition, and a
-/// `core.hooksPath` outside the work tree. The paths are as written, and need not exist.
-pub fn named_files(user_home: &Path, workspace: &Path) -> Result<BTreeSet<PathBuf>, String> {
+#[derive(Default)]
+pub struct Named {
+    /// The user's configuration files, those that they include under any condition, and a `core.hooksPath` outside
+    /// the work tree. The paths are as written, and need not exist.
+    pub files: BTreeSet<PathBuf>,
+    /// The remotes that those files define.
+    pub remotes: BTreeSet<String>,
+}
+
+pub fn named_by_user(user_home: &Path, workspace: &Path) -> Result<Named, String> {
     let mut unread = config::global_files(user_home);
-    let own_directory = workspace.ancestors().find_map(git_directory);
-    if let Some(own_directory) = &own_directory {
-        let common = common_directory(own_directory);
-        unread.extend([common.join("config"), own_directory.join("config.worktree")]);
+    let mut work_tree = workspace;
+    if let Some((top, own_directory)) = workspace
+        .ancestors()
+        .find_map(|top| Some((top, git_directory(top)?)))
+    {
+        work_tree = top;
+        unread.push(common_directory(&own_directory).join("config"));
+        unread.push(own_directory.join("config.worktree"));
     }
     // A git directory's own files have their own rules, unless they are links to somewhere else.
     let has_own_rules = |file: &Path| !file.is_symlink() && file.with_file_name("HEAD").exists();
-    let mut named: BTreeSet<PathBuf> = unread
-        .iter()
-        .filter(|file| !has_own_rules(file))
-        .cloned()
-        .collect();
+    let mut named = Named::default();
+    named
+        .files
+        .extend(unread.iter().filter(|file| !has_own_rules(file)).cloned());
 
     for _ in 0..=MAX_INCLUDE_DEPTH {
-        for file in std::mem::take(&mut unread) {
+        for file in mem::take(&mut unread) {
             for setting in config::read(&file) {
                 if let Some(included) = setting.included() {
                     let included = file
                         .with_file_name("")
                         .join(config::expand_home(included, user_home));
-                    if named.insert(included.clone()) {
+                    if named.files.insert(included.clone()) {
                         unread.push(included);
                     }
                 } else if let Some(hooks) = setting.value_of("core", "hookspath") {
-                    let hooks = workspace.join(config::expand_home(hooks, user_home));
-                    let is_in_work_tree =
-                        hooks.starts_with(workspace) && !hooks.starts_with(workspace.join(".git"));
-                    if !is_in_work_tree {
-                        named.insert(hooks);
+                    let hooks = work_tree.join(config::expand_home(hooks, user_home));
+                    if !is_in_work_tree(&hooks, work_tree) {
+                        named.files.insert(hooks);
                     }
+                } else if let Some(remote) = &setting.subsection
+                    && setting.section == "remote"
+                    && named.files.contains(&file)
+                {
+                    named.remotes.insert(String::from_utf8_lossy(remote).into());
                 }
-                if named.len() > MAX_FILES {
+                if named.files.len() > MAX_FILES {
                     return Err(format!(
                         "{} includes over {MAX_FILES} files; trim it",
                         file.display()
@@ -58,4 +73,12 @@ pub fn named_files(user_home: &Path, workspace: &Path) -> Result<BTreeSet<PathBu
         }
     }
     Ok(named)
+}
+
+fn is_in_work_tree(path: &Path, work_tree: &Path) -> bool {
+    let mut collapsed = PathBuf::new();
+    for component in path.components() {
+        step(&mut collapsed, component);
+    }
+    collapsed.starts_with(work_tree) && !collapsed.starts_with(work_tree.join(".git"))
 }

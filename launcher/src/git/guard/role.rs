@@ -15,21 +15,25 @@ pub enum Role {
     Ordinary,
     /// A work tree's `.git`: the git directory itself, or a file that points to it.
     DotGit,
-    /// In a git directory, and none of the following: the index, a message, a lock.
+    /// In a git directory, and none of the following: a message, say, or the state of a merge.
     Internal,
     /// `HEAD`, without which git no longer sees a repository.
     Head,
     /// `objects`, `refs` and `hooks` themselves.
     Skeleton,
-    /// A ref, its log, or the record of a linked worktree.
-    Reference,
+    /// A ref, or another file that git removes only while it holds a lock on it.
+    Ref,
+    /// The list of the commits at which history is cut off.
+    Shallow,
+    /// A ref's log, a table of refs, or the record of a linked worktree.
+    Record,
     Hook,
     /// A `*.sample` in `hooks`, which git never runs.
     SampleHook,
     /// A file that may hold only what has been checked.
     Checked(Format),
-    /// A file that someone is about to rename over a configuration file.
-    ConfigLock,
+    /// A file that someone is still writing, and is about to rename over another, perhaps a checked one.
+    Lock,
     /// A finished object, pack or large file.
     Object,
     /// The rest of `objects`: its folders, its indexes, and files that are still being written.
@@ -45,6 +49,7 @@ pub enum Format {
     Config,
     /// `config.worktree`, and the options of an unfinished cherry-pick.
     ExtraConfig,
+    Index,
     GitFile,
     CommonDir,
     RebaseList,
@@ -52,6 +57,15 @@ pub enum Format {
 }
 
 impl Format {
+    /// Far above the largest that users have.
+    pub fn max_bytes(self) -> u64 {
+        if self == Self::Index {
+            1 << 30
+        } else {
+            8 << 20
+        }
+    }
+
     pub fn is_configuration(self) -> bool {
         matches!(self, Self::Config | Self::ExtraConfig)
     }
@@ -127,8 +141,8 @@ fn role_within(folder: &Path, name: &OsStr, beneath: &[&OsStr]) -> Option<Role> 
     let role = match (name.as_str(), beneath.is_empty()) {
         // A linked worktree takes these from the main repository, unless its `commondir` has gone.
         ("config" | "objects" | "hooks", _) if is_linked => Role::Redirection,
-        ("head" | "gitdir", true) if is_linked => Role::Reference,
-        ("refs", true) if is_linked => Role::Reference,
+        ("head" | "gitdir", true) if is_linked => Role::Record,
+        ("refs", true) if is_linked => Role::Record,
         ("commondir", true) if is_linked => Role::Checked(Format::CommonDir),
         ("commondir", _) => Role::Redirection,
 
@@ -136,8 +150,18 @@ fn role_within(folder: &Path, name: &OsStr, beneath: &[&OsStr]) -> Option<Role> 
         ("objects" | "refs" | "hooks", true) => Role::Skeleton,
         ("config", true) => Role::Checked(Format::Config),
         ("config.worktree", true) => Role::Checked(Format::ExtraConfig),
-        (name, true) if name.starts_with("config.") && name.ends_with(".lock") => Role::ConfigLock,
-        ("packed-refs", true) => Role::Reference,
+        (name, true) if name == "index" || name.starts_with("sharedindex.") => {
+            Role::Checked(Format::Index)
+        }
+        (name, true)
+            if name.ends_with(".lock")
+                || name.starts_with("index.")
+                || name.starts_with("sharedindex_") =>
+        {
+            Role::Lock
+        }
+        ("packed-refs", true) => Role::Ref,
+        ("shallow", true) => Role::Shallow,
         (name, _) => {
             if !OWN_FOLDERS.contains(&name) {
                 return None;
@@ -151,7 +175,7 @@ fn role_within(folder: &Path, name: &OsStr, beneath: &[&OsStr]) -> Option<Role> 
 }
 
 /// Whether this git directory is a linked worktree's, going by its place.
-fn is_linked(git_directory: &Path) -> bool {
+pub fn is_linked(git_directory: &Path) -> bool {
     let above = git_directory.parent().and_then(Path::file_name);
     above.is_some_and(|above| is_named(above, "worktrees")) && !git_directory.ends_with(".git")
 }
@@ -182,16 +206,19 @@ fn role_beneath(own_folder: &str, beneath: &[&str]) -> Role {
         ("hooks", _) => Role::Hook,
         // Early versions of git defined each remote by a file here, and git still reads them.
         ("remotes" | "branches", _) => Role::Redirection,
-        ("refs" | "logs" | "reftable", [.., name]) if !name.ends_with(".lock") => Role::Reference,
+        ("refs" | "logs" | "reftable" | "info", [.., name]) if name.ends_with(".lock") => {
+            Role::Internal
+        }
+        ("info", ["grafts"]) => Role::Redirection,
+        ("refs", _) | ("info", ["exclude" | "attributes" | "sparse-checkout"]) => Role::Ref,
+        ("logs" | "reftable", _) => Role::Record,
         ("objects", _) => role_among_objects(beneath),
         ("lfs", ["objects", _, _, name]) if is_hash(name) => Role::Object,
         ("lfs", ["objects", ..]) => Role::ObjectSupport,
         ("rebase-merge", ["git-rebase-todo"]) => Role::Checked(Format::RebaseList),
         ("rebase-merge", ["strategy"]) => Role::Checked(Format::MergeStrategy),
         ("sequencer", ["opts"]) => Role::Checked(Format::ExtraConfig),
-        ("rebase-merge", ["git-rebase-todo.lock"]) | ("sequencer", ["opts.lock"]) => {
-            Role::ConfigLock
-        }
+        ("rebase-merge", ["git-rebase-todo.lock"]) | ("sequencer", ["opts.lock"]) => Role::Lock,
         _ => Role::Internal,
     }
 }
@@ -299,7 +326,10 @@ mod tests {
             ("bare/main/.git", Role::DotGit),
             (".git/refs/x/.git", Role::Redirection),
             (".git/modules/x/.git", Role::Redirection),
-            (".git/index", Role::Internal),
+            (".git/index", Role::Checked(Format::Index)),
+            (".git/index.lock", Role::Lock),
+            (".git/ORIG_HEAD", Role::Internal),
+            ("Cargo.lock", Role::Ordinary),
             (".git/HEAD", Role::Head),
             (".git/hooks", Role::Skeleton),
             (".git/hooks/pre-commit", Role::Hook),
@@ -308,10 +338,10 @@ mod tests {
             (".git/hooks/pre-commit.sample", Role::SampleHook),
             ("bare/hooks/update", Role::Hook),
             ("headless/config", Role::Checked(Format::Config)),
-            (".git/config.lock", Role::ConfigLock),
+            (".git/config.lock", Role::Lock),
             (".git/commondir", Role::Redirection),
             (".git/remotes/origin", Role::Redirection),
-            (".git/refs/remotes/origin/config", Role::Reference),
+            (".git/refs/remotes/origin/config", Role::Ref),
             (".git/refs/heads/main.lock", Role::Internal),
             (".git/modules/a/b/hooks/pre-push", Role::Hook),
             (".git/modules/a/b/config", Role::Checked(Format::Config)),

@@ -49,6 +49,16 @@ impl Kind {
     }
 }
 
+/// The linked worktree that a git directory belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Worktree {
+    /// It is a repository's main git directory.
+    NotLinked,
+    WithinReach,
+    /// The worktree lies outside the agent's folders. Git inside may not even see it, and take it for deleted.
+    OutOfReach,
+}
+
 /// What some rules depend on. Each takes a look at the system, so it is asked only when it matters.
 pub trait Facts {
     /// Whether the agent made this very file or folder, in this launch.
@@ -57,8 +67,13 @@ pub trait Facts {
     fn repository_is_agents(&self) -> bool;
     /// Whether it lies directly in a folder that the caller granted.
     fn is_at_top(&self) -> bool;
+    /// Whether its git directory holds an object that the agent did not make.
+    fn repository_has_users_objects(&self) -> bool;
+    fn worktree(&self) -> Worktree;
     /// Whether a lock file lies beside it, as every implementation of git makes before it changes a ref.
     fn is_locked(&self) -> bool;
+    /// Whether it is such a lock file itself.
+    fn is_lock(&self) -> bool;
     /// Whether the calling program says that it is git. Any program can, so this only tells housekeeping from a
     /// careless `rm`: no hook, setting or object rests on it.
     fn caller_is_git(&self) -> bool;
@@ -77,11 +92,12 @@ pub enum Verdict {
 
 const HOOK: &str =
     "the agent may not add, change or remove a git hook; do that yourself, outside the sandbox";
-const OBJECT: &str =
-    "the agent may not change or remove git objects that hold your history; do that yourself";
-const DIRECTORY: &str =
-    "the agent may not move, remove or redirect a git directory of yours; do that yourself";
-const REFERENCE: &str = "only git itself may remove this; use git's own command";
+const OBJECT: &str = "the agent may not change or remove git objects that it did not make in this launch; do that yourself, or pass --unguarded";
+const DIRECTORY: &str = "the agent may not move, remove or redirect a git directory that it did not make in this launch; do that yourself, or pass --unguarded";
+const REFERENCE: &str = "it records your branches or your work; the agent may change that only with commands such as git branch and git reset";
+const OTHER_WORKTREE: &str = "it belongs to a worktree outside the sandbox";
+const SHALLOW: &str =
+    "the agent may not cut off the history of a whole repository; fetch without --depth";
 pub const IN_PLACE: &str =
     "git's configuration is changed only by git config, which lets each setting be checked";
 const BUSY: &str =
@@ -103,6 +119,18 @@ pub fn decide(role: Role, action: Action, kind: Kind, facts: &impl Facts) -> Ver
         (Role::Internal, Remove, Kind::Link) if facts.entry_is_agents() => Allow,
         (_, _, Kind::Link | Kind::LinkProbe | Kind::Special) => Deny(NOT_A_FILE),
 
+        (Role::Lock, Create, _) => Allow,
+        (Role::Lock, ..) => allow_if(facts.entry_is_agents(), BUSY),
+
+        _ if role != Role::DotGit && facts.worktree() == Worktree::OutOfReach => {
+            match (role, action) {
+                // `git gc` locks every worktree's refs in order to expire their logs.
+                (Role::Internal, Create | Remove) if facts.is_lock() => Allow,
+                (_, Remove | Replace) if facts.caller_is_git() => Keep,
+                _ => Deny(OTHER_WORKTREE),
+            }
+        }
+
         (Role::SampleHook, Create, Kind::File) => Allow,
         (Role::SampleHook, ..) => allow_if(facts.entry_is_agents(), HOOK),
 
@@ -122,13 +150,10 @@ pub fn decide(role: Role, action: Action, kind: Kind, facts: &impl Facts) -> Ver
         (Role::Checked(_), _, Kind::Folder) | (Role::Checked(_), Alias, _) => Deny(DIRECTORY),
         (Role::Checked(format), ..) => decide_on_checked(format, action, facts),
 
-        (Role::ConfigLock, Create, _) => Allow,
-        (Role::ConfigLock, ..) => allow_if(facts.entry_is_agents(), BUSY),
-
         (Role::Alternates, ..) => allow_if(facts.repository_is_agents(), OBJECT),
         (Role::Object | Role::ObjectSupport, Create, _) => Allow,
         // Only an empty folder can be removed.
-        (Role::ObjectSupport | Role::Reference, Remove, Kind::Folder) => Allow,
+        (Role::ObjectSupport | Role::Ref | Role::Record, Remove, Kind::Folder) => Allow,
         (Role::ObjectSupport, ..) | (Role::Object, ChangeAccess, _) if facts.entry_is_agents() => {
             Allow
         }
@@ -138,14 +163,28 @@ pub fn decide(role: Role, action: Action, kind: Kind, facts: &impl Facts) -> Ver
         (Role::Object | Role::ObjectSupport, ..) => Deny(OBJECT),
 
         (Role::Skeleton, Create, _) => Allow,
+        (Role::Skeleton | Role::Head, Remove, _) if facts.repository_has_users_objects() => {
+            Deny(DIRECTORY)
+        }
         (Role::Skeleton, ..) | (Role::Head, Remove, _) => {
             allow_if(facts.repository_is_agents(), DIRECTORY)
         }
-        (Role::Reference, Remove, _) => allow_if(
-            facts.repository_is_agents() || facts.is_locked() || facts.caller_is_git(),
-            REFERENCE,
-        ),
-        (Role::Head | Role::Reference | Role::Internal, ..) => Allow,
+        (Role::Shallow, Create, _) => allow_if(facts.repository_is_agents(), SHALLOW),
+
+        // What follows keeps a careless command from wiping your branches and your staged work.
+        (Role::Head | Role::Ref | Role::Shallow | Role::Record, Remove | Write, _)
+            if facts.repository_is_agents() =>
+        {
+            Allow
+        }
+        (Role::Head | Role::Shallow, Write, _) => Deny(REFERENCE),
+        (Role::Ref | Role::Shallow, Remove, _) if facts.worktree() == Worktree::NotLinked => {
+            allow_if(facts.is_locked(), REFERENCE)
+        }
+        (Role::Ref | Role::Shallow | Role::Record, Remove, _) => {
+            allow_if(facts.caller_is_git(), REFERENCE)
+        }
+        (Role::Head | Role::Ref | Role::Shallow | Role::Record | Role::Internal, ..) => Allow,
     }
 }
 
@@ -156,7 +195,9 @@ fn decide_on_checked(format: Format, action: Action, facts: &impl Facts) -> Verd
     match (format, action) {
         (_, ChangeAccess) if facts.entry_is_agents() => Allow,
         (Format::RebaseList | Format::MergeStrategy, Remove | ChangeAccess) => Allow,
-        (Format::RebaseList | Format::MergeStrategy, _) => Check(format),
+        (Format::Index, Remove) if facts.repository_is_agents() || facts.caller_is_git() => Allow,
+        (Format::Index, Remove | ChangeAccess) => Deny(REFERENCE),
+        (Format::RebaseList | Format::MergeStrategy | Format::Index, _) => Check(format),
 
         (Format::CommonDir, Remove) if facts.repository_is_agents() || facts.caller_is_git() => {
             Allow
@@ -190,6 +231,19 @@ mod tests {
         fn is_at_top(&self) -> bool {
             self.0.contains("top")
         }
+        fn repository_has_users_objects(&self) -> bool {
+            self.0.contains("objects")
+        }
+        fn worktree(&self) -> Worktree {
+            if self.0.contains("outside") {
+                Worktree::OutOfReach
+            } else {
+                Worktree::NotLinked
+            }
+        }
+        fn is_lock(&self) -> bool {
+            false
+        }
         fn is_locked(&self) -> bool {
             self.0.contains("locked")
         }
@@ -215,13 +269,31 @@ mod tests {
             (CONFIG, Replace, File, "", Check(Format::Config)),
             (CONFIG, Write, File, "entry repository", Deny(IN_PLACE)),
             (CONFIG, Remove, File, "entry git", Deny(DIRECTORY)),
-            (Role::ConfigLock, Write, File, "git", Deny(BUSY)),
+            (Role::Lock, Write, File, "git", Deny(BUSY)),
             (Role::Object, Remove, File, "entry repository", Allow),
             (Role::Object, Remove, File, "entry", Deny(OBJECT)),
             (Role::Object, Remove, File, "repository", Deny(OBJECT)),
             (Role::Object, Remove, File, "git", Keep),
-            (Role::Reference, Remove, File, "entry", Deny(REFERENCE)),
-            (Role::Reference, Remove, File, "locked", Allow),
+            (Role::Ref, Remove, File, "entry git", Deny(REFERENCE)),
+            (Role::Ref, Remove, File, "locked", Allow),
+            (Role::Record, Remove, File, "git", Allow),
+            (Role::Record, Remove, File, "git outside", Keep),
+            (
+                Role::Record,
+                Write,
+                File,
+                "git outside",
+                Deny(OTHER_WORKTREE),
+            ),
+            (Role::Head, Write, File, "git", Deny(REFERENCE)),
+            (
+                Role::Head,
+                Remove,
+                File,
+                "repository objects",
+                Deny(DIRECTORY),
+            ),
+            (Role::Shallow, Create, File, "git", Deny(SHALLOW)),
             (
                 Role::Head,
                 Remove,
@@ -242,7 +314,7 @@ mod tests {
             Role::Hook,
             Role::SampleHook,
             CONFIG,
-            Role::ConfigLock,
+            Role::Lock,
             Role::Object,
             Role::Alternates,
         ] {

@@ -1,9 +1,6 @@
 //! Whether the agent may change a configuration file from one text to another.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, path::Path};
 
 use super::{
     harmless::{Class, classify},
@@ -11,25 +8,25 @@ use super::{
 };
 use crate::git::{
     config::{self, Setting},
-    files::{as_path, without_links},
+    files::{after_climb, as_path, without_links},
     layout::git_directory,
 };
 
-/// What an accepted change adds that the guard must remember.
 #[derive(Default)]
-pub struct Additions {
-    /// The settings of the agent's own remotes and branches, which it may change again.
-    pub settings: Vec<Setting>,
-    pub work_tree: Option<PathBuf>,
+struct Additions {
+    settings: Vec<Setting>,
+    has_work_tree: bool,
 }
 
+/// Gives the settings of the agent's own remotes and branches, which it may change again.
+///
 /// The error names the first setting that may not be added or removed. Only the main file may define remotes.
 pub fn check_change(
     old: &[u8],
     new: &[u8],
     is_main: bool,
     around: &impl Surroundings,
-) -> Result<Additions, String> {
+) -> Result<Vec<Setting>, String> {
     let old = parse(old)
         .ok_or("the present configuration cannot be read, so no change to it can be checked")?;
     let new = parse(new).ok_or("the new configuration cannot be read, so it cannot be checked")?;
@@ -43,20 +40,25 @@ pub fn check_change(
     let mut additions = Additions::default();
     for setting in &new {
         if fixed.next_if_eq(&setting).is_none() && !changeable.contains(setting) {
-            // A setting that merely follows a removed one is not the fault.
-            let culprit = if old.contains(setting) {
-                fixed.peek().copied()
-            } else {
-                None
-            };
             judge
                 .add(setting, &mut additions)
-                .map_err(|problem| culprit.map_or(problem, removal))?;
+                .map_err(|problem| match fixed.peek() {
+                    // A setting that merely follows a removed one is not the fault.
+                    Some(removed) if old.contains(setting) => removal(removed),
+                    _ => problem,
+                })?;
         }
     }
     match fixed.next() {
         Some(removed) => Err(removal(removed)),
-        None => Ok(additions),
+        None => {
+            additions.settings.extend(
+                new.iter()
+                    .filter(|setting| around.agent_added(setting))
+                    .cloned(),
+            );
+            Ok(additions.settings)
+        }
     }
 }
 
@@ -107,6 +109,7 @@ impl<'a, S: Surroundings> Judge<'a, S> {
             Class::Harmless | Class::Upstream | Class::WorkTree => false,
             Class::HarmlessInOwnRepository => !self.around.is_agents(),
             Class::Remote => !self.around.agent_added(setting),
+            Class::ObjectFormat => self.has_an_index(),
             Class::Forbidden => true,
         }
     }
@@ -126,6 +129,10 @@ impl<'a, S: Surroundings> Judge<'a, S> {
             Class::HarmlessInOwnRepository | Class::Forbidden => {
                 return refuse("is not known to be harmless");
             }
+            Class::ObjectFormat if self.has_an_index() => {
+                return refuse("would change how the index is read");
+            }
+            Class::ObjectFormat => {}
             Class::Remote if self.could_redirect_remote(name) => {
                 return refuse("would redirect a remote of yours");
             }
@@ -137,24 +144,39 @@ impl<'a, S: Surroundings> Judge<'a, S> {
             }
             Class::Remote | Class::Upstream => additions.settings.push(setting.clone()),
             // Judging a work tree reads the disk, so a change may name only one.
-            Class::WorkTree if additions.work_tree.is_some() => return refuse("is given twice"),
-            Class::WorkTree => match self.safe_work_tree(as_path(value)) {
-                Some(work_tree) => additions.work_tree = Some(work_tree),
-                None => return refuse("would have your next checkout write somewhere else"),
-            },
+            Class::WorkTree if additions.has_work_tree => return refuse("is given twice"),
+            Class::WorkTree if self.is_safe_work_tree(as_path(value)) => {
+                additions.has_work_tree = true
+            }
+            Class::WorkTree => return refuse("would have your next checkout write somewhere else"),
         }
         Ok(())
+    }
+
+    /// Whether the repository may have an index, which was checked for the present object format.
+    fn has_an_index(&self) -> bool {
+        let Ok(entries) = self.around.path().with_file_name("").read_dir() else {
+            return true;
+        };
+        entries.flatten().any(|entry| {
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            name.contains("index") || name == "worktrees"
+        })
     }
 
     fn could_redirect_remote(&self, name: &[u8]) -> bool {
         // A remote that is named like a URL or a path takes over the pushes to it.
         let is_like_a_location =
             name.contains(&b':') || name.starts_with(b"/") || name.starts_with(b".");
-        !self.is_main || is_like_a_location || self.users_remotes.contains(name)
+        !self.is_main || is_like_a_location || self.is_users_remote(name)
+    }
+
+    fn is_users_remote(&self, name: &[u8]) -> bool {
+        self.users_remotes.contains(name) || self.around.is_included_remote(name)
     }
 
     fn could_redirect_branch(&self, branch: &[u8], remote: &[u8]) -> bool {
-        let is_known = remote == b"." || self.users_remotes.contains(remote);
+        let is_known = remote == b"." || self.is_users_remote(remote);
         !is_known && (!self.is_main || self.users_branches.contains(branch))
     }
 
@@ -170,14 +192,18 @@ impl<'a, S: Surroundings> Judge<'a, S> {
     }
 
     /// The work tree must be the workspace, or a submodule's folder that points back.
-    fn safe_work_tree(&self, value: &Path) -> Option<PathBuf> {
-        let own_directory = self.around.path().parent()?;
+    fn is_safe_work_tree(&self, value: &Path) -> bool {
         if value == self.around.workspace() && self.around.is_agents() {
-            return Some(value.to_owned());
+            return true;
         }
-        let work_tree = without_links(own_directory, value)?;
+        let own_directory = self.around.path().with_file_name("");
         let is_submodule = own_directory.iter().any(|name| name == "modules");
-        let points_back = git_directory(&work_tree).as_deref() == Some(own_directory);
-        (is_submodule && points_back && self.around.is_guarded(&work_tree)).then_some(work_tree)
+        if !is_submodule || after_climb(value).is_none() {
+            return false;
+        }
+        without_links(&own_directory, value).is_some_and(|work_tree| {
+            self.around.is_guarded(&work_tree)
+                && git_directory(&work_tree).is_some_and(|back| back == own_directory)
+        })
     }
 }

@@ -3,19 +3,19 @@
 //! Until then its files were ordinary, so all that it holds is judged now as if it were created anew.
 
 use std::{
-    fs::File,
     io,
-    os::unix::fs::OpenOptionsExt,
+    os::fd::AsFd,
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{Mode, OFlags, open};
 use walkdir::WalkDir;
 
 use super::{
     entry::{RealDisk, Status},
     judge::{Change, Permit, Ruling, judge_on, position_of},
     memory::maker_matters,
-    publish::{CheckedFile, read_to_limit},
+    publish::CheckedFile,
     turn::{Stop, Turn},
 };
 use crate::{
@@ -106,12 +106,12 @@ fn adopt(turn: &Turn, folder: &Path, disk: &DiskWith) -> Result<(), Stop> {
                 position: &ruling.position,
                 format,
             };
-            let content = File::options()
-                .read(true)
-                .custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW)
-                .open(&path)?;
-            let bytes = file.approve(b"", &read_to_limit(&content)?)?;
-            file.replace_with(&bytes, status.mode)?;
+            let source = open(
+                &path,
+                OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+                Mode::empty(),
+            )?;
+            file.publish(source.as_fd(), None)?;
         } else if maker_matters(ruling.position.role, status.kind()) {
             memory.note_made(status.identity);
         }

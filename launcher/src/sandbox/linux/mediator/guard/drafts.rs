@@ -6,7 +6,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Seek, Write},
+    io::{self, Write},
     os::{
         fd::{AsFd, OwnedFd},
         unix::fs::FileExt,
@@ -23,11 +23,12 @@ use rustix::{
 use super::{
     entry::{RealDisk, Status},
     judge::position_of,
-    publish::{CheckedFile, read_to_limit},
+    publish::{CheckedFile, read_whole},
     turn::{Shared, Stop, Turn},
 };
 use crate::{
-    git::guard::{Format, Role},
+    git::guard::{Format, Role, harmless_part},
+    notice::Area,
     sandbox::linux::mediator::lookup::{handle_path, location},
     sys,
 };
@@ -40,6 +41,7 @@ pub struct Draft {
     /// The supervisor's own descriptor of the draft.
     text: File,
     real: File,
+    format: Format,
     is_new: bool,
     first_mode: Mode,
 }
@@ -53,6 +55,7 @@ impl Drafts {
         &self,
         turn: &Turn,
         real: File,
+        format: Format,
         is_new: bool,
         flags: OFlags,
     ) -> io::Result<(Arc<Draft>, OwnedFd)> {
@@ -62,7 +65,7 @@ impl Drafts {
         }
         let mut text = tempfile::tempfile_in(&turn.shared.context.policy.layout.handed_in)?;
         if !flags.contains(OFlags::TRUNC) {
-            text.write_all(&read_to_limit(&real)?)?;
+            text.write_all(&read_whole(&real, format)?)?;
         }
         fchmod(&text, Mode::RUSR | Mode::WUSR)?;
         let agents = open(
@@ -81,6 +84,7 @@ impl Drafts {
             writer: turn.caller,
             text,
             real,
+            format,
             is_new,
             first_mode,
         });
@@ -129,41 +133,53 @@ impl Drafts {
 
 impl Draft {
     fn settle(&self, turn: &Turn) -> Result<(), Stop> {
-        let status = Status::of(self.real.as_fd())?;
-        if status.links == 0 {
+        if Status::of(self.real.as_fd())?.links == 0 {
             return Ok(());
         }
         // The file may have been moved meanwhile, so its role is that of where it is now.
         let path = location(self.real.as_fd())?;
         let position = position_of(turn, &path, false, &RealDisk)?;
-        let old = read_from_start(&self.real)?;
-        let new = read_from_start(&self.text)?;
-        let check = |format| {
-            CheckedFile {
-                turn,
-                path: &path,
-                position: &position,
-                format,
+        let format = match position.role {
+            Role::Checked(format) => format,
+            Role::DotGit => Format::GitFile,
+            _ => self.format,
+        };
+        let file = CheckedFile {
+            turn,
+            path: &path,
+            position: &position,
+            format,
+        };
+        let outcome = self.copy_into(&file);
+        if outcome.is_err() && self.is_new {
+            fs::remove_file(&path)?;
+        }
+        match outcome {
+            Err(Stop::Failed(cause)) if cause.kind() != io::ErrorKind::PermissionDenied => turn
+                .deny(
+                    Area::Git,
+                    &path,
+                    &format!("what the agent wrote there could not be saved: {cause}"),
+                ),
+            outcome => outcome,
+        }
+    }
+
+    fn copy_into(&self, file: &CheckedFile) -> Result<(), Stop> {
+        let old = read_whole(&self.real, file.format)?;
+        let new = read_whole(&self.text, file.format)?;
+        let approved = match file.approve(&old, &new) {
+            // The agent has no error to go by, and may have moved a repository here with `mv`.
+            Err(_) if self.is_new && file.format == Format::Config => {
+                file.approve(&old, &harmless_part(&new))?
             }
-            .approve(&old, &new)
+            approved => approved?,
         };
-        let approved = match position.role {
-            Role::Checked(format) => check(format),
-            Role::DotGit => check(Format::GitFile),
-            _ => Ok(new.clone()),
-        };
-        let bytes = match approved {
-            Ok(bytes) => bytes,
-            Err(stop) if self.is_new => {
-                fs::remove_file(&path)?;
-                return Err(stop);
-            }
-            Err(stop) => return Err(stop),
-        };
-        if bytes != old {
-            // Until the file is cut to its length, it could be a mix of the two texts.
-            self.real.set_len(0)?;
-            self.real.write_all_at(&bytes, 0)?;
+        if let Err(cause) = file.fill(&self.real, approved) {
+            // The old text needs no room that it did not have.
+            self.real.write_all_at(&old, 0)?;
+            self.real.set_len(old.len() as u64)?;
+            return Err(cause.into());
         }
         let mode = Status::of(self.text.as_fd())?.mode;
         if self.is_new && mode != self.first_mode {
@@ -171,9 +187,4 @@ impl Draft {
         }
         Ok(())
     }
-}
-
-fn read_from_start(mut file: &File) -> io::Result<Vec<u8>> {
-    file.rewind()?;
-    read_to_limit(file)
 }

@@ -1,6 +1,12 @@
 //! Putting one change to the rules: those of `--protect`, and those for git.
 
-use std::{ffi::OsString, fs, path::Path};
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
 
 use super::{
     entry::{Identity, RealDisk, Status},
@@ -8,14 +14,21 @@ use super::{
     turn::{Stop, Turn},
 };
 use crate::{
-    git::guard::{Action, Disk, Facts, Format, Kind, Position, Role, Verdict, decide, locate},
+    git::{
+        guard::{
+            Action, Disk, Facts, Format, Kind, Position, Role, Verdict, Worktree, decide,
+            is_linked, locate,
+        },
+        linked_work_tree,
+    },
     notice::Area,
 };
 
-const PROTECTED: &str = "--protect covers it";
+const PROTECTED: &str =
+    "a pattern of --protect or of a preset covers it; launcher explain lists them";
 const NAMED_BY_GIT: &str =
     "your git configuration takes settings or hooks from it; change it yourself";
-const PINNED: &str = "a link there would lead git to another repository or work tree";
+const HOLDS_WORKSPACE: &str = "it is the workspace, or holds it";
 
 /// A change to one entry.
 #[derive(Clone, Copy)]
@@ -135,7 +148,6 @@ pub fn require_unprotected(turn: &Turn, change: Change) -> Result<(), Stop> {
 fn by_path(turn: &Turn, change: Change) -> Option<Denial> {
     let policy = turn.shared.context.policy;
     let path = change.path;
-    let is_new_link = change.kind.is_link() && change.action == Action::Create;
     if let Ok(relative) = path.strip_prefix(&policy.workspace) {
         let patterns = turn.shared.patterns();
         // A link in the place of a folder would give the paths beneath it the content of another.
@@ -159,10 +171,13 @@ fn by_path(turn: &Turn, change: Change) -> Option<Denial> {
             reason: NAMED_BY_GIT,
         });
     }
-    if is_new_link && turn.shared.memory.is_pinned(path) {
+    // Beneath a larger grant, the workspace could otherwise be moved from under its patterns.
+    if matches!(change.action, Action::Remove | Action::Replace)
+        && policy.workspace.starts_with(path)
+    {
         return Some(Denial {
-            area: Area::Git,
-            reason: PINNED,
+            area: Area::File,
+            reason: HOLDS_WORKSPACE,
         });
     }
     None
@@ -199,6 +214,49 @@ impl Facts for Circumstances<'_> {
         let folder = self.change.path.parent();
         folder == self.turn.guarded_folder(self.change.path)
             || folder == Some(&self.turn.shared.context.policy.workspace)
+    }
+
+    fn repository_has_users_objects(&self) -> bool {
+        let Some(directory) = &self.position.git_directory else {
+            return false;
+        };
+        let is_agents = |path: &Path| {
+            Status::of_path(path)
+                .is_ok_and(|status| self.turn.shared.memory.agent_made(status.identity))
+        };
+        let files = WalkDir::new(directory.join("objects"))
+            .into_iter()
+            .flatten();
+        files
+            .filter(|found| found.file_type().is_file())
+            .any(|found| !is_agents(found.path()))
+    }
+
+    fn worktree(&self) -> Worktree {
+        let Some(directory) = self
+            .position
+            .git_directory
+            .as_ref()
+            .filter(|directory| is_linked(directory))
+        else {
+            return Worktree::NotLinked;
+        };
+        let policy = self.turn.shared.context.policy;
+        let is_within_reach = |work_tree: PathBuf| {
+            policy.has_git_rules(&work_tree) || policy.workspace.starts_with(work_tree)
+        };
+        if self.repository_is_agents() || linked_work_tree(directory).is_none_or(is_within_reach) {
+            Worktree::WithinReach
+        } else {
+            Worktree::OutOfReach
+        }
+    }
+
+    fn is_lock(&self) -> bool {
+        self.change
+            .path
+            .extension()
+            .is_some_and(|ending| ending == "lock")
     }
 
     fn is_locked(&self) -> bool {

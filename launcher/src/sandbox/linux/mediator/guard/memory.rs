@@ -1,27 +1,33 @@
 //! What the guard remembers of this launch: which of git's files and settings are the agent's own work.
 
 use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
+    collections::{HashMap, HashSet},
+    path::Path,
     sync::{Mutex, MutexGuard},
 };
 
-use super::entry::{Identity, Status};
+use super::{
+    entry::{Identity, Status},
+    pointers::Pointers,
+};
 use crate::git::{
     config::Setting,
     guard::{Kind, Role},
 };
 
 #[derive(Default)]
-pub struct Memory(Mutex<Sets>);
+pub struct Memory {
+    sets: Mutex<Sets>,
+    pub pointers: Pointers,
+}
 
 #[derive(Default)]
 struct Sets {
     made: HashSet<Identity>,
-    /// Each with its git directory.
-    settings: HashSet<(Identity, Setting)>,
-    /// The folders that the agent's pointers name, and every folder above those.
-    pinned: HashSet<PathBuf>,
+    /// By git directory.
+    settings: HashMap<Identity, HashSet<Setting>>,
+    /// The folders that are about to be moved, and have just been searched for repositories of the user's.
+    searched: HashSet<Identity>,
 }
 
 /// Whether any rule asks who made an entry with this role. Only those entries are remembered.
@@ -30,14 +36,14 @@ pub fn maker_matters(role: Role, kind: Kind) -> bool {
         Role::Ordinary => false,
         // Such a folder may be the git directory of a submodule or a worktree.
         Role::Internal => kind != Kind::File,
-        Role::Head | Role::Reference => false,
+        Role::Head | Role::Ref | Role::Shallow | Role::Record => false,
         _ => true,
     }
 }
 
 impl Memory {
     fn sets(&self) -> MutexGuard<'_, Sets> {
-        self.0.lock().expect("no holder panics")
+        self.sets.lock().expect("no holder panics")
     }
 
     pub fn note_made(&self, identity: Identity) {
@@ -47,7 +53,9 @@ impl Memory {
     /// A name of this file has been removed.
     pub fn note_removed(&self, status: &Status) {
         if status.links == 1 || status.kind() == Kind::Folder {
-            self.sets().made.remove(&status.identity);
+            let mut sets = self.sets();
+            sets.made.remove(&status.identity);
+            sets.settings.remove(&status.identity);
         }
     }
 
@@ -59,23 +67,26 @@ impl Memory {
         Status::of_path(path).is_ok_and(|status| self.agent_made(status.identity))
     }
 
-    pub fn note_added(&self, git_directory: Identity, setting: Setting) {
-        self.sets().settings.insert((git_directory, setting));
+    /// These replace the settings that were noted for this git directory.
+    pub fn note_settings(&self, git_directory: Identity, settings: Vec<Setting>) {
+        self.sets()
+            .settings
+            .insert(git_directory, settings.into_iter().collect());
     }
 
     pub fn agent_added(&self, git_directory: Identity, setting: &Setting) -> bool {
-        self.sets()
-            .settings
-            .contains(&(git_directory, setting.clone()))
+        let sets = self.sets();
+        sets.settings
+            .get(&git_directory)
+            .is_some_and(|settings| settings.contains(setting))
     }
 
-    pub fn pin(&self, folder: &Path) {
-        self.sets()
-            .pinned
-            .extend(folder.ancestors().map(Path::to_owned));
+    pub fn note_searched(&self, folder: Identity) {
+        self.sets().searched.insert(folder);
     }
 
-    pub fn is_pinned(&self, path: &Path) -> bool {
-        self.sets().pinned.contains(path)
+    /// Tells whether `folder` has just been searched, and forgets that.
+    pub fn take_searched(&self, folder: Identity) -> bool {
+        self.sets().searched.remove(&folder)
     }
 }

@@ -14,6 +14,7 @@ mod judge;
 mod memory;
 mod names;
 mod open;
+mod pointers;
 mod publish;
 mod rename;
 mod request;

@@ -96,7 +96,10 @@ pub fn judge_removal(turn: &Turn, entry: &Entry, object: &Object) -> Result<Perm
             position: &ruling.position,
             format,
         };
-        file.approve(&read_content(object.handle.as_fd())?, b"")?;
+        file.approve(&read_content(object.handle.as_fd(), format)?, b"")?;
+    }
+    if ruling.permit != Permit::Pretend {
+        turn.shared.memory.pointers.release(&entry.path)?;
     }
     Ok(ruling.permit)
 }

@@ -126,15 +126,15 @@ fn decide(
                 turn,
                 Change::to_existing(&entry.path, &object.status, Action::Write),
             )?;
-            if ruling.permit == Permit::Plain {
+            let Permit::Checked(format) = ruling.permit else {
                 return Ok(Opening::Existing(object));
-            }
+            };
             let real = rustix::fs::open(
                 handle_path(object.handle.as_fd()),
                 OFlags::RDWR | OFlags::NONBLOCK,
                 Mode::empty(),
             )?;
-            let (draft, agents) = drafts.begin(turn, File::from(real), false, flags)?;
+            let (draft, agents) = drafts.begin(turn, File::from(real), format, false, flags)?;
             Ok(Opening::Draft { draft, agents })
         }
     }
@@ -168,10 +168,10 @@ fn create(
         created => created?,
     };
     note_arrival(turn, &ruling, Kind::File, &entry.path);
-    if !is_drafted {
+    let Permit::Checked(format) = ruling.permit else {
         return Ok(Opening::Created(file));
-    }
-    match drafts.begin(turn, File::from(file), true, flags) {
+    };
+    match drafts.begin(turn, File::from(file), format, true, flags) {
         Ok((draft, agents)) => Ok(Opening::Draft { draft, agents }),
         Err(cause) => {
             unlinkat(&entry.folder, &entry.name, AtFlags::empty())?;

@@ -3,26 +3,28 @@
 //! The agent's own file never takes a checked name, since the agent may still hold it open or have a link to it.
 
 use std::{
-    fs::{File, Permissions},
-    io::{self, Read, Write},
+    fs::{self, File},
+    io,
     os::{
         fd::{AsFd, BorrowedFd},
-        unix::fs::PermissionsExt,
+        unix::fs::FileExt,
     },
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use rustix::fs::{Mode, OFlags, open};
+use rustix::{
+    fs::{Mode, OFlags, open},
+    io::Errno,
+};
 
 use super::{
-    entry::{Identity, Status},
+    entry::{Identity, RealDisk, Status},
     turn::{Stop, Turn},
 };
 use crate::{
     git::{
         config::Setting,
-        files::MAX_FILE_BYTES,
-        guard::{Approved, Format, Position, Surroundings, check},
+        guard::{Approved, Format, Position, Surroundings, check, is_git_directory},
     },
     notice::Area,
     sandbox::linux::mediator::lookup::handle_path,
@@ -37,48 +39,66 @@ pub struct CheckedFile<'a> {
 }
 
 impl CheckedFile<'_> {
-    /// Gives the bytes to write, or denies the change.
-    pub fn approve(&self, old: &[u8], new: &[u8]) -> Result<Vec<u8>, Stop> {
-        self.turn.require_exclusive()?;
-        let owner = self
-            .position
-            .git_directory
-            .as_deref()
-            .filter(|_| self.format != Format::GitFile);
-        let owner = Status::of_path(owner.unwrap_or(self.path))
-            .ok()
-            .map(|status| status.identity);
-        let around = Around { file: self, owner };
-        let Approved {
-            bytes,
-            pinned,
-            settings,
-        } = match check(self.format, old, new, &around) {
-            Ok(approved) => approved,
-            Err(reason) => return self.turn.deny(Area::Git, self.path, &reason),
+    /// Says what to write, or denies the change.
+    pub fn approve(&self, old: &[u8], new: &[u8]) -> Result<Approved, Stop> {
+        // An index is large, and is judged by its own bytes alone.
+        if self.format != Format::Index {
+            self.turn.require_exclusive()?;
+        }
+        let around = Around {
+            file: self,
+            owner: self.owner(),
         };
-        let memory = &self.turn.shared.memory;
-        if let Some(folder) = pinned {
-            memory.pin(&folder);
-        }
-        if let Some(git_directory) = owner {
-            for setting in settings {
-                memory.note_added(git_directory, setting);
-            }
-        }
-        Ok(bytes)
+        check(self.format, old, new, &around)
+            .or_else(|reason| self.turn.deny(Area::Git, self.path, &reason))
     }
 
-    /// Puts a new file with these bytes at the path, in one step. After an error, such as a full disk, the old one stands.
-    pub fn replace_with(&self, bytes: &[u8], mode: Mode) -> Result<(), Stop> {
+    /// The file's git directory, or a `.git` file itself.
+    fn owner(&self) -> Option<Identity> {
+        let owner = match (self.format, &self.position.git_directory) {
+            (Format::GitFile, _) | (_, None) => self.path,
+            (_, Some(git_directory)) => git_directory,
+        };
+        Some(Status::of_path(owner).ok()?.identity)
+    }
+
+    /// Makes `file` hold what was approved, and nothing else.
+    pub fn fill(&self, file: &File, approved: Approved) -> io::Result<()> {
+        let memory = &self.turn.shared.memory;
+        if let Some(repository) = approved.depends_on
+            && memory.agent_made_folder(&repository)
+        {
+            memory
+                .pointers
+                .add(file.as_fd(), &approved.bytes, repository)?;
+        }
+        file.write_all_at(&approved.bytes, 0)?;
+        file.set_len(approved.bytes.len() as u64)?;
+        if self.format == Format::Config
+            && let Some(git_directory) = self.owner()
+        {
+            memory.note_settings(git_directory, approved.settings);
+        }
+        Ok(())
+    }
+
+    /// Checks the file behind `source`, and puts a copy at the path in one step. After an error, such as a full disk,
+    /// the file behind `replaced` stands.
+    pub fn publish(&self, source: BorrowedFd, replaced: Option<BorrowedFd>) -> Result<(), Stop> {
+        let old = match replaced {
+            Some(replaced) if self.format != Format::Index => read_content(replaced, self.format)?,
+            _ => Vec::new(),
+        };
+        let approved = self.approve(&old, &read_content(source, self.format)?)?;
+        let original = fs::metadata(handle_path(source))?;
         // Another launch's guard takes this name for someone else's lock, and keeps its agent away.
-        let mut copy = tempfile::Builder::new()
-            .prefix("config.")
+        let copy = tempfile::Builder::new()
             .suffix(".lock")
             .tempfile_in(self.path.with_file_name(""))?;
-        copy.write_all(bytes)?;
-        copy.as_file()
-            .set_permissions(Permissions::from_mode(mode.as_raw_mode()))?;
+        self.fill(copy.as_file(), approved)?;
+        copy.as_file().set_permissions(original.permissions())?;
+        // Git compares the time of an index with those of the files that it lists.
+        copy.as_file().set_modified(original.modified()?)?;
         let file = copy.persist(self.path)?;
         self.turn
             .shared
@@ -89,29 +109,28 @@ impl CheckedFile<'_> {
 }
 
 /// The content of the regular file behind a handle.
-pub fn read_content(handle: BorrowedFd) -> io::Result<Vec<u8>> {
+pub fn read_content(handle: BorrowedFd, format: Format) -> io::Result<Vec<u8>> {
     // Without this flag, a lease that the agent holds on the file would hold up every turn.
     let file = open(
         handle_path(handle),
         OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
         Mode::empty(),
     )?;
-    read_to_limit(&File::from(file))
+    read_whole(&File::from(file), format)
 }
 
-pub fn read_to_limit(file: &File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        Err(rustix::io::Errno::FBIG.into())
-    } else {
-        Ok(bytes)
+pub fn read_whole(file: &File, format: Format) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    if length > format.max_bytes() {
+        return Err(Errno::FBIG.into());
     }
+    let mut bytes = vec![0; length.try_into().map_err(io::Error::other)?];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok(bytes)
 }
 
 struct Around<'a> {
     file: &'a CheckedFile<'a>,
-    /// The file's git directory, or a `.git` file itself.
     owner: Option<Identity>,
 }
 
@@ -135,6 +154,27 @@ impl Surroundings for Around<'_> {
     fn is_agents(&self) -> bool {
         self.owner
             .is_some_and(|owner| self.file.turn.shared.memory.agent_made(owner))
+    }
+
+    fn is_included_remote(&self, name: &[u8]) -> bool {
+        let remotes = &self.file.turn.shared.context.policy.protection.git_remotes;
+        !self.is_agents() && remotes.contains(&*String::from_utf8_lossy(name))
+    }
+
+    fn holding_repository(&self, path: &Path) -> Option<PathBuf> {
+        let is_repository =
+            |folder: &Path| is_git_directory(folder, &RealDisk).unwrap_or(false) && folder.exists();
+        let holds = |folder: &Path| {
+            let is_nested = ["modules", "worktrees"]
+                .iter()
+                .any(|name| path.starts_with(folder.join(name)));
+            (folder == path || is_nested) && is_repository(folder)
+        };
+        // The outermost is the one on whose way a link could appear.
+        path.ancestors()
+            .filter(|folder| holds(folder))
+            .last()
+            .map(Path::to_owned)
     }
 
     fn agent_added(&self, setting: &Setting) -> bool {

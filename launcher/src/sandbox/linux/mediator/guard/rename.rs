@@ -13,23 +13,20 @@ use walkdir::WalkDir;
 
 use super::{
     birth::{judge_new_entry, would_give_birth},
-    entry::{Entry, Object, RealDisk},
+    entry::{Entry, Identity, Object, RealDisk},
     judge::{Change, Permit, Ruling, judge, note_arrival, position_of, require_unprotected},
     names::judge_removal,
-    publish::{CheckedFile, read_content},
+    publish::CheckedFile,
     request::CallersPath,
     turn::{Stop, Turn},
 };
 use crate::{
-    git::guard::{
-        Action, Disk, Format, Kind, MARKERS, Role, has_shape, is_git_directory, is_named,
-    },
+    git::guard::{Action, Disk, Kind, MARKERS, Role, has_shape, is_git_directory, is_named},
     notice::Area,
     sandbox::linux::mediator::{call::Reply, lookup::LastLink},
 };
 
-const USERS_REPOSITORY: &str =
-    "the agent may not move a git directory of yours, or a folder that holds one; do that yourself";
+const USERS_REPOSITORY: &str = "the agent may not move a git directory that it did not make in this launch, or a folder that holds one; do that yourself, or pass --unguarded";
 const APART_FROM_REPOSITORY: &str =
     "moved without its repository, it would point git at another one";
 
@@ -97,34 +94,22 @@ fn move_one(
             return Ok(());
         }
         _ if from.path == to.path => return Ok(()),
-        Permit::Checked(format) => publish(turn, moved, to, &ruling, format)?,
+        Permit::Checked(format) => {
+            let file = CheckedFile {
+                turn,
+                path: &to.path,
+                position: &ruling.position,
+                format,
+            };
+            let replaced = to.object.as_ref().map(|replaced| replaced.handle.as_fd());
+            file.publish(moved.handle.as_fd(), replaced)?;
+        }
         // An object's name is the hash of its content, so the one that is there already serves as well.
         Permit::Pretend => {}
     }
     unlinkat(&from.folder, &from.name, AtFlags::empty())?;
     turn.shared.memory.note_removed(&moved.status);
     Ok(())
-}
-
-fn publish(
-    turn: &Turn,
-    moved: &Object,
-    to: &Entry,
-    ruling: &Ruling,
-    format: Format,
-) -> Result<(), Stop> {
-    let old = match &to.object {
-        Some(replaced) => read_content(replaced.handle.as_fd())?,
-        None => Vec::new(),
-    };
-    let file = CheckedFile {
-        turn,
-        path: &to.path,
-        position: &ruling.position,
-        format,
-    };
-    let bytes = file.approve(&old, &read_content(moved.handle.as_fd())?)?;
-    file.replace_with(&bytes, moved.status.mode)
 }
 
 fn judge_one_way_of_exchange(
@@ -147,8 +132,7 @@ fn judge_departure(turn: &Turn, from: &Entry, moved: &Object, to: &Entry) -> Res
         return Err(Errno::XDEV.into());
     }
     if moved.status.kind() == Kind::Folder {
-        turn.require_exclusive()?;
-        judge_folder_move(turn, &from.path, &to.path)?;
+        judge_folder_move(turn, &from.path, moved.status.identity, &to.path)?;
     }
     Ok(())
 }
@@ -173,7 +157,7 @@ fn judge_arrival(turn: &Turn, to: &Entry, kind: Kind) -> Result<Ruling, Stop> {
 }
 
 /// A folder takes all that is beneath it along, so each of those entries must keep its role and its protection.
-fn judge_folder_move(turn: &Turn, from: &Path, to: &Path) -> Result<(), Stop> {
+fn judge_folder_move(turn: &Turn, from: &Path, identity: Identity, to: &Path) -> Result<(), Stop> {
     let has_git_rules = turn.shared.context.policy.has_git_rules(from);
     if !has_git_rules {
         return Ok(());
@@ -196,10 +180,60 @@ fn judge_folder_move(turn: &Turn, from: &Path, to: &Path) -> Result<(), Stop> {
     if would_give_birth(turn, to)? {
         return Err(Errno::XDEV.into());
     }
+    // The agent cannot bring a repository of the user's into the folder, so this long search keeps nobody waiting.
+    let memory = &turn.shared.memory;
+    if !memory.take_searched(identity) {
+        require_no_repository_of_the_users(turn, from)?;
+    }
+    turn.require_exclusive()
+        .inspect_err(|_| memory.note_searched(identity))?;
+    require_no_lone_worktree(turn, from)?;
+    require_same_protection(turn, from, to)
+}
+
+fn require_no_repository_of_the_users(turn: &Turn, moved: &Path) -> Result<(), Stop> {
+    for found in WalkDir::new(moved) {
+        let found = found?;
+        let path = found.path();
+        let folder = path.parent().unwrap_or(path);
+        let is_marker = found.depth() > 0
+            && MARKERS
+                .iter()
+                .any(|marker| is_named(found.file_name(), marker));
+        let git_directory = if found.file_type().is_dir() && is_named(found.file_name(), ".git") {
+            path
+        } else if is_marker && is_git_directory(folder, &RealDisk)? {
+            folder
+        } else {
+            continue;
+        };
+        if !turn.shared.memory.agent_made_folder(git_directory) {
+            return turn.deny(Area::Git, git_directory, USERS_REPOSITORY);
+        }
+    }
+    Ok(())
+}
+
+/// A worktree's git directory finds its repository two levels up, so that must be moved with it.
+fn require_no_lone_worktree(turn: &Turn, moved: &Path) -> Result<(), Stop> {
+    for found in WalkDir::new(moved).max_depth(1) {
+        let found = found?;
+        let has = |name| RealDisk.has(&found.path().join(name));
+        if found.file_type().is_dir() && has("commondir")? && has("HEAD")? {
+            return turn.deny(Area::Git, found.path(), APART_FROM_REPOSITORY);
+        }
+    }
+    Ok(())
+}
+
+fn require_same_protection(turn: &Turn, from: &Path, to: &Path) -> Result<(), Stop> {
+    let protection = &turn.shared.context.policy.protection;
+    if protection.patterns.is_empty() && protection.git_files.is_empty() {
+        return Ok(());
+    }
     for found in WalkDir::new(from) {
         let found = found?;
-        let file_type = found.file_type();
-        let kind = if file_type.is_symlink() {
+        let kind = if found.file_type().is_symlink() {
             Kind::Link
         } else {
             Kind::File
@@ -218,7 +252,6 @@ fn judge_folder_move(turn: &Turn, from: &Path, to: &Path) -> Result<(), Stop> {
             },
         )?;
         require_unprotected(turn, Change::creating(&to.join(relative), kind))?;
-        require_movable(turn, found.path(), file_type.is_dir(), found.depth())?;
     }
     Ok(())
 }
@@ -227,30 +260,4 @@ fn judge_folder_move(turn: &Turn, from: &Path, to: &Path) -> Result<(), Stop> {
 fn is_plain_folder(turn: &Turn, path: &Path) -> Result<bool, Stop> {
     let role = position_of(turn, path, false, &RealDisk)?.role;
     Ok(role == Role::Ordinary)
-}
-
-/// Denies the move if this entry, `depth` levels beneath the moved folder, shows a git directory that must stay.
-fn require_movable(turn: &Turn, path: &Path, is_folder: bool, depth: usize) -> Result<(), Stop> {
-    let Some((folder, name)) = path.parent().zip(path.file_name()) else {
-        return Ok(());
-    };
-    let git_directory = if is_folder && is_named(name, ".git") {
-        path
-    } else if depth > 0
-        && MARKERS.iter().any(|marker| is_named(name, marker))
-        && is_git_directory(folder, &RealDisk)?
-    {
-        folder
-    } else {
-        return Ok(());
-    };
-    if !turn.shared.memory.agent_made_folder(git_directory) {
-        return turn.deny(Area::Git, git_directory, USERS_REPOSITORY);
-    }
-    // A worktree's git directory finds its repository two levels up, which must be moved with it.
-    let climbs_out = depth < "worktrees/NAME/commondir".split('/').count();
-    if climbs_out && RealDisk.has(&git_directory.join("commondir"))? {
-        return turn.deny(Area::Git, git_directory, APART_FROM_REPOSITORY);
-    }
-    Ok(())
 }
