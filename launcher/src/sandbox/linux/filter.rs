@@ -106,7 +106,7 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
     kernel_surface(&mut rules);
     ioctls(&mut rules);
     sockets(&mut rules);
-    socket_options(&mut rules);
+    socket_options(&mut rules, policy.mode);
     set_ids(&mut rules);
     limits_and_scheduling(&mut rules);
     for OpenCall { call, flags, .. } in OPENS {
@@ -274,7 +274,7 @@ fn internet_sockets(rules: &mut SeccompRules, kind: c_int, protocol: c_int) {
     }
 }
 
-fn socket_options(rules: &mut SeccompRules) {
+fn socket_options(rules: &mut SeccompRules, mode: Mode) {
     let mut refuse = |level, options: &[c_int]| {
         for &option in options {
             rules.add(
@@ -307,6 +307,14 @@ fn socket_options(rules: &mut SeccompRules) {
     );
     // With this form of TCP Fast Open, the connection is made long after `connect`.
     refuse(SOL_TCP, &[TCP_FASTOPEN_CONNECT]);
+    // Without a network namespace a UDP socket is bound from the start, and the kernel would refuse this option.
+    if !mode.has_namespaces() {
+        rules.add(
+            &[SYS_setsockopt],
+            &[is(1, SOL_IPV6), is(2, libc::IPV6_V6ONLY)],
+            Supervise,
+        );
+    }
     // SO_REUSEPORT would let the agent share a port with a service of the same user.
     rules.add(
         &[SYS_setsockopt],

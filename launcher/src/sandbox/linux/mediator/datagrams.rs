@@ -60,6 +60,15 @@ pub fn bind_mute(call: &Call, address: SocketAddr) -> io::Result<Reply> {
     flags.replace(call, &mute_socket(address, flags.blocking)?)
 }
 
+/// `IPV6_V6ONLY`, which Java sets on every socket. It makes no difference to one that cannot send.
+pub fn choose_families(call: &Call) -> Reply {
+    if is_udp(call) {
+        Reply::Done
+    } else {
+        Reply::Continue
+    }
+}
+
 /// It is bound before the agent has it. With SO_REUSEADDR, the agent could otherwise bind it to the port of a service
 /// of the host, and take that service's datagrams.
 fn mute_socket(address: SocketAddr, flags: SocketFlags) -> io::Result<OwnedFd> {

@@ -171,6 +171,7 @@ impl<'a> Mediator<'a> {
         }
         match call.number() {
             libc::SYS_socket => self.network.create_socket(call, scope),
+            libc::SYS_setsockopt => Ok(datagrams::choose_families(call)),
             libc::SYS_socketpair => datagrams::create_pair(call),
             libc::SYS_bind => self.network.bind(call, &self.guard),
             libc::SYS_connect => self.network.connect(call),

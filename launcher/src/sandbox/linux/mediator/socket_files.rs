@@ -30,7 +30,7 @@ pub fn bind(
     socket: &OwnedFd,
     path: &Path,
 ) -> io::Result<Option<UnixName>> {
-    guard.create_socket_file(call, path, || create_file(call, socket, path))?;
+    guard.create_socket_file(call, path, |folder| create_file(call, socket, path, folder))?;
     let file = call.resolve(AT_FDCWD, path, LastLink::NoFollow)?;
     if context.policy.can_change(&location(file.as_fd())?) && is_silent(socket, &file)? {
         Ok(Some(UnixName::of_file(&file)?))
@@ -40,17 +40,16 @@ pub fn bind(
 }
 
 /// It changes the working directory, which only one thread at a time may do.
-fn create_file(call: &Call, socket: &OwnedFd, path: &Path) -> io::Result<()> {
+fn create_file(call: &Call, socket: &OwnedFd, path: &Path, folder: &OwnedFd) -> io::Result<()> {
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(Errno::ADDRINUSE.into());
     };
-    let folder = call.resolve(AT_FDCWD, parent, LastLink::Follow)?;
     chdir(call.descriptor_path(AT_FDCWD))?;
     // `getsockname` gives the path as it was bound, so the agent's spelling is kept wherever it means the same here.
-    let address = if leads_to(&Path::new(".").join(parent), &folder) {
+    let address = if leads_to(&Path::new(".").join(parent), folder) {
         SocketAddrUnix::new(path)?
     } else {
-        fchdir(&folder)?;
+        fchdir(folder)?;
         SocketAddrUnix::new(name)?
     };
     Ok(net::bind(socket, &address)?)

@@ -20,7 +20,11 @@ mod rename;
 mod request;
 mod turn;
 
-use std::{io, os::fd::BorrowedFd, path::Path};
+use std::{
+    io,
+    os::fd::{BorrowedFd, OwnedFd},
+    path::Path,
+};
 
 use libc::AT_FDCWD;
 use rustix::{fs::Mode, io::Errno};
@@ -28,13 +32,13 @@ use rustix::{fs::Mode, io::Errno};
 use super::{
     call::{Call, Reply},
     context::Context,
-    lookup::{LastLink, location},
+    lookup::{self, LastLink, location},
 };
 use crate::git::guard::{Action, Kind, Role};
 use drafts::Drafts;
-use entry::{RealDisk, Status};
+use entry::{Entry, RealDisk, Status};
 use judge::{Change, Permit};
-use request::{CallersPath, Request};
+use request::Request;
 use turn::Shared;
 
 pub struct Guard<'a> {
@@ -141,26 +145,26 @@ impl<'a> Guard<'a> {
         })
     }
 
-    /// Runs `bind`, which creates a socket's file at `path`, with the caller's umask and with no other change under way.
-    /// Nothing else may set the supervisor's umask, or depend on its working directory.
-    pub fn create_socket_file<T>(
+    /// Judges a socket's file at `path`, and has `bind` create it in the folder that was judged.
+    ///
+    /// `bind` runs with the caller's umask and with no other change under way. Nothing else may set the supervisor's
+    /// umask, or depend on its working directory.
+    pub fn create_socket_file(
         &self,
         call: &Call,
         path: &Path,
-        bind: impl FnOnce() -> io::Result<T>,
-    ) -> io::Result<T> {
-        let path = CallersPath {
-            start: AT_FDCWD,
-            path: path.to_owned(),
-        };
+        bind: impl FnOnce(&OwnedFd) -> io::Result<()>,
+    ) -> io::Result<()> {
         self.shared.take_exclusive_turn(call.thread, |turn| {
-            if let Some(entry) = turn.find_guarded(&path, LastLink::NoFollow)
-                && entry.object.is_none()
-            {
+            let found = lookup::find(call.thread, AT_FDCWD, path, LastLink::NoFollow)?;
+            let entry = Entry::new(found)?
+                .filter(|entry| entry.object.is_none())
+                .ok_or(Errno::ADDRINUSE)?;
+            if turn.guarded_folder(&entry.path).is_some() {
                 birth::judge_new_entry(turn, &entry.path, Kind::Special)?;
             }
             turn.adopt_umask()?;
-            Ok(bind()?)
+            Ok(bind(&entry.folder)?)
         })
     }
 }
