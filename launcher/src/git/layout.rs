@@ -105,14 +105,6 @@ pub fn common_directory(git_directory: &Path) -> &Path {
     linking_repository(git_directory).unwrap_or(git_directory)
 }
 
-/// Whether `path` is a configuration file or hook of this git directory, which the guard keeps from agents.
-pub fn is_configuration_or_hook(git_directory: &Path, path: &Path) -> bool {
-    let common = common_directory(git_directory);
-    path == common.join("config")
-        || path == git_directory.join("config.worktree")
-        || path.starts_with(common.join("hooks"))
-}
-
 /// The git directories of the submodules of `git_directory`, at any depth.
 pub fn submodule_directories(git_directory: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();

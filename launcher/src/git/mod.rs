@@ -16,5 +16,5 @@ mod settings;
 
 pub use copies::{COPIES_FOLDER, Content, Place};
 pub use enclosing::{Enclosing, enclosing_repository};
-pub use layout::{git_directory, is_configuration_or_hook, linked_work_tree, outside_directories};
+pub use layout::{git_directory, linked_work_tree, outside_directories};
 pub use settings::{OVERRIDES_FILE, Settings, Surroundings, settings};

@@ -7,7 +7,7 @@ use std::{
 
 use super::{paths::resolve, tool_settings::SYSTEM_FOLDERS};
 use crate::{
-    git::{self, Enclosing, Place, Surroundings, guard::named_files},
+    git::{self, Enclosing, Place, Surroundings, guard::named_by_user},
     policy::{HostFacts, Origin, SandboxPolicy},
 };
 
@@ -32,7 +32,8 @@ pub fn enclosing(host: &HostFacts) -> Option<Enclosing> {
 /// them is carried.
 pub fn hidden_from_git(host: &HostFacts) -> Vec<PathBuf> {
     // With too many includes, none is hidden, and git stops at the first that it cannot read.
-    let mut files = named_files(&host.user_home, &host.workspace.path).unwrap_or_default();
+    let named = named_by_user(&host.user_home, &host.workspace.path);
+    let mut files = named.unwrap_or_default().files;
     files.extend(SYSTEM_FOLDERS.map(|folder| Path::new(folder).join("gitconfig")));
     files.extend(git::config::system_files().config);
     let is_closed = |file: &PathBuf| {
@@ -54,28 +55,17 @@ pub fn folders_with_git_rules(candidates: &[SandboxPolicy]) -> Vec<PathBuf> {
 }
 
 /// The user's git settings, as files for `private_home`.
-pub fn git_settings(
-    host: &HostFacts,
-    private_home: &Path,
-    guarded_folders: &[PathBuf],
-) -> git::Settings {
+pub fn git_settings(host: &HostFacts, private_home: &Path, guarded: &[PathBuf]) -> git::Settings {
     let work_tree = host.paths_of(Origin::WorkTree).next();
     let work_tree = work_tree.unwrap_or(&host.workspace.path);
     let git_directory = git::git_directory(work_tree).filter(|folder| is_granted(host, folder));
-    // A `.git` file may lead to any folder of an agent's, so only these are known to be under the guard.
-    let guarded = git_directory.as_deref().filter(|own| {
-        *own == work_tree.join(".git")
-            || host
-                .paths_of(Origin::GitDirectory)
-                .any(|folder| own.starts_with(folder))
-    });
     git::settings(&Surroundings {
         user_home: &host.user_home,
         private_home,
         work_tree,
         git_directory: git_directory.as_deref(),
-        guarded: guarded_folders,
-        locate: &|path| locate(host, guarded, path),
+        guarded,
+        locate: &|path| locate(host, path),
     })
 }
 
@@ -84,7 +74,7 @@ fn is_granted(host: &HostFacts, path: &Path) -> bool {
     grants.any(|grant| path.starts_with(&grant.resolved.path))
 }
 
-fn locate(host: &HostFacts, guarded: Option<&Path>, path: &Path) -> Result<Place, String> {
+fn locate(host: &HostFacts, path: &Path) -> Result<Place, String> {
     use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     let resolved = match resolve(path) {
         Ok(resolved) => resolved,
@@ -95,14 +85,13 @@ fn locate(host: &HostFacts, guarded: Option<&Path>, path: &Path) -> Result<Place
         Err(cause) => return Err(format!("cannot be followed: {cause}")),
     };
     let is_agents = |path: &Path| {
-        let is_guarded = guarded.is_some_and(|own| git::is_configuration_or_hook(own, path));
-        // An earlier launch may have written what this one only reads.
+        // An earlier launch may have written what this one only reads or guards.
         let mut folders = host
             .writable_paths()
             .chain(host.paths_of(Origin::Workspace))
             .chain(host.paths_of(Origin::WorkTree))
             .chain(host.paths_of(Origin::GitDirectory));
-        !is_guarded && folders.any(|folder| path.starts_with(folder))
+        folders.any(|folder| path.starts_with(folder))
     };
     let links = || resolved.links.iter().map(|link| link.location.as_path());
     let has_agents_link = links().any(is_agents);

@@ -10,11 +10,21 @@ const COMMIT_ALL: &str =
 /// Commits everything inside, and then again outside from the same state. Returns the listing that both gave.
 #[track_caller]
 fn same_commit(setup: &str) -> String {
+    same_commit_reading(&[], setup)
+}
+
+/// As [`same_commit`], with a grant for each of these files of the user's home.
+#[track_caller]
+fn same_commit_reading(files: &[&str], setup: &str) -> String {
     let repository = Repository::new(setup);
+    let home = repository.world.path("home");
+    let grant = |file| format!("--allow-read={}", home.join(file).display());
+    let grants: Vec<String> = files.iter().map(grant).collect();
+    let options: Vec<&str> = grants.iter().map(String::as_str).collect();
     let undo = "git reset -q HEAD~";
     let mut listings = Vec::new();
     for mode in MODES {
-        listings.push(repository.agent(mode, &[], COMMIT_ALL).run().ok());
+        listings.push(repository.agent(mode, &options, COMMIT_ALL).run().ok());
         repository.user(undo).ok();
     }
     let outside = repository.user(COMMIT_ALL).ok();
@@ -96,11 +106,12 @@ fn global_hooks_run_with_their_helpers() {
 }
 
 #[test]
-fn what_the_repository_names_outside_applies() {
-    let listing = same_commit(
+fn what_the_repository_names_outside_applies_once_granted() {
+    let listing = same_commit_reading(
+        &["ignore", "shared", "script"],
         r#"echo '*.env' >~/ignore; git config core.excludesFile ~/ignore
         git config --file ~/shared core.autocrlf input; git config --file ~/shared user.name Overridden
-        git config include.path '~/shared'; printf '[user]\nname = Local\n' >>.git/config
+        git config include.path ~/shared; printf '[user]\nname = Local\n' >>.git/config
         printf '#!/bin/sh\necho Checked >>"$1"\n' >~/script; chmod +x ~/script; ln -s ~/script .git/hooks/commit-msg
         echo private >local.env; printf 'one\r\n' >a.txt"#,
     );
@@ -179,6 +190,8 @@ fn no_secret_is_carried() {
 #[test]
 fn nothing_that_an_agent_can_write_brings_a_private_file_in() {
     for setup in [
+        "git config commit.template ~/private",
+        "ln -s ~/private .git/hooks/pre-commit",
         "git config core.excludesFile ignore; ln -s ~/private ignore",
         "git config include.path ../shared; git config --file shared core.excludesFile ~/private",
         "git config core.hooksPath hooks; mkdir hooks; ln -s ~/private hooks/pre-commit",
@@ -272,7 +285,8 @@ fn the_system_attributes_come_before_the_users() {
 
 #[test]
 fn an_include_by_its_full_path_applies() {
-    let listing = same_commit(
+    let listing = same_commit_reading(
+        &["shared"],
         r"git config --file ~/shared core.autocrlf input; git config --file ~/shared user.name Shared
         git config include.path ~/shared; printf 'one\r\n' >a.txt",
     );
