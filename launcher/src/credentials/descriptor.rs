@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::{Value, error::Category};
+use serde_json::{Value, error::Category, value::RawValue};
 
 use crate::{
     refusal::{Code, Refusal},
@@ -51,9 +51,7 @@ impl Descriptor {
         while self.reader.fill_buf().ok()?.first()?.is_ascii_whitespace() {
             self.reader.consume(1);
         }
-        let object = self.read_object();
-        self.is_within_bad_line = object.is_err();
-        Some(object)
+        Some(self.read_object())
     }
 
     /// Stops at the closing brace, since the caller may leave its end of a pipe open.
@@ -67,8 +65,14 @@ impl Descriptor {
             self.reader.consume(byte_order_mark.len());
         }
         let limited = self.reader.by_ref().take(MAX_OBJECT_BYTES);
+        // Read as a map, a broken object would make the parser look ahead, and take the start of the next one.
+        let text =
+            Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(limited));
+        // At column 0, the parser has taken the line's end already.
+        self.is_within_bad_line = text.as_ref().is_err_and(|error| error.column() != 0);
+        let object = text.and_then(|text| serde_json::from_str(text.get()));
         // The parser's own message is left out, since it quotes what it found, which may be a value.
-        Object::deserialize(&mut serde_json::Deserializer::from_reader(limited)).map_err(|error| {
+        object.map_err(|error| {
             let fault = match error.classify() {
                 Category::Io => return unreadable(error.into()),
                 Category::Eof => "it ends early or is over 1 MiB".to_owned(),

@@ -130,7 +130,8 @@ fn a_bad_object_changes_nothing_and_the_next_is_still_read() {
             json!({ "TOKEN": token(1), "UNBOUND": token(1) })
         ));
         launch.send(format!("{}\n", json!({ "TOKEN": "" })));
-        launch.await_events("replacement-refused", 3);
+        launch.send("{\"TOKEN\": \"cut short\n");
+        launch.await_events("replacement-refused", 4);
         launch.signal("refused");
         launch.await_events("credential-rejected", 1);
         launch.send(json!({ "TOKEN": token(2) }));
