@@ -62,3 +62,13 @@ fn a_link_does_not_draw_another_folders_table_to_the_workspace() {
     fs::remove_file(user.world.path("workspace/trusted")).unwrap();
     user.shell("", "true").run().ok();
 }
+
+#[test]
+fn settings_behind_a_broken_link_are_not_taken_for_none() {
+    let user = User::new();
+    user.save("read-only = true");
+    let file = user.world.path("home/.config/acpack/settings.toml");
+    fs::remove_file(&file).unwrap();
+    symlink("moved.toml", file).unwrap();
+    user.shell("", "true").run().refused("settings-invalid");
+}

@@ -60,7 +60,8 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 fn is_absent(path: &Path, cause: &io::Error) -> bool {
     match cause.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => true,
+        // A link that leads nowhere stands for settings that the user has, and they may hold restrictions.
+        ErrorKind::NotFound | ErrorKind::NotADirectory => !path.is_symlink(),
         // A container's user often has a HOME that is another's, and closed to it.
         ErrorKind::PermissionDenied => {
             let folder = path.parent().unwrap_or(path);
