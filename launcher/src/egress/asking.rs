@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     notice::{Notice, Notify},
-    policy::network::{Denial, Destination, Rules},
+    policy::network::{Destination, Rules},
     question::{Ask, Consent, Outcome, Withheld, settings_line},
 };
 
@@ -34,15 +34,6 @@ impl Admission {
 
     pub fn ask_with(&self, ask: Ask) {
         self.ask.get_or_init(|| ask);
-    }
-
-    /// Denies `destination` only if no answer could allow it.
-    pub fn could_admit(&self, destination: &Destination) -> Result<(), Denial> {
-        let rules = self.rules.current();
-        match rules.admit(destination) {
-            Err(_) if is_worth_asking(&rules, destination) => Ok(()),
-            decision => decision,
-        }
     }
 
     /// Nothing is looked up before this has returned, since a lookup would already carry a name out.
@@ -95,8 +86,12 @@ impl Admission {
 }
 
 /// No answer opens this machine or a forbidden address, so there is no question about one that is plainly such.
-fn is_worth_asking(rules: &Rules, destination: &Destination) -> bool {
+pub fn is_worth_asking(rules: &Rules, destination: &Destination) -> bool {
     if !rules.ask || means_this_machine(&destination.host) {
+        return false;
+    }
+    // Many vendors serve their API on further ports, where a tunnel would take a stranger's key.
+    if rules.credentials().guards_only_other_ports(destination) {
         return false;
     }
     match destination.host.parse() {

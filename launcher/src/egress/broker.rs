@@ -8,7 +8,7 @@ use hyper::{
 };
 
 use super::{
-    authorization, failure::Failure, foreign::ForeignCheck, headers, issued::Exchange, mask::Mask,
+    authorization, failure::Failure, foreign, headers, issued::Exchange, mask::Mask,
     state::ProxyState,
 };
 use crate::{
@@ -37,11 +37,7 @@ pub fn broker(
     tls: bool,
 ) -> Result<Brokered, Failure> {
     let credential_rules = rules.credentials();
-    let mut exchanged = None;
-    if credential_rules.guards(destination) {
-        let check = ForeignCheck::new(&state.credentials, &state.issued);
-        exchanged = check.run(credential_rules, head)?;
-    }
+    let exchanged = foreign::check(state, credential_rules, head, destination)?;
 
     let mut known = state.credentials.clone();
     known.retain(|bound| credential_rules.goes_to(&bound.name, destination));
@@ -132,9 +128,10 @@ fn method_tells_all(head: &Parts) -> bool {
 
 /// `field` with `value` in place of the placeholder, or `None` if it does not hold the placeholder.
 fn with_real_value(field: &HeaderValue, bound: &Bound, value: &Value) -> Option<HeaderValue> {
+    // A login may have the placeholder as both its user and its password.
     let swap = |text: &str| {
-        let (before, after) = text.split_once(&bound.placeholder)?;
-        Some([before, value.secret().expose(), after].concat())
+        text.contains(&bound.placeholder)
+            .then(|| text.replacen(&bound.placeholder, value.secret().expose(), 2))
     };
     let text = field.to_str().ok()?;
     let real = match swap(text) {
@@ -145,8 +142,5 @@ fn with_real_value(field: &HeaderValue, bound: &Bound, value: &Value) -> Option<
             authorization::encode_basic(&login)
         }
     };
-    let mut real = HeaderValue::try_from(real).expect("a secret is printable ASCII");
-    // A sensitive field stays out of HTTP/2's compression table, where message sizes could reveal the value.
-    real.set_sensitive(true);
-    Some(real)
+    Some(headers::sensitive(&real).expect("a secret is printable ASCII"))
 }

@@ -9,33 +9,42 @@ use hyper::{
     http::request::Parts,
 };
 
-use super::{authorization, failure::Failure, issued::IssuedTokens};
+use super::{authorization, failure::Failure, issued::IssuedTokens, state::ProxyState};
 use crate::{
     credentials::Bound,
     notice::Area,
-    policy::network::{CredentialRules, carriers},
+    policy::network::{CredentialRules, Destination, carriers},
 };
 
-/// The check of one request, made while it still holds placeholders.
-pub struct ForeignCheck<'a> {
+/// Refuses a request to a guarded host in which anything but this launch's credentials could authenticate. If the
+/// request has a token that was issued to this launch, this gives the credential behind it.
+pub fn check(
+    state: &ProxyState,
+    rules: &CredentialRules,
+    head: &mut Parts,
+    destination: &Destination,
+) -> Result<Option<Variable>, Failure> {
+    if !rules.guards(destination) {
+        return Ok(None);
+    }
+    let check = ForeignCheck {
+        bound: &state.credentials,
+        issued: &state.issued,
+        exchanged: None,
+    };
+    check.run(rules, head)
+}
+
+/// The check of one request, made before any real value is put in.
+struct ForeignCheck<'a> {
     bound: &'a [Arc<Bound>],
     issued: &'a IssuedTokens,
     /// The credential behind an issued token in the request.
     exchanged: Option<Variable>,
 }
 
-impl<'a> ForeignCheck<'a> {
-    pub fn new(bound: &'a [Arc<Bound>], issued: &'a IssuedTokens) -> Self {
-        Self {
-            bound,
-            issued,
-            exchanged: None,
-        }
-    }
-
-    /// Refuses a request in which anything but this launch's credentials could authenticate. If the request has a
-    /// token that was issued to this launch, this gives the credential behind it.
-    pub fn run(
+impl ForeignCheck<'_> {
+    fn run(
         mut self,
         rules: &CredentialRules,
         head: &mut Parts,

@@ -43,10 +43,7 @@ pub async fn request(
 ) -> Result<Answer, Failure> {
     let meter = record::request(state, destination, request.method(), request.uri().path());
     let outcome = send(state, request, destination, tls, &meter).await;
-    match &outcome {
-        Ok(answer) => meter.set_status(answer.status().as_u16()),
-        Err(failure) => record::failure(&meter, failure),
-    }
+    record::outcome(&meter, &outcome);
     outcome
 }
 

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc};
 
 use hyper::{
-    Method, Request,
+    Method, Request, StatusCode,
     body::Incoming,
     server::conn::{http1, http2},
     service::service_fn,
@@ -30,7 +30,7 @@ use super::{
     stream::{Duplex, Stream},
     tunnel::{self, TLS_HANDSHAKE},
 };
-use crate::policy::network::Destination;
+use crate::{events::Meter, policy::network::Destination};
 
 /// A CONNECT that was answered with 200.
 struct Granted {
@@ -191,10 +191,19 @@ async fn read_requests(
     agent: impl Duplex + 'static,
     destination: &Destination,
 ) -> Result<(), Failure> {
+    let connection = record::connection(state, destination);
+    connection.set_status(StatusCode::OK.as_u16());
     let mut agent = BufReader::with_capacity(1024, agent);
     let opening = agent.fill_buf().await.unwrap_or_default();
     if opening.first() != Some(&TLS_HANDSHAKE) {
-        serve_as(state, Box::new(agent), destination, Protocol::Http).await;
+        serve_as(
+            state,
+            Box::new(agent),
+            destination,
+            Protocol::Http,
+            connection,
+        )
+        .await;
         return Ok(());
     }
     let Ok(hello) = LazyConfigAcceptor::new(Acceptor::default(), agent).await else {
@@ -214,6 +223,7 @@ async fn read_requests(
                 Box::new(agent),
                 destination,
                 Protocol::Https { http2 },
+                connection,
             )
             .await;
             Ok(())
@@ -231,11 +241,14 @@ async fn serve_as(
     agent: Stream,
     destination: &Destination,
     protocol: Protocol,
+    connection: Meter,
 ) {
     let state = state.clone();
     let destination = destination.clone();
     let tls = protocol != Protocol::Http;
     let service = service_fn(move |request| {
+        // From its first request on, a connection is on the record by its requests.
+        connection.discard();
         let state = state.clone();
         let destination = destination.clone();
         async move {

@@ -79,6 +79,13 @@ pub fn prepare_for_credential(headers: &mut HeaderMap) {
     headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
 }
 
+/// A sensitive field stays out of HTTP/2's compression table, where message sizes could reveal the value.
+pub fn sensitive(value: &str) -> Option<HeaderValue> {
+    let mut field = HeaderValue::try_from(value).ok()?;
+    field.set_sensitive(true);
+    Some(field)
+}
+
 pub fn is_compressed(headers: &HeaderMap) -> bool {
     let compressions = ["gzip", "x-gzip", "deflate", "compress", "br", "zstd"];
     let codings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING];

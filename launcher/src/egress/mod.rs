@@ -54,7 +54,7 @@ use crate::{
     events::Traffic,
     mcp_access::McpAccess,
     notice::Notify,
-    policy::network::{Denial, Destination, Rules},
+    policy::network::{Destination, Rules},
     question::Ask,
     refusal::{Code, OrRefuse, Refusal},
 };
@@ -106,12 +106,6 @@ impl Proxy {
         });
     }
 
-    /// Decides, without waiting or reporting, whether a connection to `destination` is worth handing to the proxy:
-    /// it is allowed now, or the user would be asked about it.
-    pub fn admits(&self, destination: &Destination) -> Result<(), Denial> {
-        self.state.admission.could_admit(destination)
-    }
-
     /// Gives the way to ask the user, for rules that have `--ask`.
     pub fn ask_with(&self, ask: Ask) {
         self.state.admission.ask_with(ask);
@@ -131,6 +125,11 @@ impl Proxy {
             tunnel::join(agent, host).await;
             Ok(())
         });
+    }
+
+    /// Records a connection to a granted service that the proxy does not carry.
+    pub fn record_service(&self, service: String) {
+        record::connection(&self.state, service);
     }
 
     /// Allows a host from now on, as `--allow-host` would have.

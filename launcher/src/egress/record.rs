@@ -2,7 +2,14 @@
 
 use hyper::{Method, StatusCode};
 
-use super::{answer, failure::Failure, mask::Mask, metered, state::ProxyState, stream::Stream};
+use super::{
+    answer::{self, Answer},
+    failure::Failure,
+    mask::Mask,
+    metered,
+    state::ProxyState,
+    stream::Stream,
+};
 use crate::{events::Meter, policy::network::Destination};
 
 /// Begins the entry for a request that the proxy reads.
@@ -25,16 +32,21 @@ pub fn request(
     )
 }
 
+/// Begins the entry for an allowed connection.
+pub fn connection(state: &ProxyState, destination: impl ToString) -> Meter {
+    match &state.traffic {
+        Some(traffic) => traffic.begin(destination.to_string(), Method::CONNECT.as_str(), None),
+        None => Meter::default(),
+    }
+}
+
 /// Waits for the far end of an allowed tunnel, and records the tunnel whether or not that answers.
 pub async fn tunnel(
     state: &ProxyState,
     destination: impl ToString,
     connecting: impl Future<Output = Result<Stream, Failure>>,
 ) -> Result<Stream, Failure> {
-    let Some(traffic) = &state.traffic else {
-        return connecting.await;
-    };
-    let meter = traffic.begin(destination.to_string(), Method::CONNECT.as_str(), None);
+    let meter = connection(state, destination);
     let host = connecting
         .await
         .inspect_err(|cause| failure(&meter, cause))?;
@@ -42,7 +54,15 @@ pub async fn tunnel(
     Ok(metered::stream(host, meter))
 }
 
+/// Records the status that the agent gets for a request.
+pub fn outcome(meter: &Meter, outcome: &Result<Answer, Failure>) {
+    match outcome {
+        Ok(answer) => meter.set_status(answer.status().as_u16()),
+        Err(cause) => failure(meter, cause),
+    }
+}
+
 /// Records the status with which the proxy answers a failure.
-pub fn failure(meter: &Meter, failure: &Failure) {
+fn failure(meter: &Meter, failure: &Failure) {
     meter.set_status(answer::status(failure).as_u16());
 }

@@ -158,6 +158,13 @@ impl Meter {
         self.update(|entry| entry.bytes_received += bytes as u64);
     }
 
+    /// Takes the entry off the record.
+    pub fn discard(&self) {
+        if let Some(open) = &self.0 {
+            open.traffic.lock().open.remove(&open.number);
+        }
+    }
+
     fn update(&self, change: impl FnOnce(&mut Entry)) {
         if let Some(open) = &self.0
             && let Some(entry) = open.traffic.lock().open.get_mut(&open.number)

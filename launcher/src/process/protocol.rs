@@ -109,6 +109,10 @@ pub enum SupervisorReport {
         connection: Descriptor,
         address: SocketAddr,
     },
+    /// The agent connects straight to the granted service at this address or path.
+    ServiceUsed {
+        service: String,
+    },
     /// The agent's DNS queries arrive on this socket as datagrams.
     NameQueries {
         socket: Descriptor,

@@ -329,6 +329,7 @@ impl Reports {
                     connection,
                     address,
                 } => self.direct.serve(connection.0.into(), address),
+                SupervisorReport::ServiceUsed { service } => self.proxy.record_service(service),
                 SupervisorReport::NameQueries { socket } => self.direct.answer_queries(socket.0),
                 SupervisorReport::PublishedConnection { host, agent } => {
                     self.direct.join_published(host.0.into(), agent.0.into());

@@ -186,6 +186,10 @@ impl Egress for ToLauncher {
         self.post(&SupervisorReport::MayConnect { question, address });
     }
 
+    fn record_service(&self, service: String) {
+        self.post(&SupervisorReport::ServiceUsed { service });
+    }
+
     fn answer_queries(&self, socket: OwnedFd) {
         let socket = Descriptor(socket);
         self.post(&SupervisorReport::NameQueries { socket });

@@ -10,7 +10,7 @@ use acpack_tests::{
 use nix::{sys::stat::Mode, unistd::mkfifo};
 use serde_json::{Value, json};
 
-use crate::internet::{Internet, with_internet};
+use crate::internet::{ADDRESS, Internet, with_internet};
 
 /// The agent opens a session, and records all that it hears. It runs each line of the FIFO `jobs` in the background.
 const AGENT: &str = r#"#!/bin/sh
@@ -168,6 +168,59 @@ fn a_program_that_knows_no_proxy_waits_for_the_answer_too() {
             assert_eq!(launch.fetch_asked(url, "closed.test", kind), "hello");
         }
         assert_eq!(launch.fetch_unasked(url), "hello");
+    });
+}
+
+#[test]
+fn there_is_no_question_about_an_alias_of_an_allowed_name() {
+    with_internet(|net| {
+        let options = [
+            "--ask",
+            "--allow-host=open.test",
+            "--allow-host=open.test:8443",
+        ];
+        let mut launch = Launch::start(net, &options);
+        for url in [
+            "http://open.test/closed.test",
+            "https://open.test/",
+            "https://open.test:8443/",
+            // With no name in the handshake, as in most protocols.
+            &format!("--insecure https://{ADDRESS}:8443/"),
+        ] {
+            assert_eq!(
+                launch.fetch_unasked(&format!("--noproxy '*' {url}")),
+                "hello"
+            );
+        }
+    });
+}
+
+#[test]
+fn there_is_no_question_about_a_name_server() {
+    let query = r"b'\0\30id\1\0\0\1\0\0\0\0\0\0\1a\4test\0\0\1\0\1'";
+    with_internet(|net| {
+        let mut launch = Launch::start(net, &["--ask"]);
+        launch.run(&format!(
+            "python3 -c \"import socket; s = socket.create_connection(('{ADDRESS}', 53)); s.send({query}); \
+             print(socket.inet_ntoa(s.recv(512)[-4:]))\" >&4"
+        ));
+        assert_eq!(launch.result(), "198.18.0.1");
+    });
+}
+
+#[test]
+fn there_is_no_question_about_another_port_of_a_guarded_host() {
+    with_internet(|net| {
+        let mut launch = Launch::start(net, &["--ask", "--credential=TOKEN=closed.test"]);
+        let denied = launch.fetch_unasked("https://closed.test:8443/");
+        assert!(denied.contains("403"), "{denied}");
+        net.assert_nothing_arrived();
+        let url = "https://closed.test/";
+        assert_eq!(
+            launch.fetch_asked(url, "closed.test", "allow_once"),
+            "hello"
+        );
+        net.origin.take();
     });
 }
 

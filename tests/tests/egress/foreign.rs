@@ -63,6 +63,21 @@ fn own_and_anonymous_requests_pass_without_their_cookies() {
 }
 
 #[test]
+fn a_login_may_have_the_placeholder_in_both_halves() {
+    with_internet(|net| {
+        net.output(&format!(
+            r#"curl -u "$MODEL_KEY:$MODEL_KEY" https://model.test/
+            curl -u {KEY}:{KEY} https://open.test/"#
+        ));
+        let seen = net.origin.take();
+        assert_eq!(
+            seen[0].header("authorization"),
+            seen[1].header("authorization")
+        );
+    });
+}
+
+#[test]
 fn the_host_of_a_credential_that_is_not_bound_is_guarded_too() {
     with_internet(|net| {
         let options = [

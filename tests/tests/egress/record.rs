@@ -1,6 +1,8 @@
 //! The `request` events, and the totals in `exit`.
 
-use std::{io::Read, process::Stdio, time::UNIX_EPOCH};
+use std::{
+    io::Read, net::TcpListener, os::unix::net::UnixListener, process::Stdio, time::UNIX_EPOCH,
+};
 
 use acpack_tests::Run;
 use serde_json::{Value, json};
@@ -85,5 +87,44 @@ fn requests_crowd_out_no_denial_even_if_nobody_reads() {
         assert!((1..REQUESTS).contains(&reported));
         assert_eq!(exit["dropped_events"], REQUESTS - reported);
         assert_eq!(exit["hosts"]["open.test:80"]["requests"], REQUESTS);
+    });
+}
+
+#[test]
+fn a_connection_is_recorded_even_if_the_proxy_reads_no_request_on_it() {
+    with_internet(|net| {
+        let service = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = service.local_addr().unwrap();
+        let path = net.world.path(&format!("{}.sock", net.mode));
+        let _socket = UnixListener::bind(&path).unwrap();
+        let path = path.to_str().unwrap();
+        let script = format!(
+            r#"python3 -c "
+import socket, ssl
+socket.create_connection(('127.0.0.1', {}))
+socket.socket(socket.AF_UNIX).connect('{path}')
+ssl.create_default_context().wrap_socket(socket.create_connection(('model.test', 443)), server_hostname='model.test')
+" "#,
+            address.port()
+        );
+        let address = address.to_string();
+        let options = [
+            "--events-fd=3",
+            "--allow-host",
+            &address,
+            "--allow-socket",
+            path,
+        ];
+        let launcher = net.world.launcher_with("3>../events");
+        net.add_launch(launcher, &options, &script).run().ok();
+
+        let events = net.world.events();
+        let mut hosts = Vec::new();
+        for request in of_kind(&events, "request") {
+            assert_eq!(request["method"], "CONNECT");
+            hosts.push(request["host"].as_str().unwrap());
+        }
+        hosts.sort_unstable();
+        assert_eq!(hosts, [path, &address, "model.test:443"]);
     });
 }

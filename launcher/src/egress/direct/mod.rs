@@ -19,7 +19,7 @@ use std::{
 use tokio::{net::TcpStream, sync::Semaphore};
 
 use self::names::Names;
-use super::{Proxy, failure::Failure, tunnel};
+use super::{Proxy, asking::is_worth_asking, failure::Failure, tunnel};
 use crate::policy::network::{DNS_PORT, Denial, Destination};
 
 /// The sockets that are held here and not by the proxy: those of resolvers, and of published servers.
@@ -53,26 +53,35 @@ impl Direct {
         }
     }
 
-    /// The hosts that `address` may stand for, the allowed ones first. If none is allowed, the first with the reason.
+    /// The hosts that `address` may stand for: the allowed ones, then those that the user would be asked about. If there
+    /// is neither kind, the first host with the reason.
     fn candidates(&self, address: SocketAddr) -> Result<Vec<Destination>, (Destination, Denial)> {
+        let rules = self.proxy.state.rules.current();
+        let port = address.port();
         let mut allowed = Vec::new();
+        let mut to_ask = Vec::new();
         let mut denied = Vec::new();
         for host in self.names.hosts_at(address.ip()) {
-            let port = address.port();
             let destination = Destination { host, port };
-            match self.proxy.admits(&destination) {
+            match rules.admit(&destination) {
                 Ok(()) => allowed.push(destination),
+                // The launcher answers in a name server's place, so there is nothing to ask.
+                Err(_) if port != DNS_PORT && is_worth_asking(&rules, &destination) => {
+                    to_ask.push(destination);
+                }
                 Err(denial) => denied.push((destination, denial)),
             }
         }
-        if allowed.is_empty() {
+        if allowed.is_empty() && to_ask.is_empty() {
             return Err(denied.remove(0));
         }
-        // On the web's ports the client names its host at once, so a denial can name the right one at no cost.
-        if matches!(address.port(), 80 | 443) {
+        // On the web's ports the client names its host at once, so a question or a denial can name the right one at no
+        // cost. On another port, waiting for that would delay a server that speaks first.
+        if matches!(port, 80 | 443) {
+            allowed.append(&mut to_ask);
             allowed.extend(denied.into_iter().map(|(destination, _)| destination));
         }
-        Ok(allowed)
+        Ok(if allowed.is_empty() { to_ask } else { allowed })
     }
 
     /// Takes over a connection that was meant for `address`, which [`Self::admits`] has admitted.

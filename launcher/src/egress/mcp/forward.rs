@@ -15,7 +15,7 @@ use url::Position;
 use super::{endpoint_event::EventStream, links::Link};
 use crate::{
     egress::{
-        answer::Answer, dial::ChosenBy, failure::Failure, forward::set_url, headers,
+        answer::Answer, dial::ChosenBy, failure::Failure, foreign, forward::set_url, headers,
         masked_body::MaskedBody, metered::MeteredBody, record, retry, state::ProxyState,
     },
     events::Meter,
@@ -31,10 +31,7 @@ pub async fn request(
     let path = request.uri().path();
     let meter = record::request(state, &link.server.destination, request.method(), path);
     let outcome = send(state, request, link, &meter).await;
-    match &outcome {
-        Ok(answer) => meter.set_status(answer.status().as_u16()),
-        Err(failure) => record::failure(&meter, failure),
-    }
+    record::outcome(&meter, &outcome);
     outcome
 }
 
@@ -55,7 +52,10 @@ async fn send(
     let is_get = head.method == Method::GET;
     headers::strip_hop_by_hop(&mut head.headers, false);
     headers::prepare_for_credential(&mut head.headers);
-    server.insert_values(&mut head.headers);
+    let names = server.remove_placeholders(&mut head.headers);
+    let rules = state.rules.current();
+    foreign::check(state, rules.credentials(), &mut head, &server.destination)?;
+    server.insert_values(&mut head.headers, &names);
     let chosen_by = aim(state, &mut head, link)?;
 
     let body = MeteredBody {

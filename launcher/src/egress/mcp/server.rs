@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::{
     credentials::Bound,
-    egress::{authorization::encode_basic, mask::Mask},
+    egress::{authorization::encode_basic, headers::sensitive, mask::Mask},
     mcp_access::McpAccess,
     policy::network::Destination,
     refusal::{Code, Refusal},
@@ -128,18 +128,27 @@ impl Server {
         headers
     }
 
-    /// Gives each of the client's headers its real value, if the agent sent the placeholder in it.
-    pub fn insert_values(&self, headers: &mut HeaderMap) {
+    /// Removes each of the client's headers in which the agent sent the placeholder. Gives their names.
+    pub fn remove_placeholders(&self, headers: &mut HeaderMap) -> Vec<&HeaderName> {
         let is_placeholder = |field: &HeaderValue| {
             let text = field.to_str().unwrap_or_default();
             text.contains(&self.placeholder)
         };
+        let mut names = Vec::new();
         for name in self.headers.keys() {
             if headers.get_all(name).iter().any(is_placeholder) {
                 headers.remove(name);
-                for value in self.headers.get_all(name) {
-                    headers.append(name, value.clone());
-                }
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    /// Adds the real values of the headers with these `names`, and the URL's login.
+    pub fn insert_values(&self, headers: &mut HeaderMap, names: &[&HeaderName]) {
+        for &name in names {
+            for value in self.headers.get_all(name) {
+                headers.append(name, value.clone());
             }
         }
         if let Some(login) = &self.login {
@@ -160,13 +169,6 @@ impl Server {
         }
         Mask::new(values)
     }
-}
-
-/// A sensitive field stays out of HTTP/2's compression table, where message sizes could reveal the value.
-fn sensitive(value: &str) -> Option<HeaderValue> {
-    let mut field = HeaderValue::try_from(value).ok()?;
-    field.set_sensitive(true);
-    Some(field)
 }
 
 /// Splits a header's value after its scheme and the space. The first part is empty if there is no scheme.

@@ -112,6 +112,13 @@ impl CredentialRules {
         self.guarded.iter().any(|host| destination.is_in(host))
     }
 
+    /// Whether `destination` is a guarded host at a port that is not guarded.
+    pub fn guards_only_other_ports(&self, destination: &Destination) -> bool {
+        let has_name =
+            |host: &HostPattern| host.matches(&destination.host, host.port.unwrap_or(443));
+        self.guarded.iter().any(has_name) && !self.guards(destination)
+    }
+
     /// Whether `destination` is one of the hosts of the credential `name`.
     pub fn goes_to(&self, name: &Variable, destination: &Destination) -> bool {
         let scopes = self.scopes(name);

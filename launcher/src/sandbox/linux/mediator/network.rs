@@ -237,6 +237,10 @@ impl<'a> Network<'a> {
         } else if let Some(server) = self.sockets().tcp_listener(destination) {
             End::Own(server)
         } else if self.is_open(destination) {
+            // In a network namespace, the proxy carries the connection and records it.
+            if !self.has_namespace() {
+                self.egress.record_service(destination.to_string());
+            }
             End::Host
         } else if port == DNS_PORT {
             return Ok(None);
@@ -265,6 +269,8 @@ impl<'a> Network<'a> {
         let file = call.resolve(AT_FDCWD, path, LastLink::Follow)?;
         let name = UnixName::of_file(&file)?;
         let end = if self.granted.iter().any(|(granted, _)| *granted == name) {
+            let path = location(file.as_fd())?;
+            self.egress.record_service(path.display().to_string());
             End::Host
         } else if let Some(server) = self.sockets().unix_listener(&name) {
             End::Own(server)
