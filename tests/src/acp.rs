@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::eventually;
+use crate::outcome::eventually;
 
 const TIMEOUT: Duration = Duration::from_secs(90);
 const METHOD_NOT_FOUND: i32 = -32601;

@@ -10,7 +10,7 @@ use std::{
 use rustix::process::geteuid;
 use serde_json::Value;
 
-use crate::{Run, World, binaries};
+use crate::{binaries, outcome::Run, world::World};
 
 /// The Landlock ABIs that tests limit the launcher to. The last is above any kernel's, and so
 /// means the newest.

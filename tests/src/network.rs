@@ -2,7 +2,7 @@
 
 use std::{env, process::Command, thread};
 
-use crate::{Run, binaries};
+use crate::{binaries, outcome::Run};
 
 const INSIDE: &str = "ACPACK_TEST_OWN_NETWORK";
 

@@ -6,8 +6,8 @@ use nix::{sys::stat::Mode, unistd::mkfifo};
 use serde_json::{Value, json};
 
 use crate::{
-    World,
     acp::{Client, Wire},
+    world::World,
 };
 
 /// The agent. It copies its input to the FIFO `heard` and the FIFO `to-say` to its output, and

@@ -14,7 +14,7 @@ use acpack_format::{
 };
 use serde_json::{Value, json};
 
-use crate::{Run, binaries};
+use crate::{binaries, outcome::Run};
 
 /// The isolation modes that confine.
 #[cfg(target_os = "linux")]

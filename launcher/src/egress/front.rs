@@ -24,8 +24,8 @@ use super::{
     failure::Failure,
     forward,
     headers::MAX_HEADER_BYTES,
-    mcp::{self, links::Link},
-    record,
+    mcp::links::Link,
+    mcp_forward, record,
     state::ProxyState,
     stream::{Duplex, Stream},
     tunnel::{self, TLS_HANDSHAKE},
@@ -158,7 +158,7 @@ async fn handle_mcp_request(
     if let Err(failure) = agent.assign(&state.connections, destination) {
         return answer::closing(refuse(state, destination, &failure));
     }
-    let outcome = mcp::forward::request(state, request, link).await;
+    let outcome = mcp_forward::request(state, request, link).await;
     outcome.unwrap_or_else(|failure| refuse(state, destination, &failure))
 }
 

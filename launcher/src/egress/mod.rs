@@ -2,7 +2,7 @@
 //!
 //! `policy::network` decides. `front` reads what the agent asks for. A host that no credential guards gets a
 //! `tunnel`; for a guarded one, TLS ends here and `forward` handles each request. Only `dial` opens a connection to
-//! another machine, and only `broker` and `mcp` put a real value into a request.
+//! another machine, and only `broker` and `mcp_forward` put a real value into a request.
 
 mod agent_connection;
 mod answer;
@@ -21,6 +21,7 @@ mod issued;
 pub mod mask;
 mod masked_body;
 mod mcp;
+mod mcp_forward;
 mod metered;
 mod operator;
 mod pool;

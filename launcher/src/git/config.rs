@@ -369,7 +369,8 @@ mod tests {
             "é",
         ];
         let file = tempfile::NamedTempFile::new().unwrap();
-        let (mut random, mut compared) = (fastrand::Rng::with_seed(7), 0);
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut compared = 0;
         while compared < 300 {
             let text = (0..random.usize(..12)).fold("[s]k=".to_owned(), |text, _| {
                 text + random.choice(pieces).unwrap()
@@ -377,7 +378,8 @@ mod tests {
             let Some(settings) = parse(text.as_bytes()) else {
                 continue;
             };
-            let (mut ours, mut rewritten) = (String::new(), Vec::new());
+            let mut ours = String::new();
+            let mut rewritten = Vec::new();
             for (setting, _) in &settings {
                 let value = setting
                     .value

@@ -25,18 +25,14 @@ pub fn restrict_mount(mount: BorrowedFd, attributes: u64, flags: i32) -> io::Res
         propagation: 0,
         userns_fd: 0,
     };
-    let (mount, flags, size) = (
-        mount.as_raw_fd(),
-        flags | libc::AT_EMPTY_PATH,
-        size_of_val(&change),
-    );
+    let size = size_of_val(&change);
     // SAFETY: the path and `change` outlive the call, which only reads them, and `size` is that of `change`.
     checked(unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
-            mount,
+            mount.as_raw_fd(),
             c"".as_ptr(),
-            flags,
+            flags | libc::AT_EMPTY_PATH,
             &change,
             size,
         )
@@ -57,10 +53,8 @@ pub fn bring_up_loopback(socket: BorrowedFd) -> io::Result<()> {
 }
 
 pub fn landlock_abi() -> io::Result<i32> {
-    let (call, flags) = (
-        libc::SYS_landlock_create_ruleset,
-        LANDLOCK_CREATE_RULESET_VERSION,
-    );
+    let call = libc::SYS_landlock_create_ruleset;
+    let flags = LANDLOCK_CREATE_RULESET_VERSION;
     // SAFETY: asking for the version takes a null pointer and a size of zero.
     checked(unsafe { libc::syscall(call, ptr::null::<u8>(), 0usize, flags) }).map(int)
 }
@@ -90,10 +84,8 @@ pub fn install_filter(program: &[sock_filter]) -> io::Result<OwnedFd> {
 
 /// Has the caller and the supervisor hand one core back and forth, which makes a call several times quicker.
 pub fn prefer_same_core(listener: BorrowedFd) -> io::Result<()> {
-    let (request, flags) = (
-        libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
-        SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP,
-    );
+    let request = libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS;
+    let flags = SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP;
     // SAFETY: this request takes its flags by value.
     checked(unsafe { libc::ioctl(listener.as_raw_fd(), request, flags) }).map(drop)
 }

@@ -122,7 +122,8 @@ pub fn all_processes() -> Vec<Pid> {
 pub fn parent(pid: Pid) -> Option<Pid> {
     // SAFETY: it is all integers.
     let mut info: libc::proc_bsdshortinfo = unsafe { mem::zeroed() };
-    let (flavor, size) = (libc::PROC_PIDT_SHORTBSDINFO, byte_size(&info));
+    let flavor = libc::PROC_PIDT_SHORTBSDINFO;
+    let size = byte_size(&info);
     // SAFETY: `size` is that of `info`.
     let written =
         unsafe { libc::proc_pidinfo(pid.as_raw_pid(), flavor, 0, (&raw mut info).cast(), size) };
@@ -132,7 +133,8 @@ pub fn parent(pid: Pid) -> Option<Pid> {
 pub fn thread_count() -> io::Result<usize> {
     // SAFETY: it is all integers.
     let mut info: libc::proc_taskinfo = unsafe { mem::zeroed() };
-    let (flavor, size) = (libc::PROC_PIDTASKINFO, byte_size(&info));
+    let flavor = libc::PROC_PIDTASKINFO;
+    let size = byte_size(&info);
     // SAFETY: `size` is that of `info`.
     if unsafe {
         libc::proc_pidinfo(
@@ -195,7 +197,8 @@ pub fn connections(pid: Pid) -> impl Iterator<Item = [SocketAddrV4; 2]> {
     sockets.filter_map(move |socket| {
         // SAFETY: it is all integers.
         let mut info: SocketInfo = unsafe { mem::zeroed() };
-        let (number, size) = (socket.proc_fd, byte_size(&info));
+        let number = socket.proc_fd;
+        let size = byte_size(&info);
         // SAFETY: `size` is that of `info`.
         let written = unsafe {
             libc::proc_pidfdinfo(

@@ -46,10 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [command, server, prompt, session @ ..] = &arguments[..] else {
         return Err("too few arguments".into());
     };
-    let (cwd, servers) = (
-        env::current_dir()?,
-        vec![serde_json::from_str::<McpServer>(server)?],
-    );
+    let cwd = env::current_dir()?;
+    let servers = vec![serde_json::from_str::<McpServer>(server)?];
     let turn = async |agent: ConnectionTo<Agent>| {
         agent
             .send_request(InitializeRequest::new(ProtocolVersion::V1))

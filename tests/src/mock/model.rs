@@ -4,7 +4,10 @@ use std::{collections::VecDeque, sync::Mutex};
 
 use serde_json::Value;
 
-use super::{Reply, Request, Service};
+use super::{
+    server::Request,
+    service::{Reply, Service},
+};
 
 /// One reply of the model.
 #[derive(Debug, Clone)]

@@ -115,7 +115,9 @@ fn kill_if_own(pid: Pid, mark: &Mark) -> Verdict {
 /// a listing and its turn does not slip away: its child is new in the next.
 pub fn end_descendants(layout: &Layout) -> usize {
     let mark = Mark::of(layout);
-    let (mut strangers, mut killed, mut before) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut strangers = HashSet::new();
+    let mut killed = HashSet::new();
+    let mut before = Vec::new();
     loop {
         let (known, others): (Vec<Pid>, Vec<Pid>) = macos::all_processes()
             .into_iter()

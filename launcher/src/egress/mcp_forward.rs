@@ -12,14 +12,20 @@ use hyper::{
 };
 use url::Position;
 
-use super::{endpoint_event::EventStream, links::Link};
-use crate::{
-    egress::{
-        answer::Answer, dial::ChosenBy, failure::Failure, foreign, forward::set_url, headers,
-        masked_body::MaskedBody, metered::MeteredBody, record, retry, state::ProxyState,
-    },
-    events::Meter,
+use super::{
+    answer::Answer,
+    dial::ChosenBy,
+    failure::Failure,
+    foreign,
+    forward::set_url,
+    headers,
+    masked_body::MaskedBody,
+    mcp::{endpoint_event::EventStream, links::Link},
+    metered::MeteredBody,
+    record, retry,
+    state::ProxyState,
 };
+use crate::events::Meter;
 
 /// Nothing in the request can change where it goes.
 pub async fn request(
