@@ -38,6 +38,7 @@ spec:
         requests:
           cpu: 500m
           memory: 1Gi
+        # Size it for the agent's own work, the state volume below, and 500 MB: see "Sizing a host" in docs/limits.md.
         limits:
           memory: 4Gi
       volumeMounts:

@@ -198,7 +198,7 @@ mod tests {
     use std::collections::{BTreeMap, BTreeSet};
 
     use super::*;
-    use crate::{Digest, Entry};
+    use crate::{closure::Entry, digest::Digest};
 
     #[test]
     fn random_trees_give_each_folder_once_with_each_name_once() {
