@@ -66,7 +66,7 @@ impl ForeignCheck<'_> {
         for query in [query, &query.replace(';', "&")] {
             for (name, value) in form_urlencoded::parse(query.as_bytes()) {
                 if carriers::parameter_authenticates(&name) && !self.is_own(&value) {
-                    return Err(refusal("a parameter in the query"));
+                    return Err(refusal(&format!("the query parameter {name:.40}")));
                 }
             }
         }
@@ -129,6 +129,7 @@ impl ForeignCheck<'_> {
 fn refusal(place: &str) -> Failure {
     let reason = format!(
         "{place} holds a credential that is not this launch's, and no other may go to this host; \
+         a placeholder that was saved in a file ends with its launch; \
          to use a key of your own, bind it with --bind, and declare it with --credential if the profile does not"
     );
     Failure::Denied(Area::Credential, reason)

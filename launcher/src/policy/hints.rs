@@ -28,7 +28,7 @@ pub fn file_hint(policy: &SandboxPolicy, path: &Path, access: Access) -> &'stati
     if is_kernels || policy.trusted.iter().any(|folder| overlap(path, folder)) {
         "no option makes it writable"
     } else if policy.read_only && path.starts_with(&policy.workspace) {
-        "drop --read-only to change it"
+        "a launch without --read-only, or with --unset read-only, can change it"
     } else if policy.read_only && policy.workspace.starts_with(path) {
         "--allow-write in place of --read-only would add it"
     } else {

@@ -65,6 +65,8 @@ fn git_pushes_and_npm_logs_in_with_a_placeholder() {
             git clone -q "https://x-access-token:$TOKEN@closed.test:9443/{}.git" clone
             cd clone
             git -c user.name=Ada -c user.email=ada@example.com commit -q --allow-empty -m Pushed
+            git config --global credential.https://closed.test:9443.helper '!echo username=x-access-token; echo "password=$TOKEN"; :'
+            git remote set-url origin "https://closed.test:9443/$(basename "$(git remote get-url origin)")"
             git push -q origin HEAD:refs/heads/work
             echo '//closed.test:9443/:_authToken=${{TOKEN}}' > ~/.npmrc
             npm whoami --no-update-notifier --registry https://closed.test:9443
@@ -178,5 +180,19 @@ fn an_added_credential_is_explained_and_cannot_take_a_variable_that_matters() {
         ] {
             net.confined(options, "true").run().refused("env-refused");
         }
+    });
+}
+
+#[test]
+fn a_denial_names_the_option_that_sends_the_credential() {
+    with_internet(|net| {
+        let other_port = with_token(net, "closed.test", "curl https://closed.test:8443").run();
+        let hint = "TOKEN goes there only with --credential TOKEN=closed.test:8443";
+        assert!(other_port.stderr.contains(hint), "{}", other_port.stderr);
+        let declared = ["--credential", "TOKEN=closed.test"];
+        let unbound = net.confined(&declared, "curl https://closed.test").run();
+        let hint = "TOKEN goes there only with --bind TOKEN";
+        assert!(unbound.stderr.contains(hint), "{}", unbound.stderr);
+        net.assert_nothing_arrived();
     });
 }

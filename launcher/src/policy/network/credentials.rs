@@ -114,9 +114,24 @@ impl CredentialRules {
 
     /// Whether `destination` is a guarded host at a port that is not guarded.
     pub fn guards_only_other_ports(&self, destination: &Destination) -> bool {
-        let has_name =
-            |host: &HostPattern| host.matches(&destination.host, host.port.unwrap_or(443));
-        self.guarded.iter().any(has_name) && !self.guards(destination)
+        let mut hosts = self.guarded.iter();
+        hosts.any(|host| matches_name(host, destination)) && !self.guards(destination)
+    }
+
+    /// What to add to the denial of `destination`, if the caller may have meant a `--credential` to go there.
+    pub(super) fn advice(&self, destination: &Destination) -> Option<String> {
+        self.added.iter().find_map(|name| {
+            let credential = self.bound.get(name).or(self.unbound.get(name))?;
+            let hosts = || credential.hosts.iter().map(|scope| &scope.host);
+            let option = if hosts().any(|host| destination.is_in(host)) {
+                format!("--bind {name}")
+            } else if hosts().any(|host| matches_name(host, destination)) {
+                format!("--credential {name}={}", destination.allowed_by())
+            } else {
+                return None;
+            };
+            Some(format!(", but {name} goes there only with {option}"))
+        })
     }
 
     /// Whether `destination` is one of the hosts of the credential `name`.
@@ -183,6 +198,11 @@ fn hosts_of(credentials: &BTreeMap<Variable, Credential>) -> impl Iterator<Item 
         .values()
         .flat_map(|credential| &credential.hosts)
         .map(|scope| &scope.host)
+}
+
+/// Whether `host` matches `destination` but for the port.
+fn matches_name(host: &HostPattern, destination: &Destination) -> bool {
+    host.matches(&destination.host, host.port.unwrap_or(443))
 }
 
 /// The last two labels of a name, which one vendor's hosts share. Under a suffix such as `co.uk` this takes too many

@@ -91,8 +91,9 @@ impl Rules {
         {
             return self.admit_address(destination, address);
         }
+        let credential = self.credentials.advice(destination).unwrap_or_default();
         Err(Denial::Network(format!(
-            "{host} is not an allowed host; --allow-host {host} would allow it"
+            "{host} is not an allowed host; --allow-host {host} would allow it{credential}"
         )))
     }
 
