@@ -139,6 +139,7 @@ fn the_whole_tree_stops_and_continues_with_the_launcher() {
                     == expected
             });
         };
+        await_stopped(1);
         for _ in 0..2 {
             kill_process(Pid::from_child(&child), Signal::TSTP).unwrap();
             await_stopped(4);
