@@ -7,7 +7,7 @@
 pub struct Kind {
     /// Where its programs are.
     pub programs: &'static str,
-    /// What proves the kind. A link that an agent planted can lead to any folder, so no ordinary project has this.
+    /// What proves the kind. A link that an agent planted can lead to any folder, so few projects may have this.
     pub marker: &'static str,
     pub needs: &'static [&'static str],
     /// The variable that tells it where it is, once `HOME` no longer does.
@@ -34,13 +34,15 @@ const fn named_by(variable: &'static str, kind: Kind) -> Kind {
     }
 }
 
+/// The one marker that ordinary projects have too, beside `pyvenv.cfg`.
+pub const PACKAGE_PROGRAMS: &str = "node_modules/.bin";
 const PREFIX: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "share"];
 
 #[rustfmt::skip]
 pub const KINDS: &[Kind] = &[
     // Node: nvm, fnm, mise, npm's global prefix, a plain download. Then packages, and Yarn's and pnpm's own installers.
     kind("bin", "lib/node_modules", &["lib/node_modules", "include/node"]),
-    kind("node_modules/.bin", "node_modules/.bin", &["node_modules"]),
+    kind(PACKAGE_PROGRAMS, PACKAGE_PROGRAMS, &["node_modules"]),
     kind("bin", "bin/yarn.js", &["bin", "lib", "package.json"]),
     kind("", "global/5/pnpm-lock.yaml", &["global", ".tools"]),
     kind("", ".tools/pnpm*", &[".tools"]),

@@ -17,7 +17,7 @@ use rustix::{
 };
 
 use super::{
-    installation::Installation,
+    installation::{Approach, Installation},
     kinds::RUSTUP_NEEDS,
     paths::{matching, names_in, read_small_file, resolve, resolve_from},
 };
@@ -68,11 +68,12 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn path_entry(mut self, entry: &str, folder: ResolvedPath) -> Toolchain {
-        let installation = Installation::with_programs_in(&folder.path);
+        let is_trusted = self.are_trusted(&folder.links);
+        let installation = Installation::with_programs_in(&folder.path, self.approach(is_trusted));
         let is_recognised = installation
             .as_ref()
             .is_some_and(|found| found.owns(&folder.path.join("program"), self.user_home));
-        if is_recognised || self.are_trusted(&folder.links) {
+        if is_recognised || is_trusted {
             if let Some(installation) = installation {
                 self.add_installation(installation);
             }
@@ -128,7 +129,9 @@ impl Search<'_> {
         if self.is_granted(&program.path) {
             // The links on the way may still be missing from a new root.
             self.found.needs.push(program);
-        } else if let Some(installation) = Installation::holding(&program.path, self.user_home) {
+        } else if let Some(installation) =
+            Installation::holding(&program.path, self.approach(is_trusted))
+        {
             self.add_program(program);
             self.add_installation(installation);
         } else if is_trusted {
@@ -147,7 +150,9 @@ impl Search<'_> {
         }
         self.add_interpreter(&root);
         // pipx keeps libraries for all its virtual environments beside their folder.
-        if let Some(manager) = root.parent().and_then(Installation::with_programs_in) {
+        if let Some(folder) = root.parent()
+            && let Some(manager) = Installation::with_programs_in(folder, self.approach(false))
+        {
             self.add_installation(manager);
         }
     }
@@ -168,7 +173,9 @@ impl Search<'_> {
         }
         for folder in folders {
             for name in ["python", "python3"] {
-                if let Ok(program) = resolve(&folder.join(name)) {
+                if let Ok(program) = resolve(&folder.join(name))
+                    && is_python(&program.path)
+                {
                     self.add_linked_program(program, false);
                 }
             }
@@ -193,6 +200,13 @@ impl Search<'_> {
             self.found.needs.extend(matching(&resolved, RUSTUP_NEEDS));
         }
         self.found.variables.push(("RUSTUP_HOME", root));
+    }
+
+    fn approach(&self, is_trusted: bool) -> Approach<'_> {
+        Approach {
+            user_home: self.user_home,
+            is_trusted,
+        }
     }
 
     fn is_system(&self, path: &Path) -> bool {
@@ -224,6 +238,13 @@ fn is_closed_to_user(folder: &Path) -> bool {
         .metadata()
         .is_ok_and(|status| status.uid() != geteuid().as_raw());
     is_anothers && access(folder, Access::WRITE_OK).is_err()
+}
+
+/// An agent chooses where a virtual environment's links lead, and must get no other toolchain by them.
+fn is_python(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_in_bin = path.parent().is_some_and(|folder| folder.ends_with("bin"));
+    is_in_bin && (name.starts_with("python") || name.starts_with("pypy"))
 }
 
 /// A hidden file is no program even if it is executable, as every file is on some file systems.

@@ -223,6 +223,72 @@ fn what_was_planted_in_an_earlier_workspace_opens_nothing() {
 }
 
 #[test]
+fn a_planted_link_opens_no_other_projects_packages() {
+    let world = World::new();
+    world.write("other/node_modules/.bin/tool", "#!/bin/sh\n");
+    world.write("other/node_modules/private/index.js", "secret\n");
+    world.write("other/.venv/pyvenv.cfg", "");
+    world.write("other/.venv/bin/python", "#!/bin/sh\n");
+    world.write("other/.venv/lib/python3.13/private.py", "secret\n");
+    world.write("node/bin/node", "#!/bin/sh\n");
+    world.write("node/lib/node_modules/x", "secret\n");
+    let targets = [
+        "other/node_modules/private/index.js",
+        "other/.venv/bin/python",
+        "node/bin/node",
+    ];
+    for (index, target) in targets.into_iter().enumerate() {
+        world.write(&format!("workspace/{index}/pyvenv.cfg"), "");
+        link(&world, &format!("workspace/{index}/bin/python"), target);
+    }
+    link(&world, "one/bin", "other/node_modules/.bin");
+    link(&world, "two/bin", "other/.venv/bin");
+    link(&world, "three/bin/a", targets[0]);
+    link(&world, "three/bin/b", targets[1]);
+    let script = "
+        cat ../other/node_modules/private/index.js ../other/.venv/lib/python3.13/private.py
+        cat ../node/lib/node_modules/x
+        echo done
+    ";
+    let planted = ["one/bin", "two/bin", "three/bin"];
+    assert_eq!(output_with_path(&world, &planted, script), "done\n");
+    let named = ["other/node_modules/.bin", "other/.venv/bin"];
+    assert_eq!(
+        output_with_path(&world, &named, script),
+        "secret\nsecret\ndone\n"
+    );
+}
+
+#[test]
+fn of_the_home_and_its_local_folder_only_libraries_belong_to_an_installation() {
+    let world = World::new();
+    world.write("home/.local/bin/gcc", "#!/bin/sh\n");
+    world.write("home/.local/libexec/gcc/part", "needed\n");
+    world.write("home/.local/share/keyrings/login", "secret\n");
+    // An agent that had `~/src` for its workspace has made the home look like Go.
+    world.write("home/src/runtime/proc.go", "");
+    world.write("home/bin/.env", "secret\n");
+    world.write("home/lib/notes", "secret\n");
+    let script = "cat ../home/.local/libexec/gcc/part ../home/.local/share/keyrings/login ../home/bin/.env ../home/lib/notes";
+    let output = output_with_path(&world, &["home/.local/bin", "home/bin"], script);
+    assert_eq!(output, "needed\n");
+}
+
+#[test]
+fn settings_above_the_workspace_are_granted_if_harmless_and_never_by_a_link() {
+    let world = World::new();
+    world.write(".cargo/config.toml", "build.jobs = 2\n");
+    world.write(".cargo/config", "registry.token = 'secret'\n");
+    world.write(".yarnrc.yml", "enableTelemetry: false\n");
+    world.write("home/log", "");
+    link(&world, ".yarnrc", "home/log");
+    let script =
+        "cat ../.cargo/config.toml ../.cargo/config ../.yarnrc.yml; cat ../home/log || echo closed";
+    let output = output_with_path(&world, &[], script);
+    assert_eq!(output, "build.jobs = 2\nenableTelemetry: false\nclosed\n");
+}
+
+#[test]
 fn links_lead_through_virtual_environments_to_their_interpreters() {
     let world = World::new();
     for version in ["3.12", "3.13"] {
@@ -241,6 +307,7 @@ fn links_lead_through_virtual_environments_to_their_interpreters() {
     );
 
     world.write("home/pipx/tool/pyvenv.cfg", "");
+    world.write("home/pipx/tool/pipx_metadata.json", "{}");
     world.write("home/pipx/tool/pip.conf", "secret\n");
     link(&world, "home/pipx/tool/bin/python", "home/3.13/bin/python3");
     let python = world.path("home/pipx/tool/bin/python");
