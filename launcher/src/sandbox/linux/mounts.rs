@@ -231,9 +231,27 @@ fn create_parent(path: &Path) -> io::Result<()> {
 }
 
 fn make_link(link: &Path, target: &Path) -> io::Result<()> {
-    if link.symlink_metadata().is_ok() {
+    // An agent that changed its links during planning can have put one beneath another. Until the root has changed,
+    // following the first would make the second on the host.
+    if link.symlink_metadata().is_ok() || link.ancestors().any(Path::is_symlink) {
         return Ok(());
     }
     create_parent(link)?;
     symlink(target, link)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_link_is_made_through_another() {
+        let host = tempfile::tempdir().unwrap();
+        let root = tempfile::tempdir().unwrap();
+        let first = root.path().canonicalize().unwrap().join("bin/first");
+        make_link(&first, host.path()).unwrap();
+        make_link(&first.join("second"), "planted".as_ref()).unwrap();
+        assert!(first.is_symlink());
+        assert_eq!(fs::read_dir(host.path()).unwrap().count(), 0);
+    }
 }
