@@ -3,7 +3,11 @@
 
 use std::{fs::File, os::fd::OwnedFd, sync::Arc};
 
-use acpack_format::session::{FORMAT, Record};
+use acpack_format::{
+    Closure,
+    session::{FORMAT, Record},
+};
+use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 use crate::{
     admission::{self, Admission, Pinned},
@@ -161,6 +165,15 @@ impl<'a> Resolved<'a> {
         })
     }
 
+    /// A long list is parsed by threads that end here. Any that stayed would keep root's capabilities.
+    fn list_files(&self) -> Result<Closure, Refusal> {
+        let parse = |pool: &ThreadPool| pool.install(|| self.pinned.pack.closure());
+        let files = ThreadPoolBuilder::new()
+            .build_scoped(ThreadBuilder::run, parse)
+            .or_refuse(Code::Internal, "start a thread")?;
+        Ok(files?)
+    }
+
     fn plan_sandboxes(
         &self,
         host: &HostFacts,
@@ -168,9 +181,7 @@ impl<'a> Resolved<'a> {
     ) -> Result<Vec<SandboxPolicy>, Refusal> {
         let may_change_agent = !matches!(self.spec.program, Program::Command(_))
             && policy::any_loads_code(&self.spec.permissions.env);
-        let agent_files = may_change_agent
-            .then(|| self.pinned.pack.closure())
-            .transpose()?;
+        let agent_files = may_change_agent.then(|| self.list_files()).transpose()?;
         let inputs = Inputs {
             agent_files: agent_files.as_ref(),
             permissions: &self.spec.permissions,

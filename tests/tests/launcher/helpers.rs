@@ -125,6 +125,45 @@ fn no_helpers_memory_holds_a_key() {
     });
 }
 
+fn assert_no_capability(pid: u32, mode: &str) {
+    for thread in fs::read_dir(format!("/proc/{pid}/task")).unwrap() {
+        let Ok(status) = fs::read_to_string(thread.unwrap().path().join("status")) else {
+            continue;
+        };
+        for set in ["CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"] {
+            assert!(
+                status.contains(&format!("{set}:\t0000000000000000")),
+                "{mode}: {status}"
+            );
+        }
+        assert!(status.contains("NoNewPrivs:\t1"), "{mode}: {status}");
+    }
+}
+
+#[test]
+fn reading_a_long_list_of_files_to_judge_a_variable_leaves_no_thread_with_a_capability() {
+    own_network(|| {
+        let world = World::new();
+        // At this size the command counts as native, so PYTHONPATH is accepted once the list shows no Python.
+        let agent = format!(
+            "#!/bin/sh\ntouch started\nexec cat\n{}",
+            "\n".repeat(1 << 20)
+        );
+        let names: Vec<String> = (0..2000).map(|number| format!("{number:0200}")).collect();
+        let mut files: Vec<(&str, &[u8])> = vec![("agent", agent.as_bytes())];
+        files.extend(names.iter().map(|name| (name.as_str(), &b""[..])));
+        let pack = world.install(json!({"command": "agent"}), &files);
+        let mut launcher = world.launcher();
+        launcher.args(["run", &pack, "--env", "PYTHONPATH=src"]);
+        let mut launcher = launcher.stdin(Stdio::piped()).spawn().unwrap();
+        eventually(Duration::from_secs(30), "the agent has started", || {
+            world.path("workspace/started").exists()
+        });
+        assert_no_capability(launcher.id(), "auto");
+        launcher.wait().unwrap();
+    });
+}
+
 #[test]
 fn started_by_root_no_thread_keeps_or_can_gain_a_capability() {
     own_network(|| {
@@ -133,19 +172,7 @@ fn started_by_root_no_thread_keeps_or_can_gain_a_capability() {
         for mode in MODES {
             let launch = Launch::start(mode);
             for pid in launch.helpers().into_iter().chain([launch.launcher.id()]) {
-                for thread in fs::read_dir(format!("/proc/{pid}/task")).unwrap() {
-                    let Ok(status) = fs::read_to_string(thread.unwrap().path().join("status"))
-                    else {
-                        continue;
-                    };
-                    for set in ["CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"] {
-                        assert!(
-                            status.contains(&format!("{set}:\t0000000000000000")),
-                            "{mode}: {status}"
-                        );
-                    }
-                    assert!(status.contains("NoNewPrivs:\t1"), "{mode}: {status}");
-                }
+                assert_no_capability(pid, mode);
             }
         }
     });
