@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    grant::{Access, Grant},
+    grant::{Access, Grant, Origin},
     guard::Protection,
     host_services::HostServices,
     layout::Layout,
@@ -56,6 +56,15 @@ impl SandboxPolicy {
             return Some(Access::Write);
         }
         granted
+    }
+
+    /// Whether `path` lies in a folder that only agents use, and that no option can name.
+    pub fn is_private(&self, path: &Path) -> bool {
+        let mut grants = self.grants.iter();
+        match grants.rfind(|grant| path.starts_with(&grant.path)) {
+            Some(innermost) => matches!(innermost.origin, Origin::Private | Origin::Cache),
+            None => self.is_in_private_mount(path),
+        }
     }
 
     fn is_in_private_mount(&self, path: &Path) -> bool {

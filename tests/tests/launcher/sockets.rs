@@ -46,6 +46,27 @@ fn a_socket_is_bound_where_the_agent_means() {
 }
 
 #[test]
+fn a_mode_is_changed_where_the_agent_means() {
+    in_every_case(|case| {
+        let output = case.python(&[], &["chmod_through_proc"]).run().ok();
+        assert_eq!(output, "changed\n");
+    });
+}
+
+#[test]
+fn a_stopped_server_in_a_private_folder_is_not_taken_for_a_service_of_the_host() {
+    in_every_case(|case| {
+        let mut call = vec!["stopped_servers", "$TMPDIR", "$XDG_RUNTIME_DIR"];
+        if case.mode == "namespaces" {
+            call.push("/tmp");
+        }
+        let outcome = case.python(&[], &call).run();
+        assert!(!outcome.stderr.contains("--allow-socket"), "{outcome:?}");
+        assert_eq!(outcome.ok(), "ECONNREFUSED\n".repeat(call.len() - 1));
+    });
+}
+
+#[test]
 #[ignore = "needs root, to run as a user who has no other process"]
 fn a_full_process_table_fails_one_call_and_not_the_launch() {
     assert!(is_real_root(), "this test cannot run here: it needs root");

@@ -82,7 +82,8 @@ fn a_file_in_dev_shm_works_by_any_call() {
         echo one > $1
         cat $1
         python3 -c 'import subprocess, sys; subprocess.run(["cat", sys.argv[1]])' $1
-        stat -L -c %s $1
+        chmod 640 $1
+        stat -L -c '%s %a' $1
         mv $1 $1.new
         test ! -e $1
         (cd /dev/shm; echo two >> ${1##*/}.new)
@@ -103,7 +104,7 @@ fn a_file_in_dev_shm_works_by_any_call() {
                 .env("ACPACK_LANDLOCK_ABI", abi)
                 .args(["exec", &pack, "--isolation", mode])
                 .args(["--", "sh", "-ec", script, "sh", &name]);
-            assert_eq!(launcher.run().ok(), "one\none\n4\none\ntwo\n", "{mode}");
+            assert_eq!(launcher.run().ok(), "one\none\n4 640\none\ntwo\n", "{mode}");
             assert!(fs::symlink_metadata(name).is_err());
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpStream, UdpSocket},
     os::unix::net::UnixListener,
     process::{Child, Stdio},
     thread,
@@ -57,20 +57,32 @@ fn the_hosts_servers_and_processes_are_out_of_reach() {
     let python = |code: &str| format!(r#"python3 -c "from socket import *; {code}""#);
     let address = format!("('127.0.0.1', {})", tcp.local_addr().unwrap().port());
     let connect_by_tcp = python(&format!("create_connection({address})"));
-    let send_by_udp = python(&format!(
-        "socket(AF_INET, SOCK_DGRAM).sendto(b'x', {address})"
-    ));
     let connect_to_socket = python("socket(AF_UNIX).connect('s')");
     let probe_this_process = format!("kill -0 {}", std::process::id());
     assert_denied(
         &world,
-        &[
-            &connect_by_tcp,
-            &send_by_udp,
-            &connect_to_socket,
-            &probe_this_process,
-        ],
+        &[&connect_by_tcp, &connect_to_socket, &probe_this_process],
     );
+}
+
+/// In a network namespace the send itself succeeds, so only the host's socket can tell.
+#[test]
+fn no_datagram_reaches_the_host() {
+    let world = World::new();
+    let pack = world.install_tiny();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    udp.set_read_timeout(Some(TIMEOUT)).unwrap();
+    let port = udp.local_addr().unwrap().port();
+    // The unconfined datagram is sent last, so it arrives first only if no other did.
+    for mode in MODES.into_iter().chain(["none"]) {
+        let send = format!("socket(AF_INET, SOCK_DGRAM).sendto(b'{mode}', ('127.0.0.1', {port}))");
+        let script = format!(r#"python3 -c "from socket import *; print('trying'); {send}""#);
+        let outcome = world.shell(&pack, mode, &[], &script).run();
+        assert_eq!(outcome.stdout, "trying\n", "{mode}");
+    }
+    let mut first = [0; 16];
+    let length = udp.recv(&mut first).unwrap();
+    assert_eq!(&first[..length], b"none");
 }
 
 #[test]

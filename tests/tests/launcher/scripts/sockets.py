@@ -89,6 +89,25 @@ def bind_through_proc():
     print(server.getsockname() == path)
 
 
+def chmod_through_proc():
+    """Changes a file's mode by each spelling of its descriptor, and by a link to that."""
+    file = os.open("file", os.O_CREAT | os.O_WRONLY, 0o600)
+    for index, folder in enumerate(["/proc/self/fd", "/proc/thread-self/fd", "/dev/fd", "/proc/./self/../self/fd"]):
+        os.symlink(f"{folder}/{file}", f"link{index}")
+        for path, mode in [(f"{folder}/{file}", 0o640), (f"link{index}", 0o604)]:
+            os.chmod(path, mode)
+            assert os.fstat(file).st_mode & 0o777 == mode, path
+    print("changed")
+
+
+def stopped_servers(*folders):
+    for folder in folders:
+        path = os.path.expandvars(folder) + "/stopped"
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(path)
+        print(outcome(socket.socket(socket.AF_UNIX).connect, path))
+
+
 def fill_the_process_table():
     """Uses the supervisor and the proxy for the first time while no thread can start, and again afterwards."""
     proxy = ("127.0.0.1", int(os.environ["HTTPS_PROXY"].rsplit(":")[-1]))

@@ -199,7 +199,7 @@ impl<'a> Call<'a> {
         self.add_descriptor(descriptor, close_on_exec, 0, 0)
     }
 
-    /// As [`Self::install`], in the place of the caller's descriptor `number`.
+    /// As [`Self::install`], under `number`, in the place of any descriptor that has it.
     pub fn replace(
         &self,
         number: c_int,
@@ -218,12 +218,6 @@ impl<'a> Call<'a> {
     ) -> io::Result<c_int> {
         let send = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SEND).expect("it is one low bit");
         self.add_descriptor(descriptor, close_on_exec, send, 0)
-    }
-
-    /// As [`Self::install`], under this number and for the caller's children too.
-    pub fn install_as(&self, descriptor: BorrowedFd, number: c_int) -> io::Result<c_int> {
-        let set = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SETFD).expect("it is one low bit");
-        self.add_descriptor(descriptor, false, set, number)
     }
 
     fn add_descriptor(

@@ -288,8 +288,7 @@ impl<'a> Network<'a> {
         let path = location(file.as_fd())?;
         let is_socket = FileType::from_raw_mode(fstat(file)?.st_mode).is_socket();
         // A socket in the launch's own folders is one whose server has stopped.
-        let layout = &self.context.policy.layout;
-        let is_own = path.starts_with(&layout.private) || path.starts_with(&layout.home);
+        let is_own = self.context.policy.is_private(&path);
         if !is_socket || is_own || NAME_SERVICES.iter().any(|folder| path.starts_with(folder)) {
             return Err(Errno::CONNREFUSED.into());
         }

@@ -145,6 +145,6 @@ fn lend_folder(call: &Call, folder: &Path) {
     let is_free = fs::symlink_metadata(call.descriptor_path(DESCRIPTOR))
         .is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound);
     if is_free && let Ok(folder) = File::open(folder) {
-        let _ = call.install_as(folder.as_fd(), DESCRIPTOR);
+        let _ = call.replace(DESCRIPTOR, folder.as_fd(), false);
     }
 }
