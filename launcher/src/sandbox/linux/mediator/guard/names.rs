@@ -3,7 +3,7 @@
 use std::os::fd::AsFd;
 
 use rustix::{
-    fs::{AtFlags, CWD, linkat, mkdirat, mknodat, symlinkat, unlinkat},
+    fs::{Access, AtFlags, CWD, accessat, linkat, mkdirat, mknodat, symlinkat, unlinkat},
     io::Errno,
 };
 
@@ -59,10 +59,18 @@ pub fn remove(turn: &Turn, path: &CallersPath, is_folder: bool) -> Result<Option
     };
     let object = entry.object.as_ref().ok_or(Errno::NOENT)?;
     // Programs try one of the two calls and then the other, and the first must fail as it does outside.
-    match (is_folder, object.status.kind() == Kind::Folder) {
-        (true, false) => return Err(Errno::NOTDIR.into()),
-        (false, true) => return Err(Errno::ISDIR.into()),
-        _ => {}
+    if is_folder != (object.status.kind() == Kind::Folder) {
+        // The kernel asks for the right to change the folder first, unless `unlink` is given a final slash.
+        if is_folder || !entry.has_final_slash {
+            let change = Access::WRITE_OK | Access::EXEC_OK;
+            accessat(&entry.folder, ".", change, AtFlags::empty())?;
+        }
+        let error = if is_folder {
+            Errno::NOTDIR
+        } else {
+            Errno::ISDIR
+        };
+        return Err(error.into());
     }
     // Git tries to remove each folder above one that it has emptied. That is no attempt on anything.
     let removal = Change::to_existing(&entry.path, &object.status, Action::Remove);
