@@ -58,7 +58,7 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
     let private_mounts = private_mounts(mode, &grants);
     let mut guarded = guarded_folders(inputs, mode, &grants);
     for mount in &private_mounts {
-        if needs_guard(mount, &grants) {
+        if needs_guard(mount, &grants, &guarded) {
             guarded.push(mount.clone());
         }
     }

@@ -160,6 +160,15 @@ fn a_shared_folder_is_replaced_only_with_namespaces_and_where_it_is_not_granted(
 }
 
 #[test]
+fn an_unguarded_workspace_needs_no_guard_on_the_private_mount_above_it() {
+    let mut case = Case::in_workspace("/tmp/work/project");
+    case.permissions.unguarded = true;
+    assert!(case.plan(NAMESPACES).unwrap().guarded.is_empty());
+    let case = case.request(Origin::AllowRead, ResolvedPath::direct("/tmp/data"));
+    assert_eq!(case.plan(NAMESPACES).unwrap().guarded, [Path::new("/tmp")]);
+}
+
+#[test]
 fn a_private_mount_gives_nothing_on_the_grants_beneath_it() {
     let policy = Case::in_workspace("/tmp/work/project")
         .request(Origin::AllowRead, ResolvedPath::direct("/tmp/data"))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    grant::{Access, Grant, Origin},
+    grant::{Access, Grant},
     mode::Mode,
 };
 
@@ -20,11 +20,12 @@ pub fn private_mounts(mode: Mode, grants: &[Grant]) -> Vec<PathBuf> {
     folders.into_iter().filter(is_free).collect()
 }
 
-/// Landlock cannot subtract, so the right to write in `mount` would extend to every grant beneath it.
-pub fn needs_guard(mount: &Path, grants: &[Grant]) -> bool {
-    let is_scratch =
-        |grant: &Grant| grant.origin == Origin::Private && grant.access == Access::Write;
+/// Landlock cannot subtract, so the right to write in `mount` would extend to every grant beneath it. That adds nothing
+/// to a writable grant, unless it is one of the `guarded` folders.
+pub fn needs_guard(mount: &Path, grants: &[Grant], guarded: &[PathBuf]) -> bool {
+    let is_freely_writable =
+        |grant: &Grant| grant.access == Access::Write && !guarded.contains(&grant.path);
     grants
         .iter()
-        .any(|grant| grant.path.starts_with(mount) && !is_scratch(grant))
+        .any(|grant| grant.path.starts_with(mount) && !is_freely_writable(grant))
 }
