@@ -116,6 +116,8 @@ impl SandboxPolicy {
     }
 
     pub fn can_change(&self, path: &Path) -> bool {
-        self.access(path) == Some(Access::Write)
+        // Few of the grants are writable, and the supervisor asks about each file that the agent unpacks.
+        let allows = |grant: &Grant| grant.access == Access::Write && path.starts_with(&grant.path);
+        self.grants.iter().any(allows) || self.access(path) == Some(Access::Write)
     }
 }

@@ -5,6 +5,7 @@
 mod content;
 mod differential;
 mod history;
+mod new_files;
 mod ordinary;
 mod protect;
 mod races;

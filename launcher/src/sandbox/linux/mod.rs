@@ -12,6 +12,7 @@ mod processes;
 mod refused;
 mod sandbox;
 pub mod shm_links;
+mod umasks;
 mod watch;
 
 pub use mediator::{Mediator, UNOPENABLE};

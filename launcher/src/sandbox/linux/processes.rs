@@ -3,15 +3,7 @@
 //! The guardian and the supervisor adopt orphans, so whatever the agent starts stays their descendant. A signal goes
 //! only to a child that is not yet reaped, whose id cannot be reused, or through a pidfd.
 
-use std::{
-    collections::HashSet,
-    ffi::CStr,
-    fs,
-    io::{self, Read},
-    os::fd::OwnedFd,
-    thread,
-    time::Duration,
-};
+use std::{collections::HashSet, ffi::CStr, fs, io, os::fd::OwnedFd, thread, time::Duration};
 
 use rustix::{
     io::Errno,
@@ -75,17 +67,6 @@ pub fn status_field(pid: Pid, field: &str) -> Option<String> {
         .lines()
         .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
     Some(value.trim().to_owned())
-}
-
-/// Every file that the guard creates asks for this, so it reads no more than the first lines.
-pub fn umask_of(thread: Pid) -> io::Result<u32> {
-    let mut start = [0; 128];
-    let length = fs::File::open(format!("/proc/{thread}/status"))?.read(&mut start)?;
-    let start = String::from_utf8_lossy(&start[..length]);
-    let digits = start.lines().find_map(|line| line.strip_prefix("Umask:\t"));
-    digits
-        .and_then(|digits| u32::from_str_radix(digits, 8).ok())
-        .ok_or_else(|| Errno::SRCH.into())
 }
 
 /// Whether a signal is waiting that this very thread will handle once its call has returned.

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     notice::Area,
-    policy::{Access, file_hint},
+    policy::{Access, SandboxPolicy, file_hint},
 };
 
 const XATTR_SIZE_MAX: usize = 64 << 10;
@@ -86,9 +86,24 @@ pub fn change(context: &Context, guard: &Guard, call: &Call) -> io::Result<Reply
         let reason = format!("it is outside the writable folders; {hint}");
         return context.deny(Area::File, path.display(), &reason, Errno::ACCESS);
     }
-    guard.judge_alteration(call, object.as_fd(), change.alteration())?;
+    if guard_may_deny(context.policy, &change) {
+        guard.judge_alteration(call, object.as_fd(), change.alteration())?;
+    }
+    // An access control list can set an execute bit too.
+    if matches!(change, Change::Mode(_) | Change::SetAttribute { .. }) {
+        guard.await_handovers();
+    }
     apply(object.as_fd(), change)?;
     Ok(Reply::Done)
+}
+
+/// Unpacking an archive sets the times of each file, and the guard minds those only at paths that the policy names.
+fn guard_may_deny(policy: &SandboxPolicy, change: &Change) -> bool {
+    let protection = &policy.protection;
+    match change {
+        Change::Times(_) => !protection.patterns.is_empty() || !protection.git_files.is_empty(),
+        _ => !policy.guarded.is_empty(),
+    }
 }
 
 /// `getxattr`. A file outside the grants has no attributes. `ls -l` asks for them all the time, so this is not reported.

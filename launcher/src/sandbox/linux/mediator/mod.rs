@@ -11,6 +11,7 @@ mod context;
 mod datagrams;
 mod descriptors;
 mod guard;
+mod handovers;
 mod hidden;
 mod lookup;
 mod network;
@@ -201,6 +202,10 @@ impl<'a> Mediator<'a> {
             | libc::SYS_rename
             | libc::SYS_renameat
             | libc::SYS_renameat2 => self.guard.mediate(call),
+            libc::SYS_flock => {
+                self.guard.await_handovers();
+                Ok(Reply::Continue)
+            }
             libc::SYS_ioctl if u64::from(call.int(1).cast_unsigned()) == libc::TIOCGPTPEER => {
                 opens::open_terminal_peer(call)
             }

@@ -69,6 +69,11 @@ impl<'a> Guard<'a> {
         self.drafts.settle_closed(&self.shared);
     }
 
+    /// Returns once the supervisor has closed its copy of each new file that the agent has got.
+    pub fn await_handovers(&self) {
+        self.shared.handovers.wait();
+    }
+
     /// Carries out a call that changes a guarded folder's entries. Gives [`Reply::Continue`] for any other place.
     pub fn mediate(&self, call: &Call) -> io::Result<Reply> {
         let shared = &self.shared;

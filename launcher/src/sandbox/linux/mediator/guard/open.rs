@@ -26,6 +26,7 @@ use crate::{
     git::guard::{Action, IN_PLACE, Kind, Role},
     notice::Area,
     sandbox::linux::{
+        filter::ABI_HANDOVERS,
         mediator::{
             call::{Call, Reply},
             lookup::{self, LastLink, handle_path, location},
@@ -60,11 +61,15 @@ pub fn open(
     mode: Mode,
 ) -> io::Result<Reply> {
     let close_on_exec = flags.contains(OFlags::CLOEXEC);
+    let can_hand_over = shared.context.policy.mode.landlock_abi() >= Some(ABI_HANDOVERS);
     let decide = |turn: &Turn| decide(turn, drafts, path, flags, mode);
     loop {
         let descriptor = match shared.take_turn(call.thread, decide)? {
             Opening::NotGuarded => return Ok(Reply::Continue),
             Opening::Overtaken => continue,
+            Opening::Created(file) if can_hand_over && is_plain_output(flags, mode) => {
+                return shared.handovers.answer_with(call, file, close_on_exec);
+            }
             Opening::Created(file) => file,
             Opening::Existing(object) => reopen(call, &object, flags)?,
             Opening::Draft { draft, agents } => {
@@ -81,6 +86,12 @@ pub fn open(
             close_on_exec,
         });
     }
+}
+
+/// Whether a new file is only for writing, and no program. Databases and most lock files are opened for reading too.
+fn is_plain_output(flags: OFlags, mode: Mode) -> bool {
+    flags & OFlags::ACCMODE == OFlags::WRONLY
+        && !mode.intersects(Mode::XUSR | Mode::XGRP | Mode::XOTH)
 }
 
 fn decide(

@@ -25,9 +25,10 @@ use crate::{
     sandbox::linux::{
         mediator::{
             context::Context,
+            handovers::Handovers,
             lookup::{self, LastLink},
         },
-        processes::umask_of,
+        umasks::umask_of,
     },
 };
 
@@ -38,6 +39,7 @@ const UNKNOWN_UMASK: u32 = u32::MAX;
 pub struct Shared<'a> {
     pub context: Context<'a>,
     pub memory: Memory,
+    pub handovers: Handovers,
     patterns: OnceLock<ProtectPatterns>,
     turns: RwLock<()>,
     /// The supervisor's own umask, which only an exclusive turn changes.
@@ -69,6 +71,7 @@ impl<'a> Shared<'a> {
         Self {
             context,
             memory: Memory::default(),
+            handovers: Handovers::default(),
             patterns: OnceLock::new(),
             turns: RwLock::new(()),
             umask: AtomicU32::new(UNKNOWN_UMASK),
