@@ -3,7 +3,7 @@
 use std::{
     io,
     os::fd::{AsFd, OwnedFd},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use acpack_format::{
@@ -64,6 +64,8 @@ fn cannot_open(error: PackError, reference: &PackRef, locations: &Locations) -> 
 const TURN_LIMIT: Duration = Duration::from_secs(5);
 /// How much longer it waits if the copy has yet to be written, which only one launch at a time may do.
 const COPY_LIMIT: Duration = Duration::from_secs(300);
+/// How often a launch that waits looks whether its caller has ended it.
+const WAIT_SLICE: Duration = Duration::from_millis(50);
 
 /// Proof that the whole closure matched and is in the snapshot. Nothing starts without it.
 pub struct Verified {
@@ -127,13 +129,18 @@ impl Admission {
     }
 
     /// Has every byte verified, and gives up `folder`, the one handle that can write in a private snapshot.
-    pub fn finish(self, pack: &StoredPack, folder: OwnedFd) -> Result<Verified, Refusal> {
+    pub fn finish(
+        self,
+        pack: &StoredPack,
+        folder: OwnedFd,
+        is_ended: &dyn Fn() -> bool,
+    ) -> Result<Verified, Refusal> {
         match self {
             Self::Private(verification) => {
                 let closure = verification.copy_into(folder.as_fd())?;
                 Ok(Verified::new(totals(&closure), PassKind::Copied, None))
             }
-            Self::Shared(snapshot, passes) => admit_shared(pack, &snapshot, passes),
+            Self::Shared(snapshot, passes) => admit_shared(pack, &snapshot, passes, is_ended),
         }
     }
 }
@@ -142,16 +149,17 @@ fn admit_shared(
     pack: &StoredPack,
     snapshot: &SharedSnapshot,
     mut passes: Passes,
+    is_ended: &dyn Fn() -> bool,
 ) -> Result<Verified, Refusal> {
     let unusable = |cause| snapshot.unusable(cause);
     let id = new_pass_id().map_err(unusable)?;
-    if !passes.await_turn(TURN_LIMIT).map_err(unusable)? {
+    if !await_turn(&mut passes, TURN_LIMIT, is_ended).map_err(unusable)? {
         let verification = pack.begin()?;
         if snapshot.check(&verification).is_ok() {
             let totals = totals(verification.closure());
             return Ok(Verified::new(totals, PassKind::Checked, Some(id)));
         }
-        if !passes.await_turn(COPY_LIMIT).map_err(unusable)? {
+        if !await_turn(&mut passes, COPY_LIMIT, is_ended).map_err(unusable)? {
             let problem = "the launch that is writing it has not finished; resume or end that one";
             return Err(unusable(io::Error::other(problem)));
         }
@@ -179,6 +187,25 @@ fn admit_shared(
     // Without the report, the launches that wait make a pass of their own.
     let _ = passes.report(totals);
     Ok(verified)
+}
+
+fn await_turn(
+    passes: &mut Passes,
+    limit: Duration,
+    is_ended: &dyn Fn() -> bool,
+) -> io::Result<bool> {
+    let deadline = Instant::now() + limit;
+    while Instant::now() < deadline {
+        if passes.await_turn(WAIT_SLICE)? {
+            return Ok(true);
+        }
+        if is_ended() {
+            return Err(io::Error::other(
+                "this launch was ended while another was verifying it",
+            ));
+        }
+    }
+    Ok(false)
 }
 
 fn totals(closure: &Closure) -> Totals {

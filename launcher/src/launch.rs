@@ -359,7 +359,8 @@ impl<'a> Confined<'a> {
             admission,
             snapshot,
         } = self;
-        let mut verified = admission.finish(&waiting.pinned.pack, snapshot)?;
+        let is_ended = || waiting.inbox.early_stop().is_some();
+        let mut verified = admission.finish(&waiting.pinned.pack, snapshot, &is_ended)?;
         if let Some(warning) = verified.warning.take() {
             waiting.warnings.push(warning);
         }

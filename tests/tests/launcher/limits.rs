@@ -307,3 +307,24 @@ fn hundreds_of_busy_processes_that_ignore_sigterm_are_dead_within_two_seconds() 
     }
     assert!(delays.iter().all(|delay| delay.as_secs() < 2), "{delays:?}");
 }
+
+#[test]
+fn a_removed_file_stops_counting() {
+    // Many files make a search slow, and so the next one is not due for a long time.
+    let script = "mkdir ~/many; (cd ~/many; seq 3000 | xargs touch)
+        head -c 12M /dev/zero >$TMPDIR/a; sleep 1; exec 4<$TMPDIR/a; rm $TMPDIR/a; sleep 1";
+    for mode in MODES {
+        completes(mode, &["--max-scratch=22M"], script);
+    }
+}
+
+#[test]
+fn memory_counts_after_the_first_thread_has_exited() {
+    let program = "import ctypes
+def work(): time.sleep(0.3); held = b\"x\" * (60 << 20); time.sleep(20)
+threading.Thread(target=work).start()
+ctypes.CDLL(None).pthread_exit(0)";
+    for mode in MODES {
+        is_stopped(mode, "max-memory", "40M", &python(program));
+    }
+}

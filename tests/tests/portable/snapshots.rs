@@ -12,6 +12,7 @@ use std::{
 
 use acpack_format::{Store, shared, stored};
 use acpack_tests::{MODES, Run, World, eventually};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 const SHARED: [&str; 2] = ["--snapshot", "shared"];
@@ -324,6 +325,28 @@ fn take_turn(rig: &Rig) -> File {
     let passes = File::open(rig.folder().join("passes")).unwrap();
     passes.lock().unwrap();
     passes
+}
+
+#[test]
+fn a_launch_that_waits_for_its_turn_can_be_ended() {
+    let rig = Rig::new();
+    rig.shared("auto", "true").run().ok();
+    let _turn = take_turn(&rig);
+    fs::rename(rig.copy(), rig.world.path("gone")).unwrap();
+    let options = ["--snapshot", "shared", "--session", "waiting"];
+    let mut command = rig.command("events", &options, "true");
+    let mut launcher = command.stderr(Stdio::null()).spawn().unwrap();
+    // The home is filled once the launcher handles signals.
+    eventually(TIMEOUT, "it has begun", || {
+        rig.world
+            .path("state/sessions/waiting/home/.config")
+            .exists()
+    });
+    kill_process(Pid::from_child(&launcher), Signal::TERM).unwrap();
+    eventually(TIMEOUT, "it has ended", || {
+        launcher.try_wait().unwrap().is_some()
+    });
+    assert!(rig.world.read("events").contains("was ended"));
 }
 
 #[test]

@@ -6,8 +6,6 @@ use rustix::process::Pid;
 
 use super::tree::{Process, Tree, bytes, read, stat_field};
 
-/// How `smaps` names shared memory that is in no folder.
-const SHARED_MAPPINGS: [&str; 4] = [" /dev/zero", " /memfd:", " /SYSV", " [anon_shmem:"];
 const STATE_FIELD: usize = 3;
 const FLAGS_FIELD: usize = 9;
 /// The kernel's `PF_FORKNOEXEC`.
@@ -31,10 +29,10 @@ pub fn measure(tree: &Tree) -> u64 {
 }
 
 fn share_of(process: &Process) -> u64 {
-    let summary = read(process.pid, "smaps_rollup");
+    let summary = read(process.thread, "smaps_rollup");
     if summary.is_empty() {
         // A process that is closed to this one still shows its status.
-        let status = read(process.pid, "status");
+        let status = read(process.thread, "status");
         return bytes(&status, &["RssAnon", "RssShmem", "VmSwap"]);
     }
     let private = bytes(&summary, &["Pss_Anon", "SwapPss"]);
@@ -42,7 +40,7 @@ fn share_of(process: &Process) -> u64 {
         return private;
     }
     // That line includes the files of any tmpfs, such as the snapshot's.
-    private + shared_memory(&read(process.pid, "smaps"))
+    private + shared_memory(&read(process.thread, "smaps"))
 }
 
 fn shared_memory(smaps: &str) -> u64 {
@@ -51,12 +49,19 @@ fn shared_memory(smaps: &str) -> u64 {
     for line in smaps.lines() {
         let is_heading = !line.starts_with(|first: char| first.is_ascii_uppercase());
         if is_heading {
-            is_shared = SHARED_MAPPINGS.iter().any(|name| line.contains(name));
+            is_shared = is_nameless_and_shared(line);
         } else if is_shared {
             total += bytes(line, &["Pss"]);
         }
     }
     total
+}
+
+/// The kernel shows anonymous and System V shared memory, and that of `memfd_create`, as deleted files too.
+fn is_nameless_and_shared(heading: &str) -> bool {
+    let permissions = heading.split_whitespace().nth(1).unwrap_or_default();
+    let is_nameless = heading.ends_with(" (deleted)") || heading.contains(" [anon_shmem:");
+    permissions.ends_with('s') && is_nameless
 }
 
 /// Between `vfork` and `exec`, a child shows all of its parent's memory as its own. The thread that started it waits

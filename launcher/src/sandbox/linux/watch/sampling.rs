@@ -120,11 +120,21 @@ impl Sampler {
         self.check(Limit::Processes, tree.tasks)?;
         self.adjust_oom_scores(&tree);
         self.check_memory(&tree)?;
-        if self.limits.allowed(Limit::Scratch).is_some() {
-            let used = self.scratch.elsewhere(&tree) + self.in_folders.load(Relaxed);
-            self.check(Limit::Scratch, used)?;
+        self.check_scratch(&tree)
+    }
+
+    fn check_scratch(&mut self, tree: &Tree) -> Result<(), Breach> {
+        let Some(allowed) = self.limits.allowed(Limit::Scratch) else {
+            return Ok(());
+        };
+        let elsewhere = self.scratch.elsewhere(tree);
+        let mut in_folders = self.in_folders.load(Relaxed);
+        if in_folders <= allowed && in_folders + elsewhere > allowed {
+            // The last search may be old, since removing a file starts no new one.
+            in_folders = self.scratch.in_folders(allowed);
+            self.in_folders.store(in_folders, Relaxed);
         }
-        Ok(())
+        self.check(Limit::Scratch, in_folders + elsewhere)
     }
 
     fn check(&self, limit: Limit, used: u64) -> Result<(), Breach> {

@@ -108,7 +108,7 @@ impl Scratch {
         }
         let mut nameless = Total::default();
         for process in &tree.processes {
-            let descriptors = fs::read_dir(format!("/proc/{}/fd", process.pid));
+            let descriptors = fs::read_dir(format!("/proc/{}/fd", process.thread));
             for descriptor in descriptors.into_iter().flatten().flatten() {
                 let link = descriptor.path();
                 if let Some(file) = self.nameless_file(&link)

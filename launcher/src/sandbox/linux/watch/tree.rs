@@ -15,6 +15,8 @@ pub struct Tree {
 
 pub struct Process {
     pub pid: Pid,
+    /// A thread through which `/proc` shows its memory and files.
+    pub thread: Pid,
     /// What it has in memory or in swap, other than files on disk. Pages that it shares count in full.
     pub resident_bytes: u64,
 }
@@ -31,11 +33,18 @@ impl Tree {
             waiting.extend(children(&supervisor.to_string()));
         }
         while let Some(pid) = waiting.pop() {
-            let status = read(pid, "status");
+            let mut thread = pid;
+            let mut status = read(pid, "status");
             tree.tasks += number(&status, "Threads");
+            // The first thread can exit before the others, and then shows no memory.
+            if status.contains("\nState:\tZ") {
+                thread = last_thread(pid).unwrap_or(pid);
+                status = read(thread, "status");
+            }
             let resident_bytes = bytes(&status, &["RssAnon", "RssShmem", "VmSwap"]);
             tree.processes.push(Process {
                 pid,
+                thread,
                 resident_bytes,
             });
             if tree.tasks > max_tasks {
@@ -45,6 +54,11 @@ impl Tree {
         }
         tree
     }
+}
+
+fn last_thread(pid: Pid) -> Option<Pid> {
+    let entry = fs::read_dir(format!("/proc/{pid}/task")).ok()?.last()?;
+    Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?)
 }
 
 /// A file in `/proc/PID`. It is empty if the process has gone, or is closed to this one.
