@@ -40,10 +40,13 @@ pub fn rebind(locations: &Locations, id: SessionId, pack: &PackRef) -> Result<()
 
 pub fn remove(locations: &Locations, ids: Vec<SessionId>) -> Result<(), Refusal> {
     let state = state_folder(locations)?;
+    let mut outcome = Ok(());
     for id in ids {
-        Session::new(id, &state).remove()?;
+        // A session that cannot be removed does not keep the others.
+        let removal = Session::new(id, &state).remove();
+        outcome = outcome.and(removal);
     }
-    Ok(())
+    outcome
 }
 
 impl fmt::Display for Listing {

@@ -19,6 +19,8 @@ use rustix::{
 use crate::sys::blocking::BlockingFd;
 
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
+/// How often that wait is repeated while the destination has room, since the delay is then this machine's.
+const MAX_FLUSH_ROUNDS: usize = 60;
 const MINOR_FLUSH_LIMIT: Duration = Duration::from_millis(250);
 const MAX_MINOR_LINES: usize = 4096;
 /// Minor lines fill only half of a pipe of the usual size.
@@ -93,11 +95,16 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
     }
 
     pub fn flush(&self) {
-        if self.waiting() > 0 {
-            self.wake_writer();
-        }
         let is_busy = |lines: &mut Lines| lines.is_writing || !lines.ordinary.is_empty();
-        drop(self.wait_while(FLUSH_LIMIT, is_busy));
+        for _ in 0..MAX_FLUSH_ROUNDS {
+            if self.waiting() > 0 {
+                self.wake_writer();
+            }
+            let is_late = is_busy(&mut self.wait_while(FLUSH_LIMIT, is_busy));
+            if !is_late || write_state(self.descriptor()).is_empty() {
+                return;
+            }
+        }
     }
 
     fn wait_while(
@@ -159,16 +166,21 @@ impl<T: AsFd> Shared<T> {
     }
 }
 
+/// Empty if a write would have to wait for the reader.
+fn write_state(destination: BorrowedFd) -> PollFlags {
+    let mut state = [PollFd::new(&destination, PollFlags::OUT)];
+    let _ = poll(&mut state, Some(&Timespec::default()));
+    state[0].revents()
+}
+
 /// Whether a minor line would leave room for others in the kernel's buffer.
 fn has_room(destination: BorrowedFd) -> bool {
     // A socket counts as writable only while much of its buffer is free.
-    let mut state = [PollFd::new(&destination, PollFlags::OUT)];
-    if poll(&mut state, Some(&Timespec::default())) == Ok(0) {
+    let state = write_state(destination);
+    if state.is_empty() {
         return false;
     }
-    let reader_has_gone = state[0]
-        .revents()
-        .intersects(PollFlags::ERR | PollFlags::HUP);
+    let reader_has_gone = state.intersects(PollFlags::ERR | PollFlags::HUP);
     let is_pipe =
         fstat(destination).is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_fifo());
     if reader_has_gone || !is_pipe {
