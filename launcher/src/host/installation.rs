@@ -1,6 +1,9 @@
 //! Recognising an installation by what is in it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use super::{
     kinds::{KINDS, Kind, PACKAGE_PROGRAMS},
@@ -88,9 +91,14 @@ impl Installation {
             root_variables: Vec::new(),
             program_folders: Vec::new(),
         };
+        // Most kinds keep their programs in a folder of the same name.
+        let mut folders = BTreeMap::new();
         for kind in kinds.filter(|kind| approach.may_recognise(kind, root)) {
             let programs = root.join(kind.programs);
-            if !programs.is_dir() || matching(&start, &[kind.marker]).is_empty() {
+            let is_folder = folders
+                .entry(kind.programs)
+                .or_insert_with(|| programs.is_dir());
+            if !*is_folder || matching(&start, &[kind.marker]).is_empty() {
                 continue;
             }
             let mut files = matching(&start, kind.needs);

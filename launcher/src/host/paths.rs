@@ -111,11 +111,23 @@ fn split(pattern: &str) -> (&str, &str) {
 }
 
 pub fn names_in(folder: &Path) -> Vec<String> {
+    list(folder, |_| true)
+}
+
+/// The names of the symbolic links in `folder`.
+pub fn links_in(folder: &Path) -> Vec<String> {
+    list(folder, |entry| {
+        entry.file_type().is_ok_and(|kind| kind.is_symlink())
+    })
+}
+
+fn list(folder: &Path, is_wanted: impl Fn(&fs::DirEntry) -> bool) -> Vec<String> {
     let Ok(entries) = fs::read_dir(folder) else {
         return Vec::new();
     };
     entries
         .flatten()
+        .filter(is_wanted)
         .filter_map(|entry| entry.file_name().into_string().ok())
         .collect()
 }

@@ -19,7 +19,7 @@ use rustix::{
 use super::{
     installation::{Approach, Installation},
     kinds::RUSTUP_NEEDS,
-    paths::{matching, names_in, read_small_file, resolve, resolve_from},
+    paths::{links_in, matching, names_in, read_small_file, resolve, resolve_from},
 };
 use crate::policy::{Link, RequestedGrant, ResolvedPath, Toolchain};
 
@@ -100,6 +100,9 @@ impl Search<'_> {
         let start = ResolvedPath::direct(folder);
         let programs = if LARGE_FOLDERS.map(Path::new).contains(&folder) {
             LINKED_PROGRAMS.map(String::from).into()
+        } else if self.is_granted(folder) {
+            // Only a link can lead to something that is not granted yet.
+            links_in(folder)
         } else {
             names_in(folder)
         };
