@@ -5,6 +5,7 @@ use std::{
     io,
     os::fd::{AsFd, BorrowedFd},
     path::Path,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use nix::{
@@ -18,6 +19,8 @@ use rayon::prelude::*;
 
 /// Folders nested deeper than this are moved to the top before removal, which bounds stack and descriptors.
 const MAX_DEPTH: usize = 32;
+/// A tree of up to this many entries is removed on one thread.
+const SMALL_TREE: usize = 100;
 /// The flags that open a folder, and refuse a link to one.
 pub(crate) const FOLDER: OFlag = OFlag::O_DIRECTORY
     .union(OFlag::O_NOFOLLOW)
@@ -26,17 +29,19 @@ pub(crate) const FOLDER: OFlag = OFlag::O_DIRECTORY
 /// Removes whatever is at `path`, on all cores, whatever its modes and depth. It follows no link.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_encoded_bytes())?;
-    Ok(remove(AT_FDCWD, &path, None, 0)?)
+    Ok(remove(AT_FDCWD, &path, None, 0, &AtomicUsize::new(0))?)
 }
 
 /// `top` is the outermost folder that is being removed, and `depth` counts the folders from there down to `name`.
+/// `listed` counts the entries that the whole removal has come upon.
 fn remove(
     parent: BorrowedFd,
     name: &CStr,
     top: Option<BorrowedFd>,
     depth: usize,
+    listed: &AtomicUsize,
 ) -> nix::Result<()> {
-    match remove_existing(parent, name, top, depth) {
+    match remove_existing(parent, name, top, depth, listed) {
         Err(Errno::ENOENT) => Ok(()),
         removed => removed,
     }
@@ -47,6 +52,7 @@ fn remove_existing(
     name: &CStr,
     top: Option<BorrowedFd>,
     depth: usize,
+    listed: &AtomicUsize,
 ) -> nix::Result<()> {
     match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
         // These errors may mean that the entry is a folder.
@@ -69,13 +75,18 @@ fn remove_existing(
             children.partition(|entry| entry.file_type() == Some(Type::Directory));
         let here = folder.as_fd();
         let top = top.unwrap_or(here);
-        let remove_child = |entry: &&Entry| remove(here, entry.file_name(), Some(top), depth + 1);
+        let remove_child =
+            |entry: &&Entry| remove(here, entry.file_name(), Some(top), depth + 1, listed);
         files.iter().try_for_each(remove_child)?;
-        if folders.len() > 1 {
-            folders.par_iter().try_for_each(remove_child)?;
-        } else {
+        listed.fetch_add(folders.len() + files.len(), Relaxed);
+        for (index, child) in folders.iter().enumerate() {
+            let remaining = &folders[index..];
             // Threads are not worth starting for a small tree, and a process that will fork must not have any.
-            folders.iter().try_for_each(remove_child)?;
+            if remaining.len() > 1 && listed.load(Relaxed) > SMALL_TREE {
+                remaining.par_iter().try_for_each(remove_child)?;
+                break;
+            }
+            remove_child(child)?;
         }
         match unlinkat(parent, name, UnlinkatFlags::RemoveDir) {
             // Folders deeper than the limit were moved here, so another round must remove them.
