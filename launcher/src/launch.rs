@@ -118,6 +118,8 @@ impl<'a> Resolved<'a> {
 
     pub fn plan(mut self) -> Result<Planned<'a>, Refusal> {
         let spec = self.spec;
+        let modes = host::modes(spec.isolation)?;
+        self.guardian.start_supervisor(modes[0]);
         let folder = LaunchFolder::create(&spec.locations)?;
         let mut host = host::gather(&spec.permissions, &spec.locations)?;
         host.trusted

@@ -63,6 +63,7 @@ pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
 /// Sets up a sandbox whose workspace is its own temporary folder.
 fn try_mode(locations: &Locations, mode: Mode) -> Result<(), Refusal> {
     let mut guardian = Guardian::spawn()?;
+    guardian.start_supervisor(mode);
     let folder = LaunchFolder::create(locations)?;
     let profile: Profile = serde_json::from_str(r#"{"command":"none"}"#)
         .or_refuse(Code::Internal, "make a profile")?;

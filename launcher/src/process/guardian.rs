@@ -4,7 +4,8 @@ use std::{fs::File, io, os::fd::AsFd, process::ExitCode};
 
 use acpack_format::scratch;
 use rustix::{
-    process::setsid,
+    net::{Shutdown, shutdown},
+    process::{WaitOptions, setsid, wait},
     stdio::{dup2_stdin, stdin},
 };
 
@@ -14,12 +15,11 @@ use super::{
     guardian_account::Account,
     inbox::HANDLED_SIGNALS,
     protocol::{GuardianOrder, GuardianReport, Ward},
-    stdio::Wiring,
     supervisor,
 };
 use crate::{
     events::{Cause, Events, Exit},
-    policy::{Mode, SandboxPolicy},
+    policy::Mode,
     refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal},
     sandbox,
     sys::signals,
@@ -35,16 +35,25 @@ pub fn main() -> ExitCode {
         return EXIT_REFUSED.into();
     };
     let account = Account::open();
+    let Ok(GuardianOrder::StartSupervisor(mode)) = launcher.receive() else {
+        return ExitCode::SUCCESS;
+    };
+    let report = start_supervisor(mode).unwrap_or_else(GuardianReport::Failed);
+    launcher.post(&report);
     let Ok(GuardianOrder::Adopt(ward)) = launcher.receive() else {
+        dismiss_supervisor(&report);
         return ExitCode::SUCCESS;
     };
 
     // On macOS, a socket that is closed while it is on its way can arrive dead. So each report is kept.
-    let mut reports = Vec::new();
+    let mut reports = vec![report];
     while let Ok(order) = launcher.receive() {
         let outcome = match order {
             GuardianOrder::Adopt(_) => break,
-            GuardianOrder::StartSupervisor { policy, wiring } => start_supervisor(&policy, wiring),
+            GuardianOrder::StartSupervisor(mode) => {
+                sandbox::end_descendants(&ward.layout);
+                start_supervisor(mode)
+            }
             GuardianOrder::Watch(policy) => account
                 .watch(&policy, launcher.as_fd())
                 .map(|()| GuardianReport::Watching)
@@ -70,22 +79,30 @@ fn detach() -> io::Result<ToLauncher> {
     Ok(launcher.into())
 }
 
-fn start_supervisor(policy: &SandboxPolicy, wiring: Wiring) -> Result<GuardianReport, Refusal> {
-    sandbox::end_descendants(&policy.layout);
+fn start_supervisor(mode: Mode) -> Result<GuardianReport, Refusal> {
     let (to_launcher, launchers_end) =
         Channel::pair().or_refuse(Code::Internal, "start the supervisor")?;
-    let forked = sandbox::fork_supervisor(policy.mode, &[to_launcher.as_fd()], |entered| {
-        supervisor::main(entered, policy, wiring, &to_launcher);
+    let forked = sandbox::fork_supervisor(mode, &[to_launcher.as_fd()], |entered| {
+        supervisor::main(entered, mode, &to_launcher);
     });
     // Root needs a capability to map itself into a user namespace, and none after that. An unconfined agent keeps
     // root's capabilities, so there the guardian needs them to end it.
-    if policy.mode != Mode::None {
+    if mode != Mode::None {
         sandbox::drop_capabilities()?;
     }
     forked?;
     Ok(GuardianReport::SupervisorStarted {
         channel: Descriptor::new(launchers_end),
     })
+}
+
+/// Ends the supervisor of a launch that was refused in planning. It has had no policy, so it has started nothing, and
+/// exits at the end of its channel.
+fn dismiss_supervisor(report: &GuardianReport) {
+    if let GuardianReport::SupervisorStarted { channel } = report {
+        let _ = shutdown(&channel.0, Shutdown::Write);
+    }
+    let _ = wait(WaitOptions::empty());
 }
 
 fn clean_up(ward: Ward, account: Account, launcher: &ToLauncher) {

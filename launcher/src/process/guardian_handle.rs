@@ -15,12 +15,11 @@ use super::{
     guardian,
     inbox::HANDLED_SIGNALS,
     protocol::{GuardianOrder, GuardianReport, Ward},
-    stdio::Wiring,
     supervisor_handle::Supervisor,
 };
 use crate::{
     events::{Events, Tally},
-    policy::SandboxPolicy,
+    policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     state::{launch_folder::LaunchFolder, session::SessionLock},
     sys::{self, signals},
@@ -79,11 +78,10 @@ impl Guardian {
         Ok(())
     }
 
-    /// Returns at once. [`Self::await_supervisor`] gives the result.
-    pub(super) fn start_supervisor(&self, policy: &SandboxPolicy, wiring: Wiring) {
-        let policy = Box::new(policy.clone());
-        self.channel
-            .post(&GuardianOrder::StartSupervisor { policy, wiring });
+    /// Returns at once, and must come before [`Self::adopt`]. A supervisor needs no policy to get its namespaces,
+    /// so the first does that while the launcher plans.
+    pub fn start_supervisor(&self, mode: Mode) {
+        self.channel.post(&GuardianOrder::StartSupervisor(mode));
     }
 
     pub(super) fn await_supervisor(&self) -> Result<Supervisor, Refusal> {

@@ -12,20 +12,17 @@ use super::{
 use crate::{
     events::Tally,
     notice::Notice,
-    policy::{Layout, SandboxPolicy},
+    policy::{Layout, Mode, SandboxPolicy},
     refusal::Refusal,
 };
 
 /// From the launcher to the guardian. The end of the channel tells it to clean up.
 #[derive(Serialize, Deserialize)]
 pub enum GuardianOrder {
-    /// Always the first.
+    /// Ends any earlier supervisor, and starts one for this mode. The first order is always one of these.
+    StartSupervisor(Mode),
+    /// Always the second.
     Adopt(Box<Ward>),
-    /// Ends any earlier supervisor, and starts one for this policy.
-    StartSupervisor {
-        policy: Box<SandboxPolicy>,
-        wiring: Wiring,
-    },
     /// Holds the running tree to this policy's limits. It is the last order.
     Watch(Box<SandboxPolicy>),
 }
@@ -53,6 +50,11 @@ pub enum GuardianReport {
 #[derive(Serialize, Deserialize)]
 pub enum SupervisorOrder {
     /// Always the first.
+    Confine {
+        policy: Box<SandboxPolicy>,
+        wiring: Wiring,
+    },
+    /// Always the second.
     Start(Invocation),
     Signal {
         number: i32,

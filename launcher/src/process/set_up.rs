@@ -1,6 +1,6 @@
 //! Setting up the sandbox, in the strongest mode whose whole set-up succeeds.
 
-use std::{collections::VecDeque, net::SocketAddr, os::fd::OwnedFd};
+use std::{net::SocketAddr, os::fd::OwnedFd, vec};
 
 use super::{
     guardian_handle::Guardian,
@@ -16,8 +16,8 @@ use crate::{
 /// A set-up that the other processes are carrying out.
 pub struct SetUp<'a> {
     guardian: &'a Guardian,
-    /// The one that is being tried, and then those to fall back on.
-    candidates: VecDeque<SandboxPolicy>,
+    attempt: Attempt,
+    fallbacks: vec::IntoIter<SandboxPolicy>,
     wiring: Wiring,
 }
 
@@ -36,42 +36,58 @@ pub struct Chosen {
 }
 
 impl<'a> SetUp<'a> {
-    /// Returns at once. `candidates` has a policy for each mode to try, the strongest first.
+    /// Returns once the set-up is under way. `candidates` has a policy for each mode to try, the strongest first.
+    /// The guardian must have been told to start a supervisor for that mode.
     pub fn begin(guardian: &'a Guardian, candidates: Vec<SandboxPolicy>, wiring: Wiring) -> Self {
-        let set_up = Self {
+        let mut fallbacks = candidates.into_iter();
+        let strongest = fallbacks.next().expect("every host offers a mode");
+        Self {
             guardian,
-            candidates: candidates.into(),
+            attempt: Attempt::begin(guardian, strongest, wiring),
+            fallbacks,
             wiring,
-        };
-        set_up.try_next();
-        set_up
+        }
     }
 
     pub fn finish(mut self) -> Result<Chosen, Refusal> {
         let mut obstacles = Vec::new();
-        while let Some(policy) = self.candidates.pop_front() {
-            let mode = policy.mode;
-            let refusal = match self.await_sandbox(policy) {
+        loop {
+            let mode = self.attempt.policy.mode;
+            let refusal = match self.attempt.finish() {
                 Ok(chosen) => return Ok(chosen),
                 Err(refusal) => refusal,
             };
-            if self.candidates.is_empty() && refusal.code != Code::IsolationUnavailable {
-                return Err(refusal);
-            }
             obstacles.push(format!("{mode}: {}", refusal.message));
-            self.try_next();
+            let Some(policy) = self.fallbacks.next() else {
+                if refusal.code != Code::IsolationUnavailable {
+                    return Err(refusal);
+                }
+                return Err(Code::IsolationUnavailable.because(obstacles.join(". ")));
+            };
+            self.guardian.start_supervisor(policy.mode);
+            self.attempt = Attempt::begin(self.guardian, policy, self.wiring);
         }
-        Err(Code::IsolationUnavailable.because(obstacles.join(". ")))
+    }
+}
+
+/// The set-up of one mode.
+struct Attempt {
+    policy: SandboxPolicy,
+    supervisor: Result<Supervisor, Refusal>,
+}
+
+impl Attempt {
+    fn begin(guardian: &Guardian, policy: SandboxPolicy, wiring: Wiring) -> Self {
+        let supervisor = guardian.await_supervisor();
+        if let Ok(supervisor) = &supervisor {
+            supervisor.confine(&policy, wiring);
+        }
+        Self { policy, supervisor }
     }
 
-    fn try_next(&self) {
-        if let Some(policy) = self.candidates.front() {
-            self.guardian.start_supervisor(policy, self.wiring);
-        }
-    }
-
-    fn await_sandbox(&self, policy: SandboxPolicy) -> Result<Chosen, Refusal> {
-        let supervisor = self.guardian.await_supervisor()?;
+    fn finish(self) -> Result<Chosen, Refusal> {
+        let policy = self.policy;
+        let supervisor = self.supervisor?;
         let SupervisorReport::Ready {
             snapshot,
             stdio,

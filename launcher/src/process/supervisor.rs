@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     events::status_after_signal,
-    policy::SandboxPolicy,
+    policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     sandbox::{self, Egress, Mediator, Sandbox},
     sys,
@@ -40,14 +40,13 @@ struct Prepared {
 }
 
 /// `entered` says whether this process got into the mode's namespaces.
-pub fn main(
-    entered: Result<(), Refusal>,
-    policy: &SandboxPolicy,
-    wiring: Wiring,
-    launcher: &ToLauncher,
-) {
-    match entered.and_then(|()| prepare(policy, wiring, launcher)) {
-        Ok(prepared) => supervise(prepared, policy, launcher),
+pub fn main(entered: Result<(), Refusal>, mode: Mode, launcher: &ToLauncher) {
+    let Ok(SupervisorOrder::Confine { policy, wiring }) = launcher.receive() else {
+        return;
+    };
+    assert_eq!(policy.mode, mode, "the policy is for another supervisor");
+    match entered.and_then(|()| prepare(&policy, wiring, launcher)) {
+        Ok(prepared) => supervise(prepared, &policy, launcher),
         Err(refusal) => launcher.post(&SupervisorReport::Failed(refusal)),
     }
 }
@@ -202,7 +201,7 @@ struct Supervision<'a> {
     launcher: &'a ToLauncher,
     mediator: &'a Mediator<'a>,
     ports: Ports<'a>,
-    /// Set once the main thread has taken the first order, and the agent runs.
+    /// Set once the main thread has taken the order to start, and the agent runs.
     started: OnceLock<()>,
 }
 
@@ -213,7 +212,7 @@ impl Supervision<'_> {
         let mut paused = None;
         while let Ok(order) = self.launcher.receive() {
             match order {
-                SupervisorOrder::Start(_) => break,
+                SupervisorOrder::Confine { .. } | SupervisorOrder::Start(_) => break,
                 SupervisorOrder::ConnectionTaken => self.ports.note_taken(),
                 SupervisorOrder::Signal { number } => {
                     if let Some(signal) = Signal::from_named_raw(number) {

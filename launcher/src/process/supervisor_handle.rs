@@ -12,9 +12,11 @@ use super::{
     descriptor::Descriptor,
     invocation::Invocation,
     protocol::{SupervisorOrder, SupervisorReport},
+    stdio::Wiring,
 };
 use crate::{
     admission::Verified,
+    policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -24,6 +26,12 @@ pub struct Supervisor(Channel<SupervisorOrder, SupervisorReport>);
 impl Supervisor {
     pub fn new(channel: Channel<SupervisorOrder, SupervisorReport>) -> Self {
         Self(channel)
+    }
+
+    /// Returns at once. [`Self::await_step`] gives the result.
+    pub fn confine(&self, policy: &SandboxPolicy, wiring: Wiring) {
+        let policy = Box::new(policy.clone());
+        self.0.post(&SupervisorOrder::Confine { policy, wiring });
     }
 
     /// The report that ends a step of the set-up.

@@ -47,7 +47,7 @@ pub fn fork_supervisor(
     // Inside the new user namespace, the ids are unknown until they are mapped.
     let user = geteuid();
     let group = getegid();
-    let in_child = || body(map_ids(user, group).map_err(failed("map the user")));
+    let in_child = || body(prepare_namespaces(user, group));
     sys::fork_into(NAMESPACES, keep, in_child).map_err(failed("create namespaces"))?;
     Ok(())
 }
@@ -56,7 +56,6 @@ pub fn fork_supervisor(
 pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
     adopt_orphans(c"acpack-super").or_refuse(Code::Internal, "adopt orphans")?;
     let snapshot = if policy.mode.has_namespaces() {
-        bring_up_loopback().map_err(failed("bring up loopback"))?;
         mounts::enter_new_root(policy).map_err(failed("build the root"))?
     } else {
         File::open(policy.layout.snapshot_grant())
@@ -74,6 +73,11 @@ fn failed(step: &'static str) -> impl FnOnce(io::Error) -> Refusal {
     move |cause| {
         Code::IsolationUnavailable.because(format_args!("cannot {step}: {cause} ({REMEDY})"))
     }
+}
+
+fn prepare_namespaces(user: Uid, group: Gid) -> Result<(), Refusal> {
+    map_ids(user, group).map_err(failed("map the user"))?;
+    bring_up_loopback().map_err(failed("bring up loopback"))
 }
 
 /// The agent stays the same user, so that what it writes belongs to the caller.
