@@ -264,6 +264,8 @@ impl<'a> Planned<'a> {
         if host.has_closed_maven_settings {
             maven::write_settings(&layout)?;
         }
+        let ends_tls = !credential_names.is_empty() || !spec.permissions.endpoint.is_empty();
+        let java_trust = java::trust_variables(set_up.policy(), ends_tls)?;
 
         let Chosen {
             policy,
@@ -278,10 +280,7 @@ impl<'a> Planned<'a> {
             wiring,
         );
         invocation.environment.extend(placeholders);
-        let ends_tls = !credential_names.is_empty() || !spec.permissions.endpoint.is_empty();
-        invocation
-            .environment
-            .extend(java::trust_variables(&policy, ends_tls)?);
+        invocation.environment.extend(java_trust);
         let policy = Policy {
             sandbox: policy,
             network,

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, Write},
+    os::unix::fs::symlink,
     path::Path,
     sync::Arc,
 };
@@ -53,13 +54,13 @@ impl TrustRoots {
         bundle.write_all(&self.added)?;
         bundle.write_all(&self.system)?;
 
-        let mut extra = File::create(folder.join(EXTRA_ROOTS_FILE))?;
-        extra.write_all(authority.as_bytes())?;
-        extra.write_all(&self.added)?;
+        let extra = folder.join(EXTRA_ROOTS_FILE);
         if self.user_named_system_bundle {
-            extra.write_all(&self.system)?;
+            return symlink(BUNDLE_FILE, extra);
         }
-        Ok(())
+        let mut extra = File::create(extra)?;
+        extra.write_all(authority.as_bytes())?;
+        extra.write_all(&self.added)
     }
 
     pub fn parse(&self) -> RootCertStore {

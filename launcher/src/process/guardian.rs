@@ -34,12 +34,12 @@ pub fn main() -> ExitCode {
     let Ok(launcher) = detach() else {
         return EXIT_REFUSED.into();
     };
-    let account = Account::open();
     let Ok(GuardianOrder::StartSupervisor(mode)) = launcher.receive() else {
         return ExitCode::SUCCESS;
     };
     let report = start_supervisor(mode).unwrap_or_else(GuardianReport::Failed);
     launcher.post(&report);
+    let account = Account::open();
     let Ok(GuardianOrder::Adopt(ward)) = launcher.receive() else {
         dismiss_supervisor(&report);
         return ExitCode::SUCCESS;

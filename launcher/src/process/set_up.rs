@@ -49,6 +49,11 @@ impl<'a> SetUp<'a> {
         }
     }
 
+    /// The policy that is being tried. Its environment and layout are those of every mode.
+    pub fn policy(&self) -> &SandboxPolicy {
+        &self.attempt.policy
+    }
+
     pub fn finish(mut self) -> Result<Chosen, Refusal> {
         let mut obstacles = Vec::new();
         loop {

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString, fs, io, path::Path};
 
-use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
+use sha1::{Digest, Sha1};
 
 use crate::{
     policy::{SandboxPolicy, network::BUNDLE_FILE},
@@ -75,12 +75,12 @@ fn key_store(certificates: &[CertificateDer]) -> Result<Vec<u8>, std::num::TryFr
         store.extend(u32::try_from(certificate.len())?.to_be_bytes());
         store.extend(certificate.as_ref());
     }
-    let mut checksum = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
+    let mut checksum = Sha1::new();
     for unit in PASSWORD.encode_utf16() {
-        checksum.update(&unit.to_be_bytes());
+        checksum.update(unit.to_be_bytes());
     }
     checksum.update(CHECKSUM_SALT);
     checksum.update(&store);
-    store.extend(checksum.finish().as_ref());
+    store.extend(checksum.finalize());
     Ok(store)
 }

@@ -28,6 +28,7 @@ pub struct Domains {
 #[derive(Clone, Copy)]
 struct PathRule<'a> {
     handle: BorrowedFd<'a>,
+    is_folder: bool,
     access: Access,
 }
 
@@ -35,6 +36,7 @@ struct PathRule<'a> {
 struct OpenPath {
     path: PathBuf,
     handle: OwnedFd,
+    is_folder: bool,
     access: Access,
 }
 
@@ -43,6 +45,7 @@ impl OpenPath {
         let handle = open_planned(path)?;
         Ok(Self {
             path: path.to_owned(),
+            is_folder: FileType::from_raw_mode(fstat(&handle)?.st_mode).is_dir(),
             handle,
             access,
         })
@@ -60,6 +63,7 @@ impl OpenPath {
     fn rule(&self) -> PathRule<'_> {
         PathRule {
             handle: self.handle.as_fd(),
+            is_folder: self.is_folder,
             access: self.access,
         }
     }
@@ -103,6 +107,7 @@ pub fn domains(
         Mode::Namespaces { .. } => terminals.as_ref().map(OpenPath::rule),
         _ => terminal.map(|handle| PathRule {
             handle,
+            is_folder: false,
             access: Access::Device,
         }),
     };
@@ -161,14 +166,16 @@ fn ruleset(
         ruleset = ruleset.scope(Scope::from_all(abi))?;
     }
     let mut ruleset = ruleset.create()?;
-    for &PathRule { handle, access } in rules {
-        let is_folder = FileType::from_raw_mode(fstat(handle)?.st_mode).is_dir();
-        let possible = if is_folder {
+    for rule in rules {
+        let possible = if rule.is_folder {
             AccessFs::from_all(abi)
         } else {
             AccessFs::from_file(abi)
         };
-        ruleset = ruleset.add_rule(PathBeneath::new(handle, rights(access) & possible))?;
+        ruleset = ruleset.add_rule(PathBeneath::new(
+            rule.handle,
+            rights(rule.access) & possible,
+        ))?;
     }
     Ok(ruleset)
 }

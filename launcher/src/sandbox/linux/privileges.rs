@@ -1,11 +1,14 @@
 //! Giving up what a process of the launcher's does not need.
 
-use std::{error::Error, io};
+use std::io;
 
-use caps::{CapSet, Capability};
 use rustix::{
+    io::Errno,
     process::{DumpableBehavior, set_dumpable_behavior},
-    thread::set_no_new_privs,
+    thread::{
+        CapabilitySet, CapabilitySets, capabilities, remove_capability_from_bounding_set,
+        set_capabilities, set_no_new_privs,
+    },
 };
 
 use crate::refusal::{Code, OrRefuse, Refusal};
@@ -20,15 +23,32 @@ pub fn drop_capabilities() -> Result<(), Refusal> {
     clear_every_set().or_refuse(Code::IsolationUnavailable, "drop privileges")
 }
 
-fn clear_every_set() -> Result<(), Box<dyn Error>> {
+fn clear_every_set() -> io::Result<()> {
     // With this set, not even root regains a capability by exec, whatever the bounding set holds.
     set_no_new_privs(true)?;
-    if caps::has_cap(None, CapSet::Effective, Capability::CAP_SETPCAP)? {
-        caps::clear(None, CapSet::Bounding)?;
+    if capabilities(None)?
+        .effective
+        .contains(CapabilitySet::SETPCAP)
+    {
+        clear_bounding_set()?;
     }
-    // Emptying these two empties the effective and ambient sets too.
-    caps::clear(None, CapSet::Inheritable)?;
-    caps::clear(None, CapSet::Permitted)?;
+    // Emptying these empties the ambient set too.
+    let none = CapabilitySets {
+        effective: CapabilitySet::empty(),
+        permitted: CapabilitySet::empty(),
+        inheritable: CapabilitySet::empty(),
+    };
+    Ok(set_capabilities(None, none)?)
+}
+
+fn clear_bounding_set() -> io::Result<()> {
+    for number in 0..u64::BITS {
+        match remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << number)) {
+            // The kernel knows no capability from this number on.
+            Err(Errno::INVAL) => break,
+            removed => removed?,
+        }
+    }
     Ok(())
 }
 
