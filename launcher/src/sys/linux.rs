@@ -4,6 +4,7 @@ use std::{
     io, mem,
     os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
     ptr,
+    sync::LazyLock,
 };
 
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter};
@@ -120,6 +121,13 @@ pub fn install_descriptor(listener: BorrowedFd, request: &seccomp_notif_addfd) -
             request,
         )
     })
+}
+
+/// Whether installing a descriptor and answering in one step is safe. In Linux 6.18 the call returns 0 if the supervisor
+/// is stopped or frozen during that step, as by `docker pause`. In Linux 7.3, which has this Landlock ABI, it does not.
+pub fn can_answer_with_descriptor() -> bool {
+    static IS_SAFE: LazyLock<bool> = LazyLock::new(|| landlock_abi().is_ok_and(|abi| abi >= 11));
+    *IS_SAFE
 }
 
 /// Enters the domain of a ruleset that another process built.

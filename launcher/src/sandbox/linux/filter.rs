@@ -40,9 +40,6 @@ use crate::policy::{Mode, SandboxPolicy};
 /// The Landlock ABIs that take over from seccomp.
 const ABI_TRUNCATE: i32 = 3;
 const ABI_SIGNALS: i32 = 6;
-/// That of Linux 7.3, from which on a new file is handed over in one step. In 6.18 the caller's `open` still returns 0
-/// if the supervisor is stopped or frozen during that step, as it is by `docker pause`.
-pub const ABI_HANDOVERS: i32 = 11;
 
 /// The type of a socket, without its flags.
 pub const SOCKET_TYPE: c_int = 0xf;
@@ -159,7 +156,7 @@ fn guarded(rules: &mut SeccompRules, policy: &SandboxPolicy, abi: i32) {
     }
     rules.add(NAME_CHANGES, &[], Supervise);
     rules.add(&[SYS_truncate], &[], Supervise);
-    if abi >= ABI_HANDOVERS {
+    if crate::sys::linux::can_answer_with_descriptor() {
         // A lock that does not wait must not fail because the supervisor has yet to close its copy of a new file.
         rules.add(&[libc::SYS_flock], &[has_any(1, libc::LOCK_NB)], Supervise);
     }

@@ -26,13 +26,13 @@ use crate::{
     git::guard::{Action, IN_PLACE, Kind, Role},
     notice::Area,
     sandbox::linux::{
-        filter::ABI_HANDOVERS,
         mediator::{
             call::{Call, Reply},
             lookup::{self, LastLink, handle_path, location},
         },
         processes::has_signal_to_handle,
     },
+    sys::linux::can_answer_with_descriptor,
 };
 
 const LONGEST_FIFO_PAUSE: Duration = Duration::from_millis(5);
@@ -61,13 +61,14 @@ pub fn open(
     mode: Mode,
 ) -> io::Result<Reply> {
     let close_on_exec = flags.contains(OFlags::CLOEXEC);
-    let can_hand_over = shared.context.policy.mode.landlock_abi() >= Some(ABI_HANDOVERS);
     let decide = |turn: &Turn| decide(turn, drafts, path, flags, mode);
     loop {
         let descriptor = match shared.take_turn(call.thread, decide)? {
             Opening::NotGuarded => return Ok(Reply::Continue),
             Opening::Overtaken => continue,
-            Opening::Created(file) if can_hand_over && is_plain_output(flags, mode) => {
+            Opening::Created(file)
+                if can_answer_with_descriptor() && is_plain_output(flags, mode) =>
+            {
                 return shared.handovers.answer_with(call, file, close_on_exec);
             }
             Opening::Created(file) => file,
