@@ -29,6 +29,7 @@ use crate::{
         home::populate_home,
         launch_folder::{LaunchFolder, sweep_abandoned},
         maven,
+        passes::Passes,
         session::Session,
         shared_snapshot::SharedSnapshot,
     },
@@ -207,12 +208,7 @@ impl<'a> Planned<'a> {
         events: &Arc<Events>,
     ) -> Result<Confined<'a>, Refusal> {
         self.folder.cache_lock = self.cache.as_ref().map(Cache::open).transpose()?;
-        let mut shared = None;
-        if let Some(snapshot) = self.shared.take() {
-            let (lock, passes) = snapshot.open()?;
-            self.folder.snapshot_lock = Some(lock);
-            shared = Some((snapshot, passes));
-        }
+        let shared = self.open_shared_snapshot()?;
         let session_lock = match &self.session {
             Some(session) => Some(session.open(&self.session_record(), &self.layout.scratch)?),
             None => None,
@@ -305,6 +301,15 @@ impl<'a> Planned<'a> {
             admission,
             snapshot,
         })
+    }
+
+    fn open_shared_snapshot(&mut self) -> Result<Option<(SharedSnapshot, Passes)>, Refusal> {
+        let Some(snapshot) = self.shared.take() else {
+            return Ok(None);
+        };
+        let (lock, passes) = snapshot.open()?;
+        self.folder.snapshot_lock = Some(lock);
+        Ok(Some((snapshot, passes)))
     }
 
     /// What a session that this launch uses must be bound to.

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::net::UnixListener,
     path::{Path, PathBuf},
 };
 
@@ -44,6 +45,16 @@ fn runs_pack_or_launcher(line: &str) -> bool {
     ["pack ", "launcher ", "source <(pack"]
         .iter()
         .any(|start| line.starts_with(start))
+}
+
+/// Jobs such as `npm ci` need projects and servers, and have tests of their own. Their options are tried all the same.
+fn without_job(line: &str) -> String {
+    for job in [" -- npm ", " -- psql ", " -- git "] {
+        if let Some((launch, _)) = line.split_once(job) {
+            return format!("{launch} -- true");
+        }
+    }
+    line.to_owned()
 }
 
 /// The anchor by which a link names this heading.
@@ -111,8 +122,10 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
         .filter(|line| runs_pack_or_launcher(line))
         .collect();
     assert!(ours.len() > 15, "{ours:?}");
+    let ssh_agent = world.path("ssh-agent");
+    let _listener = UnixListener::bind(&ssh_agent).unwrap();
     for line in ours {
-        let line = line
+        let line = without_job(&line)
             .replace("registry.example.com/", &registry.reference(""))
             .replace(
                 "@sha256:…",
@@ -128,7 +141,10 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
         );
         shell
             .env("ACPACK_CATALOG", world.path("catalog"))
-            .env("OPENROUTER_API_KEY", "dummy");
+            .env("SSH_AUTH_SOCK", &ssh_agent);
+        for name in ["OPENROUTER_API_KEY", "GITHUB_TOKEN", "GITLAB_TOKEN"] {
+            shell.env(name, "dummy");
+        }
         let descriptors =
             "mkfifo ../owner 2>/dev/null; exec 3<../credentials 4>../events 5<>../owner";
         shell
