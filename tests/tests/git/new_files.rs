@@ -65,3 +65,23 @@ except OSError as error:
 ";
     prints(program, "EMFILE\n");
 }
+
+#[test]
+fn a_folder_that_another_thread_is_creating_is_either_missing_or_usable() {
+    let program = "import os, threading
+errors = set()
+def retry(action, path):
+    while True:
+        try: return action(path)
+        except FileNotFoundError: pass
+        except OSError as error: return errors.add(error.errno)
+def create(path): open(path, 'w').close()
+def link(path): os.link('program.py', path)
+def move(path): create('moved'); os.rename('moved', path)
+for number in range(300):
+    action = [os.mkdir, create, link, move][number % 4]
+    thread = threading.Thread(target=retry, args=[action, f'{number}/entry'])
+    thread.start(); os.mkdir(str(number)); thread.join()
+print(sorted(errors))";
+    prints(program, "[]\n");
+}

@@ -13,7 +13,7 @@ use super::{
     judge::{Change, Permit, consider, judge, note_arrival},
     publish::{CheckedFile, read_content},
     request::{CallersPath, LinkSource, Node},
-    turn::{Stop, Turn},
+    turn::{Stop, Turn, or_kernel},
 };
 use crate::{
     git::guard::{Action, Kind},
@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub fn create(turn: &Turn, path: &CallersPath, node: &Node) -> Result<Reply, Stop> {
-    let Some(entry) = turn.find_guarded(path, LastLink::NoFollow) else {
+    let Some(entry) = turn.find_guarded(path, LastLink::NoFollow)? else {
         return Ok(Reply::Continue);
     };
     if entry.object.is_some() {
@@ -54,7 +54,7 @@ pub fn create(turn: &Turn, path: &CallersPath, node: &Node) -> Result<Reply, Sto
 
 /// Gives the entry back, if it is guarded. Closing its handle is what frees a large file, and needs no turn.
 pub fn remove(turn: &Turn, path: &CallersPath, is_folder: bool) -> Result<Option<Entry>, Stop> {
-    let Some(entry) = turn.find_guarded(path, LastLink::NoFollow) else {
+    let Some(entry) = turn.find_guarded(path, LastLink::NoFollow)? else {
         return Ok(None);
     };
     let object = entry.object.as_ref().ok_or(Errno::NOENT)?;
@@ -114,16 +114,16 @@ pub fn judge_removal(turn: &Turn, entry: &Entry, object: &Object) -> Result<Perm
 
 /// Where a hard link may not be made, the error is EXDEV, on which programs copy the file instead.
 pub fn link(turn: &Turn, source: &LinkSource, to: &CallersPath) -> Result<Reply, Stop> {
-    let Some(to) = turn.find(to, LastLink::NoFollow) else {
-        return Ok(Reply::Continue);
-    };
-    let handle = match source {
-        LinkSource::Descriptor(number) => lookup::open_descriptor(turn.caller, *number).ok(),
+    let looked_up = match source {
+        LinkSource::Descriptor(number) => lookup::open_descriptor(turn.caller, *number),
         LinkSource::Path(path, last_link) => {
-            lookup::resolve(turn.caller, path.start, &path.path, *last_link).ok()
+            lookup::resolve(turn.caller, path.start, &path.path, *last_link)
         }
     };
-    let Some(handle) = handle else {
+    let Some(handle) = or_kernel(looked_up)? else {
+        return Ok(Reply::Continue);
+    };
+    let Some(to) = turn.find(to, LastLink::NoFollow)? else {
         return Ok(Reply::Continue);
     };
     let from = location(handle.as_fd())?;

@@ -20,7 +20,7 @@ use super::{
     entry::{Entry, Object},
     judge::{Change, Permit, judge, note_arrival, require_unprotected},
     request::CallersPath,
-    turn::{Shared, Stop, Turn},
+    turn::{Shared, Stop, Turn, or_kernel},
 };
 use crate::{
     git::guard::{Action, IN_PLACE, Kind, Role},
@@ -110,17 +110,20 @@ fn decide(
     if flags.contains(OFlags::TMPFILE) {
         return create_unnamed(turn, path, flags, mode);
     }
+    // A folder cannot be opened for writing, and the kernel knows best which error that is.
+    if flags.contains(OFlags::DIRECTORY) {
+        return Ok(Opening::NotGuarded);
+    }
     let must_be_new = creates && flags.contains(OFlags::EXCL);
     let last_link = if must_be_new || flags.contains(OFlags::NOFOLLOW) {
         LastLink::NoFollow
     } else {
         LastLink::Follow
     };
-    let Some(entry) = turn.find_guarded(path, last_link) else {
+    let Some(entry) = turn.find_guarded(path, last_link)? else {
         return Ok(Opening::NotGuarded);
     };
-    // A folder cannot be opened for writing, and the kernel knows best which error that is.
-    if entry.has_final_slash || flags.contains(OFlags::DIRECTORY) {
+    if entry.has_final_slash {
         return Ok(Opening::NotGuarded);
     }
     match entry.object {
@@ -199,7 +202,8 @@ fn create_unnamed(
     flags: OFlags,
     mode: Mode,
 ) -> Result<Opening, Stop> {
-    let Ok(folder) = lookup::resolve(turn.caller, path.start, &path.path, LastLink::Follow) else {
+    let looked_up = lookup::resolve(turn.caller, path.start, &path.path, LastLink::Follow);
+    let Some(folder) = or_kernel(looked_up)? else {
         return Ok(Opening::NotGuarded);
     };
     let path = location(folder.as_fd())?;

@@ -36,10 +36,10 @@ pub fn rename(
     to: &CallersPath,
     flags: RenameFlags,
 ) -> Result<Reply, Stop> {
-    let (Some(from), Some(to)) = (
-        turn.find(from, LastLink::NoFollow),
-        turn.find(to, LastLink::NoFollow),
-    ) else {
+    let Some(from) = turn.find(from, LastLink::NoFollow)? else {
+        return Ok(Reply::Continue);
+    };
+    let Some(to) = turn.find(to, LastLink::NoFollow)? else {
         return Ok(Reply::Continue);
     };
     let folders = [&from, &to].map(|entry| turn.guarded_folder(&entry.path));

@@ -4,7 +4,10 @@
 //! can alter the role of other paths, such as moving a folder or completing a git directory, takes an exclusive one.
 
 use std::{
-    io,
+    io::{
+        self,
+        ErrorKind::{NotADirectory, NotFound},
+    },
     path::Path,
     sync::{
         OnceLock, RwLock,
@@ -142,16 +145,20 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// What `path` names for the caller. Nothing if the look-up fails, since the kernel's own will fail alike.
-    pub fn find(&self, path: &CallersPath, last_link: LastLink) -> Option<Entry> {
-        let found = lookup::find(self.caller, path.start, &path.path, last_link).ok()?;
-        Entry::new(found).ok()?
+    /// What `path` names for the caller. Nothing if the look-up is [left to the kernel](or_kernel).
+    pub fn find(&self, path: &CallersPath, last_link: LastLink) -> io::Result<Option<Entry>> {
+        let found = or_kernel(lookup::find(self.caller, path.start, &path.path, last_link))?;
+        Ok(found.and_then(|found| Entry::new(found).ok()?))
     }
 
     /// As [`Self::find`], but only within a guarded folder.
-    pub fn find_guarded(&self, path: &CallersPath, last_link: LastLink) -> Option<Entry> {
-        self.find(path, last_link)
-            .filter(|entry| self.guarded_folder(&entry.path).is_some())
+    pub fn find_guarded(
+        &self,
+        path: &CallersPath,
+        last_link: LastLink,
+    ) -> io::Result<Option<Entry>> {
+        let entry = self.find(path, last_link)?;
+        Ok(entry.filter(|entry| self.guarded_folder(&entry.path).is_some()))
     }
 
     /// The guarded folder that holds the entry at `path`. A guarded folder's own entry lies outside it.
@@ -168,5 +175,15 @@ impl Turn<'_> {
             .shared
             .context
             .deny(area, path.display(), reason, Errno::ACCESS)?)
+    }
+}
+
+/// Gives nothing for a failed look-up, since the kernel's own will fail alike. A missing folder is an error at once:
+/// another thread could create it before the kernel looks, and Landlock would then refuse a call that is allowed.
+pub fn or_kernel<T>(looked_up: io::Result<T>) -> io::Result<Option<T>> {
+    match looked_up {
+        Ok(found) => Ok(Some(found)),
+        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => Err(cause),
+        Err(_) => Ok(None),
     }
 }
