@@ -115,3 +115,18 @@ fn a_full_disk_leaves_the_configuration_whole() {
         }
     });
 }
+
+#[test]
+fn the_lock_of_a_killed_git_goes_with_the_launch_and_the_users_stays() {
+    let killed =
+        "echo two >file; GIT_EDITOR='kill -9 $PPID #' git commit -a || test -e .git/index.lock";
+    for mode in MODES {
+        let repository = Repository::new("touch .git/config.lock");
+        repository.agent(mode, &[], killed).run().ok();
+        repository
+            .agent(mode, &[], "git commit -qam next")
+            .run()
+            .ok();
+        assert!(repository.world.path("workspace/.git/config.lock").exists());
+    }
+}

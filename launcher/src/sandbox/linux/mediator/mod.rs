@@ -145,7 +145,7 @@ impl<'a> Mediator<'a> {
 
     /// Completes what the agent had left under way. Its whole tree must be dead.
     pub fn finish(&self) {
-        self.guard.settle_drafts();
+        self.guard.finish();
     }
 
     /// Gives a call to the guard, and to `otherwise` if it is for no guarded folder.

@@ -189,6 +189,9 @@ pub fn note_arrival(turn: &Turn, ruling: &Ruling, kind: Kind, path: &Path) {
         && let Ok(status) = Status::of_path(path)
     {
         turn.shared.memory.note_made(status.identity);
+        if ruling.position.role == Role::Lock && path.extension() == Some("lock".as_ref()) {
+            turn.shared.memory.note_lock(path);
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::Path,
+    fs,
+    path::{Path, PathBuf},
     sync::{Mutex, MutexGuard},
 };
 
@@ -28,6 +29,8 @@ struct Sets {
     settings: HashMap<Identity, HashSet<Setting>>,
     /// The folders that are about to be moved, and have just been searched for repositories of the user's.
     searched: HashSet<Identity>,
+    /// Where the agent has made lock files.
+    locks: HashSet<PathBuf>,
 }
 
 /// Whether any rule asks who made an entry with this role. Only those entries are remembered.
@@ -48,6 +51,20 @@ impl Memory {
 
     pub fn note_made(&self, identity: Identity) {
         self.sets().made.insert(identity);
+    }
+
+    pub fn note_lock(&self, path: &Path) {
+        self.sets().locks.insert(path.to_owned());
+    }
+
+    /// A later launch would take a lock that a killed git has left for the user's, and could not remove it.
+    pub fn remove_locks(&self) {
+        let sets = self.sets();
+        for path in &sets.locks {
+            if Status::of_path(path).is_ok_and(|status| sets.made.contains(&status.identity)) {
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 
     /// A name of this file has been removed.

@@ -64,9 +64,15 @@ impl<'a> Guard<'a> {
         }
     }
 
-    /// Makes what the agent has written and closed visible. It comes before each call, and at the end.
+    /// Makes what the agent has written and closed visible. It comes before each call.
     pub fn settle_drafts(&self) {
         self.drafts.settle_closed(&self.shared);
+    }
+
+    /// The agent's whole tree must be dead.
+    pub fn finish(&self) {
+        self.settle_drafts();
+        self.shared.memory.remove_locks();
     }
 
     /// Returns once the supervisor has closed its copy of each new file that the agent has got.
