@@ -1,6 +1,6 @@
 //! Whether the launch has a container to itself.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use rustix::process::{Pid, getpid, getppid};
 
@@ -28,13 +28,25 @@ fn is_main_process() -> bool {
         || (getppid() == Some(Pid::INIT) && fs::read_to_string("/proc/1/comm").is_ok_and(is_init))
 }
 
-/// The launcher has one child by now, the guardian.
+/// The launcher has one child by now, the guardian. Any process that is not counted here descends from one that is.
 fn has_only_own_processes() -> bool {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let is_process =
-        |entry: &fs::DirEntry| entry.file_name().to_string_lossy().parse::<u32>().is_ok();
-    let processes = entries.filter(is_process);
-    processes.count() == if getpid().is_init() { 2 } else { 3 }
+    let parents = ["0".to_owned(), "1".to_owned(), getpid().to_string()];
+    let mut count = 0;
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let is_process = entry.file_name().to_string_lossy().parse::<u32>().is_ok();
+        if is_process && parent_of(&entry.path()).is_some_and(|parent| parents.contains(&parent)) {
+            count += 1;
+        }
+    }
+    count == if getpid().is_init() { 2 } else { 3 }
+}
+
+/// Nothing, if the process has gone. One that entered from outside the container has the parent 0.
+fn parent_of(process: &Path) -> Option<String> {
+    let status = fs::read(process.join("status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+    Some(parent.trim().to_owned())
 }
 
 /// Whether the root is an overlay that shows through at `/tmp`. A second `/proc` would mean that these mounts were copied
