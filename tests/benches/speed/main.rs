@@ -25,11 +25,11 @@ const GROUPS: [(&str, Group); 9] = [
     ("launch", launch::measure),
     ("tiny", launch::tiny),
     ("shared", shared::measure),
+    ("inside", inside::measure),
     ("agents", agents::measure),
     ("packer", packer::measure),
     ("gate", gate::measure),
     ("proxy", proxy::measure),
-    ("inside", inside::measure),
     ("scale", scale::measure),
 ];
 
