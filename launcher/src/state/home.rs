@@ -4,6 +4,7 @@
 //! No process of an earlier launch is alive to race with this, since the session's lock outlasts them all.
 
 use std::{
+    collections::HashMap,
     fs::{self, File, Permissions},
     io::{self, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
@@ -37,14 +38,7 @@ fn write_all(layout: &Layout, profile: &Profile, git: &git::Settings) -> io::Res
     for (_, folder) in XDG_FOLDERS {
         make_folders(home, folder.as_ref())?;
     }
-    remove_tree(&home.join(git::COPIES_FOLDER))?;
-    for (relative, content) in &git.files {
-        let path = clear(home, relative)?;
-        match content {
-            Content::File { bytes, executable } => create(&path, bytes, *executable)?,
-            Content::Link(target) => symlink(target, path)?,
-        }
-    }
+    write_git_files(home, git)?;
     // Before version 11, pnpm's variable for this is one that npm warns about.
     let store = serde_json::to_string(&layout.pnpm_store())?;
     write_file(
@@ -54,6 +48,41 @@ fn write_all(layout: &Layout, profile: &Profile, git: &git::Settings) -> io::Res
     )?;
     for (path, text) in &profile.home {
         write_file(home, path.as_ref(), text)?;
+    }
+    Ok(())
+}
+
+/// Most of the files are hooks in one folder, and many of those have the same text.
+fn write_git_files(home: &Path, git: &git::Settings) -> io::Result<()> {
+    remove_tree(&home.join(git::COPIES_FOLDER))?;
+    let mut last_folder = None;
+    let mut programs: HashMap<&[u8], PathBuf> = HashMap::new();
+    for (relative, content) in &git.files {
+        let has_room = relative.starts_with(git::COPIES_FOLDER) && relative.parent() == last_folder;
+        let path = if has_room {
+            home.join(relative)
+        } else {
+            clear(home, relative)?
+        };
+        last_folder = relative.parent();
+        match content {
+            Content::File {
+                bytes,
+                executable: false,
+            } => create(&path, bytes, false)?,
+            Content::File {
+                bytes,
+                executable: true,
+            } => {
+                let twin = programs.get(&bytes[..]);
+                // Some file systems have no hard links.
+                if twin.is_none_or(|twin| fs::hard_link(twin, &path).is_err()) {
+                    create(&path, bytes, true)?;
+                    programs.insert(bytes, path);
+                }
+            }
+            Content::Link(target) => symlink(target, path)?,
+        }
     }
     Ok(())
 }
