@@ -5,7 +5,7 @@ use crate::bench::Row;
 /// The x coordinate of "as fast as the peer".
 const EVEN: f64 = 600.0;
 /// The length of a bar for each doubling of the ratio.
-const PER_DOUBLING: f64 = 55.0;
+const PER_DOUBLING: f64 = 45.0;
 const SLOWER_COLOUR: &str = "#c77d2e";
 const FASTER_COLOUR: &str = "#2a7f9e";
 
