@@ -52,7 +52,7 @@ pub const KINDS: &[Kind] = &[
     kind("bin", "pyvenv.cfg", &["pyvenv.cfg", "lib64"]),
     kind("venvs", "shared/pyvenv.cfg", &["shared/lib"]),
     kind("bin", "conda-meta", PREFIX),
-    kind("bin", "conda-meta", &["ssl", "x86_64-conda-*"]),
+    kind("bin", "conda-meta", &["ssl", "x86_64-conda-*", "aarch64-conda-*"]),
     // Rust, Ruby, Go, Zig and .NET.
     kind("bin", "lib/rustlib", &["lib", "libexec"]),
     kind("bin", "lib/ruby/gems", &["lib", "include"]),

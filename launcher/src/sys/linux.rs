@@ -43,7 +43,8 @@ pub fn restrict_mount(mount: BorrowedFd, attributes: u64, flags: i32) -> io::Res
 
 pub fn bring_up_loopback(socket: BorrowedFd) -> io::Result<()> {
     let mut name = [0; libc::IFNAMSIZ];
-    name[..2].copy_from_slice(&b"lo".map(u8::cast_signed));
+    // A `c_char` is signed on x86-64 and unsigned on AArch64.
+    name[..2].copy_from_slice(&b"lo".map(|byte| libc::c_char::from_ne_bytes([byte])));
     let flags = libc::IFF_UP.try_into().expect("IFF_UP is 1");
     let request = libc::ifreq {
         ifr_name: name,

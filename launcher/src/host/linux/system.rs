@@ -5,10 +5,10 @@
 #[rustfmt::skip]
 pub const SYSTEM_FILES: &[&str] = &[
     "/bin", "/sbin", "/lib*", "/nix/store", "/gnu/store",
-    "/usr/bin", "/usr/sbin", "/usr/lib*", "/usr/include", "/usr/share", "/usr/x86_64-*",
+    "/usr/bin", "/usr/sbin", "/usr/lib*", "/usr/include", "/usr/share", "/usr/x86_64-*", "/usr/aarch64-*",
     "/usr/local/bin", "/usr/local/sbin", "/usr/local/lib*", "/usr/local/include", "/usr/local/share",
     // The loader, users, names and time.
-    "/etc/ld.so.cache", "/etc/ld-musl-x86_64.path", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
+    "/etc/ld.so.cache", "/etc/ld-musl-*", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf",
     "/etc/hosts", "/etc/host.conf", "/etc/gai.conf", "/etc/protocols", "/etc/services",
     "/etc/localtime", "/etc/timezone", "/etc/os-release", "/etc/debian_version",
     // TLS, without the private keys beside it.

@@ -2,17 +2,14 @@
 //!
 //! `seccompiler` cannot pass a call to a supervisor, give more than one verdict, or refuse a range of numbers.
 
-use std::{collections::BTreeMap, mem::offset_of, ops::RangeInclusive};
+use std::{collections::BTreeMap, mem::offset_of};
 
 use libc::{
     BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
     c_long, seccomp_data, sock_filter,
 };
 
-const AUDIT_ARCH_X86_64: u32 = 0xC000_003E;
-/// The calls that the rules were written with in mind, up to `futex_requeue`. Any other number, x32's included,
-/// gets ENOSYS, which programs take for an older kernel.
-const KNOWN: [RangeInclusive<u32>; 2] = [0..=336, 424..=456];
+use super::calls::{self, Architecture};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -51,8 +48,8 @@ struct Span {
 }
 
 impl SeccompRules {
-    pub fn add(&mut self, calls: &[c_long], conditions: &[Condition], verdict: Verdict) {
-        for &call in calls {
+    pub fn add(&mut self, numbers: &[c_long], conditions: &[Condition], verdict: Verdict) {
+        for &call in numbers.iter().filter(|&&call| calls::exists(call)) {
             let number = call.try_into().expect("call numbers are small");
             self.by_call.entry(number).or_default().push(Rule {
                 conditions: conditions.into(),
@@ -63,22 +60,28 @@ impl SeccompRules {
 }
 
 pub fn compile(rules: &SeccompRules) -> Vec<sock_filter> {
+    compile_for(&Architecture::HOST, rules)
+}
+
+fn compile_for(architecture: &Architecture, rules: &SeccompRules) -> Vec<sock_filter> {
     let mut program = vec![
-        // Another ABI, such as i386's, numbers its calls differently.
+        // Another ABI, such as i386's or 32-bit Arm's, numbers its calls differently.
         load(offset_of!(seccomp_data, arch)),
-        jump(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0),
+        jump(BPF_JEQ, architecture.audit, 1, 0),
         statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS),
         load(offset_of!(seccomp_data, nr)),
     ];
-    program.extend(search(&spans(rules)));
+    program.extend(search(&spans(architecture, rules)));
     program
 }
 
 /// The last span starts after the last known number, and so covers every higher one.
-fn spans(rules: &SeccompRules) -> Vec<Span> {
+fn spans(architecture: &Architecture, rules: &SeccompRules) -> Vec<Span> {
     let mut spans: Vec<Span> = Vec::new();
-    for number in 0..=KNOWN[1].end() + 1 {
-        let is_known = KNOWN.iter().any(|known| known.contains(&number));
+    let known = architecture.known;
+    let last_known = known.last().expect("some calls are known").end();
+    for number in 0..=last_known + 1 {
+        let is_known = known.iter().any(|range| range.contains(&number));
         let code = match rules.by_call.get(&number) {
             _ if !is_known => vec![answer(Verdict::Fail(libc::ENOSYS))],
             Some(rules) => decide(rules),
@@ -194,6 +197,8 @@ mod tests {
     use super::*;
 
     const AUDIT_ARCH_I386: u32 = 0x4000_0003;
+    const AUDIT_ARCH_X86_64: u32 = 0xC000_003E;
+    const AUDIT_ARCH_ARM: u32 = 0x4000_0028;
     const AUDIT_ARCH_AARCH64: u32 = 0xC000_00B7;
     const X32_BIT: u32 = 0x4000_0000;
     const UNKNOWN: u32 = ERRNO | ENOSYS.cast_unsigned();
@@ -229,7 +234,7 @@ mod tests {
     }
 
     fn run(program: &[sock_filter], number: u32, arguments: &[u64]) -> u32 {
-        run_as(0xC000_003E, program, number, arguments)
+        run_as(AUDIT_ARCH_X86_64, program, number, arguments)
     }
 
     fn masked(argument: u32, mask: u32, value: u32) -> Condition {
@@ -258,7 +263,7 @@ mod tests {
         };
         rules.add(&[5], &[has_bit], Verdict::Fail(1));
         rules.add(&[457], &[], Verdict::Allow);
-        compile(&rules)
+        compile_for(&Architecture::X86_64, &rules)
     }
 
     #[test]
@@ -308,6 +313,32 @@ mod tests {
     }
 
     #[test]
+    fn on_aarch64_unknown_numbers_get_enosys_and_32_bit_calls_kill_the_process() {
+        let program = compile_for(&Architecture::AARCH64, &SeccompRules::default());
+        let run = |number| run_as(AUDIT_ARCH_AARCH64, &program, number, &[]);
+        for number in [0, 243, 260, 294, 424, 456] {
+            assert_eq!(run(number), ALLOW, "{number}");
+        }
+        for number in [244, 259, 295, 336, 423, 457, u32::MAX] {
+            assert_eq!(run(number), UNKNOWN, "{number}");
+        }
+        for architecture in [AUDIT_ARCH_ARM, AUDIT_ARCH_X86_64] {
+            let answer = run_as(architecture, &program, 0, &[]);
+            assert_eq!(answer, SECCOMP_RET_KILL_PROCESS, "{architecture:#x}");
+        }
+    }
+
+    #[test]
+    fn the_number_that_stands_for_an_absent_call_never_reaches_the_supervisor() {
+        let mut rules = SeccompRules::default();
+        rules.add(&[-101, 56], &[], Verdict::Supervise);
+        let program = compile_for(&Architecture::AARCH64, &rules);
+        let run = |number: i32| run_as(AUDIT_ARCH_AARCH64, &program, number.cast_unsigned(), &[]);
+        assert_eq!(run(56), NOTIFY);
+        assert_eq!(run(-101), UNKNOWN);
+    }
+
+    #[test]
     fn jumps_reach_their_code_at_every_distance_around_255() {
         // Each rule takes three instructions, or four with a mask, so these programs have every length in between.
         for masked_rules in 0..3 {
@@ -319,7 +350,7 @@ mod tests {
                 for value in 0..plain_rules {
                     rules.add(&[0], &[is(0, value)], Verdict::Supervise);
                 }
-                let program = compile(&rules);
+                let program = compile_for(&Architecture::X86_64, &rules);
                 assert_eq!(run(&program, 0, &[u64::from(plain_rules - 1)]), NOTIFY);
                 assert_eq!(run(&program, 0, &[u64::from(plain_rules)]), ALLOW);
                 for (number, expected) in [(1, ALLOW), (337, UNKNOWN), (424, ALLOW), (457, UNKNOWN)]
@@ -332,13 +363,13 @@ mod tests {
 
     #[test]
     fn every_call_of_a_long_program_gets_its_own_rule() {
-        let known = || KNOWN.into_iter().flatten();
+        let known = || Architecture::X86_64.known.iter().cloned().flatten();
         let mut rules = SeccompRules::default();
         for number in known() {
             let verdict = Verdict::Fail(number.cast_signed());
             rules.add(&[number.into()], &[is(0, number)], verdict);
         }
-        let program = compile(&rules);
+        let program = compile_for(&Architecture::X86_64, &rules);
         let has_long_jump = program.iter().any(|it| it.code == 0x05 && it.k > 255);
         assert!(has_long_jump);
         for number in known() {

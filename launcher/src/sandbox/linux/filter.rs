@@ -1,6 +1,7 @@
 //! The seccomp policy: what Landlock and the namespaces leave open, and what becomes of it.
 //!
-//! The calls that are always refused have a filter of their own, in `refused.rs`.
+//! The calls that are always refused have a filter of their own, in `refused.rs`. The same rules serve both
+//! processors: `calls.rs` has the calls in which they differ.
 
 use libc::{
     AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWNET,
@@ -12,26 +13,29 @@ use libc::{
     O_DIRECTORY, O_EXCL, O_NOFOLLOW, O_NONBLOCK, O_PATH, O_RDONLY, O_RDWR, O_TMPFILE, O_TRUNC,
     O_WRONLY, PR_SCHED_CORE, PR_SET_DUMPABLE, PRIO_PROCESS, S_ISGID, S_ISUID,
     SECCOMP_FILTER_FLAG_NEW_LISTENER, SO_REUSEPORT, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM,
-    SOL_IP, SOL_IPV6, SOL_SOCKET, SOL_TCP, SYS_bind, SYS_chmod, SYS_chown, SYS_clone, SYS_connect,
-    SYS_creat, SYS_fchmod, SYS_fchmodat, SYS_fchmodat2, SYS_fchown, SYS_fchownat, SYS_fcntl,
-    SYS_fremovexattr, SYS_fsetxattr, SYS_futimesat, SYS_getxattr, SYS_inotify_add_watch,
-    SYS_inotify_init, SYS_inotify_init1, SYS_ioctl, SYS_ioprio_set, SYS_kill, SYS_lchown,
-    SYS_lgetxattr, SYS_link, SYS_listxattr, SYS_llistxattr, SYS_lremovexattr, SYS_lsetxattr,
-    SYS_mknod, SYS_mknodat, SYS_mq_open, SYS_mq_unlink, SYS_msgctl, SYS_msgget, SYS_msgrcv,
-    SYS_msgsnd, SYS_open, SYS_openat, SYS_pidfd_send_signal, SYS_prctl, SYS_prlimit64,
-    SYS_removexattr, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo, SYS_sched_setaffinity,
-    SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler, SYS_seccomp, SYS_semctl,
-    SYS_semget, SYS_semop, SYS_semtimedop, SYS_sendmmsg, SYS_sendmsg, SYS_sendto, SYS_setpriority,
-    SYS_setsockopt, SYS_setxattr, SYS_shmat, SYS_shmctl, SYS_shmget, SYS_socket, SYS_socketpair,
-    SYS_tgkill, SYS_tkill, SYS_truncate, SYS_unlink, SYS_unshare, SYS_utime, SYS_utimensat,
-    SYS_utimes, TCP_FASTOPEN_CONNECT, TIOCCONS, TIOCGPTPEER, TIOCLINUX, TIOCSETD, TIOCSTI, c_int,
-    c_long, c_ulong,
+    SOL_IP, SOL_IPV6, SOL_SOCKET, SOL_TCP, SYS_bind, SYS_clone, SYS_connect, SYS_fchmod,
+    SYS_fchmodat, SYS_fchmodat2, SYS_fchown, SYS_fchownat, SYS_fcntl, SYS_fremovexattr,
+    SYS_fsetxattr, SYS_getxattr, SYS_inotify_add_watch, SYS_inotify_init1, SYS_ioctl,
+    SYS_ioprio_set, SYS_kill, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr, SYS_lremovexattr,
+    SYS_lsetxattr, SYS_mknodat, SYS_mq_open, SYS_mq_unlink, SYS_msgctl, SYS_msgget, SYS_msgrcv,
+    SYS_msgsnd, SYS_openat, SYS_pidfd_send_signal, SYS_prctl, SYS_prlimit64, SYS_removexattr,
+    SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo, SYS_sched_setaffinity, SYS_sched_setattr,
+    SYS_sched_setparam, SYS_sched_setscheduler, SYS_seccomp, SYS_semctl, SYS_semget, SYS_semop,
+    SYS_semtimedop, SYS_sendmmsg, SYS_sendmsg, SYS_sendto, SYS_setpriority, SYS_setsockopt,
+    SYS_setxattr, SYS_shmat, SYS_shmctl, SYS_shmget, SYS_socket, SYS_socketpair, SYS_tgkill,
+    SYS_tkill, SYS_truncate, SYS_unshare, SYS_utimensat, TCP_FASTOPEN_CONNECT, TIOCCONS,
+    TIOCGPTPEER, TIOCLINUX, TIOCSETD, TIOCSTI, c_int, c_long, c_ulong,
 };
 
 use super::{
     bpf::{
         Condition, SeccompRules,
         Verdict::{Allow, Fail, Ignore, Supervise},
+    },
+    calls::{
+        ACCESS, SYS_chmod, SYS_chown, SYS_creat, SYS_futimesat, SYS_inotify_init, SYS_lchown,
+        SYS_link, SYS_mkdir, SYS_mknod, SYS_open, SYS_rename, SYS_renameat, SYS_rmdir, SYS_symlink,
+        SYS_unlink, SYS_utime, SYS_utimes,
     },
     refused,
 };
@@ -85,19 +89,19 @@ const TIME_CHANGES: &[c_long] = &[SYS_utime, SYS_utimes, SYS_futimesat, SYS_utim
 /// The calls beside `open` that add a name to a folder or take one away.
 const NAME_CHANGES: &[c_long] = &[
     SYS_creat,
-    libc::SYS_mkdir,
+    SYS_mkdir,
     libc::SYS_mkdirat,
     SYS_mknod,
     SYS_mknodat,
-    libc::SYS_symlink,
+    SYS_symlink,
     libc::SYS_symlinkat,
     SYS_link,
     libc::SYS_linkat,
     SYS_unlink,
     libc::SYS_unlinkat,
-    libc::SYS_rmdir,
-    libc::SYS_rename,
-    libc::SYS_renameat,
+    SYS_rmdir,
+    SYS_rename,
+    SYS_renameat,
     libc::SYS_renameat2,
 ];
 
@@ -136,10 +140,10 @@ pub fn rules(policy: &SandboxPolicy, abi: i32) -> SeccompRules {
         }
     }
     if !policy.hidden.is_empty() {
-        rules.add(&[libc::SYS_access], &[is(1, libc::F_OK)], Supervise);
+        supervise_access(&mut rules, libc::F_OK);
     }
     if !policy.hidden_from_git.is_empty() {
-        rules.add(&[libc::SYS_access], &[is(1, libc::R_OK)], Supervise);
+        supervise_access(&mut rules, libc::R_OK);
     }
     rules
 }
@@ -513,12 +517,16 @@ fn shared_memory(rules: &mut SeccompRules) {
         libc::SYS_linkat,
         SYS_unlink,
         libc::SYS_unlinkat,
-        libc::SYS_rename,
-        libc::SYS_renameat,
+        SYS_rename,
+        SYS_renameat,
         libc::SYS_renameat2,
     ];
     rules.add(&changes, &[], Supervise);
-    rules.add(&[libc::SYS_access], &[is(1, libc::R_OK)], Supervise);
+    supervise_access(rules, libc::R_OK);
+}
+
+fn supervise_access(rules: &mut SeccompRules, mode: c_int) {
+    rules.add(&[ACCESS.call], &[is(ACCESS.mode.into(), mode)], Supervise);
 }
 
 fn masked(argument: u32, mask: c_int, value: c_int) -> Condition {

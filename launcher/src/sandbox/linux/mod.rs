@@ -1,6 +1,7 @@
 //! Linux: Landlock and seccomp with a supervisor, inside namespaces where the host allows them.
 
 mod bpf;
+mod calls;
 mod filter;
 mod landlock;
 mod mediator;

@@ -5,7 +5,9 @@
 //! ABI, are left to the main filter, which refuses every number that it does not know.
 
 use libc::c_long;
-use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter, TargetArch};
+use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
+
+use super::calls::{self, Architecture};
 
 /// Ways to more privilege that no ordinary work needs. They fail with EPERM.
 const PRIVILEGED: &[c_long] = &[
@@ -33,8 +35,8 @@ const PRIVILEGED: &[c_long] = &[
     libc::SYS_bpf,
     libc::SYS_perf_event_open,
     libc::SYS_userfaultfd,
-    libc::SYS_modify_ldt,
-    libc::SYS_uselib,
+    calls::SYS_modify_ldt,
+    calls::SYS_uselib,
     libc::SYS_pidfd_getfd,
     // The machine.
     libc::SYS_syslog,
@@ -49,8 +51,8 @@ const PRIVILEGED: &[c_long] = &[
     libc::SYS_acct,
     libc::SYS_quotactl,
     libc::SYS_quotactl_fd,
-    libc::SYS_iopl,
-    libc::SYS_ioperm,
+    calls::SYS_iopl,
+    calls::SYS_ioperm,
     libc::SYS_vhangup,
     libc::SYS_settimeofday,
     libc::SYS_clock_settime,
@@ -72,10 +74,13 @@ pub const OPAQUE: &[c_long] = &[
 
 /// The program must be installed before the main filter: of two errors, the kernel returns the later filter's.
 pub fn compile() -> Result<BpfProgram, BackendError> {
-    let calls = PRIVILEGED.iter().chain(OPAQUE);
+    let refused = PRIVILEGED
+        .iter()
+        .chain(OPAQUE)
+        .filter(|&&call| calls::exists(call));
     // A call with no conditions always matches.
-    let rules = calls.map(|&call| (call, Vec::new())).collect();
+    let rules = refused.map(|&call| (call, Vec::new())).collect();
     let on_mismatch = SeccompAction::Allow;
     let on_match = SeccompAction::Errno(libc::EPERM.cast_unsigned());
-    SeccompFilter::new(rules, on_mismatch, on_match, TargetArch::x86_64)?.try_into()
+    SeccompFilter::new(rules, on_mismatch, on_match, Architecture::HOST.seccompiler)?.try_into()
 }

@@ -21,6 +21,7 @@ use super::{
 use crate::{
     notice::Area,
     policy::{Access, SandboxPolicy, file_hint},
+    sandbox::linux::calls,
 };
 
 const XATTR_SIZE_MAX: usize = 64 << 10;
@@ -168,17 +169,17 @@ fn copy_request(call: &Call) -> io::Result<Request> {
         _ => path_at(flags),
     };
     Ok(match call.number() {
-        libc::SYS_chmod => request(path()?, copy_mode(call, 1)),
+        calls::SYS_chmod => request(path()?, copy_mode(call, 1)),
         libc::SYS_fchmod => request(descriptor()?, copy_mode(call, 1)),
         libc::SYS_fchmodat => request(path_at(0)?, copy_mode(call, 2)),
         libc::SYS_fchmodat2 => request(path_at(call.int(3))?, copy_mode(call, 2)),
-        libc::SYS_chown => request(path()?, copy_owner(call, 1)),
-        libc::SYS_lchown => request(link()?, copy_owner(call, 1)),
+        calls::SYS_chown => request(path()?, copy_owner(call, 1)),
+        calls::SYS_lchown => request(link()?, copy_owner(call, 1)),
         libc::SYS_fchown => request(descriptor()?, copy_owner(call, 1)),
         libc::SYS_fchownat => request(path_at(call.int(4))?, copy_owner(call, 2)),
-        libc::SYS_utime => request(path()?, copy_times(call, 1, Precision::Seconds)?),
-        libc::SYS_utimes => request(path()?, copy_times(call, 1, Precision::Microseconds)?),
-        libc::SYS_futimesat => request(
+        calls::SYS_utime => request(path()?, copy_times(call, 1, Precision::Seconds)?),
+        calls::SYS_utimes => request(path()?, copy_times(call, 1, Precision::Microseconds)?),
+        calls::SYS_futimesat => request(
             path_at_or_descriptor(0)?,
             copy_times(call, 2, Precision::Microseconds)?,
         ),

@@ -41,7 +41,7 @@ use rustix::{
 use crate::{
     notice::Notice,
     policy::{Mode, SandboxPolicy},
-    sandbox::egress::Egress,
+    sandbox::{egress::Egress, linux::calls},
     sys,
 };
 use call::{Call, LastLink, Reply};
@@ -181,26 +181,26 @@ impl<'a> Mediator<'a> {
             libc::SYS_shmat => self.segments.attach(call),
             libc::SYS_shmctl => self.segments.control(call),
 
-            libc::SYS_open => {
+            calls::SYS_open => {
                 self.guarded_or(call, || opens::open(context, call, libc::AT_FDCWD, 0))
             }
             libc::SYS_openat => {
                 self.guarded_or(call, || opens::open(context, call, call.int(0), 1))
             }
-            libc::SYS_creat
-            | libc::SYS_link
-            | libc::SYS_unlink
-            | libc::SYS_mkdir
+            calls::SYS_creat
+            | calls::SYS_link
+            | calls::SYS_unlink
+            | calls::SYS_mkdir
             | libc::SYS_mkdirat
-            | libc::SYS_mknod
+            | calls::SYS_mknod
             | libc::SYS_mknodat
-            | libc::SYS_symlink
+            | calls::SYS_symlink
             | libc::SYS_symlinkat
             | libc::SYS_linkat
             | libc::SYS_unlinkat
-            | libc::SYS_rmdir
-            | libc::SYS_rename
-            | libc::SYS_renameat
+            | calls::SYS_rmdir
+            | calls::SYS_rename
+            | calls::SYS_renameat
             | libc::SYS_renameat2 => self.guard.mediate(call),
             libc::SYS_flock => {
                 self.guard.await_handovers();
@@ -210,22 +210,22 @@ impl<'a> Mediator<'a> {
                 opens::open_terminal_peer(call)
             }
 
-            libc::SYS_access => hidden::access(context, call),
+            number if number == calls::ACCESS.call => hidden::access(context, call),
             libc::SYS_getxattr => attributes::get(context, call, LastLink::Follow),
             libc::SYS_lgetxattr => attributes::get(context, call, LastLink::NoFollow),
             libc::SYS_listxattr => attributes::list(context, call, LastLink::Follow),
             libc::SYS_llistxattr => attributes::list(context, call, LastLink::NoFollow),
-            libc::SYS_chmod
+            calls::SYS_chmod
             | libc::SYS_fchmod
             | libc::SYS_fchmodat
             | libc::SYS_fchmodat2
-            | libc::SYS_chown
-            | libc::SYS_lchown
+            | calls::SYS_chown
+            | calls::SYS_lchown
             | libc::SYS_fchown
             | libc::SYS_fchownat
-            | libc::SYS_utime
-            | libc::SYS_utimes
-            | libc::SYS_futimesat
+            | calls::SYS_utime
+            | calls::SYS_utimes
+            | calls::SYS_futimesat
             | libc::SYS_utimensat
             | libc::SYS_setxattr
             | libc::SYS_lsetxattr
@@ -235,7 +235,7 @@ impl<'a> Mediator<'a> {
             | libc::SYS_fremovexattr
             | libc::SYS_truncate => attributes::change(context, &self.guard, call),
 
-            libc::SYS_inotify_init => self.watchers.create(context, call, CreateFlags::empty()),
+            calls::SYS_inotify_init => self.watchers.create(context, call, CreateFlags::empty()),
             libc::SYS_inotify_init1 => {
                 let flags = CreateFlags::from_bits_retain(call.int(0).cast_unsigned());
                 self.watchers.create(context, call, flags)

@@ -22,7 +22,7 @@ use super::{
     call::{Call, Reply},
     opens::hand_over,
 };
-use crate::policy::SandboxPolicy;
+use crate::{policy::SandboxPolicy, sandbox::linux::calls};
 
 /// glibc's loader asks about this file first, while the new program has one thread.
 const LOADERS_FIRST_FILE: &str = "/etc/ld.so.preload";
@@ -67,17 +67,20 @@ fn copy_request(policy: &SandboxPolicy, call: &Call) -> Option<Request> {
     let rename = |old, new, flags| Some(Request::Rename { old, new, flags });
     let link = |old, new| Some(Request::Link { old, new });
     match call.number() {
-        libc::SYS_open => open(name(0)?, call.int(1), call.int(2)),
+        calls::SYS_open => open(name(0)?, call.int(1), call.int(2)),
         libc::SYS_openat => open(name_at(1)?, call.int(2), call.int(3)),
-        libc::SYS_creat => open(name(0)?, O_CREAT | O_WRONLY | O_TRUNC, call.int(1)),
-        libc::SYS_unlink => Some(Request::Remove { name: name(0)? }),
+        calls::SYS_creat => open(name(0)?, O_CREAT | O_WRONLY | O_TRUNC, call.int(1)),
+        calls::SYS_unlink => Some(Request::Remove { name: name(0)? }),
         libc::SYS_unlinkat if call.int(2) == 0 => Some(Request::Remove { name: name_at(1)? }),
-        libc::SYS_link => link(name(0)?, name(1)?),
+        calls::SYS_link => link(name(0)?, name(1)?),
         libc::SYS_linkat => link(name_at(1)?, name_at(3)?),
-        libc::SYS_rename => rename(name(0)?, name(1)?, 0),
-        libc::SYS_renameat => rename(name_at(1)?, name_at(3)?, 0),
+        calls::SYS_rename => rename(name(0)?, name(1)?, 0),
+        calls::SYS_renameat => rename(name_at(1)?, name_at(3)?, 0),
         libc::SYS_renameat2 => rename(name_at(1)?, name_at(3)?, call.int(4)),
-        libc::SYS_access if call.text(0).ok()? == *LOADERS_FIRST_FILE => Some(Request::Start),
+        number if number == calls::ACCESS.call => {
+            let path = call.text(calls::ACCESS.path.into()).ok()?;
+            (path == *LOADERS_FIRST_FILE).then_some(Request::Start)
+        }
         _ => None,
     }
 }

@@ -8,7 +8,10 @@ use rustix::{
     io::Errno,
 };
 
-use crate::sandbox::linux::mediator::{call::Call, lookup::LastLink};
+use crate::sandbox::linux::{
+    calls,
+    mediator::{call::Call, lookup::LastLink},
+};
 
 /// A path as the caller wrote it. A relative one begins at the caller's descriptor `start`.
 pub struct CallersPath {
@@ -83,7 +86,7 @@ pub fn copy(call: &Call) -> io::Result<Request> {
     };
 
     Ok(match call.number() {
-        libc::SYS_open => Request::Open {
+        calls::SYS_open => Request::Open {
             path: path(0)?,
             flags: flags(1),
             mode: mode(2),
@@ -93,7 +96,7 @@ pub fn copy(call: &Call) -> io::Result<Request> {
             flags: flags(2),
             mode: mode(3),
         },
-        libc::SYS_creat => {
+        calls::SYS_creat => {
             let flags = OFlags::CREATE | OFlags::WRONLY | OFlags::TRUNC;
             Request::Open {
                 path: path(0)?,
@@ -101,11 +104,11 @@ pub fn copy(call: &Call) -> io::Result<Request> {
                 mode: mode(1),
             }
         }
-        libc::SYS_mkdir => create(path(0)?, Node::Folder { mode: mode(1) }),
+        calls::SYS_mkdir => create(path(0)?, Node::Folder { mode: mode(1) }),
         libc::SYS_mkdirat => create(path_at(0)?, Node::Folder { mode: mode(2) }),
-        libc::SYS_mknod => create(path(0)?, other(1)),
+        calls::SYS_mknod => create(path(0)?, other(1)),
         libc::SYS_mknodat => create(path_at(0)?, other(2)),
-        libc::SYS_symlink => create(
+        calls::SYS_symlink => create(
             path(1)?,
             Node::Link {
                 target: call.text(0)?,
@@ -117,11 +120,11 @@ pub fn copy(call: &Call) -> io::Result<Request> {
                 target: call.text(0)?,
             },
         ),
-        libc::SYS_unlink => Request::Remove {
+        calls::SYS_unlink => Request::Remove {
             path: path(0)?,
             is_folder: false,
         },
-        libc::SYS_rmdir => Request::Remove {
+        calls::SYS_rmdir => Request::Remove {
             path: path(0)?,
             is_folder: true,
         },
@@ -129,7 +132,7 @@ pub fn copy(call: &Call) -> io::Result<Request> {
             path: path_at(0)?,
             is_folder: call.int(2) == AT_REMOVEDIR,
         },
-        libc::SYS_link => Request::Link {
+        calls::SYS_link => Request::Link {
             source: link_source(path(0)?, 0),
             to: path(1)?,
         },
@@ -139,8 +142,8 @@ pub fn copy(call: &Call) -> io::Result<Request> {
                 to: path_at(2)?,
             }
         }
-        libc::SYS_rename => rename(path(0)?, path(1)?, 0),
-        libc::SYS_renameat => rename(path_at(0)?, path_at(2)?, 0),
+        calls::SYS_rename => rename(path(0)?, path(1)?, 0),
+        calls::SYS_renameat => rename(path_at(0)?, path_at(2)?, 0),
         libc::SYS_renameat2 => rename(path_at(0)?, path_at(2)?, bits(4)),
         _ => return Err(Errno::INVAL.into()),
     })
