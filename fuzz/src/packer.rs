@@ -228,7 +228,7 @@ pub fn executables(head: &[u8]) -> Option<()> {
             continue;
         }
         let kinds: &[&[u8]] = match target {
-            Target::LinuxX64 => &[b"#!", b"\x7fELF"],
+            Target::LinuxArm64 | Target::LinuxX64 => &[b"#!", b"\x7fELF"],
             Target::DarwinArm64 | Target::DarwinX64 => &[b"#!", b"\xcf\xfa", b"\xca\xfe"],
         };
         assert!(kinds.iter().any(|magic| head.starts_with(magic)));

@@ -152,7 +152,7 @@ fn downloads(catalog: &Catalog, name: &Name) -> Result<Vec<Download>> {
     let manifest = &provider.manifest;
     let lockfile = provider.npm_lock()?;
     let mut downloads = Vec::new();
-    for &target in &manifest.targets {
+    for target in provider.all_targets()? {
         let sources = manifest.sources(target);
         downloads.extend(sources.filter_map(|source| source.download()));
         if let Some(lockfile) = &lockfile

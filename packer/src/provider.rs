@@ -49,6 +49,7 @@ impl Provider {
                     "the pack has only the files of {other}; remove the folder `files` beside this manifest"
                 ))
             );
+            provider.manifest.borrow_files_of(&base.manifest);
             provider.base = Some(Box::new(base));
         }
         Ok(provider)
@@ -88,8 +89,13 @@ impl Provider {
         }
     }
 
+    /// The targets that `all` stands for.
+    pub fn all_targets(&self) -> Result<Vec<Target>> {
+        Ok(self.manifest.supported.all(&self.catalog.pins(&self.name)?))
+    }
+
     pub fn require_target(&self, target: Target) -> Result<()> {
-        let listed = self.manifest.targets.contains(&target);
+        let listed = self.manifest.supported.contains(target);
         ensure!(
             listed,
             self.text

@@ -91,6 +91,7 @@ fn platform(target: Target) -> &'static str {
     match target {
         Target::DarwinArm64 => "darwin-aarch64",
         Target::DarwinX64 => "darwin-x86_64",
+        Target::LinuxArm64 => "linux-aarch64",
         Target::LinuxX64 => "linux-x86_64",
     }
 }
@@ -103,7 +104,8 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
     let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     let agent: Agent = Text::new(path.to_owned(), &bytes)?.json()?;
     let binaries = agent.distribution.binaries();
-    if binaries.len() < Target::ALL.len()
+    let has_binary = |target| binaries.iter().any(|&(own, _)| own == target);
+    if !Target::usual().into_iter().all(has_binary)
         && let Some(npx) = &agent.distribution.npx
     {
         return adding.npm(

@@ -6,7 +6,8 @@ use acpack_format::{Closure, Target};
 use anyhow::{Result, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-const ELF_X86_64: [u8; 2] = [0x3e, 0];
+const ELF_X86_64: u16 = 62;
+const ELF_AARCH64: u16 = 183;
 const MACH_X86_64: u32 = 0x0100_0007;
 const MACH_ARM64: u32 = 0x0100_000c;
 
@@ -15,9 +16,8 @@ pub fn native_targets(head: &[u8]) -> Option<Vec<Target>> {
     let mut targets = Vec::new();
     match word_at(head, 0)? {
         [0x7f, b'E', b'L', b'F'] => {
-            let is_64_bit = head.get(4) == Some(&2);
-            if is_64_bit && head.get(18..20) == Some(&ELF_X86_64) {
-                targets.push(Target::LinuxX64);
+            if let Some(target) = elf_target(head) {
+                targets.push(target);
             }
         }
         [0xcf, 0xfa, 0xed, 0xfe] => {
@@ -34,6 +34,16 @@ pub fn native_targets(head: &[u8]) -> Option<Vec<Target>> {
         _ => return None,
     }
     Some(targets)
+}
+
+fn elf_target(head: &[u8]) -> Option<Target> {
+    let is_64_bit = head.get(4) == Some(&2);
+    let machine = u16::from_le_bytes(*head.get(18..)?.first_chunk()?);
+    match machine {
+        ELF_X86_64 if is_64_bit => Some(Target::LinuxX64),
+        ELF_AARCH64 if is_64_bit => Some(Target::LinuxArm64),
+        _ => None,
+    }
 }
 
 /// The targets of a macOS universal binary, whose table has `entry_bytes` for each processor.

@@ -16,7 +16,7 @@ pub struct Args {
     /// Candidates to build as well, separated by commas
     #[arg(long, value_name = "NAMES", value_parser = names)]
     candidate_providers: Vec<BTreeSet<Name>>,
-    /// linux-x64, darwin-arm64 or darwin-x64, separated by commas, or all [default: this host's]
+    /// linux-x64, linux-arm64, darwin-arm64 or darwin-x64, separated by commas, or all [default: this host's]
     #[arg(long, value_delimiter = ',')]
     target: Vec<Targets>,
     /// Use only the download cache
@@ -64,7 +64,7 @@ impl Args {
             } else {
                 &self.target
             };
-            for target in Targets::among(targets, &provider.manifest.targets) {
+            for target in Targets::among(targets, &provider.all_targets()?) {
                 reports.push(self.build_one(provider, target, &store, &fetcher, locations)?);
             }
         }

@@ -12,7 +12,7 @@ use crate::{fetch::Fetcher, lock, provider::Provider};
 pub struct Args {
     /// The provider
     name: Name,
-    /// linux-x64, darwin-arm64 or darwin-x64, separated by commas, or all [default: those already pinned, or else all]
+    /// linux-x64, linux-arm64, darwin-arm64 or darwin-x64, separated by commas, or all [default: those already pinned, or else all]
     #[arg(long, value_delimiter = ',')]
     target: Vec<Targets>,
     /// Write nothing, and fail if the lock is stale
@@ -27,8 +27,8 @@ impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let provider = Provider::load(&locations.catalog(), &self.name)?;
         let fetcher = Fetcher::new(false)?;
-        let supported = &provider.manifest.targets;
         let present = lock::present_pins(&provider)?;
+        let supported = &provider.manifest.supported.all(&present);
         let pinned: Vec<Target> = present
             .targets
             .keys()

@@ -9,7 +9,7 @@ use crate::registry::{self, Reference};
 pub struct Args {
     /// HOST/NAME:TAG or HOST/NAME@DIGEST
     reference: Reference,
-    /// linux-x64, darwin-arm64, darwin-x64 or all [default: this host's]
+    /// linux-x64, linux-arm64, darwin-arm64, darwin-x64 or all [default: this host's]
     #[arg(long)]
     target: Option<Targets>,
     /// Report as JSON

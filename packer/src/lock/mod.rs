@@ -55,7 +55,7 @@ pub fn lock(
         summaries.insert(target, summary);
     }
     pins.targets
-        .retain(|target, _| provider.manifest.targets.contains(target));
+        .retain(|&target, _| provider.manifest.supported.contains(target));
     summaries.retain(|target, _| pins.targets.contains_key(target));
     files.push((PINS, format!("{HEADER}{}", toml::to_string(&pins)?)));
     // The summary is written last, because it tells a build that the pins are current.

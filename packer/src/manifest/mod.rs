@@ -4,8 +4,9 @@ mod globs;
 mod npm;
 mod patch;
 mod source;
+mod targets;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use acpack_format::{
     Digest, Name, PackPath, Profile, Status, Target, profile::Variable, stored::MAX_PROFILE_BYTES,
@@ -22,6 +23,7 @@ pub use self::{
     npm::Npm,
     patch::{Edit, Patch},
     source::{Declared, Source, Within},
+    targets::Supported,
 };
 use crate::text_file::Text;
 
@@ -37,9 +39,11 @@ pub struct Manifest {
     /// Whether people have approved the provider. A bare `pack build` builds those that are qualified.
     #[serde(default)]
     pub status: Status,
-    /// The targets that it runs on. The default is all.
-    #[serde(default = "all_targets")]
-    pub targets: Vec<Target>,
+    /// The targets that it runs on. Without this, `linux-arm64` counts only once it is named or locked.
+    targets: Option<Vec<Target>>,
+    /// What `targets`, or its absence, comes to.
+    #[serde(skip)]
+    pub supported: Supported,
     /// Use the files of this other provider, and bring only a profile.
     pub files_of: Option<Name>,
     /// A release of Node that `pack` has pins for. It goes to `bin/node`.
@@ -80,13 +84,13 @@ struct ProfileChange {
     env: BTreeMap<Variable, Template>,
 }
 
-fn all_targets() -> Vec<Target> {
-    Target::ALL.to_vec()
-}
-
 impl Manifest {
     pub fn parse(text: &Text) -> Result<Self> {
         let mut manifest: Self = text.toml()?;
+        manifest.supported = match &manifest.targets {
+            Some(listed) => Supported::Only(listed.clone()),
+            None => Supported::implied_by(manifest.named_targets()),
+        };
         manifest.check(text)?;
         if let Some(version) = &manifest.node {
             let mut releases: BTreeMap<String, Vec<Spanned<Source>>> =
@@ -99,6 +103,27 @@ impl Manifest {
             manifest.sources.splice(..0, node_sources);
         }
         Ok(manifest)
+    }
+
+    /// For a manifest with `files_of`: the other manifest must have provided for a target that this one may gain.
+    pub fn borrow_files_of(&mut self, other: &Self) {
+        if self.supported == Supported::Any && !other.supported.contains(Target::LinuxArm64) {
+            self.supported = Supported::Only(Target::ORIGINAL.to_vec());
+        }
+    }
+
+    /// The targets that a source, a patch or a table singles out.
+    fn named_targets(&self) -> BTreeSet<Target> {
+        let mut named = BTreeSet::new();
+        for source in &self.sources {
+            named.extend(source.get_ref().targets.iter().flatten());
+        }
+        for patch in &self.patches {
+            named.extend(patch.get_ref().targets.iter().flatten());
+        }
+        named.extend(self.published.keys());
+        named.extend(self.profile_for.keys());
+        named
     }
 
     pub fn sources(&self, target: Target) -> impl Iterator<Item = &Source> {
@@ -133,6 +158,8 @@ impl Manifest {
                 Err(text.mistake_in(key, message))
             }
         };
+        let mut targets = Target::ALL.to_vec();
+        targets.retain(|&target| self.supported.contains(target));
         let version = self.version.as_bytes();
         require(
             (1..=MAX_VERSION_BYTES).contains(&version.len())
@@ -143,7 +170,7 @@ impl Manifest {
             ),
         )?;
         require(
-            !self.targets.is_empty(),
+            !targets.is_empty(),
             "targets",
             "name a target, or remove this line for all",
         )?;
@@ -157,7 +184,7 @@ impl Manifest {
         let over = format!(
             "the profile is over the limit of {MAX_PROFILE_BYTES} bytes; put large files in the pack"
         );
-        require(self.targets.iter().all(fits), "[profile", &over)?;
+        require(targets.iter().all(fits), "[profile", &over)?;
         for (name, credential) in &self.profile.credentials {
             let advice = format!(
                 "the header of {name} must be only a header's name, such as \"authorization\""
@@ -181,7 +208,7 @@ impl Manifest {
         )?;
         let sources: Vec<&Source> = self.sources.iter().map(Spanned::get_ref).collect();
         for (index, source) in self.sources.iter().enumerate() {
-            let checked = source.get_ref().check(&sources[..index], &self.targets);
+            let checked = source.get_ref().check(&sources[..index], &targets);
             checked.map_err(|error| text.mistake_at(source.span().start, error))?;
         }
         Ok(())

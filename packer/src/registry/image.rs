@@ -59,7 +59,7 @@ pub struct Platform {
 impl From<Target> for Platform {
     fn from(target: Target) -> Self {
         let architecture = match target {
-            Target::DarwinArm64 => "arm64",
+            Target::DarwinArm64 | Target::LinuxArm64 => "arm64",
             Target::DarwinX64 | Target::LinuxX64 => "amd64",
         };
         Self {

@@ -149,6 +149,7 @@ pub fn names(files: &BTreeMap<String, String>) -> Vec<&str> {
 pub fn native(target: &str) -> Vec<u8> {
     let head: &[u8] = match target {
         "linux-x64" => b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0\x3e\0",
+        "linux-arm64" => b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0\xb7\0",
         "darwin-x64" => b"\xcf\xfa\xed\xfe\x07\0\0\x01",
         _ => b"\xcf\xfa\xed\xfe\x0c\0\0\x01",
     };

@@ -14,3 +14,4 @@ mod providers;
 mod registry;
 mod reports;
 mod tarball;
+mod targets;

@@ -26,7 +26,7 @@ fn a_mistake_is_reported_with_file_line_and_suggestion() {
     assert_reported(
         "targets = [\"linux\"]",
         2,
-        "use darwin-arm64, darwin-x64 or linux-x64",
+        "use darwin-arm64, darwin-x64, linux-arm64 or linux-x64",
     );
     assert_reported("node = \"20\"", 2, "use Node");
     assert_reported("\nfiles_of = \"absent\"", 3, "it has: demo");

@@ -57,7 +57,7 @@ fn closure_pins(provider: &str) -> Vec<String> {
 fn every_provider_is_pinned_for_every_target_with_its_present_profile() {
     let world = CatalogWorld::empty();
     for provider in Catalog::BuiltIn.providers().unwrap() {
-        for target in Target::ALL {
+        for target in Target::ORIGINAL {
             let mut build = world.pack();
             build.args([
                 "build",
