@@ -266,7 +266,7 @@ fn an_archive_may_be_named_with_or_without_its_root_folder() {
         let added = world
             .run(&format!("add demo --json --archive {place} -- {command}"))
             .json();
-        assert_eq!(locked_targets(&added).len(), 3);
+        assert_eq!(locked_targets(&added).len(), 4);
         let digest = Digest::of(&archive).to_string();
         assert!(world.read(MANIFEST).contains(&digest));
         world.run("build --candidate-providers=demo --offline").ok();
