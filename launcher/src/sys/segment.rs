@@ -1,13 +1,10 @@
 //! A System V shared memory segment that lasts only as long as some process has it attached.
 
-use std::{io, mem, ptr, slice};
+use std::{io, mem::MaybeUninit, ptr, slice};
 
 use libc::{IPC_CREAT, IPC_PRIVATE, IPC_RMID, IPC_STAT, SHM_RDONLY, c_int, shmid_ds};
 
 use super::result::checked;
-
-/// The bit of a segment's mode that says that it has been removed.
-const SHM_DEST: u16 = 0o1000;
 
 pub struct Segment {
     id: c_int,
@@ -33,28 +30,35 @@ impl Segment {
     }
 
     pub fn is_attached_elsewhere(&self) -> bool {
-        self.status().is_ok_and(|status| status.shm_nattch > 1)
+        let mut buffer = MaybeUninit::uninit();
+        self.status(&mut buffer)
+            .is_ok_and(|status| status.shm_nattch > 1)
     }
 
     /// The bytes of the `shmid_ds` that the segment would have with this key, and without this process.
     pub fn status_as(&self, key: c_int, is_removed: bool) -> io::Result<Vec<u8>> {
-        let mut status = self.status()?;
+        let mut buffer = MaybeUninit::uninit();
+        let status = self.status(&mut buffer)?;
         status.shm_perm.__key = key;
         status.shm_nattch = status.shm_nattch.saturating_sub(1);
         if !is_removed {
-            status.shm_perm.mode &= !SHM_DEST;
+            // This is `SHM_DEST`. It has no constant, since the width of a mode differs between processors.
+            let removed_bit = 0o1000;
+            status.shm_perm.mode &= !removed_bit;
         }
-        let start = ptr::from_ref(&status).cast::<u8>();
-        // SAFETY: `shmid_ds` is all integers, and names its padding as fields, so every byte is initialised.
+        let start = buffer.as_ptr().cast::<u8>();
+        // SAFETY: `status` has initialised every byte of the buffer, and the buffer has not been moved since.
         Ok(unsafe { slice::from_raw_parts(start, size_of::<shmid_ds>()) }.to_vec())
     }
 
-    fn status(&self) -> io::Result<shmid_ds> {
-        // SAFETY: `shmid_ds` is all integers.
-        let mut status: shmid_ds = unsafe { mem::zeroed() };
+    /// Fills in the caller's buffer. On AArch64 the structure has padding, which a move would leave undefined.
+    fn status<'a>(&self, buffer: &'a mut MaybeUninit<shmid_ds>) -> io::Result<&'a mut shmid_ds> {
+        // SAFETY: the buffer has room for one `shmid_ds`.
+        unsafe { buffer.as_mut_ptr().write_bytes(0, 1) };
         // SAFETY: IPC_STAT writes one `shmid_ds`.
-        checked(unsafe { libc::shmctl(self.id, IPC_STAT, &mut status) })?;
-        Ok(status)
+        checked(unsafe { libc::shmctl(self.id, IPC_STAT, buffer.as_mut_ptr()) })?;
+        // SAFETY: `shmid_ds` is all integers, and each has been written.
+        Ok(unsafe { buffer.assume_init_mut() })
     }
 }
 
