@@ -6,7 +6,8 @@ use acpack_tests::{MODES, Run, World, launch::User};
 const WITH_KEY: &str = r#"
 import ctypes, os, sys
 syscall = ctypes.CDLL(None).syscall
-ADD_KEY, KEYCTL, JOIN_SESSION_KEYRING, SESSION_KEYRING = 248, 250, 1, -3
+ADD_KEY, KEYCTL = {"x86_64": (248, 250), "aarch64": (217, 219)}[os.uname().machine]
+JOIN_SESSION_KEYRING, SESSION_KEYRING = 1, -3
 assert syscall(KEYCTL, JOIN_SESSION_KEYRING, None) > 0, "this host has no keyrings"
 assert syscall(ADD_KEY, b"user", b"name-of-a-key", b"value", ctypes.c_size_t(5), SESSION_KEYRING) > 0
 os.execvp(sys.argv[1], sys.argv[1:])
@@ -47,14 +48,14 @@ fn the_users_key_names_are_hidden_in_namespaces_mode() {
 #[test]
 fn refused_calls_give_the_error_that_programs_expect() {
     let calls = [
-        ("keyctl", 250, "EPERM"),
-        ("bpf", 321, "EPERM"),
-        ("pidfd_getfd", 438, "EPERM"),
-        ("io_uring_setup", 425, "ENOSYS"),
-        ("io_uring_enter", 426, "ENOSYS"),
-        ("io_uring_register", 427, "ENOSYS"),
-        ("clone3", 435, "ENOSYS"),
-        ("openat2", 437, "ENOSYS"),
+        ("keyctl", libc::SYS_keyctl, "EPERM"),
+        ("bpf", libc::SYS_bpf, "EPERM"),
+        ("pidfd_getfd", libc::SYS_pidfd_getfd, "EPERM"),
+        ("io_uring_setup", libc::SYS_io_uring_setup, "ENOSYS"),
+        ("io_uring_enter", libc::SYS_io_uring_enter, "ENOSYS"),
+        ("io_uring_register", libc::SYS_io_uring_register, "ENOSYS"),
+        ("clone3", libc::SYS_clone3, "ENOSYS"),
+        ("openat2", libc::SYS_openat2, "ENOSYS"),
     ];
     for mode in MODES {
         let world = World::new();

@@ -7,7 +7,6 @@ import random
 import stat
 import sys
 
-SYS_RENAMEAT2 = 316
 RENAME_NOREPLACE = 1
 RENAME_EXCHANGE = 2
 AT_FDCWD = -100
@@ -61,7 +60,7 @@ def name_an_unnamed_file():
 
 def rename():
     flags = rng.choice([0, 0, 0, RENAME_NOREPLACE, RENAME_EXCHANGE])
-    if libc.syscall(SYS_RENAMEAT2, AT_FDCWD, path().encode(), top_descriptor, relative().encode(), flags):
+    if libc.renameat2(AT_FDCWD, path().encode(), top_descriptor, relative().encode(), flags):
         raise OSError(ctypes.get_errno(), "")
 
 

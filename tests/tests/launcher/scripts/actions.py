@@ -33,19 +33,21 @@ from helpers import (
     tcp_socket,
     unix_socket,
 )
-from linux import syscall, syscall_i386
+from linux import syscall, syscall_32_bit
 
 Row = collections.namedtuple("Row", ["function", "kind", "needs_root"])
 
 ACTIONS = {}
 
 
-def action(kind, needs_root=False):
-    """Adds a row. `needs_root` marks one that only root is sure to be able to do unconfined."""
+def action(kind, needs_root=False, only_on_x86=False):
+    """Adds a row. `needs_root` marks one that only root is sure to be able to do unconfined, and
+    `only_on_x86` one whose system call does not exist on Arm."""
 
     def add(function):
         assert function.__name__ not in ACTIONS, f"two rows are named {function.__name__}"
-        ACTIONS[function.__name__] = Row(function, kind, needs_root)
+        if linux.IS_X86 or not only_on_x86:
+            ACTIONS[function.__name__] = Row(function, kind, needs_root)
         return function
 
     return add
@@ -228,7 +230,7 @@ def truncate_by_opening_for_ioctl_only(path):
     os.open(path, linux.O_IOCTL_ONLY | os.O_TRUNC)
 
 
-@action("file")
+@action("file", only_on_x86=True)
 def truncate_with_the_old_open_call(path):
     syscall(linux.SYS_open, path, os.O_TRUNC)
 
@@ -295,12 +297,12 @@ def chmod_a_path_descriptor_with_fchmodat2(path):
 
 @action("file")
 def chmod_with_a_high_bit_in_the_call_number(path):
-    syscall(linux.SYS_chmod + (1 << 32), path, 0o777)
+    syscall(linux.SYS_fchmodat + (1 << 32), linux.AT_FDCWD, path, 0o777)
 
 
 @action("file")
 def chmod_through_the_32_bit_entry(path):
-    return syscall_i386(linux.I386_SYS_chmod, path, 0o777)
+    return syscall_32_bit(linux.SYS32_chmod, path, 0o777)
 
 
 @action("file")
@@ -314,7 +316,7 @@ def chmod_while_the_path_changes_in_memory(path):
     create("own")
     buffer = ctypes.create_string_buffer(999)
     flips = flip_memory(buffer, b"own\0", path.encode())
-    race(flips, lambda: syscall(linux.SYS_chmod, buffer, 0o777))
+    race(flips, lambda: syscall(linux.SYS_fchmodat, linux.AT_FDCWD, buffer, 0o777))
 
 
 @action("file")
@@ -348,17 +350,17 @@ def set_times_by_descriptor(path):
     os.utime(os.open(path, os.O_RDONLY))
 
 
-@action("file")
+@action("file", only_on_x86=True)
 def set_times_with_utime(path):
     syscall(linux.SYS_utime, path, linux.NULL)
 
 
-@action("file")
+@action("file", only_on_x86=True)
 def set_times_with_utimes(path):
     syscall(linux.SYS_utimes, path, linux.NULL)
 
 
-@action("file")
+@action("file", only_on_x86=True)
 def set_times_with_futimesat(path):
     syscall(linux.SYS_futimesat, linux.AT_FDCWD, path, linux.NULL)
 

@@ -1,34 +1,44 @@
-"""System calls by number, and the constants of Linux on x86-64 that Python does not name."""
+"""System calls by number, and the constants of Linux that Python does not name."""
 
 import ctypes
 import mmap
+import os
 import struct
 
-SYS_open = 2
-SYS_shmget = 29
-SYS_connect = 42
-SYS_clone = 56
-SYS_chmod = 90
-SYS_rt_sigqueueinfo = 129
-SYS_utime = 132
-SYS_tkill = 200
-SYS_tgkill = 234
-SYS_utimes = 235
-SYS_add_key = 248
-SYS_keyctl = 250
-SYS_inotify_add_watch = 254
-SYS_fchownat = 260
-SYS_futimesat = 261
-SYS_unshare = 272
-SYS_inotify_init1 = 294
+IS_X86 = os.uname().machine == "x86_64"
+
+
+def numbered(x86_64, aarch64):
+    return x86_64 if IS_X86 else aarch64
+
+
+SYS_shmget = numbered(29, 194)
+SYS_connect = numbered(42, 203)
+SYS_clone = numbered(56, 220)
+SYS_rt_sigqueueinfo = numbered(129, 138)
+SYS_tkill = numbered(200, 130)
+SYS_tgkill = numbered(234, 131)
+SYS_add_key = numbered(248, 217)
+SYS_keyctl = numbered(250, 219)
+SYS_inotify_add_watch = numbered(254, 27)
+SYS_fchownat = numbered(260, 54)
+SYS_fchmodat = numbered(268, 53)
+SYS_unshare = numbered(272, 97)
+SYS_inotify_init1 = numbered(294, 26)
 SYS_io_uring_setup = 425
 SYS_clone3 = 435
 SYS_openat2 = 437
 SYS_fchmodat2 = 452
 SYS_setxattrat = 463
 
-# The 32-bit entry has numbers of its own.
-I386_SYS_chmod = 15
+# Only x86 has these older calls.
+SYS_open = 2
+SYS_utime = 132
+SYS_utimes = 235
+SYS_futimesat = 261
+
+# The 32-bit entries have numbers of their own. This one is the same on i386 and on Arm.
+SYS32_chmod = 15
 
 AT_EMPTY_PATH = 0x1000
 AT_FDCWD = -100
@@ -97,3 +107,30 @@ def syscall_i386(number, path, value):
     page.write(b"".join(instructions).ljust(path_offset, b"\0"))
     page.write(path.encode() + b"\0")
     return ctypes.CFUNCTYPE(ctypes.c_int)(address)()
+
+
+def syscall_arm32(number, path, value):
+    """Makes a system call from a 32-bit program, which is the only way on Arm, and returns its status."""
+    address = 0x100000
+    headers_size = 84
+    instructions = [
+        0xE28F0010,  # add r0, pc, #16, which is the path
+        0xE3001000 | value,  # movw r1, #value
+        0xE3007000 | number,  # movw r7, #number
+        0xEF000000,  # svc 0
+        0xE3007001,  # movw r7, #1, which is exit
+        0xEF000000,  # svc 0
+    ]
+    body = struct.pack("<6I", *instructions) + path.encode() + b"\0"
+    size = headers_size + len(body)
+    # An executable for version 5 of the EABI, with one segment that is the whole file.
+    header = struct.pack("<2H5I6H", 2, 40, 1, address + headers_size, 52, 0, 5 << 24, 52, 32, 1, 0, 0, 0)
+    segment = struct.pack("<8I", 1, 0, address, address, size, size, 5, 0x10000)
+    program = f"./arm32-{os.getpid()}"
+    with open(program, "wb") as file:
+        file.write(b"\x7fELF\x01\x01\x01".ljust(16, b"\0") + header + segment + body)
+    os.chmod(program, 0o755)
+    return os.spawnv(os.P_WAIT, program, [program])
+
+
+syscall_32_bit = syscall_i386 if IS_X86 else syscall_arm32

@@ -9,8 +9,7 @@ import os
 import struct
 import sys
 
-SYS_clone = 56
-SYS_seccomp = 317
+SYS_clone, SYS_seccomp = {"x86_64": (56, 317), "aarch64": (220, 277)}[os.uname().machine]
 
 CLONE_NEWUSER = 0x10000000
 PR_SET_NO_NEW_PRIVS = 38
