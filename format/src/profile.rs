@@ -50,12 +50,22 @@ pub struct Profile {
     pub extensions: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sentinel: Option<Sentinel>,
-    /// The variable that lists the `--skill` folders, separated by `:`. Without it the profile takes no skills.
+    /// The variable that lists the `--skill` folders, separated by `:`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skills: Option<Variable>,
     /// Whether a probe passes when `session/new` asks for authentication, as an agent may without a network.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub probe_may_need_auth: bool,
+    /// The agent's own terminal interface, which `launcher term` starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<Terminal>,
+    /// The file in the private home from which the agent takes standing instructions. The launcher writes what the
+    /// sandbox allows there, and the text of `--instructions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<PackPath>,
+    /// The folder in the private home in which each `--skill` folder appears, as a link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skills_folder: Option<PackPath>,
 }
 
 fn first_version() -> u32 {
@@ -70,6 +80,30 @@ impl Profile {
     pub fn digest(&self) -> Digest {
         Digest::of(&self.to_json())
     }
+
+    pub fn takes_skills(&self) -> bool {
+        self.skills.is_some() || self.skills_folder.is_some()
+    }
+
+    /// Each program of the pack that the launcher may start.
+    pub fn commands(&self) -> Vec<&PackPath> {
+        let mut commands = vec![&self.command];
+        if let Some(terminal) = &self.terminal {
+            commands.push(&terminal.command);
+        }
+        commands
+    }
+}
+
+/// How the agent's terminal interface starts. It gets the rest of the profile too.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Terminal {
+    /// The executable to start: a path inside the pack. It may be a `#!` script.
+    pub command: PackPath,
+    /// The caller's arguments follow these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<Template>,
 }
 
 /// A secret that the agent holds only a placeholder for.

@@ -32,6 +32,7 @@ use crate::{
         passes::Passes,
         session::Session,
         shared_snapshot::SharedSnapshot,
+        standing::write_instructions_and_skills,
     },
 };
 
@@ -102,6 +103,7 @@ impl<'a> Resolved<'a> {
         // The guardian gets ready while this process plans.
         let guardian = Guardian::spawn()?;
         let pinned = admission::resolve(&spec.locations, &spec.pack)?;
+        spec.program.check_offered_by(&pinned.pack.profile)?;
         let credentials = credentials::bind(
             &network::Declarations::new(&pinned.pack.profile, &spec.permissions.credential)?,
             &spec.bind,
@@ -151,7 +153,7 @@ impl<'a> Resolved<'a> {
             &self.credentials.names(),
         )?;
         let candidates = self.plan_sandboxes(&host, &layout)?;
-        if spec.program == Program::Agent {
+        if spec.program.is_packs() {
             gate::check_configuration(&self.pinned.pack.profile.refuse, &host.workspace.path)?;
         }
         self.phases.finish("plan");
@@ -182,8 +184,8 @@ impl<'a> Resolved<'a> {
         host: &HostFacts,
         layout: &Layout,
     ) -> Result<Vec<SandboxPolicy>, Refusal> {
-        let may_change_agent = !matches!(self.spec.program, Program::Command(_))
-            && policy::any_loads_code(&self.spec.permissions.env);
+        let may_change_agent =
+            self.spec.program.is_packs() && policy::any_loads_code(&self.spec.permissions.env);
         let agent_files = may_change_agent.then(|| self.list_files()).transpose()?;
         let inputs = Inputs {
             agent_files: agent_files.as_ref(),
@@ -232,7 +234,7 @@ impl<'a> Planned<'a> {
         } = resolved;
         let wiring = match spec.program {
             Program::Agent => Wiring::Pipes,
-            Program::Command(_) => Wiring::like_own(),
+            Program::Terminal(_) | Program::Command(_) => Wiring::like_own(),
         };
         guardian.adopt(folder, session_lock, events)?;
         let guarded = host::folders_with_git_rules(&candidates);
@@ -282,9 +284,15 @@ impl<'a> Planned<'a> {
             network,
             credentials: credential_names,
         };
+        let mut warnings = git.warnings;
+        warnings.extend(write_instructions_and_skills(
+            &policy,
+            &pinned.pack.profile,
+            &host,
+        )?);
         phases.finish("confine");
         let waiting = Waiting {
-            warnings: git.warnings,
+            warnings,
             spec,
             pinned,
             policy,

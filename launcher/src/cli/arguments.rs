@@ -30,6 +30,16 @@ pub enum Command {
         #[command(flatten)]
         options: LaunchOptions,
     },
+    /// Run the agent's own terminal interface, in the same sandbox
+    Term {
+        #[command(flatten)]
+        explaining: Explaining,
+        #[command(flatten)]
+        options: LaunchOptions,
+        /// Further arguments for the agent
+        #[arg(last = true, value_name = "ARG")]
+        arguments: Vec<OsString>,
+    },
     /// Run any command in a pack's sandbox, with plain stdio
     Exec {
         #[command(flatten)]

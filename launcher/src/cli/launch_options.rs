@@ -90,6 +90,9 @@ pub struct PolicyOptions {
     /// An assigned skill, read-only, for profiles that take them
     #[arg(long, value_name = "DIR")]
     pub skill: Vec<PathBuf>,
+    /// Your standing instructions for the agent, for profiles that take them
+    #[arg(long, value_name = "FILE")]
+    pub instructions: Option<PathBuf>,
     /// Set a plain, non-secret variable
     #[arg(long, value_name = "NAME=VALUE")]
     pub env: Vec<String>,
@@ -174,6 +177,7 @@ impl PolicyOptions {
             allow_write: self.allow_write.clone(),
             agent_home: self.agent_home.clone(),
             skill: self.skill.clone(),
+            instructions: self.instructions.clone(),
             allow_host: self.allow_host.clone(),
             endpoint: self.endpoint.clone(),
             offline: self.offline,

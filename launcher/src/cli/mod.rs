@@ -33,6 +33,14 @@ pub fn main() -> ExitCode {
         } => {
             return run::main(options, matches, Program::Agent, explaining, locations);
         }
+        Command::Term {
+            explaining,
+            options,
+            arguments,
+        } => {
+            let program = Program::Terminal(arguments);
+            return run::main(options, matches, program, explaining, locations);
+        }
         Command::Exec {
             explaining,
             options,

@@ -1,4 +1,4 @@
-//! `launcher run`, `launcher exec` and `launcher explain`.
+//! `launcher run`, `launcher term`, `launcher exec` and `launcher explain`.
 
 use std::{fs::File, process::ExitCode, sync::Arc};
 
@@ -76,7 +76,7 @@ fn launch(
     owner: Option<File>,
     events: &Arc<Events>,
 ) -> Result<ExitCode, Refusal> {
-    let needs_credential = spec.program == Program::Agent;
+    let needs_credential = spec.program.is_packs();
     let resolved = Resolved::new(spec, credentials, needs_credential)?;
     let planned = resolved.plan()?;
     let confined = planned.confine(owner, events)?;

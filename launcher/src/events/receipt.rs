@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use crate::{
     admission::{Pass, Pinned, Verified},
-    policy::{Guarantee, LaunchSpec, Limits, Mode, Policy, Program, SessionId, Snapshot},
+    policy::{
+        Guarantee, Instructions, LaunchSpec, Limits, Mode, Policy, Program, SessionId, Snapshot,
+    },
 };
 
 /// How long each step of a launch took, in milliseconds.
@@ -64,6 +66,8 @@ pub struct Receipt<'a> {
     added_credentials: BTreeMap<&'a Variable, &'a [Scope]>,
     session: Option<&'a SessionId>,
     cache: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<&'a Instructions>,
     limits: &'a Limits,
     phases_ms: Phases,
 }
@@ -115,6 +119,7 @@ impl<'a> Receipt<'a> {
             added_credentials: policy.network.credentials().added_scopes(),
             session: spec.session.as_ref(),
             cache: spec.permissions.cache.as_deref(),
+            instructions: policy.sandbox.instructions.as_ref(),
             limits: &policy.sandbox.limits,
             phases_ms,
         }

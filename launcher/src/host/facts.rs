@@ -10,7 +10,7 @@ use acpack_format::Locations;
 use rustix::process::geteuid;
 
 use super::{
-    git_files,
+    git_files, instructions,
     os::{
         container,
         system::{DEVICES, SYSTEM_FILES},
@@ -84,6 +84,9 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     }
     facts.hidden_from_git = repository::hidden_from_git(&facts);
     sockets::gather(permissions, &mut facts)?;
+    if let Some(path) = &permissions.instructions {
+        facts.instructions = Some(instructions::read(path)?);
+    }
     Ok(facts)
 }
 
@@ -121,6 +124,7 @@ pub fn gather_for_trial(
         state,
         sockets: Vec::new(),
         ssh_agent: None,
+        instructions: None,
         is_root: user.is_root(),
         has_own_tmp: container::has_own_tmp(),
     })

@@ -4,6 +4,7 @@ mod facts;
 mod file_grants;
 mod git_files;
 mod installation;
+mod instructions;
 mod kinds;
 #[cfg(target_os = "linux")]
 mod linux;

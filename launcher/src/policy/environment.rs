@@ -187,7 +187,7 @@ fn fixed(inputs: Inputs, toolchains: &[Toolchain]) -> Result<Variables, Refusal>
     let skills: Vec<String> = host.paths_of(Origin::Skill).map(text).collect();
     if let Some(variable) = &profile.skills {
         variables.set(variable.as_str(), join_paths(&skills, "--skill")?);
-    } else if !skills.is_empty() {
+    } else if !skills.is_empty() && !profile.takes_skills() {
         return Err(Code::GrantRefused.because("this pack's profile takes no skills; drop --skill"));
     }
     Ok(variables)

@@ -36,6 +36,7 @@ pub struct HostFacts {
     pub sockets: Vec<ResolvedPath>,
     /// The one of those that the caller's `SSH_AUTH_SOCK` names.
     pub ssh_agent: Option<PathBuf>,
+    pub instructions: Option<InstructionsFile>,
     pub is_root: bool,
     /// Whether nothing but this launch can be using `/tmp`.
     pub has_own_tmp: bool,
@@ -58,6 +59,14 @@ impl HostFacts {
             .filter(|grant| grant.access == Access::Write);
         grants.map(|grant| grant.resolved.path.as_path())
     }
+}
+
+/// The file of `--instructions`.
+#[derive(Debug, Clone)]
+pub struct InstructionsFile {
+    pub resolved: ResolvedPath,
+    /// With LF line ends, and no byte order mark.
+    pub text: String,
 }
 
 /// Where a path really leads, and by which links.

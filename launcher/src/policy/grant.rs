@@ -42,6 +42,8 @@ pub enum Origin {
     WorkTree,
     AgentHome,
     Skill,
+    /// The launcher reads this file for the agent, so it is checked like a grant.
+    Instructions,
     AllowRead,
     AllowWrite,
     Toolchain,
@@ -58,6 +60,7 @@ impl Origin {
             Self::AgentHome => (Code::GrantRefused, "--agent-home"),
             Self::Cache => (Code::GrantRefused, "--cache"),
             Self::Skill => (Code::GrantRefused, "--skill"),
+            Self::Instructions => (Code::GrantRefused, "--instructions"),
             Self::AllowRead => (Code::GrantRefused, "--allow-read"),
             Self::AllowWrite => (Code::GrantRefused, "--allow-write"),
             Self::Snapshot | Self::Private | Self::Toolchain | Self::System => {

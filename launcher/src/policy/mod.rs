@@ -4,6 +4,7 @@
 //! `--explain`, the receipt, the mounts, Landlock, seccomp, Seatbelt and the proxy all read its result. Nothing in
 //! this folder touches the machine.
 
+mod briefing;
 mod environment;
 mod explain;
 mod facts;
@@ -26,11 +27,15 @@ mod shared_folders;
 mod snapshot;
 mod sources;
 mod spec;
+mod standing;
 mod variable_checks;
 mod whole;
 
+pub use briefing::briefing;
 pub use explain::Explanation;
-pub use facts::{HostFacts, Link, RequestedGrant, ResolvedPath, Toolchain, TrustedFolder};
+pub use facts::{
+    HostFacts, InstructionsFile, Link, RequestedGrant, ResolvedPath, Toolchain, TrustedFolder,
+};
 pub use grant::{Access, Grant, Origin};
 pub use guarantees::Guarantee;
 pub use hints::file_hint;
@@ -46,5 +51,6 @@ pub use session_id::SessionId;
 pub use snapshot::Snapshot;
 pub use sources::{Source, SourcedRule};
 pub use spec::{LaunchSpec, Permissions, Program};
+pub use standing::Instructions;
 pub use variable_checks::any_loads_code;
 pub use whole::Policy;

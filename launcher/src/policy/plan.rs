@@ -21,6 +21,7 @@ use super::{
     sandbox::SandboxPolicy,
     shared_folders::{needs_guard, private_mounts},
     spec::Permissions,
+    standing::{plan_instructions, plan_skill_links},
 };
 use crate::refusal::Refusal;
 
@@ -76,6 +77,8 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         protection: plan_protection(inputs, mode, &guarded)?,
         guarded,
         environment: environment::plan(inputs, &toolchains)?,
+        instructions: plan_instructions(inputs)?,
+        skill_links: plan_skill_links(inputs)?,
         services: HostServices::plan(inputs.permissions, host, mode)?,
         limits: inputs.permissions.limits.plan(mode)?,
         layout: inputs.layout.clone(),

@@ -14,6 +14,7 @@ use super::{
     layout::Layout,
     limits::Limits,
     mode::Mode,
+    standing::Instructions,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +40,9 @@ pub struct SandboxPolicy {
     pub protection: Protection,
     /// Without the proxy's variables and the placeholders, which are made for each launch.
     pub environment: BTreeMap<String, String>,
+    pub instructions: Option<Instructions>,
+    /// The folder that each name in the profile's `skills_folder` leads to.
+    pub skill_links: BTreeMap<PathBuf, PathBuf>,
     pub services: HostServices,
     pub limits: Limits,
     pub layout: Layout,

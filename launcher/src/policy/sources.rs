@@ -9,6 +9,7 @@ use serde::Serialize;
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Source {
     Flag,
+    Environment { variable: String },
     File { path: String, line: usize },
     Preset { name: String, named_by: Box<Source> },
     Profile,
@@ -55,6 +56,7 @@ impl fmt::Display for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Flag => formatter.write_str("the command line"),
+            Self::Environment { variable } => write!(formatter, "the variable {variable}"),
             Self::File { path, line } => write!(formatter, "{path}:{line}"),
             Self::Preset { name, named_by } => write!(formatter, "preset {name} ({named_by})"),
             Self::Profile => formatter.write_str("the profile"),

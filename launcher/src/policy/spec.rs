@@ -2,11 +2,12 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use acpack_format::{Locations, PackRef, host::HostPattern};
+use acpack_format::{Locations, PackRef, Profile, host::HostPattern};
 
 use super::{
     limits::Limits, mode::Isolation, network::Endpoint, session_id::SessionId, snapshot::Snapshot,
 };
+use crate::refusal::{Code, Refusal};
 
 #[derive(Debug, Clone)]
 pub struct LaunchSpec {
@@ -28,8 +29,27 @@ pub struct LaunchSpec {
 pub enum Program {
     /// The pack's agent, behind the ACP gate.
     Agent,
+    /// The agent's own terminal interface, with these further arguments.
+    Terminal(Vec<OsString>),
     /// This command, with plain stdio.
     Command(Vec<OsString>),
+}
+
+impl Program {
+    /// Whether it is the pack's agent, with either of its interfaces.
+    pub fn is_packs(&self) -> bool {
+        !matches!(self, Self::Command(_))
+    }
+
+    pub fn check_offered_by(&self, profile: &Profile) -> Result<(), Refusal> {
+        if matches!(self, Self::Terminal(_)) && profile.terminal.is_none() {
+            return Err(Code::StartFailed.because(
+                "this pack's profile has no `terminal`, so launcher term has nothing to start; \
+                 use launcher run from an ACP client, or add profile.terminal to the manifest",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// What the caller gives the agent. Each field is the option of the same name, with its paths as they were typed.
@@ -41,6 +61,7 @@ pub struct Permissions {
     pub allow_write: Vec<PathBuf>,
     pub agent_home: Option<PathBuf>,
     pub skill: Vec<PathBuf>,
+    pub instructions: Option<PathBuf>,
     pub allow_host: Vec<HostPattern>,
     pub endpoint: Vec<Endpoint>,
     pub offline: bool,

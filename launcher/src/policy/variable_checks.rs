@@ -89,10 +89,12 @@ pub fn changes_agent(name: &str, value: &str, profile: &Profile, files: &Closure
     let Some(runtime) = runtime_of(name, value) else {
         return false;
     };
-    let command = files.resolve(&profile.command).unwrap_or_default();
-    let is_native = files
-        .files()
-        .any(|file| file.path.as_str() == command && file.size >= SMALL_PROGRAM);
+    let is_native = profile.commands().into_iter().all(|command| {
+        let command = files.resolve(command).unwrap_or_default();
+        files
+            .files()
+            .any(|file| file.path.as_str() == command && file.size >= SMALL_PROGRAM)
+    });
     let has_runtime = files.entries().iter().any(|entry| {
         let file_name = entry.path().as_str().rsplit('/').next();
         matches_any(runtime.files, file_name.unwrap_or_default())

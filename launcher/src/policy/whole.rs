@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     grant::Grant, host_services::HostServices, limits::Limits, mode::Mode, network::Rules,
-    sandbox::SandboxPolicy, snapshot::Snapshot,
+    sandbox::SandboxPolicy, snapshot::Snapshot, standing::Instructions,
 };
 
 #[derive(Debug, Clone)]
@@ -43,6 +43,8 @@ struct PublicForm<'a> {
     services: &'a HostServices,
     credentials: &'a [Variable],
     environment: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<&'a Instructions>,
 }
 
 impl Policy {
@@ -65,6 +67,7 @@ impl Policy {
             services: &sandbox.services,
             credentials: &self.credentials,
             environment: &sandbox.environment,
+            instructions: sandbox.instructions.as_ref(),
         };
         let mut json = serde_json::to_string(&form).expect("planning admits only UTF-8 paths");
         for (folder, name) in sandbox.layout.random_folders() {

@@ -2,7 +2,10 @@
 
 use std::{
     io,
-    os::{fd::OwnedFd, unix::process::CommandExt},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::process::CommandExt,
+    },
     process::Command,
 };
 
@@ -20,7 +23,7 @@ use crate::{
     policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
     sandbox::Sandbox,
-    sys::signals,
+    sys::{job, signals},
 };
 
 /// Returns only if the agent was not started.
@@ -35,10 +38,17 @@ pub fn main(
         Ok(calls) => supervisor.post(&AgentReport::Confined { calls }),
         Err(refusal) => return supervisor.post(&AgentReport::Failed(refusal)),
     }
-    if let Ok(invocation) = supervisor.receive() {
-        let refusal = execute(invocation);
-        supervisor.post(&AgentReport::Failed(refusal));
+    let Ok(invocation) = supervisor.receive() else {
+        return;
+    };
+    if invocation.is_job
+        && let Err(refusal) =
+            job::anchor_group(supervisor.as_fd()).or_refuse(Code::Internal, "set up job control")
+    {
+        return supervisor.post(&AgentReport::Failed(refusal));
     }
+    let refusal = execute(invocation);
+    supervisor.post(&AgentReport::Failed(refusal));
 }
 
 /// Gives the descriptor on which this process's supervised calls arrive.
@@ -98,7 +108,11 @@ fn enter_workspace(policy: &SandboxPolicy) -> Result<(), Refusal> {
 }
 
 /// Returns only if `exec` fails.
-fn execute(Invocation { argv, environment }: Invocation) -> Refusal {
+fn execute(
+    Invocation {
+        argv, environment, ..
+    }: Invocation,
+) -> Refusal {
     let program = &argv[0];
     let failure = Command::new(program)
         .args(&argv[1..])

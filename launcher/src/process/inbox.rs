@@ -34,6 +34,8 @@ pub enum Update {
     TerminalResized,
     /// The user has pressed Ctrl-Z.
     Suspend,
+    /// The agent's terminal interface has stopped itself.
+    AgentStopped,
     InputEnded,
     TimedOut(Breach),
     GuardianGone,

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, net::SocketAddr};
 
-use acpack_format::Profile;
+use acpack_format::{PackPath, Profile, template::Template};
 use serde::{Deserialize, Serialize};
 
 use super::stdio::Wiring;
@@ -16,6 +16,8 @@ pub struct Invocation {
     pub argv: Vec<OsString>,
     /// Of two variables with one name, the later counts.
     pub environment: Vec<(String, OsString)>,
+    /// Whether the launch stops when the program stops itself, as a job of the user's shell would.
+    pub is_job: bool,
 }
 
 impl Invocation {
@@ -27,13 +29,16 @@ impl Invocation {
         wiring: Wiring,
     ) -> Self {
         let argv = match program {
-            Program::Agent => agents_argv(policy, profile),
+            Program::Agent => packs_argv(policy, &profile.command, &profile.args),
+            Program::Terminal(arguments) => {
+                let terminal = profile.terminal.as_ref().expect("it was checked");
+                let mut argv = packs_argv(policy, &terminal.command, &terminal.args);
+                argv.extend_from_slice(arguments);
+                argv
+            }
             Program::Command(command) => command.clone(),
         };
-        let mut environment = Vec::new();
-        if let Some(terminal_type) = wiring.terminal_type() {
-            environment.push(("TERM".to_owned(), terminal_type));
-        }
+        let mut environment = wiring.terminal_variables();
         if policy.mode.landlock_abi().is_some() {
             for (name, value) in RESOLVER_VARIABLES {
                 environment.push((name.to_owned(), value.into()));
@@ -45,13 +50,18 @@ impl Invocation {
         for (name, value) in proxy_environment(proxy, &policy.layout.trust) {
             environment.push((name.to_owned(), value));
         }
-        Self { argv, environment }
+        let is_job = matches!(program, Program::Terminal(_)) && wiring == Wiring::Terminal;
+        Self {
+            argv,
+            environment,
+            is_job,
+        }
     }
 }
 
-fn agents_argv(policy: &SandboxPolicy, profile: &Profile) -> Vec<OsString> {
-    let mut argv = vec![policy.layout.snapshot.join(&profile.command).into()];
-    for argument in &profile.args {
+fn packs_argv(policy: &SandboxPolicy, command: &PackPath, args: &[Template]) -> Vec<OsString> {
+    let mut argv = vec![policy.layout.snapshot.join(command).into()];
+    for argument in args {
         argv.push(argument.expand(policy.layout.folders(&policy.workspace)));
     }
     argv

@@ -128,6 +128,8 @@ pub enum SupervisorReport {
         succeeded: bool,
     },
     Notice(Notice),
+    /// An agent that is a job has stopped itself.
+    Stopped,
     /// The agent has exited, and the supervisor has killed what it left behind.
     Ended {
         status: u8,

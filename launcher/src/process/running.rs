@@ -33,7 +33,7 @@ use crate::{
     policy::{Breach, Limit, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     sandbox,
-    sys::signals,
+    sys::signals::{self, Whom},
 };
 
 /// How long an agent has to exit by itself once its input has ended.
@@ -114,6 +114,7 @@ impl Running {
             direct: Direct::new(proxy.clone()),
             notify: events.notifier(),
             loopback_opened,
+            post: Box::new(inbox.poster()),
         };
         inbox.post_result_of(move || reports.carry())?;
 
@@ -227,8 +228,13 @@ impl Running {
                     });
                 }
                 (Some(Update::TerminalResized), _) => self.relay.resize(),
-                (Some(Update::Suspend), _) => self.suspend(),
-                (Some(Update::OutputDrained | Update::TimedOut(_)), _) => {}
+                (Some(Update::Suspend), _) => self.suspend(Whom::Process),
+                (Some(Update::AgentStopped), None) => {
+                    self.relay.settle_output();
+                    // Ctrl-Z on the caller's own terminal would stop a script that wraps the launcher too.
+                    self.suspend(Whom::Group);
+                }
+                (Some(Update::OutputDrained | Update::TimedOut(_) | Update::AgentStopped), _) => {}
                 // The guardian does the killing, so that a stuck supervisor cannot delay it.
                 (None, Some(due)) if due.signal == Signal::KILL => {
                     return Exit::killed(cause.unwrap_or(Cause::Signal));
@@ -244,12 +250,12 @@ impl Running {
     }
 
     /// Stops the agent's tree and then this process. Returns once both have been continued.
-    fn suspend(&self) {
+    fn suspend(&self, whom: Whom) {
         self.supervisor.pause();
-        self.relay.with_callers_settings(|| {
-            // If this fails, the launch simply goes on.
-            let _ = signals::take_default_action(Signal::TSTP, &HANDLED_SIGNALS);
-        });
+        self.relay.release_terminal();
+        // If either of these fails, the launch simply goes on.
+        let _ = signals::take_default_action(Signal::TSTP, whom, &HANDLED_SIGNALS);
+        let _ = self.relay.take_terminal();
         self.supervisor.resume();
     }
 
@@ -306,6 +312,7 @@ struct Reports {
     direct: Direct,
     notify: Notify,
     loopback_opened: Sender<bool>,
+    post: Box<dyn Fn(Update) + Send>,
 }
 
 impl Reports {
@@ -337,6 +344,7 @@ impl Reports {
                 SupervisorReport::LoopbackOpened { succeeded } => {
                     let _ = self.loopback_opened.send(succeeded);
                 }
+                SupervisorReport::Stopped => (self.post)(Update::AgentStopped),
                 SupervisorReport::Notice(notice) => (self.notify)(notice),
                 SupervisorReport::Ended {
                     status,

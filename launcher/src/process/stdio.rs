@@ -4,19 +4,21 @@
 //! a terminal or reconnect a socket. It gets new pipes, or a new terminal, and the launcher copies the bytes.
 
 use std::{
+    cell::Cell,
     env,
     ffi::OsString,
     io::{self, IsTerminal, PipeReader, PipeWriter, Write},
     mem,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use rustix::{
     buffer::spare_capacity,
     event::PollFlags,
     fs::fstat,
-    io::{FdFlags, fcntl_setfd},
+    io::{FdFlags, fcntl_setfd, ioctl_fionread},
     stdio::{stderr, stdin, stdout},
     termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize},
 };
@@ -26,6 +28,9 @@ use super::descriptor::Descriptor;
 use crate::sys::blocking::{BlockingFd, when_ready};
 
 const PUMP_BYTES: usize = 64 << 10;
+/// How often, and how many times, to look whether a stopped agent's last output has been passed on.
+const SETTLE_INTERVAL: Duration = Duration::from_millis(20);
+const SETTLE_ROUNDS: usize = 50;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wiring {
@@ -68,13 +73,17 @@ impl Wiring {
         }
     }
 
-    /// The agent's `TERM`.
-    pub fn terminal_type(self) -> Option<OsString> {
+    /// The caller's variables that say what its terminal can do.
+    pub fn terminal_variables(self) -> Vec<(String, OsString)> {
+        let mut variables = Vec::new();
         if self == Self::Terminal {
-            env::var_os("TERM")
-        } else {
-            None
+            for name in ["TERM", "COLORTERM"] {
+                if let Some(value) = env::var_os(name) {
+                    variables.push((name.to_owned(), value));
+                }
+            }
         }
+        variables
     }
 
     /// Gives the agent's descriptors 0, 1 and 2, and the launcher's ends of them.
@@ -130,6 +139,8 @@ pub struct Relay {
 struct AttachedTerminal {
     master: OwnedFd,
     callers_settings: Termios,
+    raw_settings: Termios,
+    is_raw: Cell<bool>,
 }
 
 impl LauncherEnds {
@@ -168,15 +179,27 @@ impl LauncherEnds {
 impl Relay {
     /// Makes the agent's terminal like the caller's, and the caller's a plain wire to it.
     fn attach_terminal(&mut self, master: BorrowedFd) -> io::Result<()> {
-        let mut settings = tcgetattr(stdin())?;
-        tcsetattr(master, OptionalActions::Now, &settings)?;
+        let callers_settings = tcgetattr(stdin())?;
+        tcsetattr(master, OptionalActions::Now, &callers_settings)?;
+        let mut raw_settings = callers_settings.clone();
+        raw_settings.make_raw();
         self.terminal = Some(AttachedTerminal {
             master: master.try_clone_to_owned()?,
-            callers_settings: settings.clone(),
+            callers_settings,
+            raw_settings,
+            is_raw: Cell::new(false),
         });
-        self.resize();
-        settings.make_raw();
-        Ok(tcsetattr(stdin(), OptionalActions::Now, &settings)?)
+        self.take_terminal()
+    }
+
+    /// Makes the caller's terminal a plain wire, and the agent's terminal the same size.
+    pub fn take_terminal(&self) -> io::Result<()> {
+        if let Some(terminal) = &self.terminal {
+            tcsetattr(stdin(), OptionalActions::Now, &terminal.raw_settings)?;
+            terminal.is_raw.set(true);
+            self.resize();
+        }
+        Ok(())
     }
 
     /// Gives the agent's terminal the size of the caller's.
@@ -188,15 +211,28 @@ impl Relay {
         }
     }
 
-    /// Gives the caller's terminal its own settings for as long as `pause` takes.
-    pub fn with_callers_settings(&self, pause: impl FnOnce()) {
-        let (Some(terminal), Ok(raw)) = (&self.terminal, tcgetattr(stdin())) else {
-            return pause();
+    /// Gives the caller's terminal its own settings, unless it has them.
+    pub fn release_terminal(&self) {
+        if let Some(terminal) = &self.terminal
+            && terminal.is_raw.replace(false)
+        {
+            let _ = tcsetattr(stdin(), OptionalActions::Now, &terminal.callers_settings);
+        }
+    }
+
+    /// Waits a moment for what the agent has written to reach the caller's terminal.
+    pub fn settle_output(&self) {
+        let Some(terminal) = &self.terminal else {
+            return;
         };
-        let _ = tcsetattr(stdin(), OptionalActions::Now, &terminal.callers_settings);
-        pause();
-        let _ = tcsetattr(stdin(), OptionalActions::Now, &raw);
-        self.resize();
+        for _ in 0..SETTLE_ROUNDS {
+            let is_waiting = matches!(ioctl_fionread(&terminal.master), Ok(1..));
+            // The pump may hold bytes that it has read and not yet written.
+            thread::sleep(SETTLE_INTERVAL);
+            if !is_waiting {
+                return;
+            }
+        }
     }
 
     pub fn take_output_pumps(&mut self) -> Vec<JoinHandle<()>> {
@@ -206,9 +242,7 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        if let Some(terminal) = &self.terminal {
-            let _ = tcsetattr(stdin(), OptionalActions::Now, &terminal.callers_settings);
-        }
+        self.release_terminal();
     }
 }
 

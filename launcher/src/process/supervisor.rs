@@ -3,7 +3,10 @@
 use std::{
     net::{SocketAddr, TcpListener},
     os::fd::{AsFd, OwnedFd},
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     thread::{self, Scope},
 };
 
@@ -115,6 +118,7 @@ fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) 
         mediator: &mediator,
         ports: Ports::new(launcher, &mediator),
         started: OnceLock::new(),
+        is_paused: AtomicBool::new(false),
     };
     thread::scope(|scope| {
         // The threads start before the agent, so that a full process table refuses the launch and kills no agent.
@@ -132,14 +136,17 @@ fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) 
             })
         })
         .and_then(|()| supervision.ports.open_services(&policy.services, scope));
-        if let Err(refusal) = start_agent(ready, &to_agent, launcher) {
+        let is_job = start_agent(ready, &to_agent, launcher).unwrap_or_else(|refusal| {
             launcher.post(&SupervisorReport::Failed(refusal));
             sys::exit(0)
-        }
-        let _ = supervision.started.set(());
+        });
+        let _ = supervision.started.set(is_job);
 
-        let status = await_exit(agent);
-        let leftover_processes = sandbox::end_descendants(&policy.layout);
+        let status = supervision.await_exit(is_job);
+        let mut leftover_processes = sandbox::end_descendants(&policy.layout);
+        if is_job {
+            leftover_processes = leftover_processes.saturating_sub(sys::job::ANCHORS);
+        }
         supervision.mediator.finish();
         // Where orphans are neither adopted nor confined, their group is all that is left to know them by.
         sandbox::signal_group(agent, Signal::KILL);
@@ -162,11 +169,12 @@ fn spawn<'scope>(
 }
 
 /// Waits until the launcher has admitted the pack. Only then does it listen for a refusal, such as that in `ready`.
+/// Gives whether the agent is a job.
 fn start_agent(
     ready: Result<(), Refusal>,
     to_agent: &Channel<Invocation, AgentReport>,
     launcher: &ToLauncher,
-) -> Result<(), Refusal> {
+) -> Result<bool, Refusal> {
     let Ok(SupervisorOrder::Start(invocation)) = launcher.receive() else {
         return Err(Code::Internal.because("the launcher gave up"));
     };
@@ -177,7 +185,7 @@ fn start_agent(
         return Err(refusal);
     }
     launcher.post(&SupervisorReport::Started);
-    Ok(())
+    Ok(invocation.is_job)
 }
 
 impl Egress for ToLauncher {
@@ -201,13 +209,14 @@ struct Supervision<'a> {
     launcher: &'a ToLauncher,
     mediator: &'a Mediator<'a>,
     ports: Ports<'a>,
-    /// Set once the main thread has taken the order to start, and the agent runs.
-    started: OnceLock<()>,
+    /// Set once the main thread has taken the order to start, and the agent runs. It holds whether that is a job.
+    started: OnceLock<bool>,
+    is_paused: AtomicBool,
 }
 
 impl Supervision<'_> {
     fn follow_orders<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        self.started.wait();
+        let is_job = *self.started.wait();
         sandbox::wake_promptly();
         let mut paused = None;
         while let Ok(order) = self.launcher.receive() {
@@ -221,11 +230,16 @@ impl Supervision<'_> {
                     }
                 }
                 SupervisorOrder::Pause => {
+                    self.is_paused.store(true, Ordering::SeqCst);
                     paused.get_or_insert_with(|| sandbox::pause_tree(self.agent));
                 }
                 SupervisorOrder::Resume => {
                     if let Some(tree) = paused.take() {
                         tree.resume();
+                    }
+                    self.is_paused.store(false, Ordering::SeqCst);
+                    if is_job {
+                        sandbox::signal_group(self.agent, Signal::CONT);
                     }
                 }
                 SupervisorOrder::OpenLoopback(address) => {
@@ -244,23 +258,31 @@ impl Supervision<'_> {
         }
         sandbox::signal_group(self.agent, Signal::KILL);
     }
-}
 
-/// Reaps orphans until the agent has exited. Gives its status as a shell would.
-fn await_exit(agent: Pid) -> u8 {
-    loop {
-        let Ok(Some((pid, ended))) = wait(WaitOptions::empty()) else {
-            continue;
-        };
-        if pid != agent {
-            continue;
+    /// Reaps orphans until the agent has exited. Gives its status as a shell would.
+    fn await_exit(&self, is_job: bool) -> u8 {
+        let mut options = WaitOptions::empty();
+        options.set(WaitOptions::UNTRACED, is_job);
+        loop {
+            let Ok(Some((pid, ended))) = wait(options) else {
+                continue;
+            };
+            if pid != self.agent {
+                continue;
+            }
+            if ended.stopped() {
+                if !self.is_paused.load(Ordering::SeqCst) {
+                    self.launcher.post(&SupervisorReport::Stopped);
+                }
+                continue;
+            }
+            if let Some(signal) = ended.terminating_signal() {
+                return status_after_signal(signal);
+            }
+            let status = ended
+                .exit_status()
+                .and_then(|status| status.try_into().ok());
+            return status.unwrap_or(u8::MAX);
         }
-        if let Some(signal) = ended.terminating_signal() {
-            return status_after_signal(signal);
-        }
-        let status = ended
-            .exit_status()
-            .and_then(|status| status.try_into().ok());
-        return status.unwrap_or(u8::MAX);
     }
 }

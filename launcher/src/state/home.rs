@@ -92,7 +92,7 @@ fn write_file(home: &Path, relative: &Path, text: &str) -> io::Result<()> {
 }
 
 /// Makes room for a new file, and returns its full path.
-fn clear(home: &Path, relative: &Path) -> io::Result<PathBuf> {
+pub(super) fn clear(home: &Path, relative: &Path) -> io::Result<PathBuf> {
     make_folders(home, relative.parent().unwrap_or(relative))?;
     let path = home.join(relative);
     remove_tree(&path)?;
@@ -106,7 +106,7 @@ fn create(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
     options.open(path)?.write_all(bytes)
 }
 
-fn make_folders(home: &Path, relative: &Path) -> io::Result<()> {
+pub(super) fn make_folders(home: &Path, relative: &Path) -> io::Result<()> {
     let mut path = home.to_owned();
     make_folder(&path)?;
     for name in relative {
@@ -116,7 +116,7 @@ fn make_folders(home: &Path, relative: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn make_folder(path: &Path) -> io::Result<()> {
+pub(super) fn make_folder(path: &Path) -> io::Result<()> {
     let Ok(existing) = fs::symlink_metadata(path) else {
         return fs::create_dir(path);
     };

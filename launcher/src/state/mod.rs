@@ -7,3 +7,4 @@ pub mod maven;
 pub mod passes;
 pub mod session;
 pub mod shared_snapshot;
+pub mod standing;

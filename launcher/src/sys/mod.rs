@@ -5,6 +5,7 @@
 pub mod blocking;
 mod descriptors;
 mod fork;
+pub mod job;
 #[cfg(target_os = "linux")]
 pub mod linux;
 #[cfg(target_os = "macos")]

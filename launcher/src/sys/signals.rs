@@ -20,13 +20,24 @@ pub fn wait_for(signals: &[Signal]) -> io::Result<Signal> {
     Signal::from_named_raw(number).ok_or_else(|| io::Error::other("an unknown signal came"))
 }
 
+/// Who gets a signal that this process sends itself.
+#[derive(Clone, Copy)]
+pub enum Whom {
+    Process,
+    Group,
+}
+
 /// Has `signal` do what it would if this thread did not block it. Afterwards the thread blocks exactly `blocked`.
-pub fn take_default_action(signal: Signal, blocked: &[Signal]) -> io::Result<()> {
+pub fn take_default_action(signal: Signal, whom: Whom, blocked: &[Signal]) -> io::Result<()> {
     let mut others = blocked.to_vec();
     others.retain(|&other| other != signal);
     set_blocked(&others)?;
-    // SAFETY: this call takes no pointer, and the signal has no handler of ours.
-    unsafe { libc::raise(signal.as_raw()) };
+    match whom {
+        // SAFETY: this call takes no pointer, and the signal has no handler of ours.
+        Whom::Process => unsafe { libc::raise(signal.as_raw()) },
+        // SAFETY: the same holds for this call.
+        Whom::Group => unsafe { libc::kill(0, signal.as_raw()) },
+    };
     set_blocked(blocked)
 }
 

@@ -51,10 +51,15 @@ pub fn assemble(
         }
     }
     // A link may name the command, and only a closure can follow links.
-    let command = tree.closure()?.resolve(&manifest.profile(target).command)?;
+    let unpruned = tree.closure()?;
+    let mut commands = Vec::new();
+    for command in manifest.profile(target).commands() {
+        commands.push(unpruned.resolve(command)?);
+    }
     tree.retain(|path, item| {
         if let Item::File(blob) = item {
-            blob.executable |= path.as_str() == command || manifest.executable.matches(path);
+            let is_command = commands.iter().any(|command| path.as_str() == command);
+            blob.executable |= is_command || manifest.executable.matches(path);
         }
         !manifest.exclude.matches(path)
     });
@@ -63,6 +68,10 @@ pub fn assemble(
     let profile = provider.manifest.profile(target);
     command::check(&profile.command, target, &closure, &tree, &spool)
         .map_err(|error| provider.text.mistake_in("command", error))?;
+    if let Some(terminal) = &profile.terminal {
+        command::check(&terminal.command, target, &closure, &tree, &spool)
+            .map_err(|error| provider.text.mistake_in("terminal", error))?;
+    }
     Ok(Assembly {
         closure,
         tree,

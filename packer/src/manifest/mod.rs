@@ -9,7 +9,9 @@ mod targets;
 use std::collections::{BTreeMap, BTreeSet};
 
 use acpack_format::{
-    Digest, Name, PackPath, Profile, Status, Target, profile::Variable, stored::MAX_PROFILE_BYTES,
+    Digest, Name, PackPath, Profile, Status, Target,
+    profile::{Terminal, Variable},
+    stored::MAX_PROFILE_BYTES,
     template::Template,
 };
 use anyhow::Result;
@@ -79,6 +81,8 @@ struct ProfileChange {
     command: Option<PackPath>,
     /// Replaces the profile's arguments.
     args: Option<Vec<Template>>,
+    /// Replaces the profile's terminal interface.
+    terminal: Option<Terminal>,
     /// Adds to the profile's environment.
     #[serde(default)]
     env: BTreeMap<Variable, Template>,
@@ -135,10 +139,11 @@ impl Manifest {
 
     pub fn profile(&self, target: Target) -> Profile {
         let mut profile = self.profile.clone();
-        if let Some(ProfileChange { command, args, env }) = self.profile_for.get(&target).cloned() {
-            profile.command = command.unwrap_or(profile.command);
-            profile.args = args.unwrap_or(profile.args);
-            profile.env.extend(env);
+        if let Some(change) = self.profile_for.get(&target).cloned() {
+            profile.command = change.command.unwrap_or(profile.command);
+            profile.args = change.args.unwrap_or(profile.args);
+            profile.terminal = change.terminal.or(profile.terminal);
+            profile.env.extend(change.env);
         }
         profile
     }

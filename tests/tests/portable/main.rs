@@ -4,8 +4,10 @@
 mod admission;
 mod caches;
 mod guarantees;
+mod instructions;
 mod policy;
 mod rebind;
 mod sessions;
 mod snapshots;
+mod terminal;
 mod variables;

@@ -124,15 +124,16 @@ pub fn flags(matches: &ArgMatches) -> Vec<Setting> {
     let mut settings = Vec::new();
     for option in Declared::all() {
         let id = option.0.get_id().as_str();
-        if matches!(
-            matches.value_source(id),
-            None | Some(ValueSource::DefaultValue)
-        ) {
-            continue;
-        }
+        let source = match matches.value_source(id) {
+            None | Some(ValueSource::DefaultValue) => continue,
+            Some(ValueSource::EnvVariable) => Source::Environment {
+                variable: option.0.get_env().unwrap_or_default().display().to_string(),
+            },
+            Some(_) => Source::Flag,
+        };
         for value in matches.get_raw(id).into_iter().flatten() {
             let value = (option.kind() != Kind::Switch).then(|| value.to_owned());
-            settings.push(Setting::new(option.name(), value, Source::Flag));
+            settings.push(Setting::new(option.name(), value, source.clone()));
         }
     }
     settings

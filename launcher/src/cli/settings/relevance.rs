@@ -24,8 +24,11 @@ impl Launch<'_> {
         }
         match setting.option.as_str() {
             "ask" if *self.program != Program::Agent => Some("there is no ACP client to ask"),
-            "skill" if !setting.is_specific && self.profile.skills.is_none() => {
+            "skill" if !setting.is_specific && !self.profile.takes_skills() => {
                 Some("this provider takes no skills")
+            }
+            "instructions" if !setting.is_specific && self.profile.instructions.is_none() => {
+                Some("this provider takes no instructions")
             }
             "snapshot" if all.iter().any(is_unconfined) => {
                 Some("an unconfined launch always has a private snapshot")

@@ -70,6 +70,12 @@ impl Rules {
         })
     }
 
+    /// The hosts that the agent may ask for.
+    pub(crate) fn allowed(&self) -> BTreeSet<&HostPattern> {
+        let endpoints = self.endpoints.iter().map(|endpoint| &endpoint.host);
+        self.hosts.union(&self.named).chain(endpoints).collect()
+    }
+
     /// Allows one more host, as `--allow-host` would have.
     pub(crate) fn allow_named(&mut self, host: HostPattern) {
         self.named.insert(host);

@@ -1,0 +1,187 @@
+//! Puts the instructions and the skills into the private home.
+//!
+//! A kept home has the agent's own notes and skills in the same places. So the launcher takes back only what it
+//! wrote, and moves aside whatever else is in its way. It follows no link.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use acpack_format::{Digest, Profile, scratch::remove_tree};
+
+use super::home::{clear, make_folder, make_folders};
+use crate::{
+    policy::{HostFacts, Policy, briefing},
+    refusal::{Code, OrRefuse, Refusal},
+};
+
+/// Each link of the launcher's leads through this folder, which tells it from the agent's own.
+const SKILLS: &str = ".acpack/skills";
+const DRAFT: &str = ".acpack/instructions";
+/// An instructions file that has grown past this is moved aside unread.
+const MAX_STORED_BYTES: u64 = 16 << 20;
+const BEGIN: &str = "<!-- acpack rewrites this part at each launch. Write below its end: ";
+const DIGEST_DIGITS: usize = 16;
+
+/// Returns a warning for each thing that was moved aside.
+pub fn write_instructions_and_skills(
+    policy: &Policy,
+    profile: &Profile,
+    host: &HostFacts,
+) -> Result<Vec<String>, Refusal> {
+    let mut home = Home {
+        root: &policy.sandbox.layout.home,
+        warnings: Vec::new(),
+    };
+    if let Some(file) = &profile.instructions {
+        let mut text = briefing(policy);
+        if let Some(instructions) = &host.instructions {
+            text += &format!("\n{}\n", instructions.text.trim_end());
+        }
+        home.write_instructions(file.as_ref(), &text).or_refuse(
+            Code::ScratchUnusable,
+            format_args!("write {file} in the private home"),
+        )?;
+    }
+    if let Some(folder) = &profile.skills_folder {
+        home.link_skills(folder.as_ref(), &policy.sandbox.skill_links)
+            .or_refuse(
+                Code::ScratchUnusable,
+                format_args!("fill {folder} in the private home"),
+            )?;
+    }
+    Ok(home.warnings)
+}
+
+struct Home<'a> {
+    root: &'a Path,
+    warnings: Vec<String>,
+}
+
+impl Home<'_> {
+    fn write_instructions(&mut self, relative: &Path, text: &str) -> io::Result<()> {
+        self.make_way(relative.parent().unwrap_or(relative))?;
+        let path = self.root.join(relative);
+        let stored = read_stored(&path);
+        let (others, is_intact) = match &stored {
+            Some(stored) => without_section(stored),
+            None => (String::new(), false),
+        };
+        let draft = clear(self.root, DRAFT.as_ref())?;
+        let mut file = File::create_new(&draft)?;
+        file.write_all(section(text).as_bytes())?;
+        if !others.is_empty() {
+            file.write_all(others.as_bytes())?;
+            // The draft is about to be the only copy of the agent's notes.
+            file.sync_all()?;
+        }
+        if !is_intact {
+            self.move_aside(&path)?;
+        }
+        fs::rename(draft, path)
+    }
+
+    fn link_skills(
+        &mut self,
+        relative: &Path,
+        links: &BTreeMap<PathBuf, PathBuf>,
+    ) -> io::Result<()> {
+        self.make_way(relative)?;
+        let folder = self.root.join(relative);
+        // The links are relative, so that they are still known after the state folder has moved.
+        let to_home: PathBuf = relative.iter().map(|_| "..").collect();
+        let to_skills = to_home.join(SKILLS);
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            let own_target = to_skills.join(entry.file_name());
+            if fs::read_link(entry.path()).is_ok_and(|target| target == own_target) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        let skills = self.root.join(SKILLS);
+        make_folders(self.root, SKILLS.as_ref())?;
+        remove_tree(&skills)?;
+        fs::create_dir(&skills)?;
+        for (name, target) in links {
+            symlink(target, skills.join(name))?;
+            self.move_aside(&folder.join(name))?;
+            symlink(to_skills.join(name), folder.join(name))?;
+        }
+        Ok(())
+    }
+
+    /// Makes a real folder of each name in `relative`.
+    fn make_way(&mut self, relative: &Path) -> io::Result<()> {
+        let mut path = self.root.to_owned();
+        for name in relative {
+            path.push(name);
+            if !is_folder(&path) {
+                self.move_aside(&path)?;
+            }
+            make_folder(&path)?;
+        }
+        Ok(())
+    }
+
+    /// Moves what is at `path`, if anything is, to a free name at the top of the home.
+    fn move_aside(&mut self, path: &Path) -> io::Result<()> {
+        if path.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        if is_folder(path) {
+            // A folder that its owner cannot write cannot be moved.
+            make_folder(path)?;
+        }
+        let aside = (1u64..)
+            .map(|number| self.root.join(format!("moved-aside-{number}")))
+            .find(|name| name.symlink_metadata().is_err())
+            .expect("a folder has fewer names than there are numbers");
+        fs::rename(path, &aside)?;
+        self.warnings.push(format!(
+            "{} was changed or stood in the launcher's way, and is kept as {}",
+            path.display(),
+            aside.display()
+        ));
+        Ok(())
+    }
+}
+
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|status| status.is_dir())
+}
+
+/// The text at `path`, if it is a regular file that can be read as text.
+fn read_stored(path: &Path) -> Option<String> {
+    let status = path.symlink_metadata().ok()?;
+    if !status.is_file() || status.len() > MAX_STORED_BYTES {
+        return None;
+    }
+    fs::read_to_string(path).ok()
+}
+
+/// `text` between two marks. They hold its digest, so no text can end the section early, and a change to it shows.
+fn section(text: &str) -> String {
+    let digest = &Digest::of(text.as_bytes()).hex()[..DIGEST_DIGITS];
+    format!("{BEGIN}{digest} -->\n{text}{}", end_mark(digest))
+}
+
+fn end_mark(digest: &str) -> String {
+    format!("<!-- end of acpack's part: {digest} -->\n")
+}
+
+/// What stands around the launcher's section, and whether that is all that others wrote.
+fn without_section(stored: &str) -> (String, bool) {
+    let Some((before, rest)) = stored.split_once(BEGIN) else {
+        return (stored.to_owned(), true);
+    };
+    let (digest, rest) = rest.split_once(" -->\n").unwrap_or_default();
+    let Some((text, after)) = rest.split_once(&end_mark(digest)) else {
+        return (before.to_owned(), false);
+    };
+    let is_intact = Digest::of(text.as_bytes()).hex()[..DIGEST_DIGITS] == *digest;
+    (format!("{before}{after}"), is_intact)
+}
