@@ -14,7 +14,7 @@ use crate::{binaries, outcome::Run, world::World};
 
 /// The Landlock ABIs that tests limit the launcher to. The last is above any kernel's, and so
 /// means the newest.
-pub const ABIS: [&str; 4] = ["2", "4", "6", "99"];
+pub const ABIS: [&str; 5] = ["2", "3", "4", "6", "99"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum User {

@@ -2,6 +2,7 @@
 
 pub mod acp;
 pub mod binaries;
+pub mod guest;
 pub mod launch;
 pub mod mock;
 pub mod network;

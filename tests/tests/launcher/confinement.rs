@@ -11,6 +11,7 @@ use std::{
 
 use acpack_tests::{
     MODES, Run, World, eventually,
+    guest::clamps,
     launch::{ABIS, User},
     own_network,
 };
@@ -106,7 +107,7 @@ fn no_action_has_an_effect(mode: &str) {
         add_outward_address();
         let mut escapes = Vec::new();
         for user in User::BOTH {
-            for abi in ABIS {
+            for abi in clamps(&ABIS) {
                 let world = World::new();
                 let mut python = user.launcher(&world);
                 python
@@ -169,7 +170,7 @@ fn the_snapshot_the_store_and_other_launches_are_out_of_reach() {
         "$file"
     "#;
     for mode in MODES {
-        for abi in ABIS {
+        for abi in clamps(&ABIS) {
             let world = World::new();
             let pack = world.install_tiny();
             let mut other = world.shell(&pack, mode, &["--session", "other"], "echo kept > ~/file");

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use acpack_tests::{MODES, World, eventually, launch::ABIS};
+use acpack_tests::{MODES, World, eventually, guest::clamps, launch::ABIS};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
 
@@ -99,7 +99,7 @@ fn only_child(parent: Pid) -> Pid {
 fn assert_ends(end: impl Fn(&mut Launch), status: Option<i32>, cause: &str) {
     let [oldest_abi, .., newest_abi] = ABIS;
     for mode in MODES {
-        for abi in [oldest_abi, newest_abi] {
+        for abi in clamps(&[oldest_abi, newest_abi]) {
             let mut launch = Launch::start(mode, abi);
             // At least the shell and its two sleepers are listed. Only root can also see the
             // launcher's own processes.

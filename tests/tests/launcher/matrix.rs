@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use acpack_tests::{MODES, World, launch::User};
+use acpack_tests::{MODES, World, guest::clamps, launch::User};
 
 pub struct Case {
     pub world: World,
@@ -15,7 +15,7 @@ pub struct Case {
 pub fn in_every_case(test: impl Fn(&Case)) {
     for user in User::BOTH {
         for mode in MODES {
-            for abi in ["2", "6", "99"] {
+            for abi in clamps(&["2", "6", "99"]) {
                 eprintln!("as {user:?}, in {mode} mode, at ABI {abi}");
                 let world = World::new();
                 let pack = world.install_tiny();

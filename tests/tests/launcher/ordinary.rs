@@ -4,6 +4,7 @@ use std::{env, fs};
 
 use acpack_tests::{
     MODES, Run, World,
+    guest::clamps,
     launch::{ABIS, User},
     own_network,
 };
@@ -33,7 +34,7 @@ fn run_ordinary_py(mode: &str, user: User, abi: &str) {
 fn files_terminals_processes_and_servers(mode: &str) {
     own_network(|| {
         for user in User::BOTH {
-            for abi in ABIS {
+            for abi in clamps(&ABIS) {
                 run_ordinary_py(mode, user, abi);
             }
         }
