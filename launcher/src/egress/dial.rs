@@ -3,6 +3,7 @@
 use std::{
     io,
     net::SocketAddr,
+    os::fd::{AsFd, OwnedFd},
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -54,6 +55,8 @@ pub enum Protocol {
 /// An open connection to another machine.
 pub struct Dialed {
     pub stream: Stream,
+    /// The socket under a stream that carries requests straight to the host.
+    pub socket: Option<OwnedFd>,
     pub http2: bool,
     /// The stream ends at the operator's proxy, which takes absolute URLs.
     pub at_proxy: bool,
@@ -131,17 +134,25 @@ impl Dialer {
                 self.rules.admit_address(destination, address.ip())?;
             }
         }
+        let mut socket = None;
         let stream: Stream = match &proxy {
             Some(proxy) if plain => self.connect_to_proxy(proxy).await?,
             Some(proxy) => {
                 let to_proxy = self.connect_to_proxy(proxy).await?;
                 ask_for_tunnel(to_proxy, proxy, destination).await?
             }
-            None => Box::new(first_to_answer(addresses).await?),
+            None => {
+                let stream = first_to_answer(addresses).await?;
+                if protocol != Protocol::Tunnel {
+                    socket = stream.as_fd().try_clone_to_owned().ok();
+                }
+                Box::new(stream)
+            }
         };
         let Protocol::Https { http2 } = protocol else {
             return Ok(Dialed {
                 stream,
+                socket,
                 http2: false,
                 at_proxy: proxy.is_some() && plain,
             });
@@ -151,6 +162,7 @@ impl Dialer {
         let http2 = session.alpn_protocol() == Some(b"h2");
         Ok(Dialed {
             stream: Box::new(stream),
+            socket,
             http2,
             at_proxy: false,
         })

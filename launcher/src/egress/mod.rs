@@ -25,6 +25,7 @@ mod mcp_forward;
 mod metered;
 mod operator;
 mod pool;
+mod pooled;
 mod record;
 mod replay;
 mod resolver;

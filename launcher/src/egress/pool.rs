@@ -1,7 +1,6 @@
 //! HTTP clients that keep their connections for the next request.
 
 use std::{
-    io::{self, IoSlice},
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -10,20 +9,16 @@ use std::{
 
 use hyper::Uri;
 use hyper_util::{
-    client::legacy::{
-        Client,
-        connect::{Connected, Connection},
-    },
+    client::legacy::Client,
     rt::{TokioExecutor, TokioIo, TokioTimer},
 };
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::{
-    dial::{ChosenBy, Dialed, Dialer, Protocol},
+    dial::{ChosenBy, Dialer, Protocol},
     failure::Failure,
     headers::MAX_HEADER_BYTES,
+    pooled::Pooled,
     replay::Replay,
-    retry::HasAnswered,
 };
 use crate::policy::network::Destination;
 
@@ -85,7 +80,7 @@ pub struct Connector {
 }
 
 impl tower_service::Service<Uri> for Connector {
-    type Response = TokioIo<Dialed>;
+    type Response = TokioIo<Pooled>;
     type Error = Failure;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Failure>> + Send>>;
 
@@ -108,60 +103,7 @@ impl tower_service::Service<Uri> for Connector {
                 Protocol::Http
             };
             let dialed = dialer.dial(&destination, chosen_by, protocol).await?;
-            Ok(TokioIo::new(dialed))
+            Ok(TokioIo::new(Pooled::new(dialed)))
         })
-    }
-}
-
-impl Connection for Dialed {
-    fn connected(&self) -> Connected {
-        let connected = Connected::new()
-            .proxy(self.at_proxy)
-            .extra(HasAnswered::default());
-        if self.http2 {
-            connected.negotiated_h2()
-        } else {
-            connected
-        }
-    }
-}
-
-impl AsyncRead for Dialed {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for Dialed {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        parts: &[IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, parts)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
 use hyper::body::{Body, Frame, SizeHint};
 
-/// A request that has sent more than this is not sent again.
-const MAX_REMEMBERED_BYTES: usize = 256 << 10;
+/// A request that has sent more than this is not sent again. It is as much as Linux lets a socket hold unsent.
+const MAX_REMEMBERED_BYTES: usize = 4 << 20;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 

@@ -3,10 +3,7 @@
 use std::{
     error::Error,
     iter,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
 };
 
 use bytes::Bytes;
@@ -17,14 +14,13 @@ use hyper::{
 };
 use hyper_util::client::legacy::{self, Client, connect::Connect};
 
-use super::replay::{Recording, Replay};
+use super::{
+    pooled::History,
+    replay::{Recording, Replay},
+};
 
 /// This is more than the idle connections that are kept for one host, all of which may have been closed.
 const MAX_ATTEMPTS: usize = 10;
-
-/// Whether a connection has carried an answer. The client attaches it to each of the connection's answers and errors.
-#[derive(Clone, Default)]
-pub struct HasAnswered(Arc<AtomicBool>);
 
 /// Sends `request`, and sends it again where that cannot make the host act twice.
 pub async fn send(
@@ -38,14 +34,14 @@ pub async fn send(
         let request = Request::from_parts(head.clone(), body);
         let error = match client.request(request).await {
             Ok(response) => {
-                if let Some(HasAnswered(flag)) = response.extensions().get() {
-                    flag.store(true, Relaxed);
+                if let Some(history) = response.extensions().get::<Arc<History>>() {
+                    history.has_answered.store(true, Relaxed);
                 }
                 return Ok(response);
             }
             Err(error) => error,
         };
-        let is_safe = was_turned_away(&error) || (is_repeatable(&head) && was_reused(&error));
+        let is_safe = was_turned_away(&error) || met_idle_close(&error, &head);
         if !is_safe || attempts == MAX_ATTEMPTS {
             return Err(error);
         }
@@ -59,13 +55,18 @@ fn is_repeatable(head: &Parts) -> bool {
     head.method.is_idempotent() || head.headers.contains_key("idempotency-key")
 }
 
-/// Whether `error` is that of a connection which had carried an answer before.
-fn was_reused(error: &legacy::Error) -> bool {
+/// Whether `error` ended a connection that had been idle, and the host cannot have acted on the request or may act
+/// twice.
+fn met_idle_close(error: &legacy::Error, head: &Parts) -> bool {
     let mut extras = Extensions::new();
     if let Some(connection) = error.connect_info() {
         connection.get_extras(&mut extras);
     }
-    matches!(extras.get(), Some(HasAnswered(flag)) if flag.load(Relaxed))
+    let Some(history) = extras.get::<Arc<History>>() else {
+        return false;
+    };
+    history.has_answered.load(Relaxed)
+        && (history.missed_request.load(Relaxed) || is_repeatable(head))
 }
 
 /// Whether the host has said, as only HTTP/2 lets it, that it did not begin on the request.

@@ -14,6 +14,7 @@ mod result;
 #[cfg(target_os = "linux")]
 pub mod segment;
 pub mod signals;
+pub mod tcp;
 
 pub use descriptors::adopt_inherited;
 #[cfg(target_os = "linux")]

@@ -59,6 +59,36 @@ fn over_http1_only_a_request_that_may_be_repeated_is_sent_again() {
     });
 }
 
+#[test]
+fn over_http1_any_request_that_had_not_all_reached_the_host_is_sent_again() {
+    with_internet(|net| {
+        // The host answers one request on each connection, and closes it as the second begins to arrive. The second
+        // is far larger than the host's buffer, so most of it is still on its way then.
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        rustix::net::sockopt::set_socket_recv_buffer_size(&listener, 4096).unwrap();
+        let endpoint = format!("open.test=http://{}", listener.local_addr().unwrap());
+        let (log, arrivals) = mpsc::channel();
+        thread::spawn(move || {
+            for stream in listener.incoming() {
+                let mut stream = BufReader::new(stream.unwrap());
+                log.send(read_request(&mut stream).unwrap().len()).unwrap();
+                let answer = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n";
+                stream.get_mut().write_all(answer).unwrap();
+                // A first part of the body shows that more than the head has been sent.
+                let _ = stream.read_exact(&mut [0; 1000]);
+            }
+        });
+        let script = r#"
+            for size in 1 100000 900000; do
+                yes | head -c $size | curl -o /dev/null -w '%{http_code} ' --data-binary @- https://open.test/
+            done"#;
+        let output = net.confined(&["--endpoint", &endpoint], script).run().ok();
+        assert_eq!(output, "200 200 200 ");
+        let sizes = arrivals.try_iter().map(|length| length - "POST ".len());
+        assert_eq!(sizes.collect::<Vec<_>>(), [1, 100_000, 900_000]);
+    });
+}
+
 /// Refuses every other request unread, and echoes the body of the rest.
 async fn refuse_and_echo(listener: TcpListener, tls: TlsAcceptor) {
     listener.set_nonblocking(true).unwrap();
