@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::{
     refusal::{Code, OrRefuse, Refusal},
     state::{
-        passes::{Passes, Totals, new_pass_id},
+        passes::{Passes, Totals},
         shared_snapshot::SharedSnapshot,
     },
 };
@@ -152,7 +152,7 @@ fn admit_shared(
     is_ended: &dyn Fn() -> bool,
 ) -> Result<Verified, Refusal> {
     let unusable = |cause| snapshot.unusable(cause);
-    let id = new_pass_id().map_err(unusable)?;
+    let id = passes.own_id().to_owned();
     if !await_turn(&mut passes, TURN_LIMIT, is_ended).map_err(unusable)? {
         let verification = pack.begin()?;
         if snapshot.check(&verification).is_ok() {
@@ -168,7 +168,8 @@ fn admit_shared(
         return Ok(Verified::new(totals, PassKind::Joined, Some(id)));
     }
     let verification = pack.begin()?;
-    passes.announce(&id).map_err(unusable)?;
+    passes.await_end_of_burst().map_err(unusable)?;
+    passes.announce().map_err(unusable)?;
     let totals = totals(verification.closure());
     let verified = match snapshot.check(&verification) {
         Ok(()) => Verified::new(totals, PassKind::Checked, Some(id)),

@@ -2,7 +2,7 @@
 //!
 //! One file holds the latest pass: its random id from before it reads anything, and its result once it has succeeded.
 //! A launch notes the id when it begins. A result under any other id is therefore that of a pass which began later,
-//! and nothing that was in the file beforehand is ever believed.
+//! and nothing that was in the file beforehand is ever believed. The file also names the launch that began last.
 
 use std::{
     fs::{File, TryLockError},
@@ -11,7 +11,7 @@ use std::{
     path::Path,
     sync::mpsc::{self, Receiver, RecvTimeoutError},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,12 @@ use serde::{Deserialize, Serialize};
 /// A pass's id, in hexadecimal, starts the file. Its result follows as JSON, with spaces up to `RECORD_BYTES`.
 const ID_BYTES: usize = 16;
 const RECORD_BYTES: usize = 256;
+/// Where the id of the launch that began last stands.
+const ARRIVAL_OFFSET: u64 = RECORD_BYTES as u64;
+/// A burst of launches is over once none has begun for this long.
+const BURST_GAP: Duration = Duration::from_millis(20);
+/// A pass waits no longer for the end of a burst than two passes take on a small machine.
+const BURST_LIMIT: Duration = Duration::from_millis(250);
 
 /// What a pass that succeeded has verified.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -30,6 +36,8 @@ pub struct Totals {
 /// A launch's place among those that need a pass. Dropping it ends its turn.
 pub struct Passes {
     file: File,
+    /// The id of this launch's own pass, should it make one.
+    own_id: String,
     /// The id that the file had when this launch began.
     earlier_id: [u8; ID_BYTES],
     /// Set once a thread waits for the lock.
@@ -46,11 +54,18 @@ impl Passes {
             .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
             .open(path)?;
         let record = read_record(&file)?;
+        let own_id = new_pass_id()?;
+        file.write_all_at(own_id.as_bytes(), ARRIVAL_OFFSET)?;
         Ok(Self {
             file,
+            own_id,
             earlier_id: *record.first_chunk().expect("a record starts with an id"),
             locking: None,
         })
+    }
+
+    pub fn own_id(&self) -> &str {
+        &self.own_id
     }
 
     /// Whether this launch's turn has come within `limit`. If not, it stays in the queue.
@@ -83,12 +98,29 @@ impl Passes {
         Ok(Some((String::from_utf8_lossy(id).into_owned(), totals)))
     }
 
+    /// Waits while further launches keep beginning, so that one pass can count for them all. A launch after which no
+    /// other has begun does not wait.
+    pub fn await_end_of_burst(&self) -> io::Result<()> {
+        let deadline = Instant::now() + BURST_LIMIT;
+        let mut seen = self.own_id.as_bytes().to_owned();
+        while Instant::now() < deadline {
+            let mut latest = vec![0; ID_BYTES];
+            self.file.read_at(&mut latest, ARRIVAL_OFFSET)?;
+            if latest == seen {
+                break;
+            }
+            seen = latest;
+            thread::sleep(BURST_GAP);
+        }
+        Ok(())
+    }
+
     /// Call it only in a turn, and before the pass reads anything.
-    pub fn announce(&self, id: &str) -> io::Result<()> {
+    pub fn announce(&self) -> io::Result<()> {
         // The old result goes first, so that it never stands under the new id.
         let blank = [b' '; RECORD_BYTES - ID_BYTES];
         self.file.write_all_at(&blank, ID_BYTES as u64)?;
-        self.file.write_all_at(id.as_bytes(), 0)
+        self.file.write_all_at(self.own_id.as_bytes(), 0)
     }
 
     /// Gives the result of the pass that was announced in this turn.
@@ -98,7 +130,7 @@ impl Passes {
     }
 }
 
-pub fn new_pass_id() -> io::Result<String> {
+fn new_pass_id() -> io::Result<String> {
     let mut random = [0; ID_BYTES / 2];
     getrandom::getrandom(&mut random).map_err(|cause| io::Error::other(cause.to_string()))?;
     Ok(const_hex::encode(random))
@@ -142,8 +174,8 @@ mod tests {
         let counted = |passes: &Passes| passes.later_success().unwrap().map(|(id, _)| id);
         let before = join();
         let verifier = join();
-        let first = new_pass_id().unwrap();
-        verifier.announce(&first).unwrap();
+        let first = verifier.own_id().to_owned();
+        verifier.announce().unwrap();
         let during = join();
         assert_eq!(counted(&before), None);
 
@@ -154,8 +186,9 @@ mod tests {
         assert_eq!(counted(&after), None);
 
         // A pass that fails or is killed takes the earlier result away too.
-        let second = new_pass_id().unwrap();
-        verifier.announce(&second).unwrap();
+        let verifier = join();
+        let second = verifier.own_id().to_owned();
+        verifier.announce().unwrap();
         assert_eq!(counted(&before), None);
         assert_eq!(counted(&after), None);
         verifier.report(TOTALS).unwrap();
