@@ -4,9 +4,12 @@
 //! take the place of a damaged one under agents that are running. Every lock lies outside `files/`, out of their reach.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, DirBuilder, File, Permissions},
     io,
-    os::{fd::AsFd, unix::fs::DirBuilderExt},
+    os::{
+        fd::AsFd,
+        unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    },
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -58,6 +61,7 @@ impl SharedSnapshot {
                 .recursive(true)
                 .mode(0o700)
                 .create(self.granted())?;
+            reopen_to_owner(&self.granted())?;
             Ok((lock, passes))
         };
         open().map_err(|cause| self.unusable(cause))
@@ -136,6 +140,15 @@ impl SharedSnapshot {
             self.folder.display()
         ))
     }
+}
+
+/// The copy's own modes are checked by each pass, but not those of the folder that holds it.
+fn reopen_to_owner(folder: &Path) -> io::Result<()> {
+    let found = folder.symlink_metadata()?;
+    if found.is_dir() && found.mode() & 0o700 != 0o700 {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
 }
 
 fn open_folder(path: &Path) -> io::Result<File> {

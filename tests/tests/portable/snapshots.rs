@@ -224,6 +224,16 @@ fn a_changed_missing_or_extra_file_never_runs_and_the_copy_is_mended() {
 }
 
 #[test]
+fn the_folder_above_the_copy_is_opened_again_if_it_was_closed() {
+    let rig = Rig::new();
+    let described = rig.shared("auto", DESCRIBE).run().ok();
+    for mode in MODES {
+        set_mode(rig.folder().join("files"), 0);
+        assert_eq!(rig.shared(mode, DESCRIBE).run().ok(), described);
+    }
+}
+
+#[test]
 fn nothing_runs_when_the_store_cannot_mend_the_copy() {
     let rig = Rig::new();
     rig.shared("auto", "true").run().ok();
