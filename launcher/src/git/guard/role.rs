@@ -155,7 +155,7 @@ fn role_within(folder: &Path, name: &OsStr, beneath: &[&OsStr]) -> Option<Role> 
         }
         (name, true)
             if name.ends_with(".lock")
-                || name.starts_with("index.")
+                || name.starts_with("index.stash.")
                 || name.starts_with("sharedindex_") =>
         {
             Role::Lock
