@@ -1,9 +1,12 @@
 //! Which descriptors the agent's processes hold now.
 
 use std::{
-    fs,
+    fs::{self, File},
     path::{Path, PathBuf},
 };
+
+use nix::fcntl::readlinkat;
+use rustix::process::Pid;
 
 use crate::sandbox::linux::processes::descendants;
 
@@ -16,14 +19,25 @@ pub struct AgentDescriptor {
 
 /// Skips the processes and descriptors that go away during the search.
 pub fn agent_descriptors() -> impl Iterator<Item = AgentDescriptor> {
-    let tables = descendants()
+    descendants()
         .into_iter()
-        .filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok());
-    tables.flatten().filter_map(|entry| {
-        let link = entry.ok()?.path();
-        let object = link.read_link().ok()?;
-        Some(AgentDescriptor { link, object })
-    })
+        .filter_map(descriptors_of)
+        .flatten()
+}
+
+fn descriptors_of(process: Pid) -> Option<impl Iterator<Item = AgentDescriptor>> {
+    let path = format!("/proc/{process}/fd");
+    let table = File::open(&path).ok()?;
+    let entries = fs::read_dir(path).ok()?;
+    Some(entries.filter_map(move |entry| {
+        let entry = entry.ok()?;
+        // Most of a link's cost would be that of finding the table again.
+        let object = readlinkat(&table, entry.file_name().as_os_str()).ok()?;
+        Some(AgentDescriptor {
+            link: entry.path(),
+            object: object.into(),
+        })
+    }))
 }
 
 /// What the kernel tells of a descriptor, given its link in `/proc`.
