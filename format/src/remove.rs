@@ -29,31 +29,34 @@ pub(crate) const FOLDER: OFlag = OFlag::O_DIRECTORY
 /// Removes whatever is at `path`, on all cores, whatever its modes and depth. It follows no link.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_encoded_bytes())?;
-    Ok(remove(AT_FDCWD, &path, None, 0, &AtomicUsize::new(0))?)
+    let progress = Progress {
+        top: None,
+        depth: 0,
+        listed: &AtomicUsize::new(0),
+    };
+    Ok(remove(AT_FDCWD, &path, progress)?)
 }
 
-/// `top` is the outermost folder that is being removed, and `depth` counts the folders from there down to `name`.
-/// `listed` counts the entries that the whole removal has come upon.
-fn remove(
-    parent: BorrowedFd,
-    name: &CStr,
-    top: Option<BorrowedFd>,
+/// How far a removal has come when it reaches an entry.
+#[derive(Clone, Copy)]
+struct Progress<'a> {
+    /// The outermost folder that is being removed.
+    top: Option<BorrowedFd<'a>>,
+    /// How many folders lead from there down to the entry.
     depth: usize,
-    listed: &AtomicUsize,
-) -> nix::Result<()> {
-    match remove_existing(parent, name, top, depth, listed) {
+    /// How many entries the whole removal has come upon.
+    listed: &'a AtomicUsize,
+}
+
+fn remove(parent: BorrowedFd, name: &CStr, progress: Progress) -> nix::Result<()> {
+    match remove_existing(parent, name, progress) {
         Err(Errno::ENOENT) => Ok(()),
         removed => removed,
     }
 }
 
-fn remove_existing(
-    parent: BorrowedFd,
-    name: &CStr,
-    top: Option<BorrowedFd>,
-    depth: usize,
-    listed: &AtomicUsize,
-) -> nix::Result<()> {
+fn remove_existing(parent: BorrowedFd, name: &CStr, progress: Progress) -> nix::Result<()> {
+    let Progress { top, depth, listed } = progress;
     match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
         // These errors may mean that the entry is a folder.
         Err(Errno::EISDIR | Errno::EPERM | Errno::EACCES) => {}
@@ -74,9 +77,12 @@ fn remove_existing(
         let (folders, files): (Vec<_>, Vec<_>) =
             children.partition(|entry| entry.file_type() == Some(Type::Directory));
         let here = folder.as_fd();
-        let top = top.unwrap_or(here);
-        let remove_child =
-            |entry: &&Entry| remove(here, entry.file_name(), Some(top), depth + 1, listed);
+        let beneath = Progress {
+            top: top.or(Some(here)),
+            depth: depth + 1,
+            listed,
+        };
+        let remove_child = |entry: &&Entry| remove(here, entry.file_name(), beneath);
         files.iter().try_for_each(remove_child)?;
         listed.fetch_add(folders.len() + files.len(), Relaxed);
         for (index, child) in folders.iter().enumerate() {
