@@ -16,8 +16,11 @@ struct Sandbox {
     landlock_abi: &'static str,
 }
 
-/// The ABI matters most in `landlock` mode, where no namespace makes up for what it lacks.
-const SANDBOXES: [Sandbox; 3] = [
+const SANDBOXES: [Sandbox; 4] = [
+    Sandbox {
+        mode: "namespaces",
+        landlock_abi: "2",
+    },
     Sandbox {
         mode: "namespaces",
         landlock_abi: "6",

@@ -44,6 +44,7 @@ jobs! {
     java_with_a_credential,
     zsh_here_documents,
     published_web_app,
+    published_vite,
     the_recipes_options_are_accepted,
 }
 
@@ -317,6 +318,27 @@ fn published_web_app(machine: &Machine) {
 
         request("POST", "/quit").ok();
         eventually(PATIENCE, "the app ends", || !app.is_running());
+    });
+}
+
+fn published_vite(machine: &Machine) {
+    in_each_sandbox(machine, "page", |project| {
+        // Vite ends when its input does, unless it takes itself to run in CI.
+        let script = "CI=true vite & until [ -e done ]; do sleep 0.1; done; kill $!";
+        let mut server = Service::start(&mut project.command(&["--publish", "5173"], script));
+        let fetch_page = || {
+            user_command("curl")
+                .args(["-fsS", "--max-time", "30", "http://localhost:5173/"])
+                .run()
+        };
+        eventually(PATIENCE, "Vite answers on the host", || {
+            assert!(server.is_running(), "Vite has ended");
+            fetch_page().code == Some(0)
+        });
+        assert!(fetch_page().ok().contains("/@vite/client"));
+
+        project.outside("touch done");
+        eventually(PATIENCE, "Vite ends", || !server.is_running());
     });
 }
 
