@@ -56,7 +56,7 @@ impl Registries {
         };
         fetched.map_err(|error| match status(&error) {
             Some(401 | 403) => anyhow!(
-                "{}: {error:#}; check this registry's token in .npmrc. ./.npmrc may use no variable; {TRUST_ADVICE}",
+                "{}: {error:#}; check this registry's token in .npmrc. A project's .npmrc may use no variable; {TRUST_ADVICE}",
                 http::shown(&usual)
             ),
             _ => error.context(http::shown(&usual)),

@@ -59,9 +59,7 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
         "--loglevel=error",
         "--prefix=.",
     ]);
-    if let Some(file) = npmrc::user_file() {
-        npm.arg("--userconfig").arg(file);
-    }
+    settings.pass_to(&mut npm);
     guard_logins(&mut npm, scratch.path(), &settings)?;
     npm.current_dir(scratch.path()).stdin(Stdio::null());
     let output = match npm.output() {

@@ -9,6 +9,7 @@ mod fixtures;
 mod interruptions;
 mod manifests;
 mod npm;
+mod npm_agreement;
 mod npmrc;
 mod providers;
 mod registry;
