@@ -8,5 +8,9 @@ ARG PACK_IMAGE=registry.example.com/packs/pi:0.84.2
 FROM ${PACK_IMAGE} AS pack
 
 FROM ${LAUNCHER_IMAGE}
+# What PACK_IMAGE must hold: an address, or a provider's name for what the launcher's catalog pins.
+ARG PACK=pi
+# The image is checked on its own, since the base's store may have that pack already.
+RUN --mount=from=pack,target=/mnt/pack pack verify --store /mnt/pack -- "${PACK}"
 COPY --from=pack / /opt/acpack/store/
 RUN pack verify

@@ -165,7 +165,7 @@ pub fn agent_json(input: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Docker's `config.json` gives a registry no login but one stored under its name, and no message repeats one.
+/// Docker's `config.json` gives a registry no login but one stored for that repository, and no message repeats one.
 pub fn docker_login(input: &[u8]) -> Option<()> {
     const SECRET: &str = "hunter2";
     let text = str::from_utf8(input).ok()?;
@@ -178,11 +178,19 @@ pub fn docker_login(input: &[u8]) -> Option<()> {
         .filter(|members| members.len() == 1)?
         .get("auths")?
         .as_object()?;
+    let is_own = |key: &str| {
+        let key = key.trim().to_lowercase();
+        key.contains("a.test") && key != "a.test/other"
+    };
     let mut own = auths
         .iter()
-        .filter(|(key, _)| key.to_lowercase().contains("a.test"))
+        .filter(|(key, _)| is_own(key))
         .map(|(_, stored)| stored);
-    match config.login("a.test").inspect_err(assert_no_secret).ok()? {
+    match config
+        .login("a.test", "team/pi")
+        .inspect_err(assert_no_secret)
+        .ok()?
+    {
         Login::Anonymous => return None,
         Login::Basic(header) => assert!(own.next().is_some() && !header.contains(char::is_control)),
         Login::Bearer(token) => {
@@ -210,7 +218,9 @@ pub fn npmrc(input: &[u8]) -> Option<()> {
             "{line}"
         );
         assert!(
-            line.starts_with(['@', '/']) || line.starts_with("registry="),
+            ["@", "/", "registry=", "scope="]
+                .iter()
+                .any(|start| line.starts_with(start)),
             "{line}"
         );
     }

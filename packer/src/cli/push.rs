@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     fetch::Cache,
-    registry::{self, Reference},
+    registry::{self, Origin, Reference},
 };
 
 /// Verify a pack and push it to an OCI registry, as an image whose one layer is a store
@@ -20,6 +20,12 @@ pub struct Args {
     /// Targets separated by commas, or all. Several go under one index [default: this host's]
     #[arg(long, value_delimiter = ',')]
     target: Vec<Targets>,
+    /// Record the repository that the pack was built from, as org.opencontainers.image.source
+    #[arg(long, value_name = "URL")]
+    source: Option<String>,
+    /// Record its commit, as org.opencontainers.image.revision
+    #[arg(long)]
+    revision: Option<String>,
     /// Report as JSON
     #[arg(long)]
     json: bool,
@@ -27,7 +33,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let pushed = registry::push(self.packs(locations)?, &self.reference, &Cache::locate()?);
+        let origin = Origin::new(self.source.clone(), self.revision.clone())?;
+        let packs = self.packs(locations)?;
+        let pushed = registry::push(packs, &self.reference, &origin, &Cache::locate()?);
         let pushed = pushed.with_context(|| format!("cannot push {}", self.reference))?;
         print_transfer(
             "pushed",

@@ -1,5 +1,7 @@
 //! Answers a registry's challenge: with a password, or with a token from the service that it names.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use http_auth::ChallengeRef;
 use serde::Deserialize;
@@ -66,7 +68,17 @@ fn request_token(
     );
 
     let service = parameter("service");
-    let mut fields = vec![("scope", scope)];
+    let scopes = scopes(&parameter("scope").unwrap_or_default(), scope);
+    let joined_scopes = scopes.join(" ");
+    let mut fields = Vec::new();
+    // OAuth's form takes one list of scopes, and a query takes each on its own.
+    if let Login::Identity(_) = login {
+        fields.push(("scope", joined_scopes.as_str()));
+    } else {
+        for scope in &scopes {
+            fields.push(("scope", scope));
+        }
+    }
     if let Some(service) = &service {
         fields.push(("service", service));
     }
@@ -103,6 +115,28 @@ fn request_token(
     }
 }
 
+/// The scopes to ask for: those of the challenge, since a registry may know the repository by another name.
+///
+/// A challenge covers one request. So the actions of `own`, which cover the whole transfer, are added to a scope
+/// for the same repository.
+fn scopes(challenged: &str, own: &str) -> Vec<String> {
+    let (own_resource, own_actions) = own.rsplit_once(':').unwrap_or_default();
+    let mut scopes = Vec::new();
+    for scope in challenged.split_whitespace() {
+        match scope.rsplit_once(':') {
+            Some((resource, actions)) if resource == own_resource => {
+                let all: BTreeSet<_> = actions.split(',').chain(own_actions.split(',')).collect();
+                scopes.push(format!("{resource}:{}", Vec::from_iter(all).join(",")));
+            }
+            _ => scopes.push(scope.to_owned()),
+        }
+    }
+    if scopes.is_empty() {
+        scopes.push(own.to_owned());
+    }
+    scopes
+}
+
 /// A login goes unencrypted only where the registry itself is reached so.
 fn may_carry_login(api: &Url, realm: &Url) -> bool {
     let is_same_machine = realm.host() == api.host() || (is_loopback(api) && is_loopback(realm));
@@ -112,6 +146,17 @@ fn may_carry_login(api: &Url, realm: &Url) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_push_asks_at_once_for_all_that_it_needs() {
+        let own = "repository:a:pull,push";
+        assert_eq!(scopes("", own), [own]);
+        assert_eq!(scopes("repository:a:pull", own), [own]);
+        assert_eq!(
+            scopes("repository:b:pull repository:a:push", own),
+            ["repository:b:pull", own]
+        );
+    }
 
     #[test]
     fn a_login_is_not_sent_in_the_clear_to_another_host() {

@@ -38,6 +38,7 @@ const OCTETS: &str = "application/octet-stream";
 pub struct Client {
     http: Http,
     host: String,
+    repository: String,
     /// `…/v2/REPOSITORY/`. Only its origin is ever given `authorization`.
     base: Url,
     scope: String,
@@ -62,6 +63,7 @@ impl Client {
         Ok(Self {
             http,
             host: reference.host.clone(),
+            repository: repository.clone(),
             base,
             scope,
             authorization: None,
@@ -231,7 +233,7 @@ impl Client {
             .flat_map(|value| value.to_str())
             .collect::<Vec<_>>()
             .join(", ");
-        let login = Login::find(&self.host)?;
+        let login = Login::find(&self.host, &self.repository)?;
         let answer = auth::answer(&self.http, &self.base, &challenges, &self.scope, &login);
         self.authorization = answer.map_err(|error| self.with_remedy(error))?;
         match &self.authorization {

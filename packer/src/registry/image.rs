@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::tee::Tee;
+use super::{origin::Origin, tee::Tee};
 use crate::transfer;
 
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
@@ -102,15 +102,16 @@ impl Document {
         }
     }
 
-    pub fn index(manifests: &[Self]) -> Self {
+    pub fn index(manifests: &[Self], origin: &Origin) -> Self {
         let manifests: Vec<_> = manifests
             .iter()
             .map(|manifest| &manifest.descriptor)
             .collect();
-        Self::new(
-            INDEX,
-            json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests }),
-        )
+        let mut index = json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests });
+        if !origin.annotations.is_empty() {
+            index["annotations"] = json!(origin.annotations);
+        }
+        Self::new(INDEX, index)
     }
 }
 
@@ -122,7 +123,7 @@ pub struct Image {
 
 impl Image {
     /// Verifies the pack, and writes its layer to `file`.
-    pub fn of(pack: &StoredPack, file: &File) -> Result<Self> {
+    pub fn of(pack: &StoredPack, origin: &Origin, file: &File) -> Result<Self> {
         let mut plain = FileHasher::default();
         let mut compressed = FileHasher::default();
         let mut encoder = transfer::Encoder::new(Tee::new(&mut compressed, file));
@@ -136,11 +137,14 @@ impl Image {
         };
 
         let platform = Platform::from(pack.description.target);
-        let labels = json!({
+        let mut labels = json!({
             ADDRESS: pack.address,
             "org.opencontainers.image.title": pack.description.provider,
             "org.opencontainers.image.version": pack.description.version,
         });
+        for (name, value) in &origin.annotations {
+            labels[name] = json!(value);
+        }
         let created = "1970-01-01T00:00:00Z";
         let config = json!({
             "architecture": platform.architecture,

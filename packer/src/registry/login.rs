@@ -1,10 +1,12 @@
-//! What `docker login` has stored for a registry.
+//! What `docker login` or `podman login` has stored for a repository.
 
 use std::{
     collections::BTreeMap,
-    env, fs,
+    env,
+    fmt::Display,
+    fs,
     io::{self, Write},
-    path::PathBuf,
+    path::Path,
     process::{Command, Stdio},
 };
 
@@ -12,7 +14,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::*;
 use serde::Deserialize;
 
-use super::reference::{DOCKER_HUB, canonical_host};
+use super::{
+    login_files,
+    reference::{DOCKER_HUB, canonical_host},
+};
+
+/// This variable holds a configuration itself, as CI systems give it.
+const INLINE_CONFIG: &str = "DOCKER_AUTH_CONFIG";
 
 /// A login has no `Debug`, so that its secret cannot reach a message.
 pub enum Login {
@@ -44,22 +52,27 @@ struct Stored {
 }
 
 impl Login {
-    pub fn find(host: &str) -> Result<Self> {
-        let Some(folder) = config_folder() else {
-            return Ok(Self::Anonymous);
+    /// The login of the first place that has one for the repository.
+    pub fn find(host: &str, repository: &str) -> Result<Self> {
+        let look_in = |text: io::Result<String>, place: &dyn Display| {
+            let login = match text {
+                Ok(text) => Config::parse(&text).and_then(|config| config.login(host, repository)),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::Anonymous),
+                Err(cause) => Err(cause.into()),
+            };
+            login.with_context(|| {
+                format!("cannot get the credentials that {place} gives for {host}")
+            })
         };
-        let path = folder.join("config.json");
-        let login = match fs::read_to_string(&path) {
-            Ok(text) => Config::parse(&text).and_then(|config| config.login(host)),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::Anonymous),
-            Err(cause) => Err(cause.into()),
-        };
-        login.with_context(|| {
-            format!(
-                "cannot get the credentials that {} gives for {host}",
-                path.display()
-            )
-        })
+        let inline = env::var(INLINE_CONFIG).unwrap_or_default();
+        let mut login = look_in(Ok(inline), &INLINE_CONFIG)?;
+        for path in login_files::in_order() {
+            if !matches!(login, Self::Anonymous) {
+                break;
+            }
+            login = look_in(fs::read_to_string(&path), &path.display())?;
+        }
+        Ok(login)
     }
 
     /// The value of the `Authorization` header, if the login is a user and a password.
@@ -93,15 +106,17 @@ impl Config {
         }
     }
 
-    pub fn login(self, host: &str) -> Result<Login> {
-        let helper = entry(self.cred_helpers, host).or(self.creds_store);
+    pub fn login(self, host: &str, repository: &str) -> Result<Login> {
+        let helper = entry(self.cred_helpers, host, repository).or(self.creds_store);
         if let Some(name) = helper
             && !name.is_empty()
             && let Some(login) = ask_helper(&name, host)?
         {
             return Ok(login);
         }
-        entry(self.auths, host).unwrap_or_default().login()
+        entry(self.auths, host, repository)
+            .unwrap_or_default()
+            .login()
     }
 }
 
@@ -113,8 +128,12 @@ impl Stored {
             Login::Identity(self.identitytoken)
         } else if !self.auth.is_empty() {
             // `base64` wraps long lines, and `echo` ends the password with a line end.
-            let decoded = BASE64_STANDARD
-                .decode(self.auth.replace(char::is_whitespace, ""))
+            let decoded = BASE64_STANDARD_NO_PAD
+                .decode(
+                    self.auth
+                        .replace(char::is_whitespace, "")
+                        .trim_end_matches('='),
+                )
                 .unwrap_or_default();
             let pair = str::from_utf8(&decoded)
                 .ok()
@@ -130,26 +149,47 @@ impl Stored {
     }
 }
 
-fn config_folder() -> Option<PathBuf> {
-    match env::var_os("DOCKER_CONFIG") {
-        Some(folder) if !folder.is_empty() => Some(folder.into()),
-        _ => Some(env::home_dir()?.join(".docker")),
-    }
+/// How well a key names a repository, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// A URL on the host with some other path, which Docker and Podman take for the host.
+    OtherUrl,
+    /// The URL of the host, or of its API.
+    HostUrl,
+    Host,
+    /// The repository, or a namespace around it, whose path has this length.
+    Path(usize),
 }
 
-/// A key is a host, or a URL on it. The bare host comes first.
-fn entry<T>(entries: Option<BTreeMap<String, T>>, host: &str) -> Option<T> {
-    let is_on_host = |key: &str| {
-        let rest = key.split_once("://").map_or(key, |(_, rest)| rest);
-        rest.split('/')
-            .next()
-            .is_some_and(|named| canonical_host(named.trim()) == host)
-    };
-    let mut entries = entries?;
-    if let Some(value) = entries.remove(host) {
-        return Some(value);
+/// The entry whose key names the repository most closely. One for another namespace of the host never counts.
+fn entry<T>(entries: Option<BTreeMap<String, T>>, host: &str, repository: &str) -> Option<T> {
+    let mut on_host = 0;
+    let mut fitting = Vec::new();
+    for (key, value) in entries? {
+        let url = key.trim().split_once("://");
+        let name = url.map_or(key.trim(), |(_, rest)| rest);
+        let (named_host, path) = name.split_once('/').unwrap_or((name, ""));
+        if canonical_host(named_host) != host {
+            continue;
+        }
+        on_host += 1;
+        let fit = match path.trim_end_matches('/') {
+            "" if url.is_none() => Fit::Host,
+            "" => Fit::HostUrl,
+            "v1" | "v2" if url.is_some() || path.ends_with('/') => Fit::HostUrl,
+            path if Path::new(repository).starts_with(path) => Fit::Path(path.len()),
+            _ if url.is_some() => Fit::OtherUrl,
+            _ => continue,
+        };
+        fitting.push((fit, key == host, value));
     }
-    let (_, value) = entries.into_iter().find(|(key, _)| is_on_host(key))?;
+    let (fit, _, value) = fitting
+        .into_iter()
+        .max_by_key(|(fit, is_exact, _)| (*fit, *is_exact))?;
+    // Beside another key for the host, such a URL is meant for its own path.
+    if fit == Fit::OtherUrl && on_host > 1 {
+        return None;
+    }
     Some(value)
 }
 

@@ -4,6 +4,8 @@ mod auth;
 mod client;
 mod image;
 pub mod login;
+mod login_files;
+mod origin;
 mod pull;
 mod push;
 mod reference;
@@ -11,7 +13,8 @@ mod tee;
 mod transferred;
 
 pub use self::{
-    pull::pull,
+    origin::Origin,
+    pull::{Wanted, pull},
     push::push,
     reference::Reference,
     transferred::{Transferred, TransferredPack},

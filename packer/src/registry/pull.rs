@@ -16,25 +16,63 @@ use crate::transfer;
 /// The largest pack, with room for its lists.
 const MAX_LAYER_BYTES: u64 = MAX_TOTAL_BYTES + (1 << 30);
 
-/// Pulls the pack for one target or, with `None`, all that the reference has. Gives the reference's digest too.
-pub fn pull(reference: &Reference, target: Option<Target>, store: &Store) -> Result<Transferred> {
+/// The packs that a pull may store.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    /// With `None`, every target that the reference has.
+    pub target: Option<Target>,
+    /// With `None`, any pack.
+    pub addresses: Option<&'a [Digest]>,
+}
+
+impl Wanted<'_> {
+    fn check_target(self, target: Target) -> Result<()> {
+        ensure!(
+            self.target.is_none_or(|wanted| wanted == target),
+            "it has only {target}; choose it with --target"
+        );
+        Ok(())
+    }
+
+    fn check_address(self, address: Digest) -> Result<()> {
+        let Some(expected) = self.addresses else {
+            return Ok(());
+        };
+        let names: Vec<_> = expected.iter().map(Digest::to_string).collect();
+        ensure!(
+            expected.contains(&address),
+            "it holds the pack {address}, not the expected {}",
+            names.join(" or ")
+        );
+        Ok(())
+    }
+}
+
+/// Pulls the wanted packs, and gives the reference's digest too.
+pub fn pull(reference: &Reference, wanted: Wanted, store: &Store) -> Result<Transferred> {
     store.sweep();
     let mut client = Client::connect(reference, "pull")?;
     let json = client.manifest(&reference.version())?;
     let top = listing(&json)?;
-    let mut packs = Vec::new();
+    let mut images = Vec::new();
     if let Some(manifests) = &top.manifests {
-        for (target, descriptor) in choose(manifests, target)? {
+        for (target, descriptor) in choose(manifests, wanted.target)? {
             let manifest = client.manifest(&descriptor.digest.to_string())?;
-            packs.push(pull_image(
-                &mut client,
-                &listing(&manifest)?,
-                Some(target),
-                store,
-            )?);
+            let target = Some(target);
+            images.push((listing(&manifest)?, Wanted { target, ..wanted }));
         }
     } else {
-        packs.push(pull_image(&mut client, &top, target, store)?);
+        images.push((top, wanted));
+    }
+    // What the manifests claim can refuse a pull before any layer is downloaded. Each layer is checked as well.
+    for (manifest, _) in &images {
+        if let Some(claimed) = manifest.address() {
+            wanted.check_address(claimed)?;
+        }
+    }
+    let mut packs = Vec::new();
+    for (manifest, wanted) in &images {
+        packs.push(pull_image(&mut client, manifest, *wanted, store)?);
     }
     Ok(Transferred {
         digest: Digest::of(&json),
@@ -76,16 +114,9 @@ fn choose(manifests: &[Descriptor], wanted: Option<Target>) -> Result<Vec<(Targe
 fn pull_image(
     client: &mut Client,
     manifest: &Listing,
-    wanted: Option<Target>,
+    wanted: Wanted,
     store: &Store,
 ) -> Result<TransferredPack> {
-    let check_target = |target: Target| {
-        ensure!(
-            wanted.is_none_or(|wanted| wanted == target),
-            "it has only {target}; choose it with --target"
-        );
-        Ok(())
-    };
     let [layer] = &manifest.layers[..] else {
         bail!(
             "it has {} layers, and a pack's image has one; name an image that `pack push` made",
@@ -96,7 +127,7 @@ fn pull_image(
         && let Ok(pack) = store.open(address)
         && pack.verify().is_ok()
     {
-        check_target(pack.description.target)?;
+        wanted.check_target(pack.description.target)?;
         return Ok(TransferredPack { pack, reused: true });
     }
     ensure!(
@@ -107,7 +138,8 @@ fn pull_image(
     let file: File = tempfile::tempfile_in(scratch.path())?;
     client.download(layer, &file)?;
     let received = transfer::read(&file, store).context("its layer")?;
-    check_target(received.description.target)?;
+    wanted.check_target(received.description.target)?;
+    wanted.check_address(received.address)?;
     let claimed = manifest.address().unwrap_or(received.address);
     let found = received.address;
     ensure!(

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::{
     client::Client,
     image::{Document, Image},
+    origin::Origin,
     reference::Reference,
     transferred::{Transferred, TransferredPack},
 };
@@ -15,7 +16,12 @@ use crate::fetch::Cache;
 
 /// Pushes one pack as an image, or several as an index, and gives the digest of what the tag then names.
 /// The tag moves last, so a failed push leaves it as it was.
-pub fn push(packs: Vec<StoredPack>, reference: &Reference, cache: &Cache) -> Result<Transferred> {
+pub fn push(
+    packs: Vec<StoredPack>,
+    reference: &Reference,
+    origin: &Origin,
+    cache: &Cache,
+) -> Result<Transferred> {
     ensure!(
         reference.digest.is_none(),
         "push to a tag; the digest follows from the pack"
@@ -30,7 +36,7 @@ pub fn push(packs: Vec<StoredPack>, reference: &Reference, cache: &Cache) -> Res
             layer,
             config,
             manifest,
-        } = Image::of(&pack, &file)?;
+        } = Image::of(&pack, origin, &file)?;
         // The small blob goes first, to meet a refusal before the long upload.
         client.upload(&config.descriptor, &mut Cursor::new(config.json))?;
         let uploaded = client.upload(&layer, &mut file)?;
@@ -43,7 +49,7 @@ pub fn push(packs: Vec<StoredPack>, reference: &Reference, cache: &Cache) -> Res
     let top = if manifests.len() == 1 {
         manifests.remove(0)
     } else {
-        Document::index(&manifests)
+        Document::index(&manifests, origin)
     };
     for Document { descriptor, json } in &manifests {
         client.put_manifest(&descriptor.digest.to_string(), descriptor, json)?;

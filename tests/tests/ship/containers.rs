@@ -208,19 +208,14 @@ fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
         .ok();
     let launcher_only = ["--network=host", "--target=launcher", "--tag=bare"];
     build(&podman, &launcher_only).run().ok();
-    for (tag, base, pack) in [("one", "bare", &tiny), ("two", "one", &pi)] {
-        let mut build = podman.build(&[
-            "--network=none",
-            "--tag",
-            tag,
-            "--file=copy-from.Dockerfile",
-            ".",
-        ]);
-        build.args([
-            format!("--build-arg=LAUNCHER_IMAGE=localhost/{base}"),
-            format!("--build-arg=PACK_IMAGE={pack}"),
-        ]);
-        build.current_dir(repository().join("images")).run().ok();
+    for (tag, base, image, pack) in [
+        ("one", "bare", &tiny, &*tiny_address),
+        ("two", "one", &pi, "pi"),
+    ] {
+        podman
+            .copy_from(&format!("localhost/{base}"), image, pack, tag)
+            .run()
+            .ok();
     }
     podman
         .locked_down(&["--entrypoint=pack", "two", "verify", "pi", &tiny_address])

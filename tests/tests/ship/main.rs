@@ -6,13 +6,16 @@
 
 mod archives;
 mod containers;
+mod cosign;
 mod fixtures;
 mod gc;
 mod install;
 mod kubernetes;
+mod logins;
 mod manual;
 mod neighbours;
 mod podman;
+mod provenance;
 mod pulls;
 mod registries;
 mod registry;

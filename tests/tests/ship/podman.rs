@@ -3,11 +3,12 @@
 
 use std::{
     fs::{self, File},
+    os::unix::fs::{PermissionsExt, symlink},
     process::Command,
     thread,
 };
 
-use acpack_tests::{Run, World};
+use acpack_tests::{Run, World, binaries};
 use nix::sched::{CloneFlags, setns};
 use serde_json::{Value, json};
 
@@ -61,6 +62,53 @@ impl Podman {
         build
     }
 
+    /// Builds `images/copy-from.Dockerfile` as `tag`. `pack` is what `image` must hold.
+    pub fn copy_from(&self, base: &str, image: &str, pack: &str, tag: &str) -> Command {
+        let mut build = self.build(&["--network=none", "--file=copy-from.Dockerfile"]);
+        build
+            .arg(format!("--build-arg=LAUNCHER_IMAGE={base}"))
+            .arg(format!("--build-arg=PACK_IMAGE={image}"))
+            .arg(format!("--build-arg=PACK={pack}"))
+            .args(["--tag", tag])
+            .current_dir(binaries::repository().join("images"));
+        build
+    }
+
+    /// Makes a stand-in for the launcher's image in a moment. It holds no program, so each build
+    /// and run of it needs [`host_programs`].
+    pub fn import_hollow_launcher(&self, tag: &str) {
+        let root = self.world.path("hollow");
+        for folder in ["usr", "opt/acpack/store", "var/lib/acpack", "workspace"] {
+            fs::create_dir_all(root.join(folder)).unwrap();
+        }
+        // A tmpfs takes the mode of the folder that it covers.
+        for folder in ["var/lib/acpack", "workspace"] {
+            fs::set_permissions(root.join(folder), fs::Permissions::from_mode(0o1777)).unwrap();
+        }
+        for folder in ["bin", "lib", "lib64"] {
+            symlink(format!("usr/{folder}"), root.join(folder)).unwrap();
+        }
+        let archive = self.world.path("hollow.tar");
+        let mut tar = Command::new("tar");
+        tar.arg("-cf")
+            .arg(&archive)
+            .arg(".")
+            .current_dir(root)
+            .run()
+            .ok();
+        let mut import = self.command(&["import"]);
+        for setting in [
+            "ENV PATH=/opt/bin:/usr/bin",
+            "ENV ACPACK_STORE=/opt/acpack/store",
+            "ENV ACPACK_STATE=/var/lib/acpack",
+            "USER 10001:10001",
+            "WORKDIR /workspace",
+        ] {
+            import.args(["--change", setting]);
+        }
+        import.arg(archive).arg(tag).run().ok();
+    }
+
     /// `podman run` with a read-only root, no network, no capability and Docker's seccomp profile.
     pub fn locked_down(&self, arguments: &[&str]) -> Command {
         let mut run = self.command(&[
@@ -105,6 +153,14 @@ impl Drop for Podman {
             .arg(self.world.path("images/overlay"))
             .run();
     }
+}
+
+/// The options that mount the host's `/usr`, and the binaries under test.
+pub fn host_programs() -> [String; 2] {
+    [
+        "--volume=/usr:/usr:ro".into(),
+        format!("--volume={}:/opt/bin:ro", binaries::folder().display()),
+    ]
 }
 
 fn docker_profile() -> Value {

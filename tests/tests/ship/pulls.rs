@@ -165,6 +165,37 @@ fn what_does_not_match_is_refused() {
 }
 
 #[test]
+fn the_expected_pack_is_known_by_its_layer_whatever_the_manifest_claims() {
+    let world = World::new();
+    let other = Digest::of(b"other").to_string();
+    for annotations in [json!({}), json!({ "acpack.address": other })] {
+        let mut image = Image::new();
+        image.manifest["annotations"] = annotations;
+        let registry = Service::start(move |request| image.answer(request));
+        pull(&world, &registry, "")
+            .args(["--expect", &other])
+            .run()
+            .fails(1, &format!("not the expected {other}"));
+        assert!(stored(&world).is_empty());
+    }
+}
+
+#[test]
+fn the_token_is_for_the_scopes_of_the_challenge() {
+    let tokens = Service::start(|_| Reply::json(&json!({ "token": "granted" })));
+    let scopes = "repository:mirror/tiny:pull registry:catalog:*";
+    let registry = Image::new().behind(
+        "Bearer granted".into(),
+        format!("Bearer realm=\"{}/t\",scope=\"{scopes}\"", tokens.url()),
+    );
+    pull(&World::new(), &registry, "").run().ok();
+    assert_eq!(
+        tokens.requests()[0].path,
+        "/t?scope=repository%3Amirror%2Ftiny%3Apull&scope=registry%3Acatalog%3A*"
+    );
+}
+
+#[test]
 fn a_login_stays_with_its_registry_when_a_layer_is_elsewhere() {
     for storage_challenges in [false, true] {
         let world = World::new();
