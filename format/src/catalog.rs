@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     fmt, fs,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -35,6 +36,12 @@ pub enum CatalogError {
         known: String,
     },
     #[error(
+        "{catalog} has pins for {name} but no manifest. Pins are enough to launch a pack that was pulled or \
+         imported; to lock or build one, restore {}",
+        catalog.locate(&Catalog::manifest_path(name)).display()
+    )]
+    NoManifest { catalog: Catalog, name: Name },
+    #[error(
         "{name} has no pin for {target}; run: pack lock {name} --target {target} --catalog {}",
         shell_word(folder)
     )]
@@ -42,6 +49,14 @@ pub enum CatalogError {
         name: Name,
         target: Target,
         folder: PathBuf,
+    },
+    #[error(
+        "{name} has no pin for {target} in {catalog}; lock that target where the manifest is, and copy the pins again"
+    )]
+    OnlyOtherPins {
+        catalog: Catalog,
+        name: Name,
+        target: Target,
     },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
@@ -126,36 +141,47 @@ impl Catalog {
         Ok(Some(value))
     }
 
+    /// The providers that have a manifest, pins, or both.
     pub fn providers(&self) -> Result<Vec<Name>, CatalogError> {
-        let folders: Vec<PathBuf> = match self {
+        let folders = match self {
             Self::BuiltIn => MANIFESTS
                 .dirs()
                 .map(|folder| folder.path().to_owned())
                 .collect(),
-            Self::Folder(root) => {
-                let path = root.join("manifests");
-                let remedy = "--catalog and ACPACK_CATALOG must name the folder that holds manifests/ and closures/";
-                let with_remedy =
-                    |cause: io::Error| io::Error::new(cause.kind(), format!("{cause}; {remedy}"));
-                folders_in(&path).map_err(|cause| CatalogError::Read {
-                    path,
-                    cause: with_remedy(cause),
-                })?
-            }
+            Self::Folder(root) => provider_folders(root)?,
         };
-        let mut names: Vec<Name> = folders
-            .iter()
-            .filter_map(|path| path.file_name()?.to_str()?.parse().ok())
-            .collect();
-        names.sort();
-        Ok(names)
+        let mut names = BTreeSet::new();
+        for folder in folders {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            if let Ok(name) = name.parse()
+                && (self.has_manifest(&name)? || self.has_pins(&name)?)
+            {
+                names.insert(name);
+            }
+        }
+        Ok(names.into_iter().collect())
     }
 
-    pub fn unknown_provider(&self, name: &Name) -> CatalogError {
+    pub fn has_manifest(&self, name: &Name) -> Result<bool, CatalogError> {
+        Ok(self.read(&Self::manifest_path(name))?.is_some())
+    }
+
+    fn has_pins(&self, name: &Name) -> Result<bool, CatalogError> {
+        Ok(self.read(&Self::pins_path(name))?.is_some())
+    }
+
+    /// The error for a provider whose manifest is not there.
+    pub fn missing_manifest(&self, name: &Name) -> CatalogError {
         let providers = match self.providers() {
             Ok(providers) => providers,
             Err(error) => return error,
         };
+        if providers.contains(name) {
+            return CatalogError::NoManifest {
+                catalog: self.clone(),
+                name: name.clone(),
+            };
+        }
         let names: Vec<&str> = providers.iter().map(Name::as_str).collect();
         let known = if names.is_empty() {
             "none".into()
@@ -169,16 +195,15 @@ impl Catalog {
         }
     }
 
+    /// Only a manifest can say that a provider is qualified, so one without a manifest is a candidate.
     pub fn status(&self, name: &Name) -> Result<Status, CatalogError> {
-        #[derive(Deserialize)]
+        #[derive(Default, Deserialize)]
         struct Manifest {
             #[serde(default)]
             status: Status,
         }
         let manifest: Option<Manifest> = self.read_toml(&Self::manifest_path(name))?;
-        manifest
-            .map(|manifest| manifest.status)
-            .ok_or_else(|| self.unknown_provider(name))
+        Ok(manifest.unwrap_or_default().status)
     }
 
     /// Empty for a provider that was never locked.
@@ -195,8 +220,16 @@ impl Catalog {
         if let Some(pin) = self.pins(name)?.targets.get(&target) {
             return Ok(pin.address);
         }
-        // This fails for a provider that does not exist, which is the more useful error.
-        self.status(name)?;
+        if !self.has_manifest(name)? {
+            if self.has_pins(name)? {
+                return Err(CatalogError::OnlyOtherPins {
+                    catalog: self.clone(),
+                    name: name.clone(),
+                    target,
+                });
+            }
+            return Err(self.missing_manifest(name));
+        }
         let folder = match self {
             Self::Folder(root) => root.clone(),
             Self::BuiltIn => "DIR".into(),
@@ -272,6 +305,31 @@ fn children_on_disk(root: &Path, folder: &Path) -> io::Result<Vec<Child>> {
         });
     }
     Ok(children)
+}
+
+/// The folders under `manifests/` and `closures/`. A catalog may lack either of the two, but not both.
+fn provider_folders(root: &Path) -> Result<Vec<PathBuf>, CatalogError> {
+    let mut folders = Vec::new();
+    let mut is_catalog = false;
+    for path in [root.join("manifests"), root.join("closures")] {
+        match folders_in(&path) {
+            Ok(found) => {
+                is_catalog = true;
+                folders.extend(found);
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {}
+            Err(cause) => return Err(CatalogError::Read { path, cause }),
+        }
+    }
+    if !is_catalog {
+        let remedy = "it has neither manifests/ nor closures/; --catalog and ACPACK_CATALOG must name the folder \
+                      that holds them";
+        return Err(CatalogError::Read {
+            path: root.to_owned(),
+            cause: io::Error::new(io::ErrorKind::NotFound, remedy),
+        });
+    }
+    Ok(folders)
 }
 
 /// Gives every folder or an error, never a partial list: `pack gc` removes the packs of a provider that is

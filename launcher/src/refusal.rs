@@ -78,9 +78,10 @@ impl<T, E: fmt::Display> OrRefuse<T> for Result<T, E> {
 impl From<CatalogError> for Refusal {
     fn from(error: CatalogError) -> Self {
         match error {
-            CatalogError::UnknownProvider { .. } | CatalogError::NoPin { .. } => {
-                Code::PackUnknown.because(error)
-            }
+            CatalogError::UnknownProvider { .. }
+            | CatalogError::NoManifest { .. }
+            | CatalogError::NoPin { .. }
+            | CatalogError::OnlyOtherPins { .. } => Code::PackUnknown.because(error),
             CatalogError::Read { .. } | CatalogError::Parse { .. } => {
                 Code::CatalogInvalid.because(error)
             }

@@ -1,6 +1,9 @@
 //! Builds one pack: assembles it, compares it with its pin, and publishes it.
 
-use std::io::{self, BufWriter, Write};
+use std::{
+    fs,
+    io::{self, BufWriter, Write},
+};
 
 use acpack_format::{
     Closure, Description, Digest, PackRef, Profile, Store, StoredPack, Target, stored,
@@ -54,10 +57,16 @@ pub fn build(
     // A build that finds its pack stored makes no working folder, and so would not sweep.
     store.sweep();
     fetcher.cache.sweep();
-    let stored = match verified_in_store(store, address) {
-        Some(built) if is_as_locked(provider, target)? => return Ok(built),
-        stored => stored,
-    };
+    let profile = manifest.profile(target);
+    let stored = verified_in_store(store, address);
+    if summary::is_as_locked(provider, target)? {
+        if let Some(built) = stored {
+            return Ok(built);
+        }
+        if let Some(built) = from_stored_files(&description, &profile, store) {
+            return Ok(built);
+        }
+    }
 
     let assembly = assemble(provider, target, Purpose::Build, fetcher)?;
     let found = assembly.closure.digest();
@@ -79,7 +88,7 @@ pub fn build(
     if let Some(built) = stored {
         return Ok(built);
     }
-    let pack = publish(&assembly, &description, &manifest.profile(target), store)?;
+    let pack = publish(&assembly, &description, &profile, store)?;
     Ok(Built {
         pack,
         closure: assembly.closure,
@@ -98,21 +107,39 @@ fn verified_in_store(store: &Store, address: Digest) -> Option<Built> {
     })
 }
 
-/// Whether the inputs are surely those that were locked. A local source may have changed, unless it is gone.
-fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
-    if !summary::is_current(provider, target)? {
-        return Ok(false);
-    }
-    let file_provider = provider.file_provider();
-    for source in file_provider.manifest.sources(target) {
-        if let Some(path) = &source.path
-            && let Ok(path) = file_provider.local_path(path)
-            && path.exists()
+/// Makes the pack from a stored one that has the same files under another name or profile, if there is a whole one.
+fn from_stored_files(description: &Description, profile: &Profile, store: &Store) -> Option<Built> {
+    for address in store.addresses().ok()? {
+        if let Ok(other) = store.open(address)
+            && other.description.closure == description.closure
+            && let Ok(built) = republish(&other, description, profile, store)
         {
-            return Ok(false);
+            return Some(built);
         }
     }
-    Ok(true)
+    None
+}
+
+/// Publishing verifies the copy, so no byte of `other` is believed.
+fn republish(
+    other: &StoredPack,
+    description: &Description,
+    profile: &Profile,
+    store: &Store,
+) -> Result<Built> {
+    // This checks the sizes of the parts, before any is copied.
+    let closure = other.begin()?.closure().clone();
+    let hints = fs::read(other.folder().join(stored::HINTS))?;
+    let staged = store.stage()?;
+    staged.write_metadata(description, profile, &closure, hints.as_chunks().0)?;
+    staged.write_part(stored::CONTENTS, |file| {
+        io::copy(&mut other.contents(), file).map(drop)
+    })?;
+    Ok(Built {
+        pack: staged.publish(description.address())?,
+        closure,
+        reused: false,
+    })
 }
 
 fn publish(

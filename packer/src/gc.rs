@@ -145,7 +145,7 @@ pub fn collect_snapshots(state: &Path, dry_run: bool) -> Result<Vec<IdleSnapshot
 
 /// All that a build of this provider fetches, for any target.
 fn downloads(catalog: &Catalog, name: &Name) -> Result<Vec<Download>> {
-    if catalog.read(&Catalog::manifest_path(name))?.is_none() {
+    if !catalog.has_manifest(name)? {
         return Ok(Vec::new());
     }
     let provider = Provider::load(catalog, name)?;

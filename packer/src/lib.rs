@@ -24,3 +24,4 @@ pub mod sbom;
 pub mod terminal;
 pub mod text_file;
 pub mod transfer;
+pub mod upgrade;

@@ -74,6 +74,15 @@ pub fn split_spec(spec: &str) -> (&str, Option<&str>) {
     }
 }
 
+/// The real name and the wanted version of the dependency `name = spec`, which may be an alias: `npm:NAME@WANTED`.
+pub fn split_alias<'a>(name: &'a str, spec: &'a str) -> (&'a str, &'a str) {
+    let Some(alias) = spec.strip_prefix("npm:") else {
+        return (name, spec);
+    };
+    let (real_name, wanted) = split_spec(alias);
+    (real_name, wanted.unwrap_or("latest"))
+}
+
 /// The folder of the installed package that holds `path`, such as `node_modules/@scope/name`.
 pub fn package_folder(path: &str) -> Option<&str> {
     for (at, marker) in path.rmatch_indices("node_modules/") {

@@ -14,6 +14,7 @@ use crate::{
 pub const PACKAGE_JSON: &str = "package.json";
 pub const PACKAGE_LOCK: &str = "package-lock.json";
 
+#[derive(Clone)]
 pub struct Provider {
     pub catalog: Catalog,
     pub name: Name,
@@ -49,16 +50,13 @@ impl Provider {
                     "the pack has only the files of {other}; remove the folder `files` beside this manifest"
                 ))
             );
-            provider.manifest.borrow_files_of(&base.manifest);
-            provider.base = Some(Box::new(base));
+            provider.take_files_from(base);
         }
         Ok(provider)
     }
 
     fn load_alone(catalog: &Catalog, name: &Name) -> Result<Self> {
-        let text = read_text(catalog, &Catalog::manifest_path(name))?
-            .ok_or_else(|| catalog.unknown_provider(name))?;
-        Self::from_text(catalog, name, text)
+        Self::from_text(catalog, name, manifest_text(catalog, name)?)
     }
 
     pub fn from_text(catalog: &Catalog, name: &Name, text: Text) -> Result<Self> {
@@ -70,6 +68,25 @@ impl Provider {
             resolved: None,
             base: None,
         })
+    }
+
+    /// This provider with another text for its manifest, which is not in the catalog yet.
+    pub fn revised(&self, content: String) -> Result<Self> {
+        let text = Text {
+            path: self.text.path.clone(),
+            content,
+        };
+        Ok(Self {
+            manifest: Manifest::parse(&text)?,
+            text,
+            ..self.clone()
+        })
+    }
+
+    /// Makes `base` the provider that `files_of` stands for.
+    pub fn take_files_from(&mut self, base: Self) {
+        self.manifest.borrow_files_of(&base.manifest);
+        self.base = Some(Box::new(base));
     }
 
     /// The provider whose manifest says what the files are: this one, unless it has `files_of`.
@@ -106,11 +123,14 @@ impl Provider {
 
     /// The command that brings the lock up to date, for messages.
     pub fn lock_command(&self) -> String {
+        self.command(&format!("lock {}", self.name))
+    }
+
+    /// `pack` with these arguments and this provider's catalog, for messages.
+    pub fn command(&self, arguments: &str) -> String {
         match &self.catalog {
-            Catalog::BuiltIn => format!("pack lock {} --catalog DIR", self.name),
-            Catalog::Folder(root) => {
-                format!("pack lock {} --catalog {}", self.name, shell_word(root))
-            }
+            Catalog::BuiltIn => format!("pack {arguments} --catalog DIR"),
+            Catalog::Folder(root) => format!("pack {arguments} --catalog {}", shell_word(root)),
         }
     }
 
@@ -206,6 +226,17 @@ impl Provider {
         };
         Ok((pack_path, content))
     }
+}
+
+pub fn manifest_text(catalog: &Catalog, name: &Name) -> Result<Text> {
+    let text = read_text(catalog, &Catalog::manifest_path(name))?;
+    Ok(text.ok_or_else(|| catalog.missing_manifest(name))?)
+}
+
+/// The targets in the order in which to try them: this host's first, since its pack is the one that can be run here.
+pub fn host_first(mut targets: Vec<Target>) -> Vec<Target> {
+    targets.sort_by_key(|&target| Ok(target) != Target::host());
+    targets
 }
 
 fn read_text(catalog: &Catalog, path: &Path) -> Result<Option<Text>> {

@@ -22,7 +22,7 @@ pub fn cyclonedx(pack: &StoredPack, closure: &Closure, catalog: &Catalog) -> Res
     } = &pack.description;
     let mut components = Vec::new();
     // Only a manifest knows the sources, and only one that pins this very pack describes it.
-    if catalog.status_of(provider, pack.address)?.is_some() {
+    if catalog.status_of(provider, pack.address)?.is_some() && catalog.has_manifest(provider)? {
         let provider = Provider::load(catalog, provider)?;
         for source in provider.file_provider().manifest.sources(*target) {
             components.push(source_component(source, version));

@@ -9,6 +9,7 @@ use super::{draft::Draft, start::Files};
 use crate::{
     assemble::{Purpose, Spool, gather},
     fetch::Fetcher,
+    lock::replace_file,
     provider::Provider,
     text_file::Text,
 };
@@ -31,6 +32,11 @@ impl Adding<'_> {
 
     pub(super) fn manifest_path(&self) -> PathBuf {
         self.root.join(Catalog::manifest_path(self.name))
+    }
+
+    /// `path` is relative to the catalog.
+    pub(super) fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        replace_file(self.root, self.name, &self.root.join(path), bytes)
     }
 
     pub(super) fn draft(&self, version: &str) -> Draft {

@@ -12,7 +12,11 @@ use super::{
     draft::{Draft, literal},
     start::Wanted,
 };
-use crate::{fetch::Integrity, text_file::Text};
+use crate::{
+    fetch::{Integrity, failure},
+    terminal,
+    text_file::Text,
+};
 
 #[derive(Deserialize)]
 pub struct Agent {
@@ -123,15 +127,24 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
     let mut draft = adding.draft(agent.version.trim());
     for (target, binary) in binaries {
         let wanted = binary.options.wanted(Some(&binary.cmd), typed);
-        let mut single = adding
-            .download(&binary.archive, binary.sha256, &wanted)
-            .with_context(|| platform(target))?;
+        let mut single = match adding.download(&binary.archive, binary.sha256, &wanted) {
+            Ok(single) => single,
+            Err(error) if matches!(failure::status(&error), Some(403 | 404 | 410)) => {
+                terminal::note(format!("{error:#}\n{target} is left out."));
+                continue;
+            }
+            Err(error) => return Err(error.context(platform(target))),
+        };
         single.sources[0].insert(1, ("targets", vec![target.to_string()].into()));
         draft.sources.append(&mut single.sources);
         draft.targets.push(target);
-        draft.node |= single.node;
+        draft.node = draft.node.or(single.node);
         draft.start_for.insert(target, single.start);
     }
+    ensure!(
+        !draft.targets.is_empty(),
+        "none of its binaries can be fetched"
+    );
     share_start(&mut draft);
     Ok(draft)
 }

@@ -5,9 +5,6 @@ use std::collections::BTreeMap;
 use acpack_format::{PackPath, Target};
 use toml::{Table, Value};
 
-/// The release of Node that an npm registry has for every target.
-const NODE: &str = "22.23.3";
-
 const HOSTS: &str = "# Hosts that it may reach with no credential.\n# hosts = [\"example.com\"]\n";
 const CREDENTIALS: &str = r#"
 # The agent reaches no host and gets no secret until they are declared here. It holds only a placeholder for a
@@ -22,7 +19,8 @@ pub struct Draft {
     pub version: String,
     /// An empty list stands for all targets.
     pub targets: Vec<Target>,
-    pub node: bool,
+    /// The release of Node that the pack brings.
+    pub node: Option<String>,
     pub exclude: Vec<String>,
     pub dependencies: BTreeMap<String, String>,
     /// The keys of each `[[source]]`, in order.
@@ -30,6 +28,8 @@ pub struct Draft {
     pub start: Start,
     /// The targets that start differently.
     pub start_for: BTreeMap<Target, Start>,
+    /// Whether some of the files could not be had. An edit to the manifest may mend that, and no option can.
+    pub is_partial: bool,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -51,9 +51,9 @@ impl Draft {
             let names: Vec<_> = self.targets.iter().map(Target::to_string).collect();
             text += &line("targets", names);
         }
-        if self.node {
+        if let Some(node) = &self.node {
             text += "# The pack brings its own Node, as bin/node.\n";
-            text += &line("node", NODE);
+            text += &line("node", node.as_str());
         }
         text += "# Files to leave out, such as \"*.map\".\n";
         text += &line("exclude", self.exclude.clone());

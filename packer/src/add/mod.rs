@@ -2,7 +2,9 @@
 
 mod adding;
 pub mod agent_json;
+mod derive;
 pub mod draft;
+mod interpreter;
 mod packages;
 mod public_url;
 mod sources;
@@ -10,16 +12,16 @@ pub mod start;
 
 use std::path::{Path, PathBuf};
 
-use acpack_format::{Catalog, Pins, Target, scratch::remove_tree};
-use anyhow::{Context, Result, ensure};
+use acpack_format::{Catalog, Name, Pins, Target, scratch::remove_tree};
+use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 
 pub use self::adding::Adding;
 use self::{draft::Draft, start::Wanted};
 use crate::{
-    lock::{self, replace_file},
+    lock::{self, Lock},
     manifest::Manifest,
-    provider::Provider,
+    provider::{Provider, host_first},
     terminal,
 };
 
@@ -29,13 +31,14 @@ pub enum Origin {
     Archive(String),
     Folder(PathBuf),
     AcpRegistry(PathBuf),
+    /// A provider of the built-in catalog.
+    BuiltIn(Name),
 }
 
 impl Adding<'_> {
-    /// Writes the manifest and its lock, or neither.
+    /// Writes the manifest and its lock. After a failure the manifest stays only if editing it is the way on.
     pub fn add(&self, origin: &Origin, command: &[String]) -> Result<Pins> {
         let manifest = self.manifest_path();
-        let lock = self.root.join(Catalog::pins_path(self.name));
         ensure!(
             !manifest.exists(),
             "{} exists already; edit it and run `pack lock`, or take another name",
@@ -43,6 +46,7 @@ impl Adding<'_> {
         );
         let wanted = Wanted::typed(command);
         let draft = match origin {
+            Origin::BuiltIn(original) => return self.undone_on_failure(|| self.derive(original)),
             Origin::Npm(specs) => self.npm(specs, &wanted),
             Origin::Archive(place) if place.contains("://") => {
                 self.download(&web_address(place)?, None, &wanted)
@@ -51,57 +55,77 @@ impl Adding<'_> {
             Origin::Folder(folder) => self.folder(folder, &wanted),
             Origin::AcpRegistry(path) => agent_json::draft(self, path, &wanted),
         }?;
-        let mut targets = if draft.targets.is_empty() {
-            Target::ALL.to_vec()
-        } else {
-            draft.targets.clone()
+        let targets = match origin {
+            Origin::Folder(_) => vec![Target::host()?],
+            _ if draft.targets.is_empty() => host_first(Target::ALL.to_vec()),
+            _ => host_first(draft.targets.clone()),
         };
-        // The host's target goes first, since the first one must lock.
-        targets.sort_by_key(|&target| Ok(target) != Target::host());
-        if matches!(origin, Origin::Folder(_)) {
-            targets = vec![Target::host()?];
+        if !draft.is_partial {
+            return self
+                .undone_on_failure(|| self.lock(self.write_draft(&draft)?, &draft, &targets));
         }
+        let provider = self.undone_on_failure(|| self.write_draft(&draft))?;
+        let lock_command = provider.lock_command();
+        self.lock(provider, &draft, &targets).map_err(|error| {
+            anyhow!(
+                "{error:#}\nWrote {}, without a lock. There, name a package to do without in `omit` under [npm], \
+                 or another version of it under [npm.overrides]. Then run: {lock_command}",
+                manifest.display()
+            )
+        })
+    }
 
-        let mut created = Vec::new();
-        for file in [&manifest, &lock] {
-            let folder = file.with_file_name("");
-            if !folder.exists() {
-                created.push(folder);
-            }
-        }
-        created.push(manifest.clone());
-        let added = self.write(&manifest, &draft, &targets);
-        if added.is_err() {
+    /// Removes the manifest, and the folders that were made for it, unless `write` succeeds.
+    fn undone_on_failure<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<T> {
+        let manifest = self.manifest_path();
+        let pins = self.root.join(Catalog::pins_path(self.name));
+        let mut created = vec![
+            manifest.with_file_name(""),
+            pins.with_file_name(""),
+            manifest,
+        ];
+        created.retain(|path| !path.exists());
+        let written = write().and_then(|value| {
+            let schema = Path::new("manifests/manifest.schema.json");
+            self.write_file(schema, Manifest::schema().as_bytes())?;
+            Ok(value)
+        });
+        if written.is_err() {
             // The failure to report is the first one.
             for path in created {
                 let _ = remove_tree(&path);
             }
         }
-        added
+        written
     }
 
-    /// The first target must lock. An agent is still of use without the others.
-    fn write(&self, manifest: &Path, draft: &Draft, targets: &[Target]) -> Result<Pins> {
-        replace_file(self.root, self.name, manifest, &draft.to_toml())?;
-        // Pins that are there already are those of an earlier agent of this name.
-        let mut pins = lock::lock(
-            self.root,
-            self.name,
-            Pins::default(),
-            &targets[..1],
-            self.fetcher,
+    fn write_draft(&self, draft: &Draft) -> Result<Provider> {
+        self.write_file(
+            &Catalog::manifest_path(self.name),
+            draft.to_toml().as_bytes(),
         )?;
-        for &target in &targets[1..] {
-            match lock::lock(self.root, self.name, pins.clone(), &[target], self.fetcher) {
-                Ok(more) => pins = more,
-                Err(error) => {
-                    terminal::note(format!("{error:#}\nThat target is left without a pin."))
-                }
+        Provider::load(&self.catalog(), self.name)
+    }
+
+    /// Locks each target that can be locked. An agent is still of use without the others.
+    fn lock(&self, mut provider: Provider, draft: &Draft, targets: &[Target]) -> Result<Pins> {
+        lock::resolve_packages(&mut provider, self.fetcher)?;
+        // Pins that are there already are those of an earlier agent of this name.
+        let mut lock = Lock::default();
+        let mut failures = Vec::new();
+        for &target in targets {
+            match lock.measure(&provider, target, self.fetcher) {
+                Ok(()) => {}
+                // With every file at hand, the fault lies in the command line, and each target would meet it.
+                Err(error) if !draft.is_partial && target == targets[0] => return Err(error),
+                Err(error) => failures.push(format!("{error:#}")),
             }
         }
-        let schema = self.root.join("manifests/manifest.schema.json");
-        replace_file(self.root, self.name, &schema, &Manifest::schema())?;
-        let provider = Provider::load(&self.catalog(), self.name)?;
+        ensure!(!lock.pins.targets.is_empty(), failures.join("\n"));
+        for failure in failures {
+            terminal::note(format!("{failure}\nThat target is left without a pin."));
+        }
+        let pins = lock.write(self.root, &provider)?;
         lock::note_install_scripts(&provider)?;
         Ok(pins)
     }

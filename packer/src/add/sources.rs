@@ -90,7 +90,9 @@ impl Adding<'_> {
         let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
         let origin = ("path", self.reference(&fs::canonicalize(path)?)?);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.archive(origin, &file, Integrity::sha256(&file)?, &name, wanted)
+        let mut draft = self.archive(origin, &file, Integrity::sha256(&file)?, &name, wanted)?;
+        draft.version = version_in(&name).to_owned();
+        Ok(draft)
     }
 
     pub(super) fn download(
@@ -117,13 +119,10 @@ impl Adding<'_> {
             .next()
             .filter(|name| !name.is_empty())
             .unwrap_or(self.name.as_str());
-        self.archive(
-            ("urls", vec![url.as_str()].into()),
-            &file,
-            integrity,
-            name,
-            wanted,
-        )
+        let origin = ("urls", vec![url.as_str()].into());
+        let mut draft = self.archive(origin, &file, integrity, name, wanted)?;
+        draft.version = version_in(url.path()).to_owned();
+        Ok(draft)
     }
 
     fn archive(
@@ -188,6 +187,18 @@ impl Adding<'_> {
         let text = path.to_str().context("the path is not UTF-8")?;
         Ok(text.into())
     }
+}
+
+/// The first `1.2.3` in the name or the URL of an archive. `pack upgrade` finds the next release by that.
+fn version_in(place: &str) -> &str {
+    let runs = place.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    for run in runs {
+        let numbers = run.trim_matches('.');
+        if numbers.split('.').count() >= 3 && !numbers.contains("..") {
+            return numbers;
+        }
+    }
+    UNKNOWN_VERSION
 }
 
 /// What a single file is called in the pack. It is the command, unless it is a script for the command `node`.

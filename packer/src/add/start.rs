@@ -1,17 +1,23 @@
 //! Works out, from the files themselves, how an added agent starts.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use acpack_format::{Closure, PackPath, Target, template::Template};
 use anyhow::{Context, Result, bail};
+use serde_json::Value;
 
-use super::draft::{Draft, Start, literal};
+use super::{
+    draft::{Draft, Start, literal},
+    interpreter,
+};
 use crate::{
     assemble::{
         Spool, Tree, clean_path,
         platform::{first_line, native_targets},
     },
+    npm::engines::{self, Requirement},
     terminal,
+    text_file::Text,
 };
 
 pub const NODE_PATH: &str = "bin/node";
@@ -131,10 +137,30 @@ impl Files {
             && command.as_str() == "node"
             && self.find(command).is_none()
         {
-            draft.node = self.find(&node).is_none();
+            if self.find(&node).is_none() {
+                draft.node = Some(node_for(&self.own_requirement())?);
+            }
             draft.start.command = Some(node);
         }
-        Ok(())
+        self.check_interpreter(&draft.start)
+    }
+
+    /// What a `package.json` at the top of the files asks of Node.
+    fn own_requirement(&self) -> Vec<Requirement> {
+        let read = || {
+            let path = self.find(&"package.json".parse().ok()?)?;
+            let bytes = self.spool.read(self.tree.file(&path)?).ok()?;
+            let fields: Value = Text::new(PathBuf::new(), &bytes).ok()?.json().ok()?;
+            Requirement::new(path.as_str(), &fields["engines"], true)
+        };
+        Vec::from_iter(read())
+    }
+
+    pub fn check_interpreter(&self, start: &Start) -> Result<()> {
+        let Some(command) = &start.command else {
+            return Ok(());
+        };
+        interpreter::check(command, &self.head(command).unwrap_or_default())
     }
 
     /// The agent starts in the workspace, so an argument that names a file of the pack must say so.
@@ -147,6 +173,15 @@ impl Files {
         }
         arg.to_owned()
     }
+}
+
+/// The release of Node for a new manifest. The user is told of each package that asks for another.
+pub fn node_for(requirements: &[Requirement]) -> Result<String> {
+    let release = engines::best_release(requirements)?;
+    if let Some(advice) = engines::advice(requirements, &release) {
+        terminal::note(advice);
+    }
+    Ok(release)
 }
 
 pub fn in_pack(path: &PackPath) -> String {

@@ -1,10 +1,10 @@
 //! Applies a `[[patch]]`.
 
 use acpack_format::Digest;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{spool::Spool, tree::Tree};
-use crate::manifest::{Edit, Patch};
+use crate::manifest::Patch;
 
 pub fn apply(patch: &Patch, tree: &mut Tree, spool: &Spool) -> Result<()> {
     let path = &patch.path;
@@ -21,14 +21,10 @@ pub fn apply(patch: &Patch, tree: &mut Tree, spool: &Spool) -> Result<()> {
     let mut text = String::from_utf8(spool.read(blob)?)
         .ok()
         .with_context(|| format!("{path} is not UTF-8 text"))?;
-    for (index, Edit { find, replace }) in patch.edits.iter().enumerate() {
-        let count = text.matches(find.as_str()).count();
-        ensure!(
-            count == 1,
-            "the text of edit {} occurs {count} times in {path}; it must occur once",
-            index + 1
-        );
-        text = text.replacen(find.as_str(), replace, 1);
+    for (number, edit) in (1..).zip(&patch.edits) {
+        text = edit.apply(&text).map_err(|count| {
+            anyhow!("the text of edit {number} occurs {count} times in {path}; it must occur once")
+        })?;
     }
     let result = Digest::of(text.as_bytes());
     ensure!(

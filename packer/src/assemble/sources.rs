@@ -123,10 +123,9 @@ impl Sources<'_> {
             .inner(source)
             .map(|(_, within)| &within.member)
             .collect();
-        let default_strip = if source.npm.is_some() { 1 } else { 0 };
         let is_count_known = members.is_empty() && !source.files.is_empty();
         let selection = Selection {
-            strip: source.strip.unwrap_or(default_strip),
+            strip: source.leading_folders(),
             wants: &|path| {
                 is_packed(path) || source.files.contains_key(path) || members.contains(&path)
             },

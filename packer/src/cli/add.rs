@@ -17,14 +17,14 @@ use crate::{
 /// Write the manifest and the lock of a new provider
 #[derive(clap::Args)]
 #[command(
-    override_usage = "pack add <NAME> <--npm <SPEC>...|--archive <FILE_OR_URL>|--dir <DIR>|--acp-registry <agent.json>> \
+    override_usage = "pack add <NAME> <--from <PROVIDER>|--npm <SPEC>...|--archive <FILE_OR_URL>|--dir <DIR>|--acp-registry <agent.json>> \
                             --catalog <DIR> [OPTIONS] [-- <COMMAND>...]"
 )]
 pub struct Args {
     /// The provider's name
     name: Name,
     #[command(flatten)]
-    from: OriginArgs,
+    origin: OriginArgs,
     /// Leave out the files that match, such as '*.map' or docs/; may be repeated
     #[arg(long, value_name = "PATTERN", value_parser = pattern)]
     exclude: Vec<String>,
@@ -41,6 +41,9 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct OriginArgs {
+    /// A built-in provider, whose manifest, files and lock are copied
+    #[arg(long, value_name = "PROVIDER", conflicts_with_all = ["exclude", "command"])]
+    from: Option<Name>,
     /// npm packages, each NAME[@VERSION]; the first is the agent
     #[arg(long, value_name = "SPEC", num_args = 1..)]
     npm: Option<Vec<String>>,
@@ -57,6 +60,9 @@ struct OriginArgs {
 
 impl OriginArgs {
     fn into_origin(self) -> Result<Origin> {
+        if let Some(original) = self.from {
+            return Ok(Origin::BuiltIn(original));
+        }
         if let Some(specs) = self.npm {
             return Ok(Origin::Npm(specs));
         }
@@ -80,7 +86,7 @@ fn pattern(text: &str) -> Result<String, globset::Error> {
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
         let name = self.name;
-        let origin = self.from.into_origin()?;
+        let origin = self.origin.into_origin()?;
         let root = writable_catalog(locations)?;
         let fetcher = Fetcher::new(false)?;
         let mut own_folders = Vec::new();
@@ -103,8 +109,12 @@ impl Args {
             .add(&origin, &self.command)
             .with_context(|| format!("cannot add {name}"))?;
         print_pins("locked", &name, &pins, self.json)?;
+        let advice = match origin {
+            Origin::BuiltIn(_) => "After any change there, lock again",
+            _ => "Declare the agent's credentials and hosts there, and lock again",
+        };
         terminal::note(format!(
-            "wrote {}. Declare the agent's credentials and hosts there, and lock again. To build it:\n  {}",
+            "wrote {}. {advice}. To build it:\n  {}",
             root.join(Catalog::manifest_path(&name)).display(),
             locations.build_command(&name)
         ));

@@ -109,7 +109,15 @@ impl Args {
     }
 
     fn list_candidates(&self, catalog: &Catalog) -> Result<()> {
-        let names: Vec<String> = catalog.providers()?.iter().map(Name::to_string).collect();
+        let mut names = Vec::new();
+        for name in catalog.providers()? {
+            if catalog.has_manifest(&name)? {
+                names.push(name.to_string());
+            }
+        }
+        if names.is_empty() {
+            names.push("none, since the catalog has no manifest".into());
+        }
         let candidates = names.join(", ");
         let text = format!(
             "nothing to build; name some with --candidate-providers=NAME,NAME. The candidates: {candidates}"
@@ -144,11 +152,7 @@ impl Args {
         let mut names: BTreeSet<Name> =
             self.candidate_providers.iter().flatten().cloned().collect();
         for name in catalog.providers()? {
-            // A folder without a manifest is not a provider.
-            if names.contains(&name) || catalog.read(&Catalog::manifest_path(&name))?.is_none() {
-                continue;
-            }
-            if catalog.status(&name)? == Status::Qualified {
+            if !names.contains(&name) && catalog.status(&name)? == Status::Qualified {
                 names.insert(name);
             }
         }

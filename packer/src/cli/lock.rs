@@ -1,11 +1,15 @@
-use acpack_format::{Locations, Name, Target};
+use acpack_format::{Locations, Name};
 use anyhow::Result;
 
 use super::{
     options::{Targets, writable_catalog},
     report::print_pins,
 };
-use crate::{fetch::Fetcher, lock, provider::Provider};
+use crate::{
+    fetch::Fetcher,
+    lock::{self, Lock},
+    provider::{Provider, manifest_text},
+};
 
 /// Resolve a manifest and pin its packs
 #[derive(clap::Args)]
@@ -25,27 +29,25 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, locations: &Locations) -> Result<()> {
-        let provider = Provider::load(&locations.catalog(), &self.name)?;
+        let catalog = locations.catalog();
         let fetcher = Fetcher::new(false)?;
-        let present = lock::present_pins(&provider)?;
-        let supported = &provider.manifest.supported.all(&present);
-        let pinned: Vec<Target> = present
-            .targets
-            .keys()
-            .copied()
-            .filter(|target| supported.contains(target))
-            .collect();
+        if !self.check {
+            lock::unpinned::check(&manifest_text(&catalog, &self.name)?, &fetcher)?;
+        }
+        let mut provider = Provider::load(&catalog, &self.name)?;
+        let mut lock = Lock::read(&provider)?;
         let targets = match self.target.as_slice() {
-            [] if pinned.is_empty() => Targets::among(&[Targets::All], supported),
-            [] => pinned,
-            named => Targets::among(named, supported),
+            [] => lock.usual_targets(&provider),
+            named => Targets::among(named, &provider.manifest.supported.all(&lock.pins)),
         };
         let mut pins = if self.check {
             lock::check(&provider, &targets, &fetcher)?
         } else {
             let root = writable_catalog(locations)?;
-            let pins = lock::lock(root, &self.name, present, &targets, &fetcher)?;
-            lock::note_install_scripts(&Provider::load(&provider.catalog, &self.name)?)?;
+            lock::resolve_packages(&mut provider, &fetcher)?;
+            lock.update(&provider, &targets, &fetcher)?;
+            let pins = lock.write(root, &provider)?;
+            lock::note_install_scripts(&provider)?;
             pins
         };
         let verb = if self.check { "current" } else { "locked" };

@@ -2,6 +2,7 @@
 
 mod add;
 mod build;
+mod comparison;
 mod diff;
 mod export;
 mod extract;
@@ -18,6 +19,7 @@ mod report;
 mod sbom;
 mod schema;
 mod show;
+mod upgrade;
 mod verify;
 
 use std::{io, process::ExitCode};
@@ -42,6 +44,7 @@ enum Command {
     Build(build::Args),
     Add(add::Args),
     Lock(lock::Args),
+    Upgrade(upgrade::Args),
     Verify(verify::Args),
     Probe(probe::Args),
     List(list::Args),
@@ -65,6 +68,7 @@ pub fn main() -> ExitCode {
         Command::Build(args) => args.run(&locations),
         Command::Add(args) => args.run(&locations),
         Command::Lock(args) => args.run(&locations),
+        Command::Upgrade(args) => args.run(&locations),
         Command::Probe(args) => args.run(&locations),
         Command::Verify(args) => args.run(&locations),
         Command::List(args) => args.run(&locations),

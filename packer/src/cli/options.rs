@@ -65,6 +65,10 @@ impl Lookup {
         let PackRef::Provider(name) = pack else {
             bail!("{missing}; `pack list` shows what it holds");
         };
+        ensure!(
+            locations.catalog().has_manifest(name)?,
+            "{missing}; pull or import it"
+        );
         let mut command = locations.build_command(name);
         if let Some(target) = self.target {
             command += &format!(" --target {target}");
@@ -77,7 +81,7 @@ impl Lookup {
 pub fn writable_catalog(locations: &Locations) -> Result<&Path> {
     let root = locations.catalog.as_deref();
     let root = root.context(
-        "the built-in catalog cannot be changed; name your own with --catalog DIR, which `pack add` creates",
+        "the built-in catalog cannot be changed; name your own with --catalog DIR. `pack add` creates it, and with --from copies a built-in provider there",
     )?;
     ensure!(
         !root.is_file(),

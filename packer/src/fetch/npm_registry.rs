@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::*;
 use deno_npmrc::ResolvedNpmRc;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
 use super::{
@@ -72,6 +72,16 @@ impl Registries {
         struct Version {
             dist: Dist,
         }
+        let mut packument: Packument = self.packument(id)?;
+        let version = packument
+            .versions
+            .remove(&id.version)
+            .with_context(|| format!("the registry does not list {id}"))?;
+        Ok(version.dist)
+    }
+
+    /// What the registry says of every version of the package.
+    pub fn packument<T: DeserializeOwned>(&self, id: &PackageId) -> Result<T> {
         let url = self.url(id, &id.name.replace('/', "%2f"))?;
         let json = failure::retry(|| {
             let accept = "application/vnd.npm.install-v1+json, application/json";
@@ -80,13 +90,7 @@ impl Registries {
                 .get(&url, accept, self.authorization(&url, id).as_deref())?;
             http::read_whole(response.into_body(), MAX_METADATA_BYTES)
         })?;
-        let mut packument: Packument =
-            serde_json::from_slice(&json).context("the registry's answer is not npm's")?;
-        let version = packument
-            .versions
-            .remove(&id.version)
-            .with_context(|| format!("the registry does not list {id}"))?;
-        Ok(version.dist)
+        serde_json::from_slice(&json).context("the registry's answer is not npm's")
     }
 
     /// Where the registry says that the tarball is.

@@ -2,10 +2,14 @@
 
 mod replace;
 pub mod summary;
+pub mod unpinned;
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
-use acpack_format::{Catalog, Description, Name, Pin, Pins, Target, catalog::CatalogError};
+use acpack_format::{Description, Digest, PackPath, Pin, Pins, Target, catalog::CatalogError};
 use anyhow::{Context, Result, bail};
 
 pub use self::replace::replace_file;
@@ -21,56 +25,124 @@ use crate::{
 const PINS: &str = "pins.toml";
 const HEADER: &str = "# Written by `pack lock`. Do not edit.\n\n";
 
-/// Pins `targets` on top of `pins`, and writes the lock. Nothing is written unless every one of them succeeds.
-pub fn lock(
-    root: &Path,
-    name: &Name,
-    mut pins: Pins,
-    targets: &[Target],
-    fetcher: &Fetcher,
-) -> Result<Pins> {
-    let mut provider = Provider::load(&Catalog::Folder(root.to_owned()), name)?;
-    let mut files = Vec::new();
+/// A provider's lock, held in memory until it is written.
+#[derive(Default)]
+pub struct Lock {
+    pub pins: Pins,
+    pub summaries: BTreeMap<Target, Summary>,
+}
+
+impl Lock {
+    pub fn read(provider: &Provider) -> Result<Self> {
+        let pins = provider.catalog.pins(&provider.name).map_err(Into::into);
+        Ok(Self {
+            pins: empty_if_damaged(pins)?,
+            summaries: empty_if_damaged(summary::read(provider))?,
+        })
+    }
+
+    /// The targets to lock when none is named: those that are pinned already, or else all.
+    pub fn usual_targets(&self, provider: &Provider) -> Vec<Target> {
+        let mut targets = provider.manifest.supported.all(&self.pins);
+        let is_pinned = |target: &Target| self.pins.targets.contains_key(target);
+        if targets.iter().any(is_pinned) {
+            targets.retain(is_pinned);
+        }
+        targets.sort();
+        targets.dedup();
+        targets
+    }
+
+    /// Brings the pins of `targets` up to date. After a change to the profile alone, no source is fetched.
+    pub fn update(
+        &mut self,
+        provider: &Provider,
+        targets: &[Target],
+        fetcher: &Fetcher,
+    ) -> Result<()> {
+        // With no change to account for, every target is measured, since locking again is how a wrong pin is mended.
+        let has_new_profile = self
+            .pins
+            .targets
+            .iter()
+            .any(|(&target, pin)| provider.manifest.profile(target).digest() != pin.profile);
+        for &target in targets {
+            if has_new_profile && let Some(closure) = self.unchanged_closure(provider, target)? {
+                self.pins
+                    .targets
+                    .insert(target, pin(provider, target, closure));
+            } else {
+                self.measure(provider, target, fetcher)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The pinned closure, if nothing that makes the target's files has changed since it was measured.
+    fn unchanged_closure(&self, provider: &Provider, target: Target) -> Result<Option<Digest>> {
+        provider.require_target(target)?;
+        let Some(pinned) = self.pins.targets.get(&target) else {
+            return Ok(None);
+        };
+        // The recipe covers only the commands of the provider that has the files. Any other must be looked for.
+        let covered = provider.file_provider().manifest.profile(target);
+        let profile = provider.manifest.profile(target);
+        let is_covered = |command: &&PackPath| covered.commands().contains(command);
+        let is_unchanged =
+            profile.commands().iter().all(is_covered) && summary::is_as_locked(provider, target)?;
+        Ok(is_unchanged.then_some(pinned.closure))
+    }
+
+    /// Pins `target` from its sources.
+    pub fn measure(
+        &mut self,
+        provider: &Provider,
+        target: Target,
+        fetcher: &Fetcher,
+    ) -> Result<()> {
+        let (pin, summary) = measure(provider, target, fetcher)
+            .with_context(|| format!("cannot lock {} for {target}", provider.name))?;
+        self.pins.targets.insert(target, pin);
+        self.summaries.insert(target, summary);
+        Ok(())
+    }
+
+    /// Writes the lock into the catalog at `root`, without the targets that the manifest no longer has.
+    pub fn write(mut self, root: &Path, provider: &Provider) -> Result<Pins> {
+        let pins = &mut self.pins.targets;
+        pins.retain(|&target, _| provider.manifest.supported.contains(target));
+        self.summaries.retain(|target, _| pins.contains_key(target));
+
+        let mut files = Vec::new();
+        if let Some(lockfile) = &provider.resolved
+            && let Some(npm) = &provider.manifest.npm
+        {
+            files.push((PACKAGE_LOCK, lockfile.clone()));
+            files.push((PACKAGE_JSON, format!("{:#}\n", resolve::package_json(npm))));
+        }
+        files.push((PINS, format!("{HEADER}{}", toml::to_string(&self.pins)?)));
+        // The summary is written last, because it tells a build that the pins are current.
+        let summary = summary::to_toml(&self.summaries)?;
+        files.push((summary::FILE, format!("{HEADER}{summary}")));
+        for (file, text) in files {
+            let path = root.join(provider.lock_path(file));
+            replace_file(root, &provider.name, &path, text.as_bytes())?;
+        }
+        Ok(self.pins)
+    }
+}
+
+/// Has npm resolve the manifest's dependencies, unless the catalog's npm lock was resolved from just those.
+pub fn resolve_packages(provider: &mut Provider, fetcher: &Fetcher) -> Result<()> {
     if provider.npm_lock()?.is_none()
         && let Some(npm) = &provider.manifest.npm
     {
-        let package_json = resolve::package_json(npm);
         let previous = provider.lock_text(PACKAGE_LOCK)?;
-        let lockfile = resolve::resolve(
-            &package_json,
-            previous.as_ref().map(|text| text.content.as_bytes()),
-            fetcher,
-        )?;
-        provider.resolved = Some(lockfile.clone());
-        files.extend([
-            (PACKAGE_LOCK, lockfile),
-            (PACKAGE_JSON, format!("{package_json:#}\n")),
-        ]);
+        let previous = previous.as_ref().map(|text| text.content.as_bytes());
+        let lockfile = resolve::resolve(&resolve::package_json(npm), previous, fetcher)?;
+        provider.resolved = Some(lockfile);
     }
-    let mut summaries = empty_if_damaged(summary::read(&provider))?;
-    for &target in targets {
-        let (pin, summary) = measure(&provider, target, fetcher)
-            .with_context(|| format!("cannot lock {name} for {target}"))?;
-        pins.targets.insert(target, pin);
-        summaries.insert(target, summary);
-    }
-    pins.targets
-        .retain(|&target, _| provider.manifest.supported.contains(target));
-    summaries.retain(|target, _| pins.targets.contains_key(target));
-    files.push((PINS, format!("{HEADER}{}", toml::to_string(&pins)?)));
-    // The summary is written last, because it tells a build that the pins are current.
-    files.push((
-        summary::FILE,
-        format!("{HEADER}{}", summary::to_toml(&summaries)?),
-    ));
-    for (file, text) in files {
-        replace_file(root, name, &root.join(provider.lock_path(file)), &text)?;
-    }
-    Ok(pins)
-}
-
-pub fn present_pins(provider: &Provider) -> Result<Pins> {
-    empty_if_damaged(provider.catalog.pins(&provider.name).map_err(Into::into))
+    Ok(())
 }
 
 /// Locking again is how a damaged lock is mended, so it counts as empty. A lock that cannot be read may be
@@ -138,14 +210,17 @@ fn measure(provider: &Provider, target: Target, fetcher: &Fetcher) -> Result<(Pi
             (closure.digest(), digests)
         }
     };
+    let recipe = summary::recipe(provider, target)?;
+    Ok((pin(provider, target, closure), Summary { recipe, digests }))
+}
+
+pub fn pin(provider: &Provider, target: Target, closure: Digest) -> Pin {
     let description = provider.describe(target, closure);
-    let pin = Pin {
+    Pin {
         address: description.address(),
         closure,
         profile: description.profile,
-    };
-    let recipe = summary::recipe(provider, target)?;
-    Ok((pin, Summary { recipe, digests }))
+    }
 }
 
 pub fn note_install_scripts(provider: &Provider) -> Result<()> {

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use acpack_format::{Closure, Digest, Entry, Target};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{package_id::package_folder, provider::Provider};
 
@@ -90,12 +91,20 @@ pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
         .map(|(path, bytes)| (path, Digest::of(&bytes)))
         .collect();
     let sources: Vec<_> = manifest.sources(target).collect();
-    // Locks hold the digest of these tuples as JSON arrays, so their shape must not change.
+    // Each command is made executable, so each is an input.
+    let profile = manifest.profile(target);
+    let mut commands = profile.commands();
+    commands.dedup();
+    // Locks hold the digest of these tuples as JSON arrays, with a lone command as a string. That must not change.
+    let commands = match commands.as_slice() {
+        [only] => json!(only),
+        several => json!(several),
+    };
     let changes = (
         &manifest.exclude,
         &manifest.executable,
         &manifest.patches,
-        manifest.profile(target).command,
+        commands,
     );
     let npm = (&manifest.npm, file_provider.required_npm_lock()?);
     Ok(short_digest(&(
@@ -113,6 +122,23 @@ pub fn is_current(provider: &Provider, target: Target) -> Result<bool> {
     Ok(read(provider)?
         .get(&target)
         .is_some_and(|locked| locked.recipe == recipe))
+}
+
+/// Whether the inputs are surely those that were locked. A local source may have changed, unless it is gone.
+pub fn is_as_locked(provider: &Provider, target: Target) -> Result<bool> {
+    if !is_current(provider, target)? {
+        return Ok(false);
+    }
+    let file_provider = provider.file_provider();
+    for source in file_provider.manifest.sources(target) {
+        if let Some(path) = &source.path
+            && let Ok(path) = file_provider.local_path(path)
+            && path.exists()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// One line for each file or package that differs.

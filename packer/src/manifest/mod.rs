@@ -88,6 +88,21 @@ struct ProfileChange {
     env: BTreeMap<Variable, Template>,
 }
 
+/// The sources of each release of Node that `node` may name.
+pub fn node_releases() -> Result<BTreeMap<String, Vec<Spanned<Source>>>> {
+    Ok(toml::from_str(include_str!("node.toml"))?)
+}
+
+/// The manifest's `[[source]]` tables as they are written: unchecked, and without those that `node` stands for.
+pub fn written_sources(text: &Text) -> Result<Vec<Spanned<Source>>> {
+    #[derive(Deserialize)]
+    struct Written {
+        #[serde(default)]
+        source: Vec<Spanned<Source>>,
+    }
+    Ok(text.toml::<Written>()?.source)
+}
+
 impl Manifest {
     pub fn parse(text: &Text) -> Result<Self> {
         let mut manifest: Self = text.toml()?;
@@ -97,8 +112,7 @@ impl Manifest {
         };
         manifest.check(text)?;
         if let Some(version) = &manifest.node {
-            let mut releases: BTreeMap<String, Vec<Spanned<Source>>> =
-                toml::from_str(include_str!("node.toml"))?;
+            let mut releases = node_releases()?;
             let known = releases.keys().cloned().collect::<Vec<_>>().join(" or ");
             let Some(node_sources) = releases.remove(version) else {
                 let advice = format!("use Node {known}, or bring another as a [[source]]");

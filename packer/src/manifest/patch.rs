@@ -27,6 +27,16 @@ pub struct Edit {
     pub replace: String,
 }
 
+impl Edit {
+    /// The text after this edit. The error is how often `find` occurs, if that is not once.
+    pub fn apply(&self, text: &str) -> Result<String, usize> {
+        match text.matches(self.find.as_str()).count() {
+            1 => Ok(text.replacen(self.find.as_str(), &self.replace, 1)),
+            count => Err(count),
+        }
+    }
+}
+
 impl Patch {
     pub fn is_for(&self, target: Target) -> bool {
         self.targets

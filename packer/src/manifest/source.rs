@@ -100,6 +100,12 @@ impl Source {
         })
     }
 
+    /// How many leading folders are dropped from each of its paths.
+    pub fn leading_folders(&self) -> usize {
+        let default = if self.npm.is_some() { 1 } else { 0 };
+        self.strip.unwrap_or(default)
+    }
+
     pub fn takes(&self, path: &PackPath) -> bool {
         (self.files.is_empty() || self.files.contains_key(path))
             && self.only.as_ref().is_none_or(|only| only.matches(path))

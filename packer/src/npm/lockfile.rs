@@ -31,6 +31,9 @@ pub struct Package {
     pub in_bundle: bool,
     pub has_install_script: bool,
     pub bin: Names,
+    /// Old packages have a list here. It changes no file, so it is left out of a lock's recipe.
+    #[serde(skip_serializing)]
+    pub engines: serde_json::Value,
     os: OneOrMany,
     cpu: OneOrMany,
     libc: OneOrMany,
@@ -88,6 +91,13 @@ impl Package {
         )?)
     }
 
+    pub fn remote(&self, folder: &str) -> Result<Remote> {
+        Ok(match &self.resolved {
+            Some(url) => Remote::Urls(vec![url.parse()?]),
+            None => Remote::Npm(self.id(folder)?),
+        })
+    }
+
     fn suits(&self, target: Target) -> bool {
         let libc = matches!(self.libc, OneOrMany::None)
             || (target.os() == "linux" && self.libc.admits("glibc"));
@@ -136,6 +146,11 @@ impl Lockfile {
             .is_some_and(|root| root.dependencies == npm.dependencies)
     }
 
+    pub fn has(&self, id: &PackageId) -> bool {
+        let mut packages = self.packages.iter();
+        packages.any(|(folder, package)| package.id(folder).is_ok_and(|found| found == *id))
+    }
+
     pub fn installs(&self, npm: &Npm, target: Target) -> Result<Vec<Install<'_>>> {
         let mut installs = Vec::new();
         for folder in self.reachable(npm, target)? {
@@ -174,10 +189,7 @@ impl Lockfile {
             .as_ref()
             .context("it has no integrity; run pack lock")?
             .parse()?;
-        let mut remote = match &package.resolved {
-            Some(url) => Remote::Urls(vec![url.parse()?]),
-            None => Remote::Npm(id.clone()),
-        };
+        let mut remote = package.remote(folder)?;
         if let Some(replacement) = replacement {
             let old = replacement.old.integrity;
             ensure!(
@@ -200,11 +212,8 @@ impl Lockfile {
     pub fn check_replacements(&self, npm: &Npm) -> Result<()> {
         for replacement in &npm.replace {
             let old = &replacement.old.package;
-            let matches = |(folder, package): (&String, &Package)| {
-                package.id(folder).is_ok_and(|id| id == *old)
-            };
             ensure!(
-                self.packages.iter().any(matches),
+                self.has(old),
                 "the npm lock has no {old}; correct or remove its [[npm.replace]]"
             );
         }

@@ -1,4 +1,4 @@
-//! Has npm turn a manifest's dependencies into a lock. Only `pack lock` and `pack add` come here.
+//! Has npm turn a manifest's dependencies into a lock. A build never comes here.
 
 use std::{
     env, fs, io,
@@ -9,10 +9,10 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::lockfile::Lockfile;
+use super::{lockfile::Lockfile, releases};
 use crate::{
     fetch::{
-        Fetcher,
+        Fetcher, Integrity,
         npmrc::{self, Settings},
     },
     manifest::Npm,
@@ -93,7 +93,7 @@ fn guard_logins(npm: &mut Command, folder: &Path, settings: &Settings) -> Result
     Ok(())
 }
 
-/// Gives every download an integrity, and drops what is only noise in a diff.
+/// Gives every download an integrity that is stronger than SHA-1, and drops what is only noise in a diff.
 fn tidy(mut document: Value, fetcher: &Fetcher) -> Result<String> {
     let lockfile: Lockfile =
         serde_json::from_value(document.clone()).context("cannot understand npm's lock")?;
@@ -110,13 +110,10 @@ fn tidy(mut document: Value, fetcher: &Fetcher) -> Result<String> {
         {
             bail!("{folder} comes from {from}, not from a registry; bring it in as a [[source]]");
         }
-        if package.integrity.is_none() && !package.in_bundle {
-            let id = package.id(folder)?;
-            let dist = fetcher.registries()?.dist(&id)?;
-            let integrity = dist
-                .integrity
-                .with_context(|| format!("{id} has no integrity"))?;
-            entry.insert("integrity".into(), integrity.into());
+        let listed = package.integrity.as_deref().unwrap_or_default();
+        if listed.parse::<Integrity>().is_err() && !package.in_bundle {
+            let integrity = releases::integrity(&package.remote(folder)?, listed, fetcher)?;
+            entry.insert("integrity".into(), releases::in_npm_form(integrity).into());
         }
     }
     Ok(format!("{document:#}\n"))

@@ -42,11 +42,6 @@ fn a_mistake_is_reported_with_file_line_and_suggestion() {
         "did you mean `urls`?",
     );
     assert_reported(
-        &format!("{source}urls = [\"https://example.com\"]"),
-        2,
-        "add integrity",
-    );
-    assert_reported(
         &format!("{source}npm = \"left-pad@^1\""),
         4,
         "write NAME@1.2.3",

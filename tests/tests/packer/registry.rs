@@ -92,8 +92,11 @@ fn pages_of(packages: &[Package], url: &str, prefix: &str) -> Pages {
     for package in packages {
         let path = format!("{prefix}{}", package.usual_path());
         let mut metadata = package.fields.clone();
-        metadata["dist"] =
-            json!({ "tarball": format!("{url}{path}"), "integrity": package.integrity() });
+        // A package may bring a `dist` of its own, to be listed with other digests.
+        if metadata["dist"].is_null() {
+            metadata["dist"] = json!({ "integrity": package.integrity() });
+        }
+        metadata["dist"]["tarball"] = format!("{url}{path}").into();
         let packument = packuments
             .entry(package.name())
             .or_insert(json!({ "name": package.name() }));

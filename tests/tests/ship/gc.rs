@@ -40,7 +40,9 @@ fn it_removes_what_the_catalog_has_no_use_for_and_a_dry_run_removes_nothing() {
     let kept = world.install_tiny();
     let wanted = stored(&world);
     let stale = add_downloaded(&world, "retired");
-    fs::remove_dir_all(world.path("catalog/manifests/retired")).unwrap();
+    for folder in ["catalog/manifests/retired", "catalog/closures/retired"] {
+        fs::remove_dir_all(world.path(folder)).unwrap();
+    }
     world.write(
         &format!("store/{}/contents", folder(&Digest::of(b"").to_string())),
         "damaged",
