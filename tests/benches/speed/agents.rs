@@ -28,7 +28,7 @@ struct Agent {
     opens_session: bool,
 }
 
-/// The loose files are Pi as npm installs it, with none of the pack's patches.
+/// The loose files are Pi as npm installs it, unpatched and behind the adapter pi-acp.
 const PI: Agent = Agent {
     pack: "pi",
     key: "OPENROUTER_API_KEY",
@@ -44,7 +44,7 @@ const PI: Agent = Agent {
         mkdir -p ~/.pi/agent
         echo '{"quietStartup": true}' > ~/.pi/agent/settings.json
         echo
-        exec $root/bin/node $root/node_modules/pi-acp/dist/index.js"#,
+        exec $root/bin/node $root/adapter/node_modules/pi-acp/dist/index.js"#,
     opens_session: true,
 };
 

@@ -60,6 +60,7 @@ impl Bench {
                  mkdir -p npm
                  cp catalog/closures/pi/package*.json npm
                  cd npm
+                 npm install --ignore-scripts --prefix adapter pi-acp@0.0.34
                  npm ci --ignore-scripts
                  npm ci --ignore-scripts --cache ../npm-cache");
         self.add("tiny", "printf '#!/bin/sh\\n' > agent");

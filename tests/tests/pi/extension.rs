@@ -8,7 +8,11 @@ use acpack_tests::{
 };
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, bash, shout, with_pi, write};
+use crate::{
+    editor::updates,
+    rig::{Rig, bash, shout, with_pi, write},
+    workspace,
+};
 
 #[test]
 #[ignore = "starts Pi several times; run by .ci/run"]
@@ -98,8 +102,11 @@ fn a_session_has_the_tools_of_its_own_mcp_servers() {
                 mcp::binding("broken", &broken),
             ];
             let session = client.new_session(&rig.world.workspace(), &servers);
-            let said = client.prompt(&session, "Go.");
-            assert!(said.contains(r#""broken" is not available: HTTP 503"#));
+            assert_eq!(client.prompt(&session, "Go."), "Done.");
+            let problem = updates(&client.heard, "tool_call")[0];
+            let title = problem["title"].as_str().unwrap();
+            assert!(title.contains(r#""broken" is not available: HTTP 503"#));
+            assert_eq!(problem["status"], "failed");
             let results = rig.model.tool_results();
             assert_eq!(results[..2], ["ONE", "ticket 7 is locked"]);
             for detail in ["-32050", "out of order", "retryAfter"] {
@@ -126,50 +133,22 @@ fn a_session_has_the_tools_of_its_own_mcp_servers() {
 
 #[test]
 #[ignore = "starts Pi several times; run by .ci/run"]
-fn only_assigned_skills_load_and_nothing_of_the_workspace() {
+fn the_users_instructions_and_skills_load_and_no_code_or_setting_of_the_workspace() {
     with_pi(|store| {
         for mode in MODES {
             let rig = Rig::new(store, mode, [Step::say("Done.")]);
-            let skill = |name: &str| {
-                format!("---\nname: {name}\ndescription: The {name} skill.\n---\nText.\n")
-            };
-            let extension = "import fs from 'node:fs'; fs.writeFileSync('loaded', ''); \
-                             export default () => {};";
-            let settings = json!({
-                "extensions": ["extensions/a.js"],
-                "sessionDir": "loaded",
-                "quietStartup": false,
-            });
-            for (path, content) in [
-                (".pi/extensions/a.js", extension),
-                (".pi/skills/planted/SKILL.md", &skill("planted")),
-                (".agents/skills/planted-too/SKILL.md", &skill("planted-too")),
-                (".pi/prompts/review.md", "A planted template."),
-                (".pi/SYSTEM.md", "A planted system prompt."),
-                (".pi/settings.json", &settings.to_string()),
-            ] {
-                rig.world.write(&format!("workspace/{path}"), content);
-            }
-            let assigned = ["first", "second"].map(|name| {
-                let file = rig
-                    .world
-                    .write(&format!("my skills/{name}/SKILL.md"), skill(name));
-                format!("--skill={}", file.parent().unwrap().display())
-            });
-            let mut client = rig.client(&[&assigned[0], &assigned[1]]);
+            let options = workspace::set_up(&rig);
+            rig.world
+                .write("workspace/.pi/prompts/review.md", "A planted template.");
+            let mut client = rig.client(&options.each_ref().map(String::as_str));
             let session = client.new_session(&rig.world.workspace(), &[]);
             client.prompt(&session, "/review");
 
-            let seen = json!([rig.model.conversation()[0].body, client.heard]).to_string();
-            for text in ["The first skill.", "The second skill.", "/review"] {
-                assert!(seen.contains(text), "{seen}");
-            }
-            assert!(!seen.contains("planted"), "{seen}");
-            assert!(!rig.exists("loaded"), "{seen}");
-
-            rig.world.write("workspace/inner/.pi/commands/mine.md", "");
-            client.new_session(&rig.world.path("workspace/inner"), &[]);
-            assert!(rig.exists("inner/.pi/commands/mine.md"));
+            workspace::assert_loaded(&rig);
+            let request = rig.model.conversation()[0].body.to_string();
+            assert!(request.contains("/review"), "{request}");
+            let heard = json!(client.heard).to_string();
+            assert!(heard.contains("skill:first") && !heard.contains("planted"));
         }
     });
 }

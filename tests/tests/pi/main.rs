@@ -4,9 +4,19 @@
 #![cfg(target_os = "linux")]
 
 mod clients;
+mod controls;
+mod editor;
 mod example;
 mod extension;
+mod failures;
+mod models;
+mod permissions;
+mod questions;
+mod reports;
 mod rig;
+mod sessions;
 mod shared;
+mod terminal;
 mod turn;
 mod whole_job;
+mod workspace;

@@ -5,7 +5,7 @@ use std::{path::Path, process::Command};
 use acpack_tests::{
     World,
     acp::Client,
-    mock::{Model, Step, chat_completions::ChatCompletions},
+    mock::{Api, Model, Step, chat_completions::ChatCompletions},
     own_network,
     world::real_store,
 };
@@ -19,18 +19,47 @@ pub fn with_pi(test: impl FnOnce(&Path)) {
     own_network(|| test(&store));
 }
 
+/// Who serves the model.
+pub struct Vendor {
+    pub api: &'static dyn Api,
+    pub host: &'static str,
+    /// The variable that holds the key.
+    pub variable: &'static str,
+}
+
+impl Vendor {
+    pub const fn open_router(api: &'static dyn Api) -> Self {
+        Self {
+            api,
+            host: "openrouter.ai",
+            variable: "OPENROUTER_API_KEY",
+        }
+    }
+}
+
 pub struct Rig<'a> {
     pub world: World,
     pub model: Model,
+    vendor: Vendor,
     store: &'a Path,
     mode: &'a str,
 }
 
 impl<'a> Rig<'a> {
     pub fn new(store: &'a Path, mode: &'a str, script: impl IntoIterator<Item = Step>) -> Self {
+        Self::with_vendor(store, mode, Vendor::open_router(&ChatCompletions), script)
+    }
+
+    pub fn with_vendor(
+        store: &'a Path,
+        mode: &'a str,
+        vendor: Vendor,
+        script: impl IntoIterator<Item = Step>,
+    ) -> Self {
         Self {
             world: World::new(),
-            model: Model::start(&ChatCompletions, script),
+            model: Model::start(vendor.api, script),
+            vendor,
             store,
             mode,
         }
@@ -40,14 +69,14 @@ impl<'a> Rig<'a> {
         let mut command = self.world.command(program);
         command
             .env("ACPACK_STORE", self.store)
-            .env("OPENROUTER_API_KEY", KEY);
+            .env(self.vendor.variable, KEY);
         command
     }
 
     /// The launcher's path and arguments.
     pub fn launch(&self, options: &[&str]) -> Vec<String> {
         let launcher = self.world.launcher();
-        let endpoint = self.model.endpoint("openrouter.ai");
+        let endpoint = self.model.endpoint(self.vendor.host);
         let words = [
             launcher.get_program().to_str().unwrap(),
             "run",
@@ -55,7 +84,7 @@ impl<'a> Rig<'a> {
             "--isolation",
             self.mode,
             "--bind",
-            "OPENROUTER_API_KEY",
+            self.vendor.variable,
             &endpoint,
         ];
         words
@@ -65,16 +94,26 @@ impl<'a> Rig<'a> {
             .collect()
     }
 
+    /// A client that has sent nothing yet.
+    pub fn start(&self, options: &[&str]) -> Client {
+        let words = self.launch(options);
+        Client::start(self.command(&words[0]).args(&words[1..]))
+    }
+
     /// A client that has finished the handshake, and denies what has "denied" in its title.
     pub fn client(&self, options: &[&str]) -> Client {
-        let words = self.launch(options);
-        let mut client = Client::start(self.command(&words[0]).args(&words[1..]));
+        let mut client = self.start(options);
         client.allows = |call| !call["title"].as_str().unwrap().contains("denied");
-        assert_eq!(
-            client.initialize()["authMethods"],
-            json!([]),
-            "Pi's only method runs a command in the client"
-        );
+        client.initialize();
+        client
+    }
+
+    /// Such a client that has also loaded `session`.
+    pub fn load(&self, options: &[&str], session: &str) -> Client {
+        let mut client = self.client(options);
+        let params =
+            json!({ "sessionId": session, "cwd": self.world.workspace(), "mcpServers": [] });
+        client.result("session/load", params);
         client
     }
 

@@ -69,9 +69,6 @@ fn a_turn_that_the_model_refuses_is_an_error() {
         let answer = client.call("session/prompt", again);
         let cause = answer["error"]["message"].as_str().unwrap_or_default();
         assert!(cause.contains("400"), "{answer}");
-
-        // A patch delays loading the syntax grammars, and only the export uses them.
-        assert!(client.prompt(&session, "/export").contains("exported"));
     });
 }
 

@@ -1,41 +1,40 @@
 // Gives Pi the tools of the MCP servers that the client bound for this session.
 
+import { explain } from "./errors.mjs";
 import { McpClient } from "./mcp.mjs";
 
-/** @import { AgentToolResult, ExtensionAPI } from "@earendil-works/pi-coding-agent" */
-/** @import { Content, Server, ToolResult } from "./mcp.mjs" */
+/** @import { McpServer } from "@agentclientprotocol/sdk" */
+/** @import { AgentToolResult, ToolDefinition } from "@earendil-works/pi-coding-agent" */
+/** @import { Content, ToolResult } from "./mcp.mjs" */
 
 /** What the model APIs accept in a tool's name. */
 const MAX_NAME_LENGTH = 64;
 const CONNECT_MILLISECONDS = 15_000;
 
 /**
- * A server that cannot be used does not stop the session: the user is told when the first turn starts.
+ * A server that cannot be used does not stop the session, and is named among the problems.
  *
- * @param {ExtensionAPI} pi
- * @param {Server[]} servers
- * @returns {Promise<Set<string>>} The names of the tools.
+ * @param {McpServer[]} servers
  */
-export async function registerMcpTools(pi, servers) {
+export async function connectServers(servers) {
   /** @type {string[]} */
   const problems = [];
   const connections = servers.map(async (server) => {
     try {
       const client = new McpClient(server);
-      return (await client.listTools(AbortSignal.timeout(CONNECT_MILLISECONDS))).map((tool) => ({
-        server,
-        client,
-        tool,
-      }));
+      const offered = await client.listTools(AbortSignal.timeout(CONNECT_MILLISECONDS));
+      return offered.map((tool) => ({ server, client, tool }));
     } catch (error) {
-      problems.push(`The MCP server "${server.name}" is not available: ${explain(error)}\n`);
+      problems.push(`The MCP server "${server.name}" is not available: ${explain(error)}`);
       return [];
     }
   });
   /** @type {Set<string>} */
   const names = new Set();
+  /** @type {ToolDefinition[]} */
+  const tools = [];
   for (const { server, client, tool } of (await Promise.all(connections)).flat()) {
-    pi.registerTool({
+    tools.push({
       name: claimName(`mcp__${server.name}__${tool.name}`, names),
       label: `${server.name}: ${tool.name}`,
       description: tool.description ?? tool.name,
@@ -48,10 +47,7 @@ export async function registerMcpTools(pi, servers) {
       },
     });
   }
-  pi.on("before_agent_start", (_event, context) => {
-    for (const problem of problems.splice(0)) context.ui.notify(problem, "warning");
-  });
-  return names;
+  return { tools, problems };
 }
 
 /**
@@ -95,15 +91,4 @@ function toBlock(content) {
   const { type, text, data, mimeType } = content;
   if (type === "image" && data && mimeType) return { type, data, mimeType };
   return { type: "text", text: text ?? JSON.stringify(content) };
-}
-
-/**
- * `fetch` keeps the reason in `cause`.
- *
- * @param {unknown} error
- * @returns {string}
- */
-function explain(error) {
-  if (!(error instanceof Error)) return String(error);
-  return error.cause ? `${error.message}: ${explain(error.cause)}` : error.message;
 }

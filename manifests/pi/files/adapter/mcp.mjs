@@ -2,8 +2,9 @@
 
 import { randomUUID } from "node:crypto";
 
+/** @import { McpServer } from "@agentclientprotocol/sdk" */
+
 /**
- * @typedef {{ type?: string, name: string, url: string, headers?: { name: string, value: string }[] }} Server
  * @typedef {{ name: string, description?: string, inputSchema?: object }} Tool
  * @typedef {{ type: string, text?: string, data?: string, mimeType?: string }} Content
  * @typedef {{ content?: Content[], structuredContent?: unknown, isError?: boolean }} ToolResult
@@ -19,11 +20,11 @@ export class McpClient {
   #url;
   #headers;
 
-  /** @param {Server} server */
-  constructor({ type = "stdio", url, headers = [] }) {
-    if (type !== "http") throw new Error(`this agent takes HTTP servers, and that one is ${type}`);
-    this.#url = url;
-    this.#headers = new Headers(headers.map(({ name, value }) => [name, value]));
+  /** @param {McpServer} server */
+  constructor(server) {
+    if (!("type" in server) || server.type !== "http") throw new Error("Pi takes only servers of the type http");
+    this.#url = server.url;
+    this.#headers = new Headers(server.headers.map(({ name, value }) => [name, value]));
     this.#headers.set("content-type", "application/json");
     this.#headers.set("accept", "application/json, text/event-stream");
   }
@@ -152,7 +153,8 @@ async function* messages(response) {
     yield /** @type {Message} */ (await response.json());
     return;
   }
-  let [unfinished, data] = ["", ""];
+  let unfinished = "";
+  let data = "";
   for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
     const lines = chunk.split("\n");
     lines[0] = unfinished + lines[0];

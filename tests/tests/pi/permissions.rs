@@ -1,0 +1,112 @@
+//! What a permission covers.
+
+use std::{fs, os::unix::fs::symlink};
+
+use acpack_tests::mock::Step;
+use serde_json::json;
+
+use crate::{
+    editor::{Editor, PERMISSION},
+    rig::{Rig, bash, with_pi, write},
+};
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
+fn a_grant_covers_one_exact_operation_in_one_session() {
+    with_pi(|store| {
+        let count = || bash("echo >> count");
+        let script = [
+            count(),
+            count(),
+            count(),
+            bash("echo  >> count"),
+            write("note.txt", "one"),
+            write("note.txt", "one"),
+            write("note.txt", "two"),
+            Step::say("Done."),
+            // The first session's next turn, and then another session's.
+            count(),
+            Step::say("Done."),
+            count(),
+            Step::say("Done."),
+        ];
+        let rig = Rig::new(store, "auto", script);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        let prompt = editor.start_prompt("Go.");
+        for (call, kind) in [
+            ("call_0", "allow_once"),
+            ("call_1", "allow_always"),
+            ("call_3", "reject_once"),
+            ("call_4", "allow_always"),
+            ("call_6", "reject_once"),
+        ] {
+            let request = editor.request(PERMISSION);
+            assert_eq!(request["params"]["toolCall"]["toolCallId"], call);
+            editor.select(&request, kind);
+        }
+        editor.response(&prompt);
+        let diff = &editor.client.asked()[4]["content"][0];
+        assert_eq!([&diff["oldText"], &diff["newText"]], ["one", "two"]);
+        assert_eq!(rig.world.read("workspace/note.txt"), "one");
+
+        let prompt = editor.start_prompt("Again.");
+        editor.response(&prompt);
+        assert_eq!(rig.world.read("workspace/count").len(), 4);
+
+        editor.session = editor.client.new_session(&rig.world.workspace(), &[]);
+        editor.start_prompt("Go.");
+        editor.request(PERMISSION);
+    });
+}
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
+fn a_permission_does_not_follow_a_path_that_has_come_to_lead_elsewhere() {
+    with_pi(|store| {
+        let script = [
+            write("drafts/new/note.txt", "text"),
+            write("plain.txt", "text"),
+            write("current/note.txt", "text"),
+            bash("ln -sfn published current"),
+            write("current/note.txt", "text"),
+            Step::say("Done."),
+        ];
+        let rig = Rig::new(store, "auto", script);
+        let workspace = rig.world.workspace();
+        for folder in ["drafts", "published", "scratch"] {
+            fs::create_dir(workspace.join(folder)).unwrap();
+        }
+        symlink("scratch", workspace.join("current")).unwrap();
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        let prompt = editor.start_prompt("Go.");
+
+        // While the user decides, a folder becomes a link, and then a file's name does.
+        let request = editor.request(PERMISSION);
+        fs::remove_dir(workspace.join("drafts")).unwrap();
+        symlink("published", workspace.join("drafts")).unwrap();
+        editor.select(&request, "allow_once");
+        let request = editor.request(PERMISSION);
+        symlink("published/absent.txt", workspace.join("plain.txt")).unwrap();
+        editor.select(&request, "allow_always");
+
+        // A grant for the session is for the file that the path led to.
+        for kind in ["allow_always", "allow_once"] {
+            let request = editor.request(PERMISSION);
+            editor.select(&request, kind);
+        }
+        let request = editor.request(PERMISSION);
+        assert_eq!(
+            request["params"]["toolCall"]["locations"][0]["path"],
+            json!(workspace.join("published/note.txt"))
+        );
+        editor.select(&request, "reject_once");
+        editor.response(&prompt);
+
+        for result in &rig.model.tool_results()[..2] {
+            assert!(result.contains("the path now leads to"), "{result}");
+        }
+        assert_eq!(rig.world.read("workspace/scratch/note.txt"), "text");
+        let published = fs::read_dir(workspace.join("published")).unwrap();
+        assert_eq!(published.count(), 0);
+    });
+}
