@@ -99,6 +99,7 @@ impl Podman {
         let mut import = self.command(&["import"]);
         for setting in [
             "ENV PATH=/opt/bin:/usr/bin",
+            "ENV HOME=/home/runner",
             "ENV ACPACK_STORE=/opt/acpack/store",
             "ENV ACPACK_STATE=/var/lib/acpack",
             "USER 10001:10001",

@@ -184,13 +184,14 @@ fn an_image_is_not_built_with_a_swapped_pack() {
     assert_eq!(run.run().ok(), "tiny\n");
 
     for (base, expected) in [
+        // The build's cache has this step from the good image.
         ("localhost/bare", &*address),
         ("localhost/bare", "pi"),
         // This base has the expected pack already.
         ("localhost/runner", &*address),
     ] {
         let refused = build(base, &swapped, expected);
-        assert_ne!(refused.code, Some(0));
+        assert_ne!(refused.code, Some(0), "{refused:#?}");
         assert!(
             refused.stderr.contains("1 of 1 packs failed"),
             "{refused:#?}"
