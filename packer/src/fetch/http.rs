@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ureq::{
     Agent, Body, Proxy,
     http::{Response, header},
-    tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem},
+    tls::{Certificate, ClientCert, PemItem, RootCerts, TlsConfig, parse_pem},
 };
 use url::Url;
 
@@ -24,16 +24,20 @@ pub struct Http {
 
 impl Http {
     pub fn new() -> Result<Self> {
-        Self::through(Proxy::try_from_env(), Vec::new())
+        Self::through(Proxy::try_from_env(), Vec::new(), None)
     }
 
     /// A client for a server on this machine, which a proxy could not reach.
     pub fn without_proxy() -> Result<Self> {
-        Self::through(None, Vec::new())
+        Self::through(None, Vec::new(), None)
     }
 
     /// `authorities` are PEM certificates to trust beside the system's.
-    pub fn through(proxy: Option<Proxy>, authorities: Vec<u8>) -> Result<Self> {
+    pub fn through(
+        proxy: Option<Proxy>,
+        authorities: Vec<u8>,
+        certificate: Option<ClientCert>,
+    ) -> Result<Self> {
         let seconds = match env::var("ACPACK_STALL_SECONDS") {
             Ok(text) => text
                 .parse()
@@ -47,6 +51,7 @@ impl Http {
         )]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::Specific(Arc::new(roots(authorities))))
+            .client_cert(certificate)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
             .proxy(proxy)

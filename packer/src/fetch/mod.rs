@@ -1,6 +1,7 @@
 //! Downloads, checked against their pins before anything reads them.
 
 pub mod cache;
+mod client_certificate;
 mod download;
 pub mod failure;
 mod fetcher;

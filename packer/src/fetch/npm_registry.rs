@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::*;
-use deno_npmrc::ResolvedNpmRc;
+use deno_npmrc::{RegistryConfig, ResolvedNpmRc};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
 use super::{
+    client_certificate,
     failure::{self, status},
     http::{self, Http},
     npmrc::{Settings, TRUST_ADVICE},
@@ -20,6 +21,8 @@ const MAX_METADATA_BYTES: u64 = 256 << 20;
 pub struct Registries {
     npmrc: ResolvedNpmRc,
     http: Http,
+    /// A client for each certificate's file and key's file. One that is broken fails only its own registry.
+    certified: BTreeMap<(String, String), Result<Http>>,
 }
 
 /// What a registry says of one version's tarball.
@@ -32,9 +35,19 @@ pub struct Dist {
 impl Registries {
     pub fn configured() -> Result<Self> {
         let settings = Settings::read()?;
+        let npmrc = settings.registries()?;
+        let mut certified = BTreeMap::new();
+        for config in npmrc.registry_configs.values() {
+            if let Some((chain, key)) = certificate_files(config) {
+                let client = client_certificate::read(chain.as_ref(), key.as_ref())
+                    .and_then(|certificate| settings.http(Some(certificate)));
+                certified.insert((chain, key), client);
+            }
+        }
         Ok(Self {
-            npmrc: settings.registries()?,
-            http: settings.http()?,
+            npmrc,
+            http: settings.http(None)?,
+            certified,
         })
     }
 
@@ -44,7 +57,13 @@ impl Registries {
         id: &PackageId,
         fetch: impl Fn(&Http, &Url, Option<&str>) -> Result<T>,
     ) -> Result<T> {
-        let fetch_from = |url: &Url| fetch(&self.http, url, self.authorization(url, id).as_deref());
+        let fetch_from = |url: &Url| {
+            fetch(
+                self.client(url, id)?,
+                url,
+                self.authorization(url, id).as_deref(),
+            )
+        };
         let unscoped = id.name.rsplit('/').next().unwrap_or_default();
         let usual = self.url(id, &format!("{}/-/{unscoped}-{}.tgz", id.name, id.version))?;
         let fetched = match fetch_from(&usual) {
@@ -85,9 +104,11 @@ impl Registries {
         let url = self.url(id, &id.name.replace('/', "%2f"))?;
         let json = failure::retry(|| {
             let accept = "application/vnd.npm.install-v1+json, application/json";
-            let response = self
-                .http
-                .get(&url, accept, self.authorization(&url, id).as_deref())?;
+            let response = self.client(&url, id)?.get(
+                &url,
+                accept,
+                self.authorization(&url, id).as_deref(),
+            )?;
             http::read_whole(response.into_body(), MAX_METADATA_BYTES)
         })?;
         serde_json::from_slice(&json).context("the registry's answer is not npm's")
@@ -101,6 +122,16 @@ impl Registries {
 
     fn url(&self, id: &PackageId, path: &str) -> Result<Url> {
         Ok(self.npmrc.get_registry_url(&id.name).join(path)?)
+    }
+
+    fn client(&self, url: &Url, id: &PackageId) -> Result<&Http> {
+        let config = self.npmrc.tarball_config_for_package(url, &id.name);
+        let Some(files) = config.and_then(|config| certificate_files(config)) else {
+            return Ok(&self.http);
+        };
+        self.certified[&files]
+            .as_ref()
+            .map_err(|error| anyhow!("npm's certfile and keyfile: {error:#}"))
     }
 
     fn authorization(&self, url: &Url, id: &PackageId) -> Option<String> {
@@ -122,4 +153,8 @@ impl Registries {
         let pair = BASE64_STANDARD.encode([username.as_bytes(), b":", &password].concat());
         Some(format!("Basic {pair}"))
     }
+}
+
+fn certificate_files(config: &RegistryConfig) -> Option<(String, String)> {
+    config.certfile.clone().zip(config.keyfile.clone())
 }

@@ -1,10 +1,13 @@
 //! `pack` against the real npm: with the same settings, both ask the same registry with the same login.
 
-use std::{collections::BTreeSet, fs, os::unix::fs::symlink, process::Command};
+use std::{
+    collections::BTreeSet, fs, net::TcpListener, os::unix::fs::symlink, process::Command, sync::Arc,
+};
 
 use acpack_tests::{
     Run,
     mock::server::{Server, status},
+    tls,
 };
 use serde_json::json;
 
@@ -31,9 +34,12 @@ struct Scene {
 }
 
 impl Scene {
-    /// The lowest place of all makes `public` the default, so that no mistake reaches a real registry.
     fn new() -> Self {
         let (private, certificate) = Server::start_tls(|_| status(404, ""));
+        Self::around(private, certificate)
+    }
+
+    fn around(private: Server, certificate: String) -> Self {
         let scene = Self {
             world: CatalogWorld::new(DEPENDENCY),
             public: Server::start(|_| status(404, "")),
@@ -70,6 +76,7 @@ impl Scene {
         self.write_built_in("");
     }
 
+    /// The lowest place of all makes `public` the default.
     fn write_built_in(&self, more: &str) {
         let settings = format!(
             "registry={}\nupdate-notifier=false\nfetch-retries=0\n{more}",
@@ -261,6 +268,38 @@ fn on_what_the_settings_mean() {
         },
     ];
     assert_all_agree(&cases);
+}
+
+#[test]
+#[ignore = "starts npm several times; run by .ci/run"]
+fn on_a_client_certificate() {
+    let client = rcgen::generate_simple_self_signed(["client".into()]).unwrap();
+    let (config, certificate) = tls::for_one_client("127.0.0.1", client.cert.der().clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let private = Server::start_on(listener, Some(config), Arc::new(|_| status(404, "")));
+    let scene = Scene::around(private, certificate);
+    let world = &scene.world;
+    world.write("client.pem", client.cert.pem());
+    world.write("client.key", client.signing_key.serialize_pem());
+    scene.assert_all_agree(&Case {
+        files: &[
+            ("prefix/etc/npmrc", WHOLE),
+            (
+                "home/.npmrc",
+                "{key}:certfile={root}/client.pem\n{key}:keyfile={root}/client.key",
+            ),
+        ],
+        variables: &[],
+        login: BEARER,
+    });
+
+    world.write(
+        "client.key",
+        rcgen::KeyPair::generate().unwrap().serialize_pem(),
+    );
+    let mut fetch = world.cli("lock demo");
+    fetch.env("npm_config_registry", scene.fill("{url}"));
+    fetch.run().fails(1, "is not the certificate of the key");
 }
 
 /// npm passes over each of these, and asks its default registry.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use deno_npmrc::{
     NPM_DEFAULT_REGISTRY, NpmRc, NpmRegistryUrl, RegistryConfig, ReplaceRegistryHost, ResolvedNpmRc,
 };
-use ureq::Proxy;
+use ureq::{Proxy, tls::ClientCert};
 
 use super::{
     installation,
@@ -131,7 +131,8 @@ impl Settings {
             }
             if let Some(location) = subject.strip_prefix("//") {
                 let login = self.login(subject);
-                if login.has_auth() {
+                let has_certificate = login.certfile.is_some() && login.keyfile.is_some();
+                if login.has_auth() || has_certificate {
                     registry_configs.insert(location.to_owned(), Arc::new(login));
                 }
             }
@@ -166,6 +167,8 @@ impl Settings {
             auth: part("_auth"),
             username: part("username"),
             password: part("_password"),
+            certfile: part("certfile"),
+            keyfile: part("keyfile"),
             ..RegistryConfig::default()
         }
     }
@@ -184,12 +187,12 @@ impl Settings {
     }
 
     /// A client that reaches the registries as npm would.
-    pub fn http(&self) -> Result<Http> {
+    pub fn http(&self, certificate: Option<ClientCert>) -> Result<Http> {
         let authorities = self.authorities()?;
         let proxy = self
             .proxy()
             .context("npm's proxy setting is not http://HOST:PORT")?;
-        Http::through(proxy, authorities)
+        Http::through(proxy, authorities, certificate)
     }
 
     /// The PEM text of the certificates that npm is told to trust.
