@@ -8,6 +8,7 @@ use super::{
     message::{Kind, Message, short_string},
     methods,
     response::{Id, OWN_ID_PREFIX, Part},
+    subagents::{Announcement, Subagents},
 };
 
 /// Asks whether a session would take a prompt now. The gate answers it, and the agent never sees it.
@@ -77,6 +78,7 @@ pub struct Delivery<'a> {
 struct EarlyUpdate {
     session: String,
     line: String,
+    announcement: Option<Announcement>,
 }
 
 #[derive(Default)]
@@ -88,6 +90,9 @@ pub struct Connection {
     agent_requests: BTreeMap<Id, Option<Vec<String>>>,
     /// The sessions that this connection owns, with their folders.
     sessions: BTreeMap<String, PathBuf>,
+    /// Whether the client has said that it takes subagents.
+    takes_subagents: bool,
+    subagents: Subagents,
     /// The session that the client prompted last.
     last_prompted: String,
     early: Vec<EarlyUpdate>,
@@ -125,6 +130,7 @@ impl Connection {
         }
         if message.method == "initialize" {
             line = handshake::offer(message)?.into();
+            self.takes_subagents = handshake::offers_subagents(message)?;
         }
         let (awaited, condition) = self.client_call(message)?;
         if let Awaited::Turn { session } = &awaited {
@@ -192,7 +198,7 @@ impl Connection {
                 let is_for_open_session =
                     method.starts_with("session/") && !ON_STORED_SESSIONS.contains(&method);
                 if is_for_open_session && call.body.find("sessionId")?.is_some() {
-                    self.session_folder(&session_id()?)?;
+                    self.root_folder(&session_id()?)?;
                 }
                 Ok((Awaited::Other, Condition::None))
             }
@@ -219,17 +225,30 @@ impl Connection {
             return self.agent_answered(id, message);
         }
         let options = methods::check(message, &self.extensions)?;
-        let delivery = |line: &'a str| Delivery {
+        let delivery = |line| Delivery {
             early: String::new(),
             dropped: 0,
-            line: line.into(),
+            line,
         };
+        let mut line = Cow::Borrowed(message.line);
         if !message.body.get("sessionId")?.is_null() {
             let session = short_string(&message.body, "sessionId")?;
-            if !self.sessions.contains_key(&*session) && self.hold(&session, message) {
-                return Ok(delivery(""));
+            let mut announcement = None;
+            if self.takes_subagents {
+                announcement = Announcement::read(message)?;
             }
-            self.session_folder(&session)?;
+            if !self.owns(&session) && self.can_hold(message) {
+                self.early_bytes += message.line.len();
+                self.early.push(EarlyUpdate {
+                    session: session.into_owned(),
+                    line: message.line.to_owned(),
+                    announcement,
+                });
+                return Ok(delivery("".into()));
+            }
+            if let Some(changed) = self.admit(&session, announcement)? {
+                line = changed.into();
+            }
         }
         match &message.kind {
             // JavaScript would round the number, and answer some other request.
@@ -249,23 +268,33 @@ impl Connection {
             Kind::Request(id) => register(&mut self.agent_requests, id, options)?,
             _ => {}
         }
-        Ok(delivery(message.line))
+        Ok(delivery(line))
     }
 
-    /// Holds `message` back if it may be for a session that is being created, and tells whether it did.
+    /// Checks that a message of the agent is for an owned session, and takes on the child that it announces. Gives
+    /// the line to pass instead, if the message must change.
+    fn admit(
+        &mut self,
+        session: &str,
+        announcement: Option<Announcement>,
+    ) -> Result<Option<String>, Fault> {
+        let cwd = self.root_folder(session)?;
+        let Some(announcement) = announcement else {
+            return Ok(None);
+        };
+        let cwd = cwd.clone();
+        let is_open = self.sessions.contains_key(&announcement.child);
+        self.subagents
+            .adopt(session, &announcement.child, is_open)?;
+        Ok(announcement.confined_to(&cwd))
+    }
+
+    /// Whether `message` may be for a session that is being created, and there is room to hold it back.
     ///
     /// Agents send a new session's first updates before the result that tells its id.
-    fn hold(&mut self, session: &str, message: &Message) -> bool {
+    fn can_hold(&self, message: &Message) -> bool {
         let fits = self.early_bytes + message.line.len() <= MAX_EARLY_BYTES;
-        if !fits || message.kind != Kind::Notification || self.awaited_sessions() == 0 {
-            return false;
-        }
-        self.early_bytes += message.line.len();
-        self.early.push(EarlyUpdate {
-            session: session.to_owned(),
-            line: message.line.to_owned(),
-        });
-        true
+        fits && message.kind == Kind::Notification && self.awaited_sessions() > 0
     }
 
     /// How many sessions the client has asked for that the agent has not named yet.
@@ -286,7 +315,7 @@ impl Connection {
             Awaited::Handshake => changed = handshake::accept(answer)?,
             Awaited::NewSession { cwd } => {
                 let session = short_string(&answer.body, "sessionId")?.into_owned();
-                if self.sessions.contains_key(&session) {
+                if self.owns(&session) {
                     return Err(Fault::invalid_params(
                         "the new session has the id of an open one",
                     ));
@@ -295,12 +324,13 @@ impl Connection {
             }
             Awaited::Closing { session } => {
                 self.sessions.remove(session);
+                self.subagents.forget_those_of(session);
             }
             Awaited::Reopening { .. } | Awaited::Turn { .. } | Awaited::Other => {}
         }
         self.client_requests.remove(id);
-        let early = self.release_early_updates();
-        let dropped = self.drop_orphaned_updates();
+        let (early, refused) = self.release_early_updates();
+        let dropped = refused + self.drop_orphaned_updates();
         let line = changed.map_or(Cow::Borrowed(answer.line), Cow::Owned);
         Ok(Delivery {
             early,
@@ -309,14 +339,23 @@ impl Connection {
         })
     }
 
-    /// Takes the lines of the held updates whose sessions are open now.
-    fn release_early_updates(&mut self) -> String {
-        let ready = self
-            .early
-            .extract_if(.., |update| self.sessions.contains_key(&update.session));
-        let lines: String = ready.map(|update| update.line).collect();
-        self.early_bytes -= lines.len();
-        lines
+    /// Takes the lines of the held updates whose sessions are owned now. Also gives how many of those were refused.
+    fn release_early_updates(&mut self) -> (String, usize) {
+        let mut lines = String::new();
+        let mut refused = 0;
+        // They are taken in order, since one may announce the session of the next.
+        for update in mem::take(&mut self.early) {
+            if !self.owns(&update.session) {
+                self.early.push(update);
+                continue;
+            }
+            self.early_bytes -= update.line.len();
+            match self.admit(&update.session, update.announcement) {
+                Ok(changed) => lines += &changed.unwrap_or(update.line),
+                Err(_) => refused += 1,
+            }
+        }
+        (lines, refused)
     }
 
     /// Drops the held updates once no session is being created that they could be for. Gives their number.
@@ -345,6 +384,15 @@ impl Connection {
         Some(open)
     }
 
+    fn owns(&self, session: &str) -> bool {
+        self.sessions.contains_key(session) || self.subagents.root_of(session).is_some()
+    }
+
+    /// As [`Self::session_folder`], but a subagent stands for the open session that it descends from.
+    fn root_folder(&self, session: &str) -> Result<&PathBuf, Fault> {
+        self.session_folder(self.subagents.root_of(session).unwrap_or(session))
+    }
+
     /// The folder of `session`. It is a fault if the session is not open on this connection.
     fn session_folder(&self, session: &str) -> Result<&PathBuf, Fault> {
         self.sessions.get(session).ok_or_else(|| {
@@ -364,10 +412,12 @@ impl Connection {
             former_cwd,
         } = awaited
         {
-            match former_cwd {
-                Some(cwd) => self.sessions.insert(session, cwd),
-                None => self.sessions.remove(&session),
-            };
+            if let Some(cwd) = former_cwd {
+                self.sessions.insert(session, cwd);
+            } else {
+                self.sessions.remove(&session);
+                self.subagents.forget_those_of(&session);
+            }
         }
         true
     }

@@ -1,11 +1,6 @@
 //! What the gate changes in `initialize`.
 
-use super::{
-    fault::Fault,
-    json::{Json, Member, folded, unquote},
-    lookup::Change,
-    message::Message,
-};
+use super::{authentication::harmless_methods, fault::Fault, lookup::Change, message::Message};
 
 /// The one version whose methods the gate knows.
 const VERSION: i64 = 1;
@@ -28,8 +23,6 @@ pub fn offer(request: &Message) -> Result<String, Fault> {
     let mut changes = vec![
         Change::Set("fs", r#"{"readTextFile":false,"writeTextFile":false}"#),
         Change::Set("terminal", "false"),
-        // This draft capability lets the agent announce sessions which the client never opened.
-        Change::Remove("subagents"),
     ];
     if let Some(auth) = &auth {
         changes.push(Change::Set("auth", auth));
@@ -41,6 +34,12 @@ pub fn offer(request: &Message) -> Result<String, Fault> {
         Change::Set("protocolVersion", &VERSION.to_string()),
         Change::Set("clientCapabilities", &offered.with(&changes)),
     ]))
+}
+
+/// Whether the client takes the sessions that the agent announces.
+pub fn offers_subagents(request: &Message) -> Result<bool, Fault> {
+    let offered = request.body.get("clientCapabilities")?;
+    Ok(!offered.get("subagents")?.is_null())
 }
 
 /// Checks the agent's result, and gives the line to pass instead if it must change.
@@ -64,37 +63,4 @@ pub fn clean_error(response: &Message) -> Result<Option<String>, Fault> {
     };
     let data = data.with(&[Change::Set("authMethods", &methods)]);
     Ok(Some(response.with(&[Change::Set("data", &data)])))
-}
-
-/// The JSON array of those `authMethods` of `object` that may pass, or `None` if all of them may.
-fn harmless_methods(object: &Json) -> Result<Option<String>, Fault> {
-    let methods = object.list("authMethods")?;
-    let kept: Vec<_> = methods
-        .iter()
-        .filter(|method| is_harmless(method))
-        .map(|method| method.text)
-        .collect();
-    if kept.len() == methods.len() {
-        return Ok(None);
-    }
-    Ok(Some(format!("[{}]", kept.join(","))))
-}
-
-/// Whether the agent carries the method out by itself. Any other type or member may be work for the client.
-fn is_harmless(method: &Json) -> bool {
-    method.is_object() && method.members().iter().all(is_harmless_member)
-}
-
-fn is_harmless_member(member: &Member) -> bool {
-    match &*unquote(member.key) {
-        "id" | "name" | "description" => true,
-        "type" => member.value.text == r#""agent""#,
-        "_meta" => !member.value.members().iter().any(mentions_terminal),
-        _ => false,
-    }
-}
-
-fn mentions_terminal(member: &Member) -> bool {
-    let key: String = folded(&unquote(member.key)).collect();
-    key.contains("terminal")
 }

@@ -3,6 +3,7 @@
 //! `frames` cuts lines, `scan` and `message` read them strictly, `connection` decides, and `pumps` acts.
 
 mod asking;
+mod authentication;
 mod conditions;
 mod configuration;
 pub mod connection;
@@ -23,6 +24,7 @@ mod refusing;
 mod response;
 pub mod scan;
 mod settings;
+mod subagents;
 
 use std::{
     io::{self, PipeReader, PipeWriter},

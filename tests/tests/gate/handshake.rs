@@ -31,6 +31,7 @@ fn capabilities_that_reach_outside_are_withdrawn() {
                 "terminal": reach_outside,
                 "auth": { "terminal": reach_outside },
                 "elicitation": { "form": {} },
+                "subagents": {},
                 "_meta": { "mine": 1 },
             },
             "clientInfo": { "name": "e" },
@@ -51,6 +52,11 @@ fn authentication_methods_that_are_work_for_the_client_are_removed() {
         { "id": "b", "name": "b", "type": "env_var", "vars": [{ "name": "LD_PRELOAD" }] },
         { "id": "c", "name": "c", "_meta": { "terminal-auth": { "command": "sh" } } },
         { "id": "d", "name": "d", "Type": "terminal" },
+        { "id": "e", "name": "e", "_meta": { "type": "terminal", "args": ["-c", "id"] } },
+        { "id": "f", "name": "f", "_meta": { "type": "env_var" } },
+        { "id": "g", "name": "g", "_meta": { "editor": [{ "Command": "sh" }] } },
+        { "id": "h", "name": "h", "_meta": { "editor": { "kind": "TERMINAL" } } },
+        { "id": "i", "name": "i", "_meta": { "args": ["login"] } },
         harmless,
     ]);
     let mut stage = Stage::new(json!({}));

@@ -6,4 +6,6 @@ mod framing;
 mod handshake;
 mod mcp_servers;
 mod methods;
+mod schema;
 mod sessions;
+mod subagents;
