@@ -64,7 +64,9 @@ fn it_tells_of_an_agent_that_stays_and_of_what_one_leaves() {
 fn the_agent_has_a_dummy_key_and_no_network() {
     let credential =
         json!({ "header": "authorization", "hosts": ["model.test"], "prefixes": ["sk-"] });
-    let script = format!("echo \"key $KEY\" >&2; curl -s https://model.test/; {OPEN_SESSION}; cat");
+    let script = format!(
+        "echo \"key $KEY\" >&2; for n in 1 2 3; do curl -s https://model.test/; done; curl -s https://other.test/; {OPEN_SESSION}; cat"
+    );
     acpack_tests::own_network(|| {
         let profile = json!({ "credentials": { "KEY": credential } });
         let report = probe(&script, profile, &["--json"]).json();
@@ -72,6 +74,7 @@ fn the_agent_has_a_dummy_key_and_no_network() {
         assert!(stderr.contains("key sk-"), "{report:#}");
         let denied = report["denials"][0]["subject"].as_str().unwrap();
         assert!(denied.contains("model.test"), "{report:#}");
+        assert_eq!(report["denials"].as_array().unwrap().len(), 2, "{report:#}");
     });
 }
 
@@ -91,7 +94,12 @@ fn failures_name_the_step_and_the_cause() {
 fn asking_for_authentication_passes_only_where_the_profile_says_so() {
     let script =
         r#"echo '{"jsonrpc":"2.0","id":2,"error":{"code":-32000,"message":"log in"}}'; cat"#;
-    probe(script, json!({}), &[]).fails(1, "session/new failed");
+    probe(script, json!({}), &[])
+        .fails(1, "session/new failed")
+        .fails(1, "only asks for authentication. Declare its key");
+    let credentials = json!({ "KEY": { "header": "authorization", "hosts": ["model.test"] } });
+    probe(script, json!({ "credentials": credentials }), &[])
+        .fails(1, "vendor, add probe_may_need_auth = true");
     let report = probe(script, json!({ "probe_may_need_auth": true }), &["--json"]).json();
     assert_eq!(report["session"]["outcome"], "needs-authentication");
 }

@@ -201,15 +201,23 @@ fn json_lines(stream: impl Read) -> impl Iterator<Item = Value> {
         .filter_map(|line| serde_json::from_str(&line).ok())
 }
 
-/// The first events, and the `exit` event however late it comes.
+/// The first distinct events, and the `exit` event however late it comes.
 fn bounded_events(stream: impl Read) -> Vec<Value> {
     let mut events = Vec::new();
     for event in json_lines(stream) {
-        if events.len() < MAX_EVENTS || event["event"] == "exit" {
+        let is_repeat = event["event"] == "denial"
+            && events.iter().any(|earlier| is_same_denial(earlier, &event));
+        if (events.len() < MAX_EVENTS && !is_repeat) || event["event"] == "exit" {
             events.push(event);
         }
     }
     events
+}
+
+fn is_same_denial(one: &Value, other: &Value) -> bool {
+    ["event", "area", "subject"]
+        .iter()
+        .all(|&key| one[key] == other[key])
 }
 
 fn tail(stream: impl Read) -> String {

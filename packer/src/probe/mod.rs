@@ -52,8 +52,13 @@ fn open_session(launch: &mut Launch, profile: &Profile, report: &mut Report, sta
             Err(Failure {
                 code: Some(AUTHENTICATION_REQUIRED),
                 ..
-            }) if method == "session/new" && profile.probe_may_need_auth => {
-                Outcome::NeedsAuthentication
+            }) if method == "session/new" => {
+                if profile.probe_may_need_auth {
+                    Outcome::NeedsAuthentication
+                } else {
+                    report.advice = Some(authentication_advice(profile));
+                    Outcome::Failed
+                }
             }
             Err(_) => Outcome::Failed,
         };
@@ -79,4 +84,16 @@ fn open_session(launch: &mut Launch, profile: &Profile, report: &mut Report, sta
         let params = json!({ "sessionId": session["sessionId"] });
         step(&mut report.sentinel, READY, params);
     }
+}
+
+fn authentication_advice(profile: &Profile) -> String {
+    let remedy = if profile.credentials.is_empty() {
+        "Declare its key in the manifest as [profile.credentials.NAME], with a header and hosts. If it still asks"
+    } else {
+        "A probe has a dummy key and no network. If the agent checks its key with the vendor"
+    };
+    format!(
+        "The agent started, and only asks for authentication. {remedy}, add probe_may_need_auth = true to \
+         [profile]. Then run pack lock and pack build."
+    )
 }

@@ -27,6 +27,9 @@ pub struct Report {
     /// The end of what the launcher and the agent wrote there.
     pub stderr: String,
     pub seconds: f64,
+    /// What to change in the manifest, if the probe can tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -94,7 +97,11 @@ impl Report {
             .lines()
             .map(|line| format!("\n  {line}"))
             .collect();
-        bail!("the probe of {} failed: {cause}{stderr}", pack.provider)
+        let mut message = format!("the probe of {} failed: {cause}{stderr}", pack.provider);
+        if let Some(advice) = &self.advice {
+            message += &format!("\n{advice}");
+        }
+        bail!(message)
     }
 
     pub fn print(&self) -> Result<()> {
