@@ -30,9 +30,10 @@ use crate::{
         launch_folder::{LaunchFolder, sweep_abandoned},
         maven,
         passes::Passes,
-        session::Session,
+        session::{Session, SessionLock},
+        shared_session::{self, Tenancy},
         shared_snapshot::SharedSnapshot,
-        standing::write_instructions_and_skills,
+        standing::{digest_of_contents, write_instructions_and_skills},
     },
 };
 
@@ -128,8 +129,7 @@ impl<'a> Resolved<'a> {
         host.trusted
             .extend(host::settings_files(spec.settings.as_deref()));
         let session = spec
-            .session
-            .clone()
+            .session_id(&self.pinned.pack.description.provider, &host.workspace.path)
             .map(|id| Session::new(id, &host.state.path));
         let mut layout = match &session {
             Some(session) => folder.layout.clone().with_home(session.home()),
@@ -211,10 +211,7 @@ impl<'a> Planned<'a> {
     ) -> Result<Confined<'a>, Refusal> {
         self.folder.cache_lock = self.cache.as_ref().map(Cache::open).transpose()?;
         let shared = self.open_shared_snapshot()?;
-        let session_lock = match &self.session {
-            Some(session) => Some(session.open(&self.session_record(), &self.layout.scratch)?),
-            None => None,
-        };
+        let (session_lock, tenancy) = self.open_session()?;
         let credential_names = self.resolved.credentials.names();
         let Self {
             resolved,
@@ -258,7 +255,9 @@ impl<'a> Planned<'a> {
         )?;
         let admission = Admission::begin(&pinned.pack, shared)?;
         let git = host::git_settings(&host, &layout.home, &guarded);
-        populate_home(&layout, &pinned.pack.profile, &git)?;
+        if tenancy.may_write_home() {
+            populate_home(&layout, &pinned.pack.profile, &git)?;
+        }
         if host.has_closed_maven_settings {
             maven::write_settings(&layout)?;
         }
@@ -285,11 +284,14 @@ impl<'a> Planned<'a> {
             credentials: credential_names,
         };
         let mut warnings = git.warnings;
-        warnings.extend(write_instructions_and_skills(
-            &policy,
-            &pinned.pack.profile,
-            &host,
-        )?);
+        if tenancy.may_write_home() {
+            warnings.extend(write_instructions_and_skills(
+                &policy,
+                &pinned.pack.profile,
+                &host,
+            )?);
+        }
+        tenancy.share()?;
         phases.finish("confine");
         let waiting = Waiting {
             warnings,
@@ -318,6 +320,26 @@ impl<'a> Planned<'a> {
         let (lock, passes) = snapshot.open()?;
         self.folder.snapshot_lock = Some(lock);
         Ok(Some((snapshot, passes)))
+    }
+
+    fn open_session(&mut self) -> Result<(Option<SessionLock>, Tenancy), Refusal> {
+        let Some(session) = self.session.take() else {
+            return Ok((None, Tenancy::Alone));
+        };
+        let record = self.session_record();
+        if !self.resolved.spec.keep_history {
+            let lock = session.open(&record, &self.layout.scratch)?;
+            return Ok((Some(lock), Tenancy::Alone));
+        }
+        // Every candidate puts the same into the home.
+        let contents = digest_of_contents(&Policy {
+            sandbox: self.candidates[0].clone(),
+            network: self.network.clone(),
+            credentials: self.resolved.credentials.names(),
+        });
+        session.create_if_new(&record, &self.layout.scratch)?;
+        let (lock, tenancy) = shared_session::open(session, &record, contents)?;
+        Ok((Some(lock), tenancy))
     }
 
     /// What a session that this launch uses must be bound to.

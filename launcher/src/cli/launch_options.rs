@@ -25,6 +25,9 @@ pub struct LaunchOptions {
     /// Keep the private home under this name for a later launch
     #[arg(long, value_name = "ID")]
     pub session: Option<SessionId>,
+    /// Keep one home for this provider and workspace, which launches can use at the same time
+    #[arg(long, conflicts_with = "session")]
+    pub keep_history: bool,
     /// Take options from this file [default: $XDG_CONFIG_HOME/acpack/settings.toml]
     #[arg(long, value_name = "FILE")]
     pub settings: Option<PathBuf>,
@@ -156,6 +159,7 @@ impl LaunchOptions {
             locations,
             settings: self.settings.clone(),
             session: self.session.clone(),
+            keep_history: self.keep_history,
             isolation: policy.isolation,
             snapshot: match policy.isolation {
                 // An unconfined agent could change the copy under other launches.

@@ -64,7 +64,7 @@ pub struct Receipt<'a> {
     credentials: &'a [Variable],
     ask: bool,
     added_credentials: BTreeMap<&'a Variable, &'a [Scope]>,
-    session: Option<&'a SessionId>,
+    session: Option<SessionId>,
     cache: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<&'a Instructions>,
@@ -117,7 +117,7 @@ impl<'a> Receipt<'a> {
             credentials: &policy.credentials,
             ask: policy.network.ask,
             added_credentials: policy.network.credentials().added_scopes(),
-            session: spec.session.as_ref(),
+            session: spec.session_id(&pack.description.provider, &policy.sandbox.workspace),
             cache: spec.permissions.cache.as_deref(),
             instructions: policy.sandbox.instructions.as_ref(),
             limits: &policy.sandbox.limits,

@@ -1,8 +1,11 @@
 //! What the caller asked for.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
-use acpack_format::{Locations, PackRef, Profile, host::HostPattern};
+use acpack_format::{Locations, Name, PackRef, Profile, host::HostPattern};
 
 use super::{
     limits::Limits, mode::Isolation, network::Endpoint, session_id::SessionId, snapshot::Snapshot,
@@ -17,11 +20,24 @@ pub struct LaunchSpec {
     /// The file that `--settings` names.
     pub settings: Option<PathBuf>,
     pub session: Option<SessionId>,
+    /// Whether the launch uses the session of its provider and workspace.
+    pub keep_history: bool,
     pub isolation: Isolation,
     pub snapshot: Snapshot,
     /// The credentials to take from the launcher's environment.
     pub bind: Vec<String>,
     pub permissions: Permissions,
+}
+
+impl LaunchSpec {
+    /// The session that the launch uses, if it uses one. `workspace` is the real path.
+    pub fn session_id(&self, provider: &Name, workspace: &Path) -> Option<SessionId> {
+        if self.keep_history {
+            let read_only = self.permissions.read_only;
+            return Some(SessionId::of_workspace(provider, workspace, read_only));
+        }
+        self.session.clone()
+    }
 }
 
 /// What runs in the sandbox.

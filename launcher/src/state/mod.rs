@@ -6,5 +6,6 @@ pub mod launch_folder;
 pub mod maven;
 pub mod passes;
 pub mod session;
+pub mod shared_session;
 pub mod shared_snapshot;
 pub mod standing;

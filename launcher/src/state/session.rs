@@ -28,10 +28,12 @@ use crate::{
 
 /// Where a new record is written before it takes the place of the old.
 const NEXT_RECORD: &str = "session.json.next";
-const LAUNCHER_LOCK: &str = "launcher.lock";
+pub(super) const LAUNCHER_LOCK: &str = "launcher.lock";
+/// The digest of what the launches that share the session have in its home. It exists once that has been written.
+pub(super) const CONTENTS: &str = "contents";
 /// How long to wait for a guardian that is still cleaning up after a killed launcher.
-const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
-const RETRY_INTERVAL: Duration = Duration::from_millis(10);
+pub(super) const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
+pub(super) const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A session, which need not exist yet.
 pub struct Session {
@@ -39,10 +41,10 @@ pub struct Session {
     state: PathBuf,
 }
 
-/// Keeps every other launch from the session.
+/// Keeps other launches from the session, but for those that share it.
 pub struct SessionLock {
-    folder: File,
-    _launcher: File,
+    pub(super) folder: File,
+    pub(super) launcher: File,
 }
 
 impl SessionLock {
@@ -70,7 +72,7 @@ impl Session {
         Ok(ids.into_iter().map(|id| Self::new(id, state)).collect())
     }
 
-    fn folder(&self) -> PathBuf {
+    pub(super) fn folder(&self) -> PathBuf {
         self.state.join(SESSIONS).join(self.id.as_str())
     }
 
@@ -88,17 +90,27 @@ impl Session {
 
     /// Locks the session, which must be bound as `wanted` says. A new one is first drafted in `scratch`.
     pub fn open(&self, wanted: &Record, scratch: &Path) -> Result<SessionLock, Refusal> {
-        let id = &self.id;
-        if !self.folder().exists() {
-            self.create(wanted, scratch).or_refuse(
-                Code::ScratchUnusable,
-                format_args!("create the session {id}"),
-            )?;
-        }
+        self.create_if_new(wanted, scratch)?;
         let lock = self.lock()?;
+        self.check_record(wanted)?;
+        Ok(lock)
+    }
+
+    pub fn create_if_new(&self, wanted: &Record, scratch: &Path) -> Result<(), Refusal> {
+        if self.folder().exists() {
+            return Ok(());
+        }
+        self.create(wanted, scratch).or_refuse(
+            Code::ScratchUnusable,
+            format_args!("create the session {}", self.id),
+        )
+    }
+
+    pub(super) fn check_record(&self, wanted: &Record) -> Result<(), Refusal> {
+        let id = &self.id;
         let remedy = format!("use another --session, or run: launcher sessions remove {id}");
         let problem = match Record::read(&self.folder()) {
-            Ok(record) if record == *wanted => return Ok(lock),
+            Ok(record) if record == *wanted => return Ok(()),
             Ok(record) if record.format != FORMAT => {
                 format!("the session {id} is of another release; {remedy}")
             }
@@ -160,7 +172,7 @@ impl Session {
         )
     }
 
-    fn replace_record(&self, record: &Record) -> io::Result<()> {
+    pub(super) fn replace_record(&self, record: &Record) -> io::Result<()> {
         let folder = self.folder();
         let next = folder.join(NEXT_RECORD);
         write_record(&next, record)?;
@@ -197,18 +209,16 @@ impl Session {
     }
 
     /// Gives up at once on a live launcher, but waits for a guardian that is cleaning up after a killed one.
-    fn try_lock(&self) -> io::Result<Option<SessionLock>> {
+    pub(super) fn try_lock(&self) -> io::Result<Option<SessionLock>> {
         let launcher = File::create(self.folder().join(LAUNCHER_LOCK))?;
         if launcher.try_lock().is_err() {
             return Ok(None);
         }
+        scratch::remove_tree(&self.folder().join(CONTENTS))?;
         let deadline = Instant::now() + CLEAN_UP_LIMIT;
         while Instant::now() < deadline {
             if let Some(folder) = scratch::claim(&self.folder())? {
-                return Ok(Some(SessionLock {
-                    folder,
-                    _launcher: launcher,
-                }));
+                return Ok(Some(SessionLock { folder, launcher }));
             }
             thread::sleep(RETRY_INTERVAL);
         }
@@ -216,7 +226,7 @@ impl Session {
     }
 }
 
-fn differs_only_in_pack(record: &Record, wanted: &Record) -> bool {
+pub(super) fn differs_only_in_pack(record: &Record, wanted: &Record) -> bool {
     record.provider == wanted.provider
         && record.workspace == wanted.workspace
         && record.read_only == wanted.read_only

@@ -57,6 +57,19 @@ pub fn write_instructions_and_skills(
     Ok(home.warnings)
 }
 
+/// The digest of all in the private home that depends on the launch's options.
+pub fn digest_of_contents(policy: &Policy) -> Digest {
+    let sandbox = &policy.sandbox;
+    let instructions = sandbox.instructions.as_ref().map(|given| given.digest);
+    let contents = serde_json::json!([
+        briefing(policy),
+        instructions,
+        sandbox.skill_links,
+        sandbox.layout.pnpm_store(),
+    ]);
+    Digest::of(contents.to_string().as_bytes())
+}
+
 struct Home<'a> {
     root: &'a Path,
     warnings: Vec<String>,

@@ -6,6 +6,7 @@
 mod clients;
 mod controls;
 mod editor;
+mod editors;
 mod example;
 mod extension;
 mod failures;

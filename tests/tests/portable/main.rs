@@ -4,6 +4,7 @@
 mod admission;
 mod caches;
 mod guarantees;
+mod history;
 mod instructions;
 mod policy;
 mod rebind;

@@ -100,6 +100,7 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
     let registry = Registry::open();
     world.write("catalog/manifests/pi/files/agent", AGENT);
     let profile = "command = 'agent'\n\
+        terminal.command = 'agent'\n\
         credentials.OPENROUTER_API_KEY = { header = 'authorization', hosts = ['api.test'] }";
     world.write(
         "catalog/manifests/pi/manifest.toml",
