@@ -429,6 +429,9 @@ impl Admitted<'_> {
         if let Some(stop) = inbox.early_stop() {
             return Ok(Exit::by_signal(stop.signal, stop.cause));
         }
+        if invocation.is_job {
+            events.hold_until_exit();
+        }
         credentials.follow_replacements(events.notifier())?;
         let running = Running::start(Start {
             verified,

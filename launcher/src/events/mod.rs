@@ -43,6 +43,8 @@ struct Notices {
     shown: HashSet<String>,
     /// How many were not sent to the runner, because it was too slow.
     dropped: usize,
+    /// The lines for people that wait for the exit, if they have to.
+    held: Option<String>,
     /// Nothing follows the exit.
     has_exited: bool,
 }
@@ -83,7 +85,10 @@ impl Events {
             return;
         }
         if notices.shown.len() < MAX_WAITING && notices.shown.insert(line.clone()) {
-            self.people.send(line);
+            match &mut notices.held {
+                Some(held) => held.push_str(&line),
+                None => self.people.send(line),
+            }
         }
         let runner_lags = self
             .runner
@@ -96,7 +101,17 @@ impl Events {
         }
     }
 
+    /// Shows people further notices only at the exit, since they would garble the agent's terminal interface.
+    pub fn hold_until_exit(&self) {
+        self.people.flush();
+        self.notices.lock().expect("no holder panics").held = Some(String::new());
+    }
+
     pub fn exit(&self, exit: &Exit) {
+        let held = self.notices.lock().expect("no holder panics").held.take();
+        if let Some(lines) = held {
+            self.people.send(lines);
+        }
         if let Some(refusal) = &exit.refusal {
             self.people.send(for_people(refusal));
         }

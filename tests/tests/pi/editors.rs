@@ -54,7 +54,7 @@ fn command(rig: &Rig, program: &str, project: &str) -> Command {
 /// Asserts that the model's last request has the prompts `present`, and not `absent`.
 #[track_caller]
 fn assert_history(rig: &Rig, present: &[&str], absent: &str) {
-    let request = rig.model.conversation().last().unwrap().json().to_string();
+    let request = rig.model.conversation().last().unwrap().body.to_string();
     for prompt in present {
         assert!(request.contains(prompt), "{prompt}: {request}");
     }

@@ -20,7 +20,10 @@ fn the_interface_is_resized_interrupted_and_suspended_as_a_job_of_the_users_shel
     for mode in MODES.into_iter().chain(["none"]) {
         let world = World::new();
         let pack = install(&world, "#!/bin/sh\nexec python3 \"$@\"\n", json!({}));
-        let term = format!("{} term {pack} --isolation {mode}", launcher.display());
+        let term = format!(
+            "{} term {pack} --offline --isolation {mode}",
+            launcher.display()
+        );
         let wrapper = format!("#!/bin/sh\n{term} -- SIGSTOP\nexit $?\n");
         let direct = format!("{term} --events-fd 3 -- SIGTSTP 3>../events");
         world.write("wrapper", wrapper);

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import termios
 import tty
@@ -18,6 +19,7 @@ def say_size(*_):
 cooked = termios.tcgetattr(0)
 signal.signal(signal.SIGWINCH, say_size)
 signal.signal(signal.SIGCONT, lambda *_: (tty.setraw(0), say("continued")))
+subprocess.run(["curl", "-s", "https://denied.test/"], check=False)
 tty.setraw(0)
 say_size()
 while key := os.read(0, 1):
