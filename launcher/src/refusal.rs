@@ -109,11 +109,3 @@ impl From<PackError> for Refusal {
         code.because(format_args!("{error}; {remedy}"))
     }
 }
-
-impl Refusal {
-    /// The kernel lacks something that every confining mode needs.
-    pub fn no_isolation(problem: impl fmt::Display) -> Self {
-        let remedy = "On a host that is a sandbox itself, such as gVisor, pass --isolation none";
-        Code::IsolationUnavailable.because(format_args!("{problem}. {remedy}"))
-    }
-}

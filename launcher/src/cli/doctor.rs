@@ -20,6 +20,8 @@ struct Report {
     /// The mode that `--isolation auto` takes.
     auto: Option<Mode>,
     modes: Vec<Trial>,
+    /// Why a launch would be refused with the current folder as its workspace, on a host where some mode works.
+    workspace_refusal: Option<Refusal>,
     guarantees: Vec<Enforcement>,
     outside_guarantees: Vec<&'static str>,
     /// Why nothing can be launched, and what to change.
@@ -42,11 +44,15 @@ struct Enforcement {
 pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
     let report = match host::modes(Isolation::Auto) {
         Ok(modes) => {
-            let trial = |mode| Trial {
+            let trial = |&mode| Trial {
                 mode,
-                refusal: try_mode(locations, mode).err(),
+                refusal: try_modes(locations, &[mode], Workspace::Temporary).err(),
             };
-            Report::of(modes.into_iter().map(trial).collect())
+            let mut report = Report::of(modes.iter().map(trial).collect());
+            if report.auto.is_some() {
+                report.workspace_refusal = try_modes(locations, &modes, Workspace::Current).err();
+            }
+            report
         }
         Err(refusal) => Report {
             refusal: Some(refusal),
@@ -60,23 +66,43 @@ pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
     }
 }
 
-/// Sets up a sandbox whose workspace is its own temporary folder.
-fn try_mode(locations: &Locations, mode: Mode) -> Result<(), Refusal> {
+#[derive(Clone, Copy)]
+enum Workspace {
+    /// The launch's own temporary folder, which shows what the host can do.
+    Temporary,
+    Current,
+}
+
+/// Sets up a sandbox in the first of `modes` that works.
+fn try_modes(locations: &Locations, modes: &[Mode], workspace: Workspace) -> Result<(), Refusal> {
     let mut guardian = Guardian::spawn()?;
-    guardian.start_supervisor(mode);
+    guardian.start_supervisor(modes[0]);
     let folder = LaunchFolder::create(locations)?;
     let profile: Profile = serde_json::from_str(r#"{"command":"none"}"#)
         .or_refuse(Code::Internal, "make a profile")?;
+    let permissions = Permissions {
+        workspace: ".".into(),
+        ..Permissions::default()
+    };
+    let host = match workspace {
+        Workspace::Temporary => {
+            host::gather_for_trial(ResolvedPath::direct(&folder.layout.tmp), locations)?
+        }
+        Workspace::Current => host::gather(&permissions, locations)?,
+    };
     let inputs = Inputs {
-        permissions: &Permissions::default(),
-        host: &host::gather_for_trial(ResolvedPath::direct(&folder.layout.tmp), locations)?,
+        permissions: &permissions,
+        host: &host,
         profile: &profile,
         agent_files: None,
         layout: &folder.layout,
     };
-    let policy = policy::plan_sandbox(inputs, mode)?;
+    let mut candidates = Vec::new();
+    for &mode in modes {
+        candidates.push(policy::plan_sandbox(inputs, mode)?);
+    }
     guardian.adopt(folder, None, &Events::new(None))?;
-    SetUp::begin(&guardian, vec![policy], Wiring::Pipes).finish()?;
+    SetUp::begin(&guardian, candidates, Wiring::Pipes).finish()?;
     Ok(())
 }
 
@@ -97,6 +123,7 @@ impl Report {
         Self {
             auto,
             modes: trials,
+            workspace_refusal: None,
             guarantees: Guarantee::ALL.map(enforcement).into(),
             outside_guarantees: auto.map(Mode::outside_guarantees).unwrap_or_default(),
             refusal,
@@ -117,6 +144,19 @@ impl fmt::Display for Report {
         }
         if self.modes.is_empty() {
             writeln!(formatter, "  no mode that confines works here")?;
+        }
+        if self.auto.is_some() {
+            writeln!(formatter, "\nThe current folder as a workspace")?;
+            match &self.workspace_refusal {
+                Some(refusal) => {
+                    writeln!(
+                        formatter,
+                        "  does not work: {}",
+                        printable(&refusal.message)
+                    )?;
+                }
+                None => writeln!(formatter, "  works")?,
+            }
         }
         writeln!(formatter, "\nGuarantees")?;
         for Enforcement {

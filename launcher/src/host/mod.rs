@@ -20,6 +20,8 @@ mod toolchains;
 
 pub use facts::{gather, gather_for_trial, state_folder};
 pub use file_grants::FileGrants;
+#[cfg(target_os = "linux")]
+pub use linux::{abilities::ptrace_scope, proc_files};
 pub use os::{
     abilities::{allows_execution, modes},
     system::TEMPORARY_FOLDERS,

@@ -38,6 +38,12 @@ pub fn main(
         Ok(calls) => supervisor.post(&AgentReport::Confined { calls }),
         Err(refusal) => return supervisor.post(&AgentReport::Failed(refusal)),
     }
+    #[cfg(target_os = "linux")]
+    if policy.mode != crate::policy::Mode::None
+        && let Err(refusal) = crate::sandbox::self_check::make_trial_call()
+    {
+        return supervisor.post(&AgentReport::Failed(refusal));
+    }
     let Ok(invocation) = supervisor.receive() else {
         return;
     };

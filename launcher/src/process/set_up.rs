@@ -64,7 +64,7 @@ impl<'a> SetUp<'a> {
             };
             obstacles.push(format!("{mode}: {}", refusal.message));
             let Some(policy) = self.fallbacks.next() else {
-                if refusal.code != Code::IsolationUnavailable {
+                if refusal.code != Code::IsolationUnavailable || obstacles.len() == 1 {
                     return Err(refusal);
                 }
                 return Err(Code::IsolationUnavailable.because(obstacles.join(". ")));

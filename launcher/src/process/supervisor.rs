@@ -79,13 +79,19 @@ fn prepare(
     })
     .or_refuse(Code::Internal, "start the agent's process")?;
     drop(to_supervisor);
-    let calls = match to_agent
-        .receive()
-        .or_refuse(Code::Internal, "hear from the agent's process")?
+    // The agent's process is busy confining itself meanwhile.
+    #[cfg(target_os = "linux")]
+    if policy.mode != Mode::None {
+        sandbox::self_check::reach_proxy(proxy_address)?;
+    }
+    let calls = await_confinement(&to_agent)?;
+    #[cfg(target_os = "linux")]
+    if let Some(calls) = &calls
+        && !sandbox::self_check::answer_trial_call(policy.mode, calls.as_fd(), &to_agent)?
     {
-        AgentReport::Confined { calls } => calls.map(|calls| calls.0),
-        AgentReport::Failed(refusal) => return Err(refusal),
-    };
+        await_confinement(&to_agent)?;
+        return Err(Code::Internal.because("the agent's process answered out of turn"));
+    }
     sandbox.confirm(agent)?;
 
     launcher.post(&SupervisorReport::Ready {
@@ -100,6 +106,17 @@ fn prepare(
         proxy_address,
         calls,
     })
+}
+
+/// Gives the descriptor on which the agent's supervised calls arrive, or the refusal of the agent's process.
+fn await_confinement(
+    to_agent: &Channel<Invocation, AgentReport>,
+) -> Result<Option<OwnedFd>, Refusal> {
+    let report = to_agent.receive();
+    match report.or_refuse(Code::Internal, "hear from the agent's process")? {
+        AgentReport::Confined { calls } => Ok(calls.map(|calls| calls.0)),
+        AgentReport::Failed(refusal) => Err(refusal),
+    }
 }
 
 fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) -> ! {

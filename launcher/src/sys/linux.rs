@@ -13,6 +13,8 @@ use super::result::checked;
 
 const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
 const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: u64 = 1;
+const DEFERRING_SIGNALS: libc::c_ulong =
+    libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
 
 fn int(result: libc::c_long) -> i32 {
     i32::try_from(result).expect("ids, descriptors and versions are ints")
@@ -61,6 +63,25 @@ pub fn landlock_abi() -> io::Result<i32> {
     checked(unsafe { libc::syscall(call, ptr::null::<u8>(), 0usize, flags) }).map(int)
 }
 
+/// Whether only a fatal signal interrupts a supervised call once it has been received. RHEL 9's kernel has a recent
+/// Landlock, and lacks this.
+pub fn can_defer_signals() -> bool {
+    static IS_KNOWN: LazyLock<bool> = LazyLock::new(|| {
+        let mode = libc::SECCOMP_SET_MODE_FILTER;
+        // SAFETY: the kernel checks the flags, and then fails to read a program from the null pointer.
+        let probed = checked(unsafe {
+            libc::syscall(
+                libc::SYS_seccomp,
+                mode,
+                DEFERRING_SIGNALS,
+                ptr::null::<u8>(),
+            )
+        });
+        probed.is_err_and(|cause| cause.raw_os_error() == Some(libc::EFAULT))
+    });
+    *IS_KNOWN
+}
+
 /// Installs a filter on this thread, and gives the descriptor on which its supervised calls arrive.
 pub fn install_filter(program: &[sock_filter]) -> io::Result<OwnedFd> {
     let len = program.len().try_into().map_err(io::Error::other)?;
@@ -68,9 +89,11 @@ pub fn install_filter(program: &[sock_filter]) -> io::Result<OwnedFd> {
         len,
         filter: program.as_ptr().cast_mut(),
     };
-    // Once a call has been received only a fatal signal interrupts it, so no call is carried out twice.
-    let flags =
-        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let flags = if can_defer_signals() {
+        DEFERRING_SIGNALS
+    } else {
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER
+    };
     // SAFETY: `program` points to `len` instructions, which the kernel only copies.
     let listener = checked(unsafe {
         libc::syscall(
@@ -128,7 +151,8 @@ pub fn install_descriptor(listener: BorrowedFd, request: &seccomp_notif_addfd) -
 /// is stopped or frozen during that step, as by `docker pause`. In Linux 7.3, which has this Landlock ABI, it does not.
 pub fn can_answer_with_descriptor() -> bool {
     static IS_SAFE: LazyLock<bool> = LazyLock::new(|| landlock_abi().is_ok_and(|abi| abi >= 11));
-    *IS_SAFE
+    // If a signal made the step fail, the descriptor would be lost.
+    *IS_SAFE && can_defer_signals()
 }
 
 /// Enters the domain of a ruleset that another process built.

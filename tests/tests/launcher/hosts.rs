@@ -8,11 +8,11 @@ use acpack_tests::{
     launch::{User, is_real_root},
     own_network,
 };
-use libc::{c_int, c_long};
+use libc::c_int;
 use serde_json::json;
 
-/// The launcher, on a host where `call` fails with `errno`.
-fn restricted(world: &World, call: c_long, errno: c_int) -> Command {
+/// The launcher, on a host where `call` fails with `errno`. `scripts/restrict.py` says how to name a call.
+pub fn restricted(world: &World, call: impl ToString, errno: c_int) -> Command {
     let mut python = world.command("python3");
     python.args([
         "-c",
@@ -73,17 +73,43 @@ fn a_host_that_cannot_confine_is_refused_unless_none_is_asked_for() {
             "Landlock is not available",
         ),
         (libc::SYS_landlock_create_ruleset, libc::EOPNOTSUPP, "lsm="),
-        (libc::SYS_seccomp, libc::EINVAL, "seccomp listener"),
+        (
+            libc::SYS_landlock_create_ruleset,
+            libc::EPERM,
+            "allow the landlock_* calls",
+        ),
+        (
+            libc::SYS_landlock_restrict_self,
+            libc::EPERM,
+            "cannot apply Landlock",
+        ),
+        (
+            libc::SYS_seccomp,
+            libc::EINVAL,
+            "cannot install a seccomp filter",
+        ),
+        (
+            libc::SYS_connect,
+            libc::EACCES,
+            "cannot connect to the proxy's port",
+        ),
+        (
+            libc::SYS_process_vm_readv,
+            libc::EPERM,
+            "from the agent's memory",
+        ),
         // With errno 0, the host holds a listener of its own, on a call that nothing makes.
-        (libc::SYS_acct, 0, "seccomp listener"),
+        (libc::SYS_acct, 0, "the kernel allows no second"),
     ] {
         let launcher = || restricted(&world, call, errno);
         let outcome = launcher()
             .args(["exec", &pack, "--", "echo", "ran"])
             .run()
-            .refused(cause)
-            .refused("--isolation none");
+            .refused(cause);
         assert_eq!(outcome.stdout, "");
+        let lacks_landlock = errno == libc::ENOSYS;
+        assert_eq!(outcome.stderr.contains("--isolation none"), lacks_landlock);
+        assert!(!outcome.stderr.contains("WSL"));
 
         let doctor = launcher().arg("doctor").run().refused(cause);
         assert!(doctor.stdout.contains("reads     NOT ENFORCED"));
@@ -105,6 +131,7 @@ fn doctor_shows_each_guarantee_and_what_to_change() {
     let world = World::new();
     let report = world.launcher().args(["doctor", "--json"]).run().json();
     assert_eq!(report["auto"]["mode"], "namespaces");
+    assert!(report["workspace_refusal"].is_null());
     let guarantees = report["guarantees"].as_array().unwrap();
     assert_eq!(guarantees.len(), 9);
     assert!(guarantees.iter().all(|row| row["enforced_by"].is_string()));

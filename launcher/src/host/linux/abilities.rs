@@ -36,7 +36,7 @@ fn usable_abi() -> Result<i32, Refusal> {
     let cap = abi_cap()?;
     let abi = sys::linux::landlock_abi().map_err(no_landlock)?.min(cap);
     if abi < OLDEST_ABI {
-        return Err(Refusal::no_isolation(format_args!(
+        return Err(Code::IsolationUnavailable.because(format_args!(
             "Landlock ABI {abi} is too old; use Linux 5.19 or later"
         )));
     }
@@ -57,14 +57,23 @@ fn abi_cap() -> Result<i32, Refusal> {
 }
 
 fn no_landlock(cause: io::Error) -> Refusal {
-    if cause.raw_os_error() == Some(libc::EOPNOTSUPP) {
-        return Refusal::no_isolation(
-            "Landlock is turned off; add landlock to the kernel's lsm= boot parameter",
-        );
-    }
-    Refusal::no_isolation(format_args!(
-        "Landlock is not available ({cause}); use Linux 5.19 or later, and allow the landlock_* calls"
-    ))
+    let remedy = match cause.raw_os_error() {
+        Some(libc::EOPNOTSUPP) => {
+            "it is turned off, so add landlock to the kernel's lsm= boot parameter"
+        }
+        Some(libc::ENOSYS) => {
+            "use Linux 5.19 or later and allow the landlock_* calls. Without Landlock only --isolation none runs, \
+             and it confines nothing"
+        }
+        _ => "allow the landlock_* calls",
+    };
+    Code::IsolationUnavailable.because(format_args!("Landlock is not available: {cause}; {remedy}"))
+}
+
+/// Yama's `kernel.yama.ptrace_scope`, on a kernel that has it.
+pub fn ptrace_scope() -> Option<u8> {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok()?;
+    scope.trim().parse().ok()
 }
 
 pub fn allows_execution(folder: &Path) -> io::Result<bool> {

@@ -1,8 +1,10 @@
 //! Whether the launch has a container to itself.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use rustix::process::{Pid, getpid, getppid};
+
+use super::proc_files::{parse_pid, status_field};
 
 /// Programs that only start one child and wait for it.
 const INITS: [&str; 5] = [
@@ -30,23 +32,17 @@ fn is_main_process() -> bool {
 
 /// The launcher has one child by now, the guardian. Any process that is not counted here descends from one that is.
 fn has_only_own_processes() -> bool {
+    // A process that entered from outside the container has the parent 0.
     let parents = ["0".to_owned(), "1".to_owned(), getpid().to_string()];
     let mut count = 0;
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let is_process = entry.file_name().to_string_lossy().parse::<u32>().is_ok();
-        if is_process && parent_of(&entry.path()).is_some_and(|parent| parents.contains(&parent)) {
+        if let Some(pid) = parse_pid(&entry.file_name().to_string_lossy())
+            && status_field(pid, "PPid").is_some_and(|parent| parents.contains(&parent))
+        {
             count += 1;
         }
     }
     count == if getpid().is_init() { 2 } else { 3 }
-}
-
-/// Nothing, if the process has gone. One that entered from outside the container has the parent 0.
-fn parent_of(process: &Path) -> Option<String> {
-    let status = fs::read(process.join("status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-    Some(parent.trim().to_owned())
 }
 
 /// Whether the root is an overlay that shows through at `/tmp`. A second `/proc` would mean that these mounts were copied

@@ -2,5 +2,6 @@
 
 pub mod abilities;
 pub mod container;
+pub mod proc_files;
 pub mod spelling;
 pub mod system;

@@ -3,6 +3,7 @@
 mod bpf;
 mod calls;
 mod filter;
+mod grant_check;
 mod landlock;
 mod mediator;
 mod mounts;
@@ -16,7 +17,7 @@ pub mod shm_links;
 mod umasks;
 mod watch;
 
-pub use mediator::{Mediator, UNOPENABLE};
+pub use mediator::{Mediator, UNOPENABLE, self_check};
 pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};
 pub use processes::{

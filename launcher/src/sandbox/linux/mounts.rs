@@ -2,6 +2,7 @@
 
 use std::{
     ffi::CStr,
+    fmt::Display,
     fs::{self, File},
     io,
     os::{
@@ -13,7 +14,7 @@ use std::{
 
 use libc::{AT_RECURSIVE, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::{
-    fs::{CWD, FileType, fstat},
+    fs::{CWD, FileType, StatVfsMountFlags, fstat, statvfs},
     mount::{
         MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, mount,
         mount_bind, mount_change, move_mount, open_tree, unmount,
@@ -63,7 +64,8 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
     mount_change(
         "/",
         MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
-    )?;
+    )
+    .map_err(during("making the mounts private"))?;
 
     if layout.snapshot_kind() == Snapshot::Private {
         // Huge pages make the large files much quicker to write and to map. A kernel may be built without them.
@@ -91,9 +93,9 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
         mount_inside("tmpfs", folder, c"mode=755")?;
     }
     for tree in &trees {
-        attach(tree)?;
+        attach(tree).map_err(during(format_args!("mounting {}", tree.path.display())))?;
     }
-    mount_inside("proc", "/proc".as_ref(), c"")?;
+    mount_proc()?;
     mount_inside("devpts", "/dev/pts".as_ref(), c"ptmxmode=666,mode=600")?;
     for file in HIDDEN {
         hide(file.as_ref())?;
@@ -116,8 +118,8 @@ pub fn enter_new_root(policy: &SandboxPolicy) -> io::Result<OwnedFd> {
     }
 
     // This stacks the old root on the new one, from where it can be taken off with no folder to hold it.
-    pivot_root(".", ".")?;
-    unmount(".", UnmountFlags::DETACH)?;
+    pivot_root(".", ".").map_err(during("entering it"))?;
+    unmount(".", UnmountFlags::DETACH).map_err(during("taking off the old one"))?;
     Ok(snapshot)
 }
 
@@ -166,14 +168,20 @@ fn copy_tree(path: &Path, access: Access) -> io::Result<OwnedFd> {
         open_planned(path)?,
         "",
         whole | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::OPEN_TREE_CLOEXEC,
-    )?;
+    )
+    .map_err(during(format_args!(
+        "copying the mount of {}",
+        path.display()
+    )))?;
     // A device on a read-only mount can still be written; its mode and times cannot.
     let read_only = if access == Access::Write {
         0
     } else {
         MOUNT_ATTR_RDONLY
     };
-    restrict_mount(tree.as_fd(), MOUNT_ATTR_NOSUID | read_only, AT_RECURSIVE)?;
+    restrict_mount(tree.as_fd(), MOUNT_ATTR_NOSUID | read_only, AT_RECURSIVE).map_err(during(
+        format_args!("restricting the mount of {}", path.display()),
+    ))?;
     Ok(tree)
 }
 
@@ -204,6 +212,15 @@ fn hide(file: &Path) -> io::Result<()> {
     Ok(())
 }
 
+fn mount_proc() -> io::Result<()> {
+    let mounted = mount_inside("proc", "/proc".as_ref(), c"");
+    // A host that shows only the processes, as systemd's ProcSubset=pid does, may allow no /proc that shows more.
+    if mounted.is_err() && !Path::new("/proc/version").exists() {
+        return mount_inside("proc", "/proc".as_ref(), c"subset=pid");
+    }
+    mounted
+}
+
 /// Mounts a new file system at an absolute path of the new root.
 fn mount_inside(kind: &str, path: &Path, options: &CStr) -> io::Result<()> {
     fs::create_dir_all(inside(path))?;
@@ -215,10 +232,34 @@ fn mount_new(kind: &str, path: &Path, options: &CStr) -> io::Result<()> {
     flags.set(MountFlags::NODEV, kind != "devpts");
     if kind == "proc" {
         // The kernel allows a new /proc only with the access times of the old.
-        flags = flags.difference(MountFlags::NOATIME) | MountFlags::NOEXEC;
+        flags = flags.difference(MountFlags::NOATIME) | access_times("/proc")? | MountFlags::NOEXEC;
     }
-    mount(kind, path, kind, flags, options)
-        .map_err(|cause| io::Error::other(format!("mounting {kind}: {cause}")))
+    mount(kind, path, kind, flags, options).map_err(during(format_args!("mounting {kind}")))
+}
+
+/// The flags that give a new mount the same rule for access times as the one at `path`.
+fn access_times(path: &str) -> io::Result<MountFlags> {
+    let present = statvfs(path)?.f_flag;
+    let mut flags = if present.contains(StatVfsMountFlags::NOATIME) {
+        MountFlags::NOATIME
+    } else if present.contains(StatVfsMountFlags::RELATIME) {
+        MountFlags::RELATIME
+    } else {
+        MountFlags::STRICTATIME
+    };
+    flags.set(
+        MountFlags::NODIRATIME,
+        present.contains(StatVfsMountFlags::NODIRATIME),
+    );
+    Ok(flags)
+}
+
+/// Adds the step to an error.
+fn during<E: Into<io::Error>>(step: impl Display) -> impl FnOnce(E) -> io::Error {
+    move |cause| {
+        let cause = cause.into();
+        io::Error::new(cause.kind(), format!("{step}: {cause}"))
+    }
 }
 
 /// An absolute path, from the new root while that is the working directory.

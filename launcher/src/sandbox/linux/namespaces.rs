@@ -11,15 +11,16 @@ use std::{
 
 use rustix::{
     process::{DumpableBehavior, Gid, Uid, getegid, geteuid, set_dumpable_behavior},
-    thread::UnshareFlags,
+    thread::{CapabilitySet, UnshareFlags},
 };
 
 use super::{
     mounts,
-    privileges::{drop_capabilities, forbid_core_dumps},
+    privileges::{drop_capabilities_except, forbid_core_dumps},
     processes::adopt_orphans,
 };
 use crate::{
+    host,
     policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     sys,
@@ -30,9 +31,6 @@ const NAMESPACES: UnshareFlags = UnshareFlags::NEWUSER
     .union(UnshareFlags::NEWPID)
     .union(UnshareFlags::NEWIPC)
     .union(UnshareFlags::NEWNET);
-
-const REMEDY: &str = "Docker's default seccomp profile and Ubuntu's AppArmor policy forbid this; \
-                      --isolation landlock needs no namespaces and keeps the same guarantees";
 
 /// Runs `body` in the supervisor's process, with the outcome of giving it the mode's namespaces.
 pub fn fork_supervisor(
@@ -55,6 +53,7 @@ pub fn fork_supervisor(
 /// Gives the snapshot's folder, open for admission to write in.
 pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
     adopt_orphans(c"acpack-super").or_refuse(Code::Internal, "adopt orphans")?;
+    let kept = capabilities_to_keep(policy.mode);
     let snapshot = if policy.mode.has_namespaces() {
         mounts::enter_new_root(policy).map_err(failed("build the root"))?
     } else {
@@ -62,16 +61,34 @@ pub fn enclose(policy: &SandboxPolicy) -> Result<OwnedFd, Refusal> {
             .or_refuse(Code::ScratchUnusable, "open the snapshot's folder")?
             .into()
     };
-    // The supervisor acts for the agent, so it may hold no capability that the agent may not.
     if policy.mode != Mode::None {
-        drop_capabilities()?;
+        drop_capabilities_except(kept)?;
     }
     Ok(snapshot)
 }
 
+/// The supervisor acts for the agent, so it may hold no capability that the agent could use through it.
+///
+/// At scope 2, Yama lets it read the agent's calls only with `CAP_SYS_PTRACE`. In the launch's own user namespace, that
+/// reaches no process but the agent's, and no file.
+fn capabilities_to_keep(mode: Mode) -> CapabilitySet {
+    if mode.has_namespaces() && host::ptrace_scope() == Some(2) {
+        CapabilitySet::SYS_PTRACE
+    } else {
+        CapabilitySet::empty()
+    }
+}
+
 fn failed(step: &'static str) -> impl FnOnce(io::Error) -> Refusal {
     move |cause| {
-        Code::IsolationUnavailable.because(format_args!("cannot {step}: {cause} ({REMEDY})"))
+        let reason = if cause.kind() == io::ErrorKind::PermissionDenied {
+            "the host forbids this, as Docker's default seccomp profile and Ubuntu's AppArmor policy do; "
+        } else {
+            ""
+        };
+        Code::IsolationUnavailable.because(format_args!(
+            "cannot {step}: {cause} ({reason}--isolation landlock needs no namespaces)"
+        ))
     }
 }
 

@@ -20,10 +20,15 @@ pub fn forbid_core_dumps() -> io::Result<()> {
 
 /// Applies to this thread and to all that it starts.
 pub fn drop_capabilities() -> Result<(), Refusal> {
-    clear_every_set().or_refuse(Code::IsolationUnavailable, "drop privileges")
+    drop_capabilities_except(CapabilitySet::empty())
 }
 
-fn clear_every_set() -> io::Result<()> {
+/// No program that is executed afterwards gets those that are `kept`.
+pub fn drop_capabilities_except(kept: CapabilitySet) -> Result<(), Refusal> {
+    clear_every_set(kept).or_refuse(Code::IsolationUnavailable, "drop privileges")
+}
+
+fn clear_every_set(kept: CapabilitySet) -> io::Result<()> {
     // With this set, not even root regains a capability by exec, whatever the bounding set holds.
     set_no_new_privs(true)?;
     if capabilities(None)?
@@ -32,13 +37,13 @@ fn clear_every_set() -> io::Result<()> {
     {
         clear_bounding_set()?;
     }
-    // Emptying these empties the ambient set too.
-    let none = CapabilitySets {
-        effective: CapabilitySet::empty(),
-        permitted: CapabilitySet::empty(),
+    // Emptying the inheritable set empties the ambient set too.
+    let remaining = CapabilitySets {
+        effective: kept,
+        permitted: kept,
         inheritable: CapabilitySet::empty(),
     };
-    Ok(set_capabilities(None, none)?)
+    Ok(set_capabilities(None, remaining)?)
 }
 
 fn clear_bounding_set() -> io::Result<()> {

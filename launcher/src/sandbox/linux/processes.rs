@@ -13,7 +13,11 @@ use rustix::{
     },
 };
 
-use crate::{policy::Layout, sys};
+use crate::{
+    host::proc_files::{parse_pid, status_field},
+    policy::Layout,
+    sys,
+};
 
 /// A process that is forking as it is told to stop gets its child within this time.
 const FORK_GRACE: Duration = Duration::from_millis(10);
@@ -45,10 +49,6 @@ pub fn children(parent: &str) -> Vec<Pid> {
     children
 }
 
-fn parse_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok()?)
-}
-
 pub fn descendants() -> Vec<Pid> {
     let mut found = children("self");
     let mut searched = 0;
@@ -57,16 +57,6 @@ pub fn descendants() -> Vec<Pid> {
         searched += 1;
     }
     found
-}
-
-/// A field of `/proc/PID/status`. The name of a process is escaped there, so it cannot forge a line.
-pub fn status_field(pid: Pid, field: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let value = status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
-    Some(value.trim().to_owned())
 }
 
 /// Whether a signal is waiting that this very thread will handle once its call has returned.

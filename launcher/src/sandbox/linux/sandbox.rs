@@ -1,16 +1,20 @@
 //! The confinement that the agent's process takes on before it executes.
 
 use std::{
-    io::IsTerminal,
+    io::{self, IsTerminal},
     net::SocketAddr,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
 };
 
 use libc::sock_filter;
-use rustix::process::{Pid, Signal, set_parent_process_death_signal};
+use rustix::process::{
+    DumpableBehavior, Pid, Signal, set_dumpable_behavior, set_parent_process_death_signal,
+};
 use seccompiler::BpfProgram;
 
-use super::{bpf, filter, landlock, refused};
+use super::{
+    bpf, filter, grant_check::try_grants, landlock, privileges::drop_capabilities, refused,
+};
 use crate::{
     policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
@@ -18,18 +22,19 @@ use crate::{
 };
 
 /// Empty under `--isolation none`.
-pub struct Sandbox(Option<Confinement>);
+pub struct Sandbox<'a>(Option<Confinement<'a>>);
 
-struct Confinement {
+struct Confinement<'a> {
+    policy: &'a SandboxPolicy,
     ruleset: OwnedFd,
     refused_calls: BpfProgram,
     main_filter: Vec<sock_filter>,
 }
 
-impl Sandbox {
+impl<'a> Sandbox<'a> {
     /// Runs in the supervisor, which takes on its own Landlock domain here.
     pub fn new(
-        policy: &SandboxPolicy,
+        policy: &'a SandboxPolicy,
         [input, ..]: &[OwnedFd; 3],
         _proxy: SocketAddr,
     ) -> Result<Self, Refusal> {
@@ -45,10 +50,11 @@ impl Sandbox {
             .restrict_self()
             .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
         let ruleset = Option::from(domains.agent)
-            .ok_or_else(|| Refusal::no_isolation("Landlock made no ruleset"))?;
+            .ok_or_else(|| Code::IsolationUnavailable.because("Landlock made no ruleset"))?;
         let refused_calls =
             refused::compile().or_refuse(Code::Internal, "compile the seccomp filter")?;
         Ok(Self(Some(Confinement {
+            policy,
             ruleset,
             refused_calls,
             main_filter: bpf::compile(&filter::rules(policy, landlock_abi)),
@@ -69,25 +75,37 @@ impl Sandbox {
         let Some(confinement) = &self.0 else {
             return Ok(None);
         };
+        // The supervisor may have kept one.
+        drop_capabilities()?;
+        // The supervisor must read this process's trial call. Executing the agent opens the process in the same way.
+        set_dumpable_behavior(DumpableBehavior::Dumpable).or_refuse(
+            Code::IsolationUnavailable,
+            "open the agent to its supervisor",
+        )?;
         sys::linux::enter_landlock(confinement.ruleset.as_fd())
             .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
+        // This comes before the filters, since nothing answers a supervised call yet.
+        try_grants(confinement.policy)?;
         // The main filter goes last, so that its error is the one returned for a call that both filters refuse.
-        seccompiler::apply_filter(&confinement.refused_calls).map_err(|cause| {
-            Refusal::no_isolation(format!(
-                "cannot install a filter, and so cannot get a seccomp listener: {cause}"
-            ))
-        })?;
-        sys::linux::install_filter(&confinement.main_filter)
-            .map(Some)
-            .map_err(|cause| {
-                let hint =
-                    "another supervisor may hold the only one, as under WSL2's mirrored networking";
-                Refusal::no_isolation(format!("cannot get a seccomp listener: {cause}; {hint}"))
-            })
+        seccompiler::apply_filter(&confinement.refused_calls)
+            .or_refuse(Code::IsolationUnavailable, "install a seccomp filter")?;
+        let listener = sys::linux::install_filter(&confinement.main_filter).map_err(no_listener)?;
+        Ok(Some(listener))
     }
 
     /// Runs in the supervisor once the agent's process has entered. The kernel has already vouched for each step.
     pub fn confirm(&self, _agent: Pid) -> Result<(), Refusal> {
         Ok(())
     }
+}
+
+fn no_listener(cause: io::Error) -> Refusal {
+    let reason = if cause.kind() == io::ErrorKind::ResourceBusy {
+        "; a program above the launcher already has one, and the kernel allows no second"
+    } else {
+        ""
+    };
+    Code::IsolationUnavailable.because(format_args!(
+        "cannot get a seccomp listener: {cause}{reason}"
+    ))
 }

@@ -1,7 +1,8 @@
 """Runs a command on a host that is less able.
 
-`restrict.py CALL ERRNO COMMAND...` makes the system call with that number fail. For `clone`,
-only new user namespaces fail. With ERRNO 0, the host instead holds a seccomp listener already.
+`restrict.py CALL ERRNO COMMAND...` makes the system call with that number fail. As
+NUMBER:INDEX:BITS, CALL fails only if that argument has one of those bits. For `clone`, only new
+user namespaces fail. With ERRNO 0, the host instead holds a seccomp listener already.
 """
 
 import ctypes
@@ -34,7 +35,7 @@ def instruction(operation, operand, otherwise_skip=0):
     return struct.pack("HBBI", operation, 0, otherwise_skip, operand)
 
 
-call = int(sys.argv[1])
+call, *condition = map(int, sys.argv[1].split(":"))
 errno = int(sys.argv[2])
 command = sys.argv[3:]
 
@@ -45,11 +46,14 @@ else:
     verdict = SECCOMP_RET_USER_NOTIF
     flags = SECCOMP_FILTER_FLAG_NEW_LISTENER
 
-argument_check = []
 if call == SYS_clone:
+    condition = [0, CLONE_NEWUSER]
+argument_check = []
+if condition:
+    index, bits = condition
     argument_check = [
-        instruction(LOAD_WORD, FIRST_ARGUMENT),
-        instruction(JUMP_IF_ANY_BIT, CLONE_NEWUSER, otherwise_skip=1),
+        instruction(LOAD_WORD, FIRST_ARGUMENT + 8 * index),
+        instruction(JUMP_IF_ANY_BIT, bits, otherwise_skip=1),
     ]
 instructions = [
     instruction(LOAD_WORD, CALL_NUMBER),

@@ -5,12 +5,14 @@
 
 use std::{
     ffi::OsString,
+    fs::File,
     io::{self, IoSlice, IoSliceMut},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
-        unix::ffi::OsStringExt,
+        unix::{ffi::OsStringExt, fs::FileExt},
     },
     path::{Path, PathBuf},
+    thread,
 };
 
 use libc::{c_int, c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
@@ -21,39 +23,29 @@ use rustix::{
     process::Pid,
 };
 
-use super::lookup;
-pub use super::lookup::{LastLink, handle_path, location};
+use super::{attempt::Request, caller::Caller, lookup};
+pub use super::{
+    lookup::{LastLink, handle_path, location},
+    reply::Reply,
+};
 use crate::sys::linux::{answer_call, install_descriptor, is_call_waiting, receive_call};
 
 const PAGE: usize = 4096;
 const PATH_MAX: usize = 4096;
+/// What `/proc/PID/syscall` says of a thread that is not asleep.
+const RUNNING: [u8; 7] = *b"running";
 
-pub enum Reply {
-    /// The kernel carries out the call as the agent made it.
-    Continue,
-    Done,
-    Value(i64),
-    /// The call returns a copy of this descriptor.
-    Descriptor {
-        descriptor: OwnedFd,
-        close_on_exec: bool,
-    },
-    /// The answer has been sent, or will be from another thread.
-    Elsewhere,
-}
-
-#[derive(Clone, Copy)]
 pub struct Call<'a> {
     listener: BorrowedFd<'a>,
     notification: seccomp_notif,
-    pub thread: Pid,
+    pub caller: Caller,
 }
 
 /// A call that may be answered after the one who received it has gone on.
 pub struct DeferredCall {
     listener: OwnedFd,
     notification: seccomp_notif,
-    thread: Pid,
+    caller: Caller,
 }
 
 impl DeferredCall {
@@ -61,22 +53,30 @@ impl DeferredCall {
         let call = Call {
             listener: self.listener.as_fd(),
             notification: self.notification,
-            thread: self.thread,
+            caller: self.caller,
         };
         call.answer(reply);
     }
 }
 
 impl<'a> Call<'a> {
+    pub fn new(listener: BorrowedFd<'a>, notification: seccomp_notif) -> io::Result<Self> {
+        let caller = Caller {
+            thread: Pid::from_raw(notification.pid.cast_signed()).ok_or(Errno::SRCH)?,
+            attempt: None,
+        };
+        Ok(Self {
+            listener,
+            notification,
+            caller,
+        })
+    }
+
     /// Waits for the next call. Gives `None` once every process under the filter has gone.
     pub fn next(listener: BorrowedFd<'a>) -> Option<Self> {
         loop {
             if let Ok(notification) = receive_call(listener) {
-                return Some(Self {
-                    listener,
-                    notification,
-                    thread: Pid::from_raw(notification.pid.cast_signed())?,
-                });
+                return Self::new(listener, notification).ok();
             }
             // Otherwise one caller was interrupted or killed while it waited.
             let mut state = [PollFd::new(&listener, PollFlags::IN)];
@@ -90,15 +90,47 @@ impl<'a> Call<'a> {
 
     /// Whether the caller is still waiting for the answer.
     pub fn is_waiting(&self) -> bool {
-        is_call_waiting(self.listener, self.notification.id)
+        let is_waiting = is_call_waiting(self.listener, self.id());
+        if !is_waiting {
+            self.note_cut_short();
+        }
+        is_waiting
     }
 
     pub fn defer(&self) -> io::Result<DeferredCall> {
+        self.caller.require_waiting()?;
         Ok(DeferredCall {
             listener: self.listener.try_clone_to_owned()?,
             notification: self.notification,
-            thread: self.thread,
+            caller: self.caller.clone(),
         })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.notification.id
+    }
+
+    /// Whether this call has the number and the arguments of an earlier one.
+    pub fn has_arguments_of(&self, earlier: &Request) -> bool {
+        let arguments = self.notification.data.args;
+        let has_value = |(&index, &value): (&usize, &u64)| arguments[index] == value;
+        let has_bytes = |(&index, bytes): (&usize, &Vec<u8>)| {
+            let present = self.read_at(self.address(index), bytes.len());
+            present.is_ok_and(|present| present == *bytes)
+        };
+        self.number() == earlier.number
+            && earlier.values.iter().all(has_value)
+            && earlier.memory.iter().all(has_bytes)
+    }
+
+    fn note_cut_short(&self) {
+        self.caller.note(|record| record.is_cut_short = true);
+    }
+
+    fn note_memory(&self, index: usize, bytes: &[u8]) {
+        self.caller.note(|record| {
+            record.request.memory.insert(index, bytes.to_vec());
+        });
     }
 
     pub fn number(&self) -> c_long {
@@ -106,7 +138,11 @@ impl<'a> Call<'a> {
     }
 
     pub fn argument(&self, index: usize) -> u64 {
-        self.notification.data.args[index]
+        let value = self.notification.data.args[index];
+        self.caller.note(|record| {
+            record.request.values.insert(index, value);
+        });
+        value
     }
 
     /// An argument as the kernel reads an `int`.
@@ -116,14 +152,14 @@ impl<'a> Call<'a> {
     }
 
     fn address(&self, index: usize) -> usize {
-        self.argument(index)
+        self.notification.data.args[index]
             .try_into()
             .expect("pointers have 64 bits")
     }
 
     fn read_at(&self, base: usize, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        let thread = nix::unistd::Pid::from_raw(self.thread.as_raw_pid());
+        let thread = nix::unistd::Pid::from_raw(self.caller.thread.as_raw_pid());
         let read = process_vm_readv(
             thread,
             &mut [IoSliceMut::new(&mut bytes)],
@@ -138,27 +174,42 @@ impl<'a> Call<'a> {
 
     /// Copies the bytes that an argument points to.
     pub fn bytes(&self, index: usize, length: usize) -> io::Result<Vec<u8>> {
-        self.read_at(self.address(index), length)
+        self.vouch_for(index, self.read_at(self.address(index), length))
     }
 
     /// Copies the string that an argument points to.
     pub fn text(&self, index: usize) -> io::Result<PathBuf> {
+        let mut text = self.vouch_for(index, self.read_through_nul(self.address(index)))?;
+        text.pop();
+        Ok(OsString::from_vec(text).into())
+    }
+
+    fn read_through_nul(&self, start: usize) -> io::Result<Vec<u8>> {
         let mut text = Vec::new();
         while text.len() < PATH_MAX {
             // Never across a page, since the next may be unmapped.
-            let next = self.address(index).wrapping_add(text.len());
+            let next = start.wrapping_add(text.len());
             let part = self.read_at(next, (PAGE - next % PAGE).min(256))?;
-            let end = memchr::memchr(0, &part);
-            text.extend(&part[..end.unwrap_or(part.len())]);
-            if end.is_some() {
-                return Ok(OsString::from_vec(text).into());
+            if let Some(end) = memchr::memchr(0, &part) {
+                text.extend(&part[..=end]);
+                return Ok(text);
             }
+            text.extend(part);
         }
         Err(Errno::NAMETOOLONG.into())
     }
 
+    /// Gives what was read through an argument, unless the caller has left the call and so may have changed it.
+    fn vouch_for(&self, index: usize, read: io::Result<Vec<u8>>) -> io::Result<Vec<u8>> {
+        let bytes = read.inspect_err(|_| self.note_cut_short())?;
+        self.caller.require_waiting()?;
+        self.note_memory(index, &bytes);
+        Ok(bytes)
+    }
+
     pub fn write(&self, index: usize, bytes: &[u8]) -> io::Result<()> {
-        let thread = nix::unistd::Pid::from_raw(self.thread.as_raw_pid());
+        self.caller.require_waiting()?;
+        let thread = nix::unistd::Pid::from_raw(self.caller.thread.as_raw_pid());
         process_vm_writev(
             thread,
             &[IoSlice::new(bytes)],
@@ -166,22 +217,25 @@ impl<'a> Call<'a> {
                 base: self.address(index),
                 len: bytes.len(),
             }],
-        )?;
+        )
+        .inspect_err(|_| self.note_cut_short())?;
+        // A kept answer is good only for a call whose memory still holds this part of it.
+        self.note_memory(index, bytes);
         Ok(())
     }
 
     /// The supervisor's way to one of the caller's descriptors, or to its working directory.
     pub fn descriptor_path(&self, number: c_int) -> PathBuf {
-        lookup::descriptor_path(self.thread, number)
+        self.caller.descriptor_path(number)
     }
 
     /// A handle on what `path` names for the caller, starting at its descriptor `start`; on that itself if `path` is
     /// empty. Whatever the spelling leads to, it is this handle that gets checked and used.
     pub fn resolve(&self, start: c_int, path: &Path, last_link: LastLink) -> io::Result<OwnedFd> {
         if path.as_os_str().is_empty() {
-            return lookup::open_descriptor(self.thread, start);
+            return lookup::open_descriptor(&self.caller, start);
         }
-        lookup::resolve(self.thread, start, path, last_link)
+        lookup::resolve(&self.caller, start, path, last_link)
     }
 
     /// As [`Self::resolve`], for the path that an argument points to, which may not be empty.
@@ -191,12 +245,24 @@ impl<'a> Call<'a> {
         index: usize,
         last_link: LastLink,
     ) -> io::Result<OwnedFd> {
-        lookup::resolve(self.thread, start, &self.text(index)?, last_link)
+        lookup::resolve(&self.caller, start, &self.text(index)?, last_link)
     }
 
     /// Copies a descriptor into the caller, and gives its number there. The call still needs an answer.
     pub fn install(&self, descriptor: BorrowedFd, close_on_exec: bool) -> io::Result<c_int> {
-        self.add_descriptor(descriptor, close_on_exec, 0, 0)
+        let mut leftover = None;
+        self.caller
+            .note(|record| leftover = record.leftovers.last().copied());
+        let number = match leftover {
+            Some(number) => self.replace(number, descriptor, close_on_exec)?,
+            None => self.add_descriptor(descriptor, close_on_exec, 0, 0)?,
+        };
+        self.note_descriptor(number);
+        self.caller.note(|record| {
+            record.leftovers.pop();
+            record.installed.push(number);
+        });
+        Ok(number)
     }
 
     /// As [`Self::install`], under `number`, in the place of any descriptor that has it.
@@ -207,7 +273,9 @@ impl<'a> Call<'a> {
         close_on_exec: bool,
     ) -> io::Result<c_int> {
         let set = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SETFD).expect("it is one low bit");
-        self.add_descriptor(descriptor, close_on_exec, set, number)
+        self.add_descriptor(descriptor, close_on_exec, set, number)?;
+        self.note_descriptor(number);
+        Ok(number)
     }
 
     /// As [`Self::install`], and the call returns that number.
@@ -217,7 +285,17 @@ impl<'a> Call<'a> {
         close_on_exec: bool,
     ) -> io::Result<c_int> {
         let send = u32::try_from(libc::SECCOMP_ADDFD_FLAG_SEND).expect("it is one low bit");
-        self.add_descriptor(descriptor, close_on_exec, send, 0)
+        let number = self.add_descriptor(descriptor, close_on_exec, send, 0)?;
+        self.finish(None);
+        Ok(number)
+    }
+
+    /// A repeated call finds the descriptor that this one has put at `number`.
+    fn note_descriptor(&self, number: c_int) {
+        self.caller.note(|record| {
+            let inode = self.caller.inode_at(number);
+            record.request.descriptors.insert(number, inode);
+        });
     }
 
     fn add_descriptor(
@@ -238,19 +316,30 @@ impl<'a> Call<'a> {
                 0
             },
         };
-        install_descriptor(self.listener, &request)
+        install_descriptor(self.listener, &request).inspect_err(|_| self.note_cut_short())
     }
 
     pub fn answer(&self, reply: io::Result<Reply>) {
+        if !matches!(reply, Ok(Reply::Elsewhere)) {
+            self.finish(self.send(reply));
+        }
+    }
+
+    fn finish(&self, undelivered: Option<io::Result<Reply>>) {
+        self.caller.note(|record| record.finish(undelivered));
+    }
+
+    /// Gives back what is left of the reply if the caller has been killed or interrupted.
+    pub fn send(&self, reply: io::Result<Reply>) -> Option<io::Result<Reply>> {
         let mut answer = seccomp_notif_resp {
             id: self.notification.id,
             val: 0,
             error: 0,
             flags: 0,
         };
-        match reply {
+        match &reply {
             Ok(Reply::Done) => {}
-            Ok(Reply::Value(value)) => answer.val = value,
+            Ok(Reply::Value(value)) => answer.val = *value,
             Ok(Reply::Continue) => {
                 answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE
                     .try_into()
@@ -260,15 +349,38 @@ impl<'a> Call<'a> {
                 descriptor,
                 close_on_exec,
             }) => {
-                let installed = self.install(descriptor.as_fd(), close_on_exec);
+                let installed = self.install(descriptor.as_fd(), *close_on_exec);
+                if installed.is_err() && !self.is_waiting() {
+                    return Some(reply);
+                }
                 // While this copy is open for writing, the caller could not run the file, nor be rid of its locks.
-                drop(descriptor);
-                return self.answer(installed.map(|number| Reply::Value(number.into())));
+                drop(reply);
+                return self.send(installed.map(|number| Reply::Value(number.into())));
             }
-            Ok(Reply::Elsewhere) => return,
+            Ok(Reply::Elsewhere) => return None,
             Err(cause) => answer.error = -cause.raw_os_error().unwrap_or(libc::EINVAL),
         }
-        // Answering fails only if the caller has been killed.
-        let _ = answer_call(self.listener, &answer);
+        let may_be_kept = self.caller.attempt.is_some() && !matches!(reply, Ok(Reply::Continue));
+        // It is closed only after the answer, which must follow the look at it as closely as possible.
+        let _state = may_be_kept.then(|| self.await_sleep());
+        match answer_call(self.listener, &answer) {
+            Ok(()) => None,
+            Err(_) => Some(reply),
+        }
+    }
+
+    /// The kernel accepts an answer for a thread that a signal has just woken, and may then drop it without a word.
+    /// So the answer waits until the thread either sleeps in its call or has left it. That leaves only a signal that
+    /// arrives, and wakes the thread, between this look and the answer.
+    fn await_sleep(&self) -> io::Result<File> {
+        let state = File::open(format!("/proc/{}/syscall", self.caller.thread))?;
+        loop {
+            let mut start = [0; RUNNING.len()];
+            state.read_at(&mut start, 0)?;
+            if start != RUNNING || !self.is_waiting() {
+                return Ok(state);
+            }
+            thread::yield_now();
+        }
     }
 }

@@ -15,7 +15,7 @@ use std::{
     sync::LazyLock,
 };
 
-use libc::{AT_FDCWD, c_int};
+use libc::c_int;
 use rustix::{
     fs::{
         CWD, FileType, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, fstat, fstatfs, open, openat,
@@ -25,6 +25,8 @@ use rustix::{
     path::DecInt,
     process::Pid,
 };
+
+use super::caller::Caller;
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
@@ -50,35 +52,28 @@ pub struct Found {
     pub has_jumped: bool,
 }
 
-/// The supervisor's way to one of a thread's descriptors, or to its working directory.
-pub fn descriptor_path(thread: Pid, number: c_int) -> PathBuf {
-    if number == AT_FDCWD {
-        format!("/proc/{thread}/cwd").into()
-    } else {
-        format!("/proc/{thread}/fd/{number}").into()
-    }
-}
-
-/// A handle on what one of a thread's descriptors refers to.
-pub fn open_descriptor(thread: Pid, number: c_int) -> io::Result<OwnedFd> {
-    match open(descriptor_path(thread, number), HANDLE, Mode::empty()) {
+/// A handle on what one of the caller's descriptors refers to.
+pub fn open_descriptor(caller: &Caller, number: c_int) -> io::Result<OwnedFd> {
+    let opened = open(caller.descriptor_path(number), HANDLE, Mode::empty());
+    caller.require_waiting()?;
+    match opened {
         Err(Errno::NOENT) => Err(Errno::BADF.into()),
         opened => Ok(opened?),
     }
 }
 
-/// A relative `path` begins at the thread's descriptor `start`.
-pub fn find(thread: Pid, start: c_int, path: &Path, last_link: LastLink) -> io::Result<Found> {
+/// A relative `path` begins at the caller's descriptor `start`.
+pub fn find(caller: &Caller, start: c_int, path: &Path, last_link: LastLink) -> io::Result<Found> {
     if path.as_os_str().is_empty() {
         return Err(Errno::NOENT.into());
     }
     let start = if path.is_absolute() {
         None
     } else {
-        Some(open_descriptor(thread, start)?)
+        Some(open_descriptor(caller, start)?)
     };
     Lookup {
-        thread,
+        thread: caller.thread,
         links_left: MAX_LINKS,
     }
     .find(start, path.as_os_str().as_bytes(), last_link)
@@ -86,7 +81,7 @@ pub fn find(thread: Pid, start: c_int, path: &Path, last_link: LastLink) -> io::
 
 /// A handle on what `path` names, which must exist.
 pub fn resolve(
-    thread: Pid,
+    caller: &Caller,
     start: c_int,
     path: &Path,
     mut last_link: LastLink,
@@ -95,7 +90,7 @@ pub fn resolve(
     if wants_folder {
         last_link = LastLink::Follow;
     }
-    let found = find(thread, start, path, last_link)?;
+    let found = find(caller, start, path, last_link)?;
     let object = found.object.ok_or(Errno::NOENT)?;
     if found.has_final_slash && !FileType::from_raw_mode(fstat(&object)?.st_mode).is_dir() {
         return Err(Errno::NOTDIR.into());

@@ -4,8 +4,10 @@
 //! that it checked. It lets the kernel carry on with a call only where that is safe whatever the agent has changed
 //! since: because the deciding arguments are registers, or because Landlock refuses the bad case anyway.
 
+mod attempt;
 mod attributes;
 mod call;
+mod caller;
 mod connections;
 mod context;
 mod datagrams;
@@ -17,7 +19,10 @@ mod lookup;
 mod network;
 mod opens;
 mod other_processes;
+mod reply;
+mod restarts;
 mod segments;
+pub mod self_check;
 mod shared_memory;
 mod socket_address;
 mod socket_files;
@@ -29,7 +34,8 @@ use std::{
     io,
     net::{SocketAddr, TcpListener},
     os::fd::{AsFd, OwnedFd},
-    thread::Scope,
+    sync::Arc,
+    thread::{self, Scope},
 };
 
 use rustix::{
@@ -48,6 +54,7 @@ use call::{Call, LastLink, Reply};
 use context::Context;
 use guard::Guard;
 use network::Network;
+use restarts::Restarts;
 use segments::Segments;
 use watches::Watchers;
 use workers::Workers;
@@ -58,7 +65,9 @@ pub const UNOPENABLE: &str = "is taken inside the sandbox; use another port";
 pub struct Mediator<'a> {
     context: Context<'a>,
     /// Absent under `--isolation none`.
-    calls: Option<OwnedFd>,
+    calls: Option<Arc<OwnedFd>>,
+    /// Absent where the kernel keeps signals from a call that has been received.
+    restarts: Option<Restarts>,
     network: Network<'a>,
     segments: Segments,
     watchers: Watchers,
@@ -75,9 +84,15 @@ impl<'a> Mediator<'a> {
         egress: &'a dyn Egress,
     ) -> Self {
         let context = Context { policy, notify };
+        let calls = calls.map(Arc::new);
+        let restarts = match &calls {
+            Some(calls) if !sys::linux::can_defer_signals() => Some(Restarts::new(calls.clone())),
+            _ => None,
+        };
         Self {
             context,
             calls,
+            restarts,
             network: Network::new(context, egress, proxy),
             segments: Segments::default(),
             watchers: Watchers::default(),
@@ -137,14 +152,27 @@ impl<'a> Mediator<'a> {
             },
         );
 
+        if let Some(restarts) = &self.restarts {
+            // Without this thread, an answer that nobody comes back for is kept until its thread's next call.
+            let _ = thread::Builder::new().spawn_scoped(scope, || restarts.sweep_for_ever());
+        }
         self.workers.serve(scope, calls, move |call| {
-            self.guard.settle_drafts();
-            call.answer(self.dispatch(&call, scope));
+            let carry_out = |call: &Call<'scope>| {
+                self.guard.settle_drafts();
+                self.dispatch(call, scope)
+            };
+            match &self.restarts {
+                Some(restarts) => restarts.answer(call, carry_out),
+                None => call.answer(carry_out(&call)),
+            }
         });
     }
 
     /// Completes what the agent had left under way. Its whole tree must be dead.
     pub fn finish(&self) {
+        if let Some(restarts) = &self.restarts {
+            restarts.finish();
+        }
         self.guard.finish();
     }
 

@@ -34,7 +34,7 @@ pub fn allow_if_own(context: &Context, id: c_int) -> io::Result<Reply> {
 pub fn kill(context: &Context, call: &Call) -> io::Result<Reply> {
     let id = call.int(0);
     let signal_number = call.int(1);
-    let caller = status_pid(call.thread, "Tgid");
+    let caller = status_pid(call.caller.thread, "Tgid");
     let is_to_itself = caller.is_some() && positive(id) == caller;
     // Signal 0 only asks whether a process exists, and the caller's own id cannot pass on while it waits.
     if signal_number == 0 || is_to_itself {

@@ -15,7 +15,7 @@ use rustix::{
 };
 
 use super::{
-    call::{Call, LastLink, handle_path, location},
+    call::{Call, handle_path, location},
     context::Context,
     guard::Guard,
     sockets::UnixName,
@@ -30,8 +30,8 @@ pub fn bind(
     socket: &OwnedFd,
     path: &Path,
 ) -> io::Result<Option<UnixName>> {
-    guard.create_socket_file(call, path, |folder| create_file(call, socket, path, folder))?;
-    let file = call.resolve(AT_FDCWD, path, LastLink::NoFollow)?;
+    let create = |folder: &OwnedFd| create_file(call, socket, path, folder);
+    let file = guard.create_socket_file(call, path, create)?;
     if context.policy.can_change(&location(file.as_fd())?) && is_silent(socket, &file)? {
         Ok(Some(UnixName::of_file(&file)?))
     } else {
@@ -39,8 +39,13 @@ pub fn bind(
     }
 }
 
-/// It changes the working directory, which only one thread at a time may do.
-fn create_file(call: &Call, socket: &OwnedFd, path: &Path, folder: &OwnedFd) -> io::Result<()> {
+/// Gives a handle on the file. It changes the working directory, which only one thread at a time may do.
+fn create_file(
+    call: &Call,
+    socket: &OwnedFd,
+    path: &Path,
+    folder: &OwnedFd,
+) -> io::Result<OwnedFd> {
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(Errno::ADDRINUSE.into());
     };
@@ -52,7 +57,9 @@ fn create_file(call: &Call, socket: &OwnedFd, path: &Path, folder: &OwnedFd) -> 
         fchdir(folder)?;
         SocketAddrUnix::new(name)?
     };
-    Ok(net::bind(socket, &address)?)
+    net::bind(socket, &address)?;
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(fs::openat(folder, name, flags, Mode::empty())?)
 }
 
 /// Whether `path` leads to `folder` for the supervisor too. One through `/proc/self` does not.

@@ -4,7 +4,11 @@ use std::fs;
 
 use rustix::process::Pid;
 
-use crate::sandbox::linux::processes::children;
+pub use crate::host::proc_files::read;
+use crate::{
+    host::proc_files::{field, parse_pid},
+    sandbox::linux::processes::children,
+};
 
 /// The processes at one moment, without the supervisor.
 pub struct Tree {
@@ -58,21 +62,12 @@ impl Tree {
 
 fn last_thread(pid: Pid) -> Option<Pid> {
     let entry = fs::read_dir(format!("/proc/{pid}/task")).ok()?.last()?;
-    Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?)
-}
-
-/// A file in `/proc/PID`. It is empty if the process has gone, or is closed to this one.
-pub fn read(pid: Pid, file: &str) -> String {
-    let content = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    String::from_utf8_lossy(&content).into_owned()
+    parse_pid(entry.ok()?.file_name().to_str()?)
 }
 
 /// The number on the line that begins with `name` and a colon, or 0.
 pub fn number(text: &str, name: &str) -> u64 {
-    let value = text
-        .lines()
-        .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-    let word = value.and_then(|value| value.split_whitespace().next());
+    let word = field(text, name).and_then(|value| value.split_whitespace().next());
     word.and_then(|word| word.parse().ok()).unwrap_or(0)
 }
 

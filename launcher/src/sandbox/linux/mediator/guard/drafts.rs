@@ -17,7 +17,6 @@ use std::{
 use rustix::{
     fs::{FlockOperation, Mode, OFlags, fchmod, flock, open},
     io::{Errno, retry_on_intr},
-    process::Pid,
 };
 
 use super::{
@@ -29,7 +28,10 @@ use super::{
 use crate::{
     git::guard::{Format, Role, harmless_part},
     notice::Area,
-    sandbox::linux::mediator::lookup::{handle_path, location},
+    sandbox::linux::mediator::{
+        caller::Caller,
+        lookup::{handle_path, location},
+    },
     sys,
 };
 
@@ -37,7 +39,7 @@ use crate::{
 const MAX_OPEN: usize = 64;
 
 pub struct Draft {
-    writer: Pid,
+    writer: Caller,
     /// The supervisor's own descriptor of the draft.
     text: File,
     real: File,
@@ -81,7 +83,7 @@ impl Drafts {
         let _ = sys::linux::hold_up_opens(real.as_fd());
 
         let draft = Arc::new(Draft {
-            writer: turn.caller,
+            writer: turn.caller.clone(),
             text,
             real,
             format,
@@ -102,7 +104,7 @@ impl Drafts {
     pub fn settle_closed(&self, shared: &Shared) {
         while let Some(draft) = self.find_closed() {
             // A denial has been reported, and there is no call left to fail.
-            let _ = shared.take_exclusive_turn(draft.writer, |turn| {
+            let _ = shared.take_exclusive_turn(&draft.writer, |turn| {
                 let is_still_open = self.take(&draft);
                 if is_still_open {
                     draft.settle(turn)

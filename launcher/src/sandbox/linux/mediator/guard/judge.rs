@@ -269,7 +269,7 @@ impl Facts for Circumstances<'_> {
     }
 
     fn caller_is_git(&self) -> bool {
-        let name = fs::read(format!("/proc/{}/comm", self.turn.caller)).unwrap_or_default();
+        let name = fs::read(format!("/proc/{}/comm", self.turn.caller.thread)).unwrap_or_default();
         name == b"git\n" || name.starts_with(b"git-")
     }
 }

@@ -94,17 +94,17 @@ impl<'a> Guard<'a> {
                 open::open(shared, &self.drafts, call, &path, flags, mode)
             }
             Request::Create { path, node } => {
-                shared.take_turn(call.thread, |turn| names::create(turn, &path, &node))
+                shared.take_turn(&call.caller, |turn| names::create(turn, &path, &node))
             }
             Request::Link { source, to } => {
-                shared.take_turn(call.thread, |turn| names::link(turn, &source, &to))
+                shared.take_turn(&call.caller, |turn| names::link(turn, &source, &to))
             }
             Request::Rename { from, to, flags } => {
-                shared.take_turn(call.thread, |turn| rename::rename(turn, &from, &to, flags))
+                shared.take_turn(&call.caller, |turn| rename::rename(turn, &from, &to, flags))
             }
             Request::Remove { path, is_folder } => {
                 let removed =
-                    shared.take_turn(call.thread, |turn| names::remove(turn, &path, is_folder))?;
+                    shared.take_turn(&call.caller, |turn| names::remove(turn, &path, is_folder))?;
                 Ok(if removed.is_some() {
                     Reply::Done
                 } else {
@@ -123,7 +123,7 @@ impl<'a> Guard<'a> {
         object: BorrowedFd,
         alteration: Alteration,
     ) -> io::Result<()> {
-        self.shared.take_turn(call.thread, |turn| {
+        self.shared.take_turn(&call.caller, |turn| {
             let path = location(object)?;
             let status = Status::of(object)?;
             if turn.guarded_folder(&path).is_none() || status.links == 0 {
@@ -164,10 +164,10 @@ impl<'a> Guard<'a> {
         &self,
         call: &Call,
         path: &Path,
-        bind: impl FnOnce(&OwnedFd) -> io::Result<()>,
-    ) -> io::Result<()> {
-        self.shared.take_exclusive_turn(call.thread, |turn| {
-            let found = lookup::find(call.thread, AT_FDCWD, path, LastLink::NoFollow)?;
+        bind: impl FnOnce(&OwnedFd) -> io::Result<OwnedFd>,
+    ) -> io::Result<OwnedFd> {
+        self.shared.take_exclusive_turn(&call.caller, |turn| {
+            let found = lookup::find(&call.caller, AT_FDCWD, path, LastLink::NoFollow)?;
             let entry = Entry::new(found)?
                 .filter(|entry| entry.object.is_none())
                 .ok_or(Errno::ADDRINUSE)?;

@@ -29,6 +29,7 @@ use crate::{
         mediator::{
             call::{Call, Reply},
             lookup::{self, LastLink, handle_path, location},
+            reply::ERESTARTSYS,
         },
         processes::has_signal_to_handle,
     },
@@ -36,8 +37,6 @@ use crate::{
 };
 
 const LONGEST_FIFO_PAUSE: Duration = Duration::from_millis(5);
-/// The kernel's own error for a call that a signal interrupts. It restarts the call or gives EINTR, as the handler asks.
-const ERESTARTSYS: i32 = 512;
 
 /// What a turn has decided. Whatever may be slow is left until the turn is over.
 enum Opening {
@@ -63,7 +62,7 @@ pub fn open(
     let close_on_exec = flags.contains(OFlags::CLOEXEC);
     let decide = |turn: &Turn| decide(turn, drafts, path, flags, mode);
     loop {
-        let descriptor = match shared.take_turn(call.thread, decide)? {
+        let descriptor = match shared.take_turn(&call.caller, decide)? {
             Opening::NotGuarded => return Ok(Reply::Continue),
             Opening::Overtaken => continue,
             Opening::Created(file)
@@ -229,7 +228,7 @@ fn reopen(call: &Call, object: &Object, flags: OFlags) -> io::Result<OwnedFd> {
     loop {
         match open(flags | OFlags::NONBLOCK) {
             Err(Errno::NXIO) if !call.is_waiting() => return Err(Errno::INTR.into()),
-            Err(Errno::NXIO) if has_signal_to_handle(call.thread) => {
+            Err(Errno::NXIO) if has_signal_to_handle(call.caller.thread) => {
                 return Err(io::Error::from_raw_os_error(ERESTARTSYS));
             }
             Err(Errno::NXIO) => thread::sleep(pause),

@@ -15,11 +15,7 @@ use std::{
     },
 };
 
-use rustix::{
-    fs::Mode,
-    io::Errno,
-    process::{Pid, umask},
-};
+use rustix::{fs::Mode, io::Errno, process::umask};
 
 use super::{entry::Entry, memory::Memory, request::CallersPath};
 use crate::{
@@ -27,6 +23,7 @@ use crate::{
     policy::ProtectPatterns,
     sandbox::linux::{
         mediator::{
+            caller::Caller,
             context::Context,
             handovers::Handovers,
             lookup::{self, LastLink},
@@ -52,7 +49,7 @@ pub struct Shared<'a> {
 pub struct Turn<'a> {
     pub shared: &'a Shared<'a>,
     /// The thread that the change is made for.
-    pub caller: Pid,
+    pub caller: &'a Caller,
     is_exclusive: bool,
 }
 
@@ -83,7 +80,7 @@ impl<'a> Shared<'a> {
 
     pub fn take_turn<T>(
         &self,
-        caller: Pid,
+        caller: &Caller,
         work: impl Fn(&Turn) -> Result<T, Stop>,
     ) -> io::Result<T> {
         let outcome = {
@@ -103,7 +100,7 @@ impl<'a> Shared<'a> {
 
     pub fn take_exclusive_turn<T>(
         &self,
-        caller: Pid,
+        caller: &Caller,
         work: impl FnOnce(&Turn) -> Result<T, Stop>,
     ) -> io::Result<T> {
         let _exclusive = self.turns.write().expect("no holder panics");
@@ -136,7 +133,7 @@ impl Turn<'_> {
 
     /// Has the kernel apply the caller's umask to what this turn creates, or a folder's default ACL in its place.
     pub fn adopt_umask(&self) -> Result<(), Stop> {
-        let wanted = umask_of(self.caller)?;
+        let wanted = umask_of(self.caller.thread)?;
         if self.shared.umask.load(SeqCst) != wanted {
             self.require_exclusive()?;
             umask(Mode::from_raw_mode(wanted));
