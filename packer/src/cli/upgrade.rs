@@ -137,29 +137,24 @@ fn accept(
     lock::note_install_scripts(&new)?;
     let built = build(&new, target, &store, fetcher)
         .context("the catalog has the new version, but its pack cannot be built")?;
-    let Some(old_pack) = old_pack else {
-        let before = old_lock
-            .summaries
-            .get(&target)
-            .map(|old| old.digests.clone());
-        let changes = summary::differences(
-            &before.unwrap_or_default(),
-            &summary::digests(&built.closure),
-        );
-        terminal::note(format!(
-            "the old pack is not in the store and can no longer be built, so only the locks are compared:{}",
-            terminal::listed(&changes)
-        ));
-        return Ok(Accepted {
-            pins,
-            comparison: None,
-        });
+    let comparison = match old_pack {
+        Ok(old_pack) => Some(Comparison::new(&old_pack, &built.pack, &old.catalog)?),
+        Err(error) => {
+            let mut summaries = old_lock.summaries;
+            let before = summaries.remove(&target).map(|old| old.digests);
+            let after = summary::digests(&built.closure);
+            let changes = summary::differences(&before.unwrap_or_default(), &after);
+            // The rest of such an error is advice on mending the old version.
+            let cause = error.root_cause().to_string();
+            let cause = cause.split([';', '\n']).next().unwrap_or_default();
+            terminal::note(format!(
+                "the old pack is not in the store and cannot be built ({cause}), so only the locks are compared:{}",
+                terminal::listed(&changes)
+            ));
+            None
+        }
     };
-    let comparison = Comparison::new(&old_pack, &built.pack, &old.catalog)?;
-    Ok(Accepted {
-        pins,
-        comparison: Some(comparison),
-    })
+    Ok(Accepted { pins, comparison })
 }
 
 /// The pack that `lock` pins, from the store if the manifest has been edited since.
@@ -169,14 +164,18 @@ fn locked_pack(
     target: Target,
     store: &Store,
     fetcher: &Fetcher,
-) -> Option<StoredPack> {
-    let address = lock.pins.targets.get(&target)?.address;
-    if let Ok(pack) = store.open(address)
+) -> Result<StoredPack> {
+    let pin = lock
+        .pins
+        .targets
+        .get(&target)
+        .context("it was not locked")?;
+    if let Ok(pack) = store.open(pin.address)
         && pack.verify().is_ok()
     {
-        return Some(pack);
+        return Ok(pack);
     }
-    Some(build(provider, target, store, fetcher).ok()?.pack)
+    Ok(build(provider, target, store, fetcher)?.pack)
 }
 
 fn print_review(review: &Review) -> Result<()> {

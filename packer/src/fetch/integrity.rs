@@ -47,7 +47,7 @@ impl Integrity {
     }
 }
 
-fn hash<H: sha2::Digest>(mut reader: impl Read) -> io::Result<sha2::digest::Output<H>> {
+pub fn hash<H: sha2::Digest>(mut reader: impl Read) -> io::Result<sha2::digest::Output<H>> {
     let mut hasher = H::new();
     let mut buffer = vec![0; 128 << 10];
     loop {

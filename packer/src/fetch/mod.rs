@@ -15,5 +15,5 @@ pub use self::{
     download::{Download, Remote},
     fetcher::Fetcher,
     http::Http,
-    integrity::Integrity,
+    integrity::{Integrity, hash},
 };

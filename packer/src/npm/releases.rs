@@ -1,16 +1,16 @@
 //! The releases that a registry has of a package, and the integrity to pin one with.
 
-use std::{collections::BTreeMap, fs::File, io::Read};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::*;
 use nodejs_semver::{Range, Version};
 use serde::Deserialize;
 use serde_json::Value;
-use sha1::{Digest, Sha1};
+use sha1::Sha1;
 
 use crate::{
-    fetch::{Fetcher, Integrity, Remote},
+    fetch::{Fetcher, Integrity, Remote, hash},
     package_id::PackageId,
 };
 
@@ -97,29 +97,16 @@ pub fn integrity(remote: &Remote, listed: &str, fetcher: &Fetcher) -> Result<Int
     }
     let cached = fetcher.fetch_unpinned(remote)?;
     if let Some(claim) = claims.split(' ').find(|claim| claim.starts_with("sha1-")) {
-        let found = sha1_of(&cached.file)?;
+        let found = format!(
+            "sha1-{}",
+            BASE64_STANDARD.encode(hash::<Sha1>(&cached.file)?)
+        );
         ensure!(
             found == claim,
             "{remote} has the integrity {found}, but the registry lists {claim}"
         );
     }
     Ok(cached.integrity)
-}
-
-fn sha1_of(mut file: &File) -> Result<String> {
-    let mut hasher = Sha1::new();
-    let mut buffer = vec![0; 128 << 10];
-    loop {
-        match file.read(&mut buffer)? {
-            0 => {
-                return Ok(format!(
-                    "sha1-{}",
-                    BASE64_STANDARD.encode(hasher.finalize())
-                ));
-            }
-            length => hasher.update(&buffer[..length]),
-        }
-    }
 }
 
 /// An integrity as npm's lock has it.

@@ -1,8 +1,9 @@
 //! Changes values of a manifest, and leaves its comments and layout as they are.
 
+use similar::Algorithm;
 use toml_edit::{Item, Value};
 
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Gives `item` a new value, with the spaces and the comment that the old one had.
 pub fn set(item: &mut Item, new: impl Into<Value>) {
@@ -34,16 +35,31 @@ pub fn remove(list: &mut Item, index: usize) {
     }
 }
 
-/// `text`, which has LF line ends, in the form in which `original` was saved.
-pub fn saved_like(text: &str, original: &[u8]) -> String {
-    let mut saved = String::new();
-    if original.starts_with(BYTE_ORDER_MARK.as_bytes()) {
-        saved += BYTE_ORDER_MARK;
+/// `text`, which has LF line ends, as `original` was saved: each line ends as the one that it stands for did.
+pub fn saved_like(text: &str, original: &str) -> String {
+    let body = original.trim_start_matches(BYTE_ORDER_MARK);
+    let mut saved = original[..original.len() - body.len()].to_owned();
+    let old: Vec<&str> = body.lines().collect();
+    let new: Vec<&str> = text.lines().collect();
+    let had_crlf: Vec<bool> = body
+        .split_inclusive('\n')
+        .map(|line| line.ends_with("\r\n"))
+        .collect();
+    let mut line_end = "";
+    for operation in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
+        for (step, line) in new[operation.new_range()].iter().enumerate() {
+            saved += line_end;
+            saved += line;
+            let counterpart = had_crlf.get(operation.old_range().start + step);
+            line_end = if counterpart.or(had_crlf.first()) == Some(&true) {
+                "\r\n"
+            } else {
+                "\n"
+            };
+        }
     }
-    let first_line = original.split_inclusive(|&byte| byte == b'\n').next();
-    if first_line.is_some_and(|line| line.ends_with(b"\r\n")) {
-        saved + &text.replace('\n', "\r\n")
-    } else {
-        saved + text
+    if body.ends_with('\n') {
+        saved += line_end;
     }
+    saved
 }

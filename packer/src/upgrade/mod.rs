@@ -84,9 +84,9 @@ impl Upgrade {
             let original = &self.originals[&provider.name];
             // A manifest may be a link into another checkout.
             let path = fs::canonicalize(&original.path)?;
-            let saved = fs::read(&path)?;
+            let saved = fs::read_to_string(&path)?;
             ensure!(
-                Text::new(path.clone(), &saved)?.content == original.content,
+                Text::new(path.clone(), saved.as_bytes())?.content == original.content,
                 "{} was edited meanwhile; run this again",
                 original.path.display()
             );

@@ -148,10 +148,21 @@ impl Planner<'_> {
 
     fn lock(&mut self, provider: Provider) -> Result<Option<Upgraded>> {
         let mut lock = Lock::default();
-        for target in Lock::read(self.old)?.usual_targets(&provider) {
+        let mut failures = Vec::new();
+        for target in host_first(Lock::read(self.old)?.usual_targets(&provider)) {
             if let Err(error) = lock.measure(&provider, target, self.fetcher) {
-                self.report_target(target, &error);
+                failures.push((target, error));
             }
+        }
+        // If no target locks, the fault lies with none of them, and one report of it will do.
+        if lock.pins.targets.is_empty()
+            && let Some((_, error)) = failures.first()
+        {
+            self.review.demand_edit("lock".into(), format!("{error:#}"));
+            return Ok(None);
+        }
+        for (target, error) in &failures {
+            self.report_target(*target, error);
         }
         if self.review.edits_needed() > 0 {
             return Ok(None);

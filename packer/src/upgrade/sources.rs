@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use acpack_format::{PackPath, Target};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use toml_edit::{DocumentMut, Item};
 
 use super::{document, review::Review, versions::Versions};
@@ -74,7 +74,7 @@ impl<'a> Sources<'a> {
             remote
         };
         let integrity = releases::integrity(&remote, "", self.fetcher).map_err(|error| {
-            anyhow::anyhow!(
+            anyhow!(
                 "{error:#}\nIf this release is not made for a target, remove that source, and leave the target out \
                  of `targets`."
             )

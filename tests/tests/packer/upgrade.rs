@@ -1,6 +1,6 @@
 //! `pack upgrade`, for providers that are made of sources.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::symlink};
+use std::{collections::BTreeMap, os::unix::fs::symlink};
 
 use acpack_format::Digest;
 use acpack_tests::mock::server::{Server, ok, status};
@@ -223,24 +223,22 @@ fn two_patches_of_one_file_are_pinned_in_turn() {
 #[test]
 fn a_manifest_stays_as_it_was_saved() {
     let releases = Releases::new(&[("a.js", OLD)], &[("a.js", NEW)]);
-    let saved = |index, text| {
-        let manifest = releases.manifest(index, &patch("a.js", text, "check", "skip"));
-        format!("\u{feff}{}", manifest.replace('\n', "\r\n"))
-    };
-    let world = releases.world("");
-    world.remove(MANIFEST);
-    symlink(
-        world.write("elsewhere.toml", saved(0, OLD)),
-        world.path(MANIFEST),
-    )
-    .unwrap();
-    world.run("upgrade demo 2.0.0 --accept").ok();
-    assert!(
-        fs::symlink_metadata(world.path(MANIFEST))
-            .unwrap()
-            .is_symlink()
-    );
-    assert_eq!(world.read("elsewhere.toml"), saved(1, NEW));
+    let forms: [fn(&str) -> String; 3] = [
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        |text| text.replace("\"\n", "\"\r\n"),
+        |text| text.trim_end().to_owned(),
+    ];
+    for form in forms {
+        let saved =
+            |index, text| form(&releases.manifest(index, &patch("a.js", text, "check", "skip")));
+        let world = releases.world("");
+        world.remove(MANIFEST);
+        let elsewhere = world.write("elsewhere.toml", saved(0, OLD));
+        symlink(elsewhere, world.path(MANIFEST)).unwrap();
+        world.run("upgrade demo 2.0.0 --accept").ok();
+        assert!(world.path(MANIFEST).is_symlink());
+        assert_eq!(world.read("elsewhere.toml"), saved(1, NEW));
+    }
 }
 
 #[test]
@@ -255,6 +253,11 @@ fn a_file_that_the_profile_names_must_still_be_there() {
     let report = blocked(&world, "2.0.0");
     assert_has(&report, &["it names main.js, which is gone"]);
     world.edit(MANIFEST, "main.js", "index.js");
+    world.edit(MANIFEST, "command = \"agent\"", "command = \"Agent\"");
+    let report = blocked(&world, "2.0.0");
+    assert_has(&report, &["NEEDS AN EDIT: lock", "did you mean `agent`"]);
+    assert_eq!(report.matches("NEEDS AN EDIT").count(), 1);
+    world.edit(MANIFEST, "Agent", "agent");
     world.run("upgrade demo 2.0.0 --accept").ok();
 }
 

@@ -80,7 +80,7 @@ fn import_bases(podman: &Podman) {
 }
 
 /// Runs a turn as a runner daemon would: it starts the container, and then one launcher in it.
-fn pi_completes_a_turn(podman: &Podman, image: &str, mounts: &[&str]) {
+pub fn pi_completes_a_turn(podman: &Podman, provider: &str, image: &str, mounts: &[&str]) {
     let started = podman
         .locked_down(&["--detach", "--entrypoint=sleep"])
         .args(WRITABLE)
@@ -104,7 +104,7 @@ fn pi_completes_a_turn(podman: &Podman, image: &str, mounts: &[&str]) {
     launcher.args([
         "launcher",
         "run",
-        "pi",
+        provider,
         "--bind=OPENROUTER_API_KEY",
         &model.endpoint("openrouter.ai"),
     ]);
@@ -185,7 +185,7 @@ fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
     ];
     build(&podman, &with_pi).run().ok();
     the_container_is_locked_down(&podman);
-    pi_completes_a_turn(&podman, "runner", &[]);
+    pi_completes_a_turn(&podman, "pi", "runner", &[]);
 
     // Another argument makes the step run again, and with no network only the cache can serve it.
     let offline = [
@@ -221,9 +221,9 @@ fn pi_completes_a_turn_in_every_kind_of_locked_down_image() {
         .locked_down(&["--entrypoint=pack", "two", "verify", "pi", &tiny_address])
         .run()
         .ok();
-    pi_completes_a_turn(&podman, "two", &[]);
+    pi_completes_a_turn(&podman, "pi", "two", &[]);
 
     // This is what a Kubernetes image volume does.
     let mount = format!("--mount=type=image,source={pi},destination=/opt/acpack/store");
-    pi_completes_a_turn(&podman, "bare", &[&mount]);
+    pi_completes_a_turn(&podman, "pi", "bare", &[&mount]);
 }

@@ -14,6 +14,7 @@ mod kubernetes;
 mod logins;
 mod manual;
 mod neighbours;
+mod own_catalog;
 mod podman;
 mod provenance;
 mod pulls;
