@@ -20,7 +20,7 @@ use crate::{
         self, HostFacts, Inputs, Isolation, LaunchSpec, Layout, Policy, Program, SandboxPolicy,
         Snapshot, network,
     },
-    process::{Chosen, Guardian, Inbox, Invocation, ReadySandbox, Running, SetUp, Start, Wiring},
+    process::{Chosen, Guardian, Inbox, Invocation, Running, SetUp, Start, Wiring},
     question,
     refusal::{Code, OrRefuse, Refusal},
     sandbox,
@@ -79,12 +79,8 @@ struct Waiting<'a> {
     spec: &'a LaunchSpec,
     pinned: Pinned,
     policy: Policy,
-    invocation: Invocation,
-    sandbox: ReadySandbox,
-    guardian: Guardian,
-    proxy: Proxy,
+    start: Start,
     credentials: Credentials,
-    inbox: Inbox,
     phases: Phases,
     /// What the user hears after the receipt.
     warnings: Vec<String>,
@@ -298,12 +294,15 @@ impl<'a> Planned<'a> {
             spec,
             pinned,
             policy,
-            invocation,
-            sandbox,
-            guardian,
-            proxy,
+            start: Start {
+                invocation,
+                sandbox,
+                guardian,
+                proxy,
+                inbox,
+                events: events.clone(),
+            },
             credentials,
-            inbox,
             phases,
         };
         Ok(Confined {
@@ -395,7 +394,7 @@ impl<'a> Confined<'a> {
             admission,
             snapshot,
         } = self;
-        let is_ended = || waiting.inbox.early_stop().is_some();
+        let is_ended = || waiting.start.inbox.early_stop().is_some();
         let mut verified = admission.finish(&waiting.pinned.pack, snapshot, &is_ended)?;
         if let Some(warning) = verified.warning.take() {
             waiting.warnings.push(warning);
@@ -409,41 +408,27 @@ impl Admitted<'_> {
     /// Sends the receipt, starts the agent, and returns once its whole tree is dead and cleaned up.
     pub fn run(self, events: &Arc<Events>) -> Result<Exit, Refusal> {
         let Self { waiting, verified } = self;
-        let Waiting {
-            spec,
+        let pinned = &waiting.pinned;
+        let policy = &waiting.policy;
+        let start = waiting.start;
+        events.receipt(&Receipt::new(
+            waiting.spec,
             pinned,
             policy,
-            invocation,
-            sandbox,
-            guardian,
-            proxy,
-            credentials,
-            inbox,
-            phases,
-            warnings,
-        } = waiting;
-        events.receipt(&Receipt::new(spec, &pinned, &policy, &verified, phases));
-        for message in warnings {
+            &verified,
+            waiting.phases,
+        ));
+        for message in waiting.warnings {
             events.notice(Notice::Warning { message });
         }
-        if let Some(stop) = inbox.early_stop() {
+        if let Some(stop) = start.inbox.early_stop() {
             return Ok(Exit::by_signal(stop.signal, stop.cause));
         }
-        if invocation.is_job {
+        if start.invocation.is_job {
             events.hold_until_exit();
         }
-        credentials.follow_replacements(events.notifier())?;
-        let running = Running::start(Start {
-            verified,
-            invocation,
-            policy: &policy.sandbox,
-            gated_by: (spec.program == Program::Agent).then_some(&pinned.pack.profile),
-            sandbox,
-            guardian,
-            proxy,
-            inbox,
-            events: events.clone(),
-        })?;
-        running.wait()
+        waiting.credentials.follow_replacements(events.notifier())?;
+        let gated_by = (waiting.spec.program == Program::Agent).then_some(&pinned.pack.profile);
+        Running::start(start, verified, &policy.sandbox, gated_by)?.wait()
     }
 }

@@ -32,5 +32,5 @@ pub use guardian_handle::Guardian;
 pub use inbox::Inbox;
 pub use invocation::Invocation;
 pub use running::{Running, Start};
-pub use set_up::{Chosen, ReadySandbox, SetUp};
+pub use set_up::{Chosen, SetUp};
 pub use stdio::Wiring;

@@ -41,13 +41,9 @@ const EXIT_GRACE: Duration = Duration::from_millis(500);
 /// How long an agent has between a signal and SIGKILL.
 const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 
-/// All that it takes to start the agent.
-pub struct Start<'a> {
-    pub verified: Verified,
+/// What a running launch takes over from the set-up.
+pub struct Start {
     pub invocation: Invocation,
-    pub policy: &'a SandboxPolicy,
-    /// The profile for the gate, if the agent's stdio goes through one.
-    pub gated_by: Option<&'a Profile>,
     pub sandbox: ReadySandbox,
     pub guardian: Guardian,
     pub proxy: Proxy,
@@ -74,12 +70,15 @@ struct Escalation {
 }
 
 impl Running {
-    pub fn start(start: Start) -> Result<Self, Refusal> {
+    /// `gated_by` is the profile for the gate, if the agent's stdio goes through one.
+    pub fn start(
+        start: Start,
+        verified: Verified,
+        policy: &SandboxPolicy,
+        gated_by: Option<&Profile>,
+    ) -> Result<Self, Refusal> {
         let Start {
-            verified,
             invocation,
-            policy,
-            gated_by,
             sandbox,
             guardian,
             proxy,
