@@ -82,6 +82,7 @@ fn prepare(
     // The agent's process is busy confining itself meanwhile.
     #[cfg(target_os = "linux")]
     if policy.mode != Mode::None {
+        sandbox::try_grants(policy)?;
         sandbox::self_check::reach_proxy(proxy_address)?;
     }
     let calls = await_confinement(&to_agent)?;

@@ -19,7 +19,7 @@ use macos as this;
 
 pub use egress::Egress;
 #[cfg(target_os = "linux")]
-pub use linux::{self_check, shm_links};
+pub use linux::{self_check, shm_links, try_grants};
 pub use this::{
     Mediator, Sandbox, UNOPENABLE, adopt_orphans, drop_capabilities, enclose, end_descendants,
     forbid_core_dumps, fork_supervisor, oom_kills, pause_tree, signal_group, stop_and_measure,

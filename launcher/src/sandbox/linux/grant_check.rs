@@ -1,7 +1,7 @@
-//! Trying the grants under the agent's Landlock rules, which do not take on every file system.
+//! Trying the grants under their Landlock rules, which do not take on every file system.
 //!
-//! Nothing is written. A path has one rule for all of its rights, and the agent's domain lies inside the supervisor's.
-//! So if the agent can read the path, both rules have taken, and whichever of the two writes there can do so.
+//! Nothing is written. A path has one rule for all of its rights, and the supervisor's domain and the agent's tie theirs
+//! to the same handle. So if the supervisor can read the path, every right that either has there holds.
 
 use std::{
     mem::MaybeUninit,
@@ -29,7 +29,7 @@ enum Reading {
     Impossible,
 }
 
-/// Runs in the agent's process, inside its domain.
+/// Runs in the supervisor, inside its domain.
 pub fn try_grants(policy: &SandboxPolicy) -> Result<(), Refusal> {
     for grant in &policy.grants {
         // These are many, and the agent may never need them.

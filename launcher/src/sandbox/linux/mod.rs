@@ -17,6 +17,7 @@ pub mod shm_links;
 mod umasks;
 mod watch;
 
+pub use grant_check::try_grants;
 pub use mediator::{Mediator, UNOPENABLE, self_check};
 pub use namespaces::{enclose, fork_supervisor};
 pub use privileges::{drop_capabilities, forbid_core_dumps, tune_launcher};

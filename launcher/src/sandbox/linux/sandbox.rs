@@ -12,9 +12,7 @@ use rustix::process::{
 };
 use seccompiler::BpfProgram;
 
-use super::{
-    bpf, filter, grant_check::try_grants, landlock, privileges::drop_capabilities, refused,
-};
+use super::{bpf, filter, landlock, privileges::drop_capabilities, refused};
 use crate::{
     policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
@@ -22,19 +20,18 @@ use crate::{
 };
 
 /// Empty under `--isolation none`.
-pub struct Sandbox<'a>(Option<Confinement<'a>>);
+pub struct Sandbox(Option<Confinement>);
 
-struct Confinement<'a> {
-    policy: &'a SandboxPolicy,
+struct Confinement {
     ruleset: OwnedFd,
     refused_calls: BpfProgram,
     main_filter: Vec<sock_filter>,
 }
 
-impl<'a> Sandbox<'a> {
+impl Sandbox {
     /// Runs in the supervisor, which takes on its own Landlock domain here.
     pub fn new(
-        policy: &'a SandboxPolicy,
+        policy: &SandboxPolicy,
         [input, ..]: &[OwnedFd; 3],
         _proxy: SocketAddr,
     ) -> Result<Self, Refusal> {
@@ -54,7 +51,6 @@ impl<'a> Sandbox<'a> {
         let refused_calls =
             refused::compile().or_refuse(Code::Internal, "compile the seccomp filter")?;
         Ok(Self(Some(Confinement {
-            policy,
             ruleset,
             refused_calls,
             main_filter: bpf::compile(&filter::rules(policy, landlock_abi)),
@@ -84,8 +80,6 @@ impl<'a> Sandbox<'a> {
         )?;
         sys::linux::enter_landlock(confinement.ruleset.as_fd())
             .or_refuse(Code::IsolationUnavailable, "apply Landlock")?;
-        // This comes before the filters, since nothing answers a supervised call yet.
-        try_grants(confinement.policy)?;
         // The main filter goes last, so that its error is the one returned for a call that both filters refuse.
         seccompiler::apply_filter(&confinement.refused_calls)
             .or_refuse(Code::IsolationUnavailable, "install a seccomp filter")?;

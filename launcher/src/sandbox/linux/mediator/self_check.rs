@@ -9,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use libc::AT_FDCWD;
 use rustix::{
     event::{PollFd, PollFlags, poll},
     io::{Errno, retry_on_intr},
@@ -19,7 +18,6 @@ use rustix::{
 
 use super::{
     call::{Call, Reply},
-    lookup,
     socket_address::Address,
     sockets::new_socket,
 };
@@ -86,7 +84,7 @@ pub fn answer_trial_call(
                 .and_then(|notification| Call::new(listener, notification))
                 .or_refuse(Code::IsolationUnavailable, step)?,
         };
-        look_into_caller(mode, &call)?;
+        read_trial_address(mode, &call)?;
         if call.send(Ok(Reply::Done)).is_none() {
             return Ok(true);
         }
@@ -96,22 +94,17 @@ pub fn answer_trial_call(
     }
 }
 
-fn look_into_caller(mode: Mode, call: &Call) -> Result<(), Refusal> {
+fn read_trial_address(mode: Mode, call: &Call) -> Result<(), Refusal> {
     let unreadable = |cause: String| {
         Code::IsolationUnavailable.because(format_args!(
             "cannot read a supervised call from the agent's memory: {cause}"
         ))
     };
     match Address::copy_from(call) {
-        Ok(Address::Internet(TRIAL_ADDRESS)) => {}
-        Ok(_) => return Err(unreadable("other bytes came back".into())),
-        Err(cause) => return Err(unreadable(format!("{cause}{}", yama_remedy(mode)))),
+        Ok(Address::Internet(TRIAL_ADDRESS)) => Ok(()),
+        Ok(_) => Err(unreadable("other bytes came back".into())),
+        Err(cause) => Err(unreadable(format!("{cause}{}", yama_remedy(mode)))),
     }
-    lookup::open_descriptor(&call.caller, AT_FDCWD).or_refuse(
-        Code::IsolationUnavailable,
-        "open the agent's working directory in /proc",
-    )?;
-    Ok(())
 }
 
 /// Empty unless Yama forbids this mode's supervisor to read the agent.
