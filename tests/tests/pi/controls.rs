@@ -130,3 +130,34 @@ fn a_second_prompt_waits_and_its_notice_is_not_the_assistants_text() {
         );
     });
 }
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
+fn messages_that_arrive_together_take_effect_in_their_order() {
+    with_pi(|store| {
+        let script = [write("note.txt", ""), Step::say("Fresh.")];
+        let rig = Rig::new(store, "auto", script);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        let first = editor.start_prompt("Go.");
+        editor.request(PERMISSION);
+
+        // Pi is still reading the long cancellation when the prompt joins it in the pipe.
+        let session = &editor.session;
+        let padding = json!({ "padding": "x".repeat(1 << 20) });
+        let prompt = json!([{ "type": "text", "text": "Again." }]);
+        let messages = [
+            json!({ "jsonrpc": "2.0", "method": "session/cancel",
+                    "params": { "sessionId": session, "_meta": padding } }),
+            json!({ "jsonrpc": "2.0", "id": "second", "method": "session/prompt",
+                    "params": { "sessionId": session, "prompt": prompt } }),
+        ];
+        let lines = messages.map(|message| message.to_string());
+        editor.client.wire.send_line(lines.join("\n"));
+
+        assert_eq!(editor.response(&first)["result"]["stopReason"], "cancelled");
+        assert_eq!(
+            editor.response("second")["result"]["stopReason"],
+            "end_turn"
+        );
+    });
+}

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     editor::{Editor, PERMISSION},
-    rig::{Rig, bash, with_pi, write},
+    rig::{Altered, Rig, Vendor, bash, with_pi, write},
 };
 
 #[test]
@@ -108,5 +108,32 @@ fn a_permission_does_not_follow_a_path_that_has_come_to_lead_elsewhere() {
         assert_eq!(rig.world.read("workspace/scratch/note.txt"), "text");
         let published = fs::read_dir(workspace.join("published")).unwrap();
         assert_eq!(published.count(), 0);
+    });
+}
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
+fn an_allowed_call_runs_before_the_next_one_of_the_same_answer_is_asked_about() {
+    static API: Altered = Altered(|mut reply, number| {
+        if number == 0 {
+            let (first, rest) = reply.body.split_once("\n\n").unwrap();
+            let second = first
+                .replace("call_0", "call_1")
+                .replace(r#""index":0"#, r#""index":1"#)
+                .replace("first.txt", "second.txt");
+            reply.body = [first, &second, rest].join("\n\n");
+        }
+        reply
+    });
+    with_pi(|store| {
+        let script = [write("first.txt", ""), Step::say("Done.")];
+        let rig = Rig::with_vendor(store, "auto", Vendor::open_router(&API), script);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        editor.start_prompt("Go.");
+        let request = editor.request(PERMISSION);
+        editor.select(&request, "allow_once");
+        let request = editor.request(PERMISSION);
+        assert_eq!(request["params"]["toolCall"]["title"], "Write second.txt");
+        assert!(rig.exists("first.txt"));
     });
 }

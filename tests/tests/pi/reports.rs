@@ -1,29 +1,12 @@
 //! What the client is told of a turn: its tokens, its tool calls and its notices.
 
-use acpack_tests::mock::{Api, Reply, Request, Step, chat_completions::ChatCompletions};
+use acpack_tests::mock::{Reply, Step};
 use serde_json::{Value, json};
 
 use crate::{
     editor::{Editor, updates},
-    rig::{Rig, Vendor, bash, with_pi},
+    rig::{Altered, Rig, Vendor, bash, with_pi},
 };
-
-/// Chat completions in which this function changes the reply for each step, given its number.
-struct Altered(fn(Reply, usize) -> Reply);
-
-impl Api for Altered {
-    fn aside(&self, request: &Request) -> Option<Reply> {
-        ChatCompletions.aside(request)
-    }
-
-    fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
-        self.0(ChatCompletions.render(request, step, number), number)
-    }
-
-    fn tool_results(&self, request: &Request) -> Vec<String> {
-        ChatCompletions.tool_results(request)
-    }
-}
 
 fn with_usage(mut reply: Reply, usage: Value) -> Reply {
     let usual = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });

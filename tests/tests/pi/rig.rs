@@ -5,7 +5,7 @@ use std::{path::Path, process::Command};
 use acpack_tests::{
     World,
     acp::Client,
-    mock::{Api, Model, Step, chat_completions::ChatCompletions},
+    mock::{Api, Model, Reply, Request, Step, chat_completions::ChatCompletions},
     own_network,
     world::real_store,
 };
@@ -17,6 +17,23 @@ pub const KEY: &str = "sk-or-v1-the-real-key";
 pub fn with_pi(test: impl FnOnce(&Path)) {
     let store = real_store("pi");
     own_network(|| test(&store));
+}
+
+/// Chat completions in which this function changes the reply for each step, given its number.
+pub struct Altered(pub fn(Reply, usize) -> Reply);
+
+impl Api for Altered {
+    fn aside(&self, request: &Request) -> Option<Reply> {
+        ChatCompletions.aside(request)
+    }
+
+    fn render(&self, request: &Request, step: &Step, number: usize) -> Reply {
+        self.0(ChatCompletions.render(request, step, number), number)
+    }
+
+    fn tool_results(&self, request: &Request) -> Vec<String> {
+        ChatCompletions.tool_results(request)
+    }
 }
 
 /// Who serves the model.

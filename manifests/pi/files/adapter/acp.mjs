@@ -1,6 +1,7 @@
 // The program that `launcher run` starts: an ACP agent that runs Pi's sessions in this process.
 
 import { Readable, Writable } from "node:stream";
+import { setImmediate } from "node:timers/promises";
 
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import { VERSION } from "@earendil-works/pi-coding-agent";
@@ -168,10 +169,16 @@ process.title = "pi";
 // This sends Pi's requests through the launcher's proxy.
 configureHttpDispatcher();
 
-const stream = ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin), {
+const { readable, writable } = ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin), {
   maxMessageBytes: MAX_FRAME_BYTES,
 });
-// The library tries the handlers in turn. What acts on a prompt comes after it here, so as never to overtake it.
+// The library takes longer to reach some handlers than others. Without a pause, a prompt could overtake a cancellation.
+const inOrder = new TransformStream({
+  async transform(message, controller) {
+    await setImmediate();
+    controller.enqueue(message);
+  },
+});
 const connection = agent({ name: "pi" })
   .onRequest("initialize", handle(initialize))
   .onRequest("authenticate", () => ({}))
@@ -187,7 +194,7 @@ const connection = agent({ name: "pi" })
   .onNotification("session/cancel", ({ params }) => sessions.get(params.sessionId)?.cancel())
   .onRequest("session/close", handle(closeSession))
   .onRequest("session/delete", handle(deleteSession))
-  .connect(stream);
+  .connect({ readable: readable.pipeThrough(inOrder), writable });
 
 await connection.closed;
 for (const session of sessions.values()) session.cancel();
