@@ -4,7 +4,7 @@ use acpack_tests::{MODES, mock::Step};
 use serde_json::{Value, json};
 
 use crate::{
-    editor::{Editor, PERMISSION, assert_error, updates},
+    driver::{Editor, PERMISSION, assert_error, updates},
     rig::{Rig, with_pi, write},
 };
 

@@ -9,7 +9,7 @@ use acpack_tests::{
 use serde_json::{Value, json};
 
 use crate::{
-    editor::updates,
+    driver::updates,
     rig::{Rig, bash, shout, with_pi, write},
     workspace,
 };

@@ -6,7 +6,7 @@ use acpack_tests::{Run, mock::Step};
 use serde_json::json;
 
 use crate::{
-    editor::{Editor, assert_error, texts},
+    driver::{Editor, assert_error, texts},
     rig::{Rig, bash, with_pi},
 };
 

@@ -5,7 +5,7 @@
 
 mod clients;
 mod controls;
-mod editor;
+mod driver;
 mod editors;
 mod example;
 mod extension;

@@ -6,7 +6,7 @@ use acpack_tests::mock::{
 use serde_json::json;
 
 use crate::{
-    editor::{Editor, assert_error},
+    driver::{Editor, assert_error},
     rig::{KEY, Rig, Vendor, bash, with_pi},
 };
 

@@ -6,7 +6,7 @@ use acpack_tests::mock::Step;
 use serde_json::json;
 
 use crate::{
-    editor::{Editor, PERMISSION},
+    driver::{Editor, PERMISSION},
     rig::{Altered, Rig, Vendor, bash, with_pi, write},
 };
 

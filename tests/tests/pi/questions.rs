@@ -4,7 +4,7 @@ use acpack_tests::mock::Step;
 use serde_json::{Value, json};
 
 use crate::{
-    editor::Editor,
+    driver::Editor,
     rig::{Rig, with_pi},
 };
 

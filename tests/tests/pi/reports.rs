@@ -4,7 +4,7 @@ use acpack_tests::mock::{Reply, Step};
 use serde_json::{Value, json};
 
 use crate::{
-    editor::{Editor, updates},
+    driver::{Editor, updates},
     rig::{Altered, Rig, Vendor, bash, with_pi},
 };
 

@@ -4,7 +4,7 @@ use acpack_tests::mock::Step;
 use serde_json::{Value, json};
 
 use crate::{
-    editor::{Editor, assert_error, texts, updates},
+    driver::{Editor, assert_error, texts, updates},
     rig::{Rig, with_pi},
 };
 
