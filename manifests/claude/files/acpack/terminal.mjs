@@ -1,0 +1,37 @@
+// Starts Claude's terminal interface, which takes from the project just what an ACP session does.
+
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+
+import { projectPlugin, tightened } from "./project.mjs";
+
+/** Claude remembers an approved key by this many of its last characters. */
+const KEY_ENDING = 20;
+const cwd = process.cwd();
+
+/** A new home and a new placeholder would raise these questions at each launch. */
+function answerFirstQuestions() {
+  const file = join(homedir(), ".claude.json");
+  const state = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
+  state.hasCompletedOnboarding = true;
+  const key = process.env.ANTHROPIC_API_KEY;
+  if (key) {
+    state.customApiKeyResponses = { approved: [key.slice(-KEY_ENDING)], rejected: [] };
+  }
+  // Trust loads nothing here, since the project is no source of settings.
+  state.projects ??= {};
+  state.projects[cwd] = { ...state.projects[cwd], hasTrustDialogAccepted: true };
+  writeFileSync(file, JSON.stringify(state));
+}
+
+answerFirstQuestions();
+const platformPackage = `claude-agent-sdk-${process.platform}-${process.arch}`;
+const claude = join(import.meta.dirname, "../node_modules/@anthropic-ai", platformPackage, "claude");
+const args = [
+  `--add-dir=${cwd}`,
+  `--plugin-dir=${projectPlugin(cwd)}`,
+  `--settings=${JSON.stringify(tightened({}, cwd))}`,
+  "--setting-sources=user",
+];
+process.execve?.(claude, [claude, ...args, ...process.argv.slice(2)], process.env);
