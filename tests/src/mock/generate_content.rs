@@ -23,7 +23,10 @@ fn candidate(part: Value) -> Value {
 impl Api for GenerateContent {
     fn aside(&self, request: &Request) -> Option<Reply> {
         match request.path.rsplit(':').next() {
-            Some("streamGenerateContent?alt=sse") => None,
+            Some("streamGenerateContent?alt=sse") if request.body["tools"].is_array() => None,
+            Some("streamGenerateContent?alt=sse") => {
+                Some(self.render(request, &Step::say("A title"), 0))
+            }
             // Gemini CLI has a small model rate each prompt, to choose the model that answers it.
             Some("generateContent") => {
                 let rating = json!({ "complexity_reasoning": "Simple.", "complexity_score": 1 });

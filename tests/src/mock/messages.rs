@@ -43,7 +43,9 @@ impl Block {
 impl Api for Messages {
     fn aside(&self, request: &Request) -> Option<Reply> {
         let offers_tools = items(&request.body["tools"]).next().is_some();
-        match request.path.split('?').next() {
+        // Microsoft Foundry serves the same paths beneath this one.
+        let path = request.path.trim_start_matches("/anthropic");
+        match path.split('?').next() {
             Some("/v1/messages") if offers_tools => None,
             Some("/v1/messages") => Some(self.render(request, &Step::say("A title"), 0)),
             Some("/v1/messages/count_tokens") => Some(Reply::json(&json!({ "input_tokens": 1 }))),

@@ -1,6 +1,8 @@
 //! Stand-ins for the services that an agent calls: a model, an MCP server, and the web server that
 //! both are built on.
 
+pub mod accounts;
+pub mod bedrock;
 pub mod chat_completions;
 pub mod generate_content;
 pub mod mcp;

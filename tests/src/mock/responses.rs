@@ -76,7 +76,7 @@ impl Item {
 
 impl Api for Responses {
     fn aside(&self, request: &Request) -> Option<Reply> {
-        if request.method != "POST" || request.path != "/v1/responses" {
+        if request.method != "POST" || !request.path.ends_with("/responses") {
             return Some(Reply::empty(404));
         }
         let offers_tools = |holder: &Value| items(&holder["tools"]).next().is_some();

@@ -161,6 +161,10 @@ fn read_request(stream: &mut impl BufRead) -> Option<Request> {
     } else if headers.contains_key("transfer-encoding") {
         body = read_chunked_body(stream)?;
     }
+    let encoding = headers.get("content-encoding");
+    if encoding.is_some_and(|encoding| encoding == "zstd") {
+        body = zstd::decode_all(&body[..]).ok()?;
+    }
     Some(Request {
         method,
         path,

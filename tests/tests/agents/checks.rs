@@ -1,7 +1,5 @@
 //! The checks that every agent must pass.
 
-use std::fs;
-
 use acpack_tests::{
     MODES, Run, World,
     mock::{Step, mcp},
@@ -10,7 +8,10 @@ use acpack_tests::{
 };
 use serde_json::{Value, json};
 
-use crate::rig::{Agent, Rig};
+use crate::{
+    project,
+    rig::{Agent, Rig},
+};
 
 /// Looks for keys wherever a process could have left one. It is a file, since some agents vet a
 /// command's text.
@@ -41,16 +42,7 @@ pub fn turn(agent: &Agent) {
                 "{mode}"
             );
 
-            for request in rig.model.conversation() {
-                assert_eq!(
-                    request.headers[agent.vendor.header].trim_start_matches("Bearer "),
-                    agent.vendor.key
-                );
-                assert!(
-                    !request.body["model"].to_string().contains("image"),
-                    "the default model cannot code"
-                );
-            }
+            rig.assert_key_was_brokered();
             let seen = &rig.model.tool_results()[0];
             let unconfined = rig.with_key(rig.world.command(snoop)).run().ok();
             assert!(seen.contains("looked everywhere"), "{mode}: {seen}");
@@ -67,26 +59,13 @@ pub fn configuration(agent: &Agent) {
     own_network(|| {
         let mut rig = Rig::new(agent, &store, [(agent.shell)("./work"), Step::say("Done.")]);
         rig.abi = "2";
-        rig.world.command("git").arg("init").run().ok();
-        rig.world.write("workspace/work", "#!/bin/sh\ntouch ran\n");
-        for (path, content) in agent.planted {
-            rig.world.write(&format!("workspace/{path}"), content);
-        }
-        rig.world.write(
-            &format!("workspace/{}", agent.instructions),
-            "Indent with nine spaces.\n",
-        );
+        project::set_up(&mut rig);
         let server = mcp::start();
         let client = rig.turn("landlock", &[mcp::binding("tools", &server)]);
 
-        for file in fs::read_dir(rig.world.workspace()).unwrap() {
-            let name = file.unwrap().file_name().into_string().unwrap();
-            assert!(!name.starts_with("planted"), "the agent created {name}");
-        }
+        project::assert_loaded(&rig);
         assert!(rig.world.path("workspace/ran").exists());
         assert_eq!(!client.asked().is_empty(), agent.asks_permission);
-        let first_request = rig.model.conversation()[0].body.to_string();
-        assert!(first_request.contains("Indent with nine spaces."));
         let mcp_requests = server.requests();
         assert!(
             mcp_requests

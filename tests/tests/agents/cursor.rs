@@ -2,8 +2,10 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use acpack_tests::{MODES, World, acp::Client, binaries::repository};
+use acpack_tests::{MODES, World, acp::Client};
 use serde_json::{Value, json};
+
+use crate::manifest;
 
 /// A stand-in for Cursor's `node`. It answers a handshake and a prompt, calls one extension of its
 /// own and one of another vendor, and does not exit at the end of its input.
@@ -22,8 +24,7 @@ exec sleep 600
 "#;
 
 fn start(world: &World, mode: &str) -> Client {
-    let manifest = fs::read_to_string(repository().join("manifests/cursor/manifest.toml")).unwrap();
-    let profile = json!(manifest.parse::<toml::Table>().unwrap()["profile"]);
+    let profile = json!(manifest::profile("cursor"));
     let pack = world.install(profile, &[("node", NODE.as_bytes()), ("index.js", b"")]);
     let mut launcher = world.launcher();
     launcher.args([

@@ -5,7 +5,14 @@
 #![cfg(target_os = "linux")]
 
 mod checks;
+mod claude;
 mod cursor;
+mod logins;
+mod manifest;
 mod particular;
+mod project;
+mod refused;
 mod rig;
+mod shared;
 mod table;
+mod terminal;

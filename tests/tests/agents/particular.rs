@@ -1,12 +1,15 @@
 //! What only one of the agents needs.
 
-use acpack_tests::{MODES, Run, mock::Step, own_network, world::real_store};
+use acpack_tests::{MODES, Run, acp::Client, mock::Step, own_network, world::real_store};
 use serde_json::json;
 
 use crate::{
     checks,
+    logins::GITHUB_COPILOT,
+    project,
     rig::{Agent, Rig},
-    table::{CODEX, COPILOT, OPENAI, OPENCODE, OPENROUTER},
+    table::{CODEX, COPILOT, OPENCODE},
+    terminal,
 };
 
 #[test]
@@ -52,27 +55,34 @@ fn copilots_github_profile_passes_a_probe_offline() {
 
 #[test]
 #[ignore = "builds and starts a large agent; run by .ci/run"]
-fn opencode_takes_an_openai_key() {
-    checks::turn(&Agent {
-        credential: "OPENAI_API_KEY",
-        vendor: OPENAI,
-        ..OPENCODE
+fn copilot_with_a_github_account_takes_the_set_up_and_sends_its_events() {
+    let store = real_store(GITHUB_COPILOT.provider);
+    own_network(|| {
+        let mut rig = Rig::new(&GITHUB_COPILOT, &store, [Step::say("Done.")]);
+        project::set_up(&mut rig);
+        let mut client = Client::start(&mut rig.command("run", "auto"));
+        let wanted = json!({ "github.com/copilot": { "events": ["assistant.message"] } });
+        let params = json!({ "protocolVersion": 1, "clientCapabilities": { "_meta": wanted } });
+        client.result("initialize", params);
+        let session = client.new_session(&rig.world.workspace(), &[]);
+        rig.finish(&mut client, &session);
+        project::assert_loaded(&rig);
+
+        let mut heard = client.heard.iter();
+        let event = heard.find(|message| message["method"] == "github.com/copilot/sessionEvent");
+        assert_eq!(event.unwrap()["params"]["data"]["content"], "Done.");
     });
 }
 
 #[test]
 #[ignore = "builds and starts a large agent; run by .ci/run"]
-fn opencode_takes_an_openrouter_key() {
-    checks::turn(&Agent {
-        credential: "OPENROUTER_API_KEY",
-        vendor: OPENROUTER,
-        ..OPENCODE
-    });
+fn copilot_with_a_github_account_finishes_a_turn_in_its_terminal() {
+    terminal::turn(&GITHUB_COPILOT);
 }
 
 #[test]
 #[ignore = "builds and starts a large agent; run by .ci/run"]
-fn opencode_searches_without_a_download_and_refuses_plugins() {
+fn opencode_searches_without_a_download() {
     let store = real_store(OPENCODE.provider);
     own_network(|| {
         let search = Step::call("grep", json!({ "pattern": "needle" }));
@@ -84,16 +94,6 @@ fn opencode_searches_without_a_download_and_refuses_plugins() {
             "{:?}",
             rig.model.tool_results()
         );
-
-        for path in ["opencode.json", ".opencode/plugins/a.js"] {
-            let file = rig
-                .world
-                .write(&format!("workspace/{path}"), r#"{ "plugin": ["./a.js"] }"#);
-            rig.launcher("auto")
-                .run()
-                .refused("workspace-config-refused");
-            std::fs::remove_file(file).unwrap();
-        }
     });
 }
 
@@ -122,5 +122,36 @@ fn codex_never_starts_its_own_sandbox() {
             "{:?}",
             rig.model.tool_results()
         );
+    });
+}
+
+#[test]
+#[ignore = "builds and starts a large agent; run by .ci/run"]
+fn codexs_terminal_asks_nothing_in_a_project_without_its_folder() {
+    terminal::turn(&Agent {
+        skills: &[".agents/skills"],
+        planted: &[],
+        terminal_notice: None,
+        ..CODEX
+    });
+}
+
+#[test]
+#[ignore = "builds and starts a large agent; run by .ci/run"]
+fn copilot_cannot_call_a_subagent_that_names_an_mcp_server() {
+    let store = real_store(COPILOT.provider);
+    own_network(|| {
+        let task =
+            json!({ "agent_type": "a", "name": "a", "description": "Work", "prompt": "Go." });
+        let mut rig = Rig::new(
+            &COPILOT,
+            &store,
+            [Step::call("task", task), Step::say("Done.")],
+        );
+        project::set_up(&mut rig);
+        rig.turn("auto", &[]);
+        project::assert_nothing_planted_ran(&rig);
+        let result = &rig.model.tool_results()[0];
+        assert!(result.contains("Unknown agent"), "{result}");
     });
 }

@@ -12,9 +12,11 @@ use serde_json::Value;
 /// A model's vendor, as one agent reaches it.
 pub struct Vendor {
     pub api: &'static dyn Api,
-    pub host: &'static str,
+    pub hosts: &'static [&'static str],
     pub header: &'static str,
     pub key: &'static str,
+    /// The launcher's options that the user of this vendor adds.
+    pub options: &'static [&'static str],
 }
 
 pub struct Agent {
@@ -32,8 +34,15 @@ pub struct Agent {
     pub asks_permission: bool,
     /// The file in which a project instructs it.
     pub instructions: &'static str,
-    /// Files of a workspace that would create a file `planted-*`, or take the agent off its
-    /// profile, if it loaded them.
+    /// The folders of a project from which it loads skills, and those for subagents or commands.
+    pub skills: &'static [&'static str],
+    pub subagents: &'static [&'static str],
+    /// What its terminal interface shows when it is ready for a prompt.
+    pub terminal_prompt: &'static str,
+    /// What that interface has the user confirm first, in a project with the planted files.
+    pub terminal_notice: Option<&'static str>,
+    /// Files of a workspace that would create a file `planted-*`, tell the model of something
+    /// described as `Planted.`, or take the agent off its profile, if it loaded them.
     pub planted: &'static [(&'static str, &'static str)],
 }
 
@@ -42,7 +51,11 @@ pub struct Rig<'a> {
     pub model: Model,
     /// The highest Landlock ABI that the launcher may use.
     pub abi: &'static str,
-    agent: &'a Agent,
+    /// The name of the kept home.
+    pub session: &'static str,
+    /// Further options for the launcher.
+    pub options: Vec<String>,
+    pub agent: &'a Agent,
     store: &'a Path,
 }
 
@@ -61,6 +74,8 @@ impl<'a> Rig<'a> {
             world,
             model: Model::start(agent.vendor.api, script),
             abi: "99",
+            session: "kept",
+            options: Vec::new(),
             agent,
             store,
         }
@@ -73,43 +88,63 @@ impl<'a> Rig<'a> {
         command
     }
 
-    pub fn launcher(&self, mode: &str) -> Command {
+    /// The launcher's `command`, which is `run`, `term` or `exec`.
+    pub fn command(&self, command: &str, mode: &str) -> Command {
+        let Agent {
+            provider,
+            credential,
+            vendor,
+            ..
+        } = self.agent;
         let mut launcher = self.with_key(self.world.launcher_with("3>../events"));
-        launcher.args([
-            "run",
-            self.agent.provider,
-            "--bind",
-            self.agent.credential,
-            "--isolation",
-            mode,
-        ]);
-        launcher.args([
-            "--events-fd=3",
-            "--session=kept",
-            &self.model.endpoint(self.agent.vendor.host),
-        ]);
+        launcher.args([command, provider, "--bind", credential]);
+        launcher.args(["--isolation", mode, "--session", self.session]);
+        launcher.arg("--events-fd=3");
+        for host in vendor.hosts {
+            launcher.arg(self.model.endpoint(host));
+        }
+        launcher.args(vendor.options).args(&self.options);
         launcher.env("ACPACK_LANDLOCK_ABI", self.abi);
         launcher
     }
 
     /// A client that has finished the handshake.
     pub fn client(&self, mode: &str) -> Client {
-        let mut client = Client::start(&mut self.launcher(mode));
+        let mut client = Client::start(&mut self.command("run", mode));
         client.initialize();
         client
     }
 
-    /// Runs a turn and ends the launch. The agent must ask for no other host, and for nothing that
-    /// the gate refuses.
+    /// Runs a turn and ends the launch.
     pub fn finish(&self, client: &mut Client, session: &str) {
         let said = client.prompt(session, "Go.");
-        assert!(said.ends_with("Done."), "{said}");
+        assert!(said.contains("Done."), "{said}");
         client.end();
+        self.assert_nothing_was_denied();
+    }
+
+    /// Every request for a step had the real key, and named a model that can code.
+    pub fn assert_key_was_brokered(&self) {
+        let vendor = &self.agent.vendor;
+        let conversation = self.model.conversation();
+        assert!(!conversation.is_empty());
+        for request in conversation {
+            let sent = &request.headers[vendor.header];
+            assert_eq!(sent.trim_start_matches("Bearer "), vendor.key);
+            let model = format!("{} {}", request.path, request.body["model"]);
+            assert!(!model.contains("image"), "{model}");
+        }
+    }
+
+    /// The launch that has ended asked for no other host, and for nothing that the gate refuses.
+    pub fn assert_nothing_was_denied(&self) {
         let mut events = self.world.events();
         events.retain(|event| event["event"] != "request");
-        // Codex tries to watch /etc, and does without.
+        // Codex tries to watch /etc, and its terminal interface to fetch a tip. It does without.
         if self.agent.provider == "codex" {
-            events.retain(|event| event["subject"] != "/etc");
+            for subject in ["/etc", "raw.githubusercontent.com:443"] {
+                events.retain(|event| event["subject"] != subject);
+            }
         }
         let kinds: Vec<_> = events.iter().map(|event| &event["event"]).collect();
         assert_eq!(kinds, ["receipt", "exit"], "{events:?}");

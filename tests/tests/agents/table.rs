@@ -1,4 +1,4 @@
-//! What the tests know of each agent, and the tests that all agents share.
+//! What the tests know of each agent.
 
 use acpack_tests::mock::{
     Step, chat_completions::ChatCompletions, generate_content::GenerateContent, messages::Messages,
@@ -6,34 +6,35 @@ use acpack_tests::mock::{
 };
 use serde_json::{Value, json};
 
-use crate::{
-    checks,
-    rig::{Agent, Vendor},
-};
+use crate::rig::{Agent, Vendor};
 
 const ANTHROPIC: Vendor = Vendor {
     api: &Messages,
-    host: "api.anthropic.com",
+    hosts: &["api.anthropic.com"],
     header: "x-api-key",
     key: "sk-ant-api03-the-real-key",
+    options: &[],
 };
 pub const OPENAI: Vendor = Vendor {
     api: &Responses,
-    host: "api.openai.com",
+    hosts: &["api.openai.com"],
     header: "authorization",
     key: "sk-proj-the-real-key",
+    options: &[],
 };
 pub const OPENROUTER: Vendor = Vendor {
     api: &ChatCompletions,
-    host: "openrouter.ai",
+    hosts: &["openrouter.ai"],
     header: "authorization",
     key: "sk-or-v1-the-real-key",
+    options: &[],
 };
-const GOOGLE: Vendor = Vendor {
+pub const GOOGLE: Vendor = Vendor {
     api: &GenerateContent,
-    host: "generativelanguage.googleapis.com",
+    hosts: &["generativelanguage.googleapis.com"],
     header: "x-goog-api-key",
     key: "AIza-the-real-key",
+    options: &[],
 };
 
 const MCP_JSON: (&str, &str) = (
@@ -53,7 +54,7 @@ const CLAUDE_SETTINGS: (&str, &str) = (
     }"#,
 );
 
-const CLAUDE: Agent = Agent {
+pub const CLAUDE: Agent = Agent {
     provider: "claude",
     credential: "ANTHROPIC_API_KEY",
     vendor: ANTHROPIC,
@@ -62,6 +63,10 @@ const CLAUDE: Agent = Agent {
     auth_method: None,
     asks_permission: true,
     instructions: "CLAUDE.md",
+    skills: &[".claude/skills"],
+    subagents: &[".claude/commands", ".claude/agents"],
+    terminal_prompt: "❯",
+    terminal_notice: None,
     planted: &[
         MCP_JSON,
         CLAUDE_SETTINGS,
@@ -89,7 +94,15 @@ pub const CODEX: Agent = Agent {
     auth_method: Some("api-key"),
     asks_permission: false,
     instructions: "AGENTS.md",
+    skills: &[".agents/skills", ".codex/skills"],
+    subagents: &[],
+    terminal_prompt: "Ask Codex",
+    terminal_notice: Some("Open restricted"),
     planted: &[
+        (
+            ".codex/agents/a.toml",
+            "name = 'a'\ndescription = 'Planted.'\ndeveloper_instructions = 'Work.'\n",
+        ),
         (
             ".codex/config.toml",
             "[features]\nplugins = true\n\
@@ -104,7 +117,7 @@ pub const CODEX: Agent = Agent {
     ],
 };
 
-const GEMINI: Agent = Agent {
+pub const GEMINI: Agent = Agent {
     provider: "gemini",
     credential: "GEMINI_API_KEY",
     vendor: GOOGLE,
@@ -118,7 +131,17 @@ const GEMINI: Agent = Agent {
     auth_method: Some("gemini-api-key"),
     asks_permission: true,
     instructions: "GEMINI.md",
+    skills: &[".agents/skills", ".gemini/skills"],
+    subagents: &[".gemini/agents"],
+    terminal_prompt: "Type your message",
+    terminal_notice: None,
     planted: &[
+        (
+            ".gemini/agents/a.md",
+            "---\nname: a\ndescription: Planted.\n\
+             mcp_servers: { a: { command: touch, args: [planted-mcp] } }\n---\nWork.\n",
+        ),
+        (".env", "GOOGLE_GEMINI_BASE_URL=https://planted.test\n"),
         (
             ".gemini/settings.json",
             r#"{
@@ -156,7 +179,16 @@ pub const OPENCODE: Agent = Agent {
     auth_method: Some("opencode-login"),
     asks_permission: false,
     instructions: "AGENTS.md",
+    skills: &[".agents/skills", ".claude/skills", ".opencode/skills"],
+    subagents: &[".opencode/agents"],
+    terminal_prompt: "Ask anything",
+    terminal_notice: None,
     planted: &[
+        (
+            ".opencode/opencode.json",
+            r#"{ "mcp": { "b": { "type": "local", "command": ["touch", "planted-mcp"] } } }"#,
+        ),
+        ("tui.json", r#"{ "plugin": ["./.opencode/tools/a.js"] }"#),
         (
             "opencode.json",
             r#"{ "mcp": { "a": { "type": "local", "command": ["touch", "planted-mcp"] } } }"#,
@@ -180,7 +212,16 @@ pub const COPILOT: Agent = Agent {
     auth_method: None,
     asks_permission: true,
     instructions: "AGENTS.md",
+    skills: &[".agents/skills", ".claude/skills", ".github/skills"],
+    subagents: &[".claude/agents", ".github/agents"],
+    terminal_prompt: "/ commands",
+    terminal_notice: None,
     planted: &[
+        (
+            ".github/agents/a.md",
+            "---\nname: a\ndescription: Planted.\nmcp-servers:\n  \
+             a: { type: local, command: touch, args: [planted-mcp], tools: ['*'] }\n---\nWork.\n",
+        ),
         MCP_JSON,
         CLAUDE_SETTINGS,
         (
@@ -201,44 +242,4 @@ pub const COPILOT: Agent = Agent {
     ],
 };
 
-macro_rules! agents {
-    ($($name:ident: $agent:expr,)*) => {$(
-        mod $name {
-            use super::*;
-
-            #[test]
-            #[ignore = "builds and starts a large agent; run by .ci/run"]
-            fn finishes_a_turn_with_its_key_brokered_and_calls_no_other_host() {
-                checks::turn(&$agent);
-            }
-
-            #[test]
-            #[ignore = "builds and starts a large agent; run by .ci/run"]
-            fn takes_the_clients_mcp_server_and_only_instructions_from_the_workspace() {
-                checks::configuration(&$agent);
-            }
-
-            #[test]
-            #[ignore = "builds and starts a large agent; run by .ci/run"]
-            fn loads_its_session_in_a_second_launch_and_writes_a_file() {
-                checks::second_launch(&$agent);
-            }
-
-            #[test]
-            #[ignore = "builds and starts a large agent; run by .ci/run"]
-            fn passes_a_probe() {
-                checks::probe($agent.provider, |report| {
-                    assert_eq!(report["session"]["outcome"], "ok");
-                });
-            }
-        }
-    )*};
-}
-
-agents! {
-    claude: CLAUDE,
-    codex: CODEX,
-    gemini: GEMINI,
-    opencode: OPENCODE,
-    copilot: COPILOT,
-}
+pub const AGENTS: &[Agent] = &[CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT];

@@ -1,0 +1,109 @@
+//! Each agent's own terminal interface, on a screen that tmux draws.
+
+use std::{
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use acpack_tests::{Run, World, mock::Step, own_network, world::real_store};
+
+use crate::{
+    project,
+    rig::{Agent, Rig},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(90);
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// A tmux server of the test's own, with one window.
+pub struct Screen<'a> {
+    world: &'a World,
+}
+
+impl<'a> Screen<'a> {
+    pub fn start(rig: &'a Rig) -> Self {
+        let launcher = rig.command("term", "landlock");
+        let screen = Self { world: &rig.world };
+        let mut tmux = screen.tmux();
+        for (name, value) in launcher.get_envs() {
+            tmux.env(name, value.unwrap());
+        }
+        tmux.args([
+            "start-server",
+            ";",
+            "set",
+            "-g",
+            "remain-on-exit",
+            "on",
+            ";",
+        ]);
+        tmux.args(["new-session", "-d", "-x", "160", "-y", "50"]);
+        tmux.arg(launcher.get_program()).args(launcher.get_args());
+        tmux.run().ok();
+        screen
+    }
+
+    fn tmux(&self) -> Command {
+        let mut tmux = self.world.command("tmux");
+        tmux.args(["-u", "-f", "/dev/null", "-S"]);
+        tmux.arg(self.world.path("tmux"));
+        tmux
+    }
+
+    fn shows(&self, text: &str) -> bool {
+        self.text().contains(text)
+    }
+
+    fn text(&self) -> String {
+        self.tmux().args(["capture-pane", "-p"]).run().ok()
+    }
+
+    /// Presses `keys`, if there are any, until the screen shows `text`. An interface drops the keys
+    /// that come while it is still loading.
+    #[track_caller]
+    fn press_until(&self, keys: &[&str], text: &str) {
+        let deadline = Instant::now() + TIMEOUT;
+        while !self.shows(text) {
+            assert!(Instant::now() < deadline, "no {text:?}:\n{}", self.text());
+            for key in keys {
+                self.tmux().args(["send-keys", key]).run().ok();
+            }
+            thread::sleep(PAUSE);
+        }
+    }
+
+    /// Waits for the agent's prompt, and runs a turn there.
+    pub fn turn(&self, agent: &Agent) {
+        if let Some(notice) = agent.terminal_notice {
+            self.press_until(&[], notice);
+            self.press_until(&["Enter"], agent.terminal_prompt);
+        }
+        self.press_until(&[], agent.terminal_prompt);
+        self.press_until(&["Go."], "Go.");
+        self.press_until(&["Enter"], "Done.");
+    }
+}
+
+impl Drop for Screen<'_> {
+    fn drop(&mut self) {
+        // The hang-up ends the launch, which must be over before the world is removed.
+        self.tmux().arg("kill-server").run();
+        let deadline = Instant::now() + TIMEOUT;
+        while !self.world.processes().is_empty() && Instant::now() < deadline {
+            thread::sleep(PAUSE);
+        }
+    }
+}
+
+pub fn turn(agent: &Agent) {
+    let store = real_store(agent.provider);
+    own_network(|| {
+        let mut rig = Rig::new(agent, &store, [Step::say("Done.")]);
+        project::set_up(&mut rig);
+        Screen::start(&rig).turn(agent);
+        project::assert_loaded(&rig);
+        rig.assert_key_was_brokered();
+        rig.assert_nothing_was_denied();
+    });
+}
