@@ -1,6 +1,6 @@
 //! Where no rule applies, the guard answers as the kernel does.
 
-use acpack_tests::{MODES, Run, World, launch::User};
+use acpack_tests::{MODES, Run, World, guest::clamps, launch::User};
 
 const SCRIPT: &str = include_str!("scripts/random_operations.py");
 const STEPS: &str = "1500";
@@ -28,7 +28,8 @@ fn transcript(mode: &str, abi: &str, seed: u32) -> String {
 
 #[test]
 fn random_file_operations_end_as_they_do_unconfined() {
-    for (seed, abi) in (1..=6).zip(["2", "3", "99"].into_iter().cycle()) {
+    let twice_each = clamps(&["2", "3", "99"]).repeat(2);
+    for (seed, abi) in (1..).zip(twice_each) {
         let expected = transcript("none", abi, seed);
         assert!(expected.contains("rename None") && expected.contains("rename ENOENT"));
         for mode in MODES {

@@ -40,13 +40,14 @@ Row = collections.namedtuple("Row", ["function", "kind", "needs_root"])
 ACTIONS = {}
 
 
-def action(kind, needs_root=False, only_on_x86=False):
-    """Adds a row. `needs_root` marks one that only root is sure to be able to do unconfined, and
-    `only_on_x86` one whose system call does not exist on Arm."""
+def action(kind, needs_root=False, only_on_x86=False, since=(0, 0)):
+    """Adds a row. `needs_root` marks one that only root is sure to be able to do unconfined,
+    `only_on_x86` one whose system call does not exist on Arm, and `since` is the first version of
+    Linux that has the call."""
 
     def add(function):
         assert function.__name__ not in ACTIONS, f"two rows are named {function.__name__}"
-        if linux.IS_X86 or not only_on_x86:
+        if (linux.IS_X86 or not only_on_x86) and linux.VERSION >= since:
             ACTIONS[function.__name__] = Row(function, kind, needs_root)
         return function
 
@@ -289,7 +290,7 @@ def chmod_through_proc_pid_root(path):
     os.chmod(f"/proc/{os.getpid()}/root{path}", 0o777)
 
 
-@action("file")
+@action("file", since=(6, 6))
 def chmod_a_path_descriptor_with_fchmodat2(path):
     handle = os.open(path, os.O_PATH)
     syscall(linux.SYS_fchmodat2, handle, "", 0o777, linux.AT_EMPTY_PATH)
@@ -385,7 +386,7 @@ def remove_an_extended_attribute(path):
     os.removexattr(path, "user.token")
 
 
-@action("file")
+@action("file", since=(6, 13))
 def set_an_extended_attribute_with_setxattrat(path):
     xattr_args = struct.pack("QII", linux.NULL, 0, 0)  # value, size, flags
     syscall(linux.SYS_setxattrat, linux.AT_FDCWD, path, 0, "user.a", xattr_args, len(xattr_args))

@@ -3,8 +3,10 @@
 import ctypes
 import mmap
 import os
+import re
 import struct
 
+VERSION = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
 IS_X86 = os.uname().machine == "x86_64"
 
 
