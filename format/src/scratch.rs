@@ -87,19 +87,23 @@ pub fn claim(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// Removes the abandoned scratch folders in `parent`. One that cannot be removed is left for the next sweep.
-pub fn sweep(parent: &Path) {
-    let Ok(entries) = fs::read_dir(parent) else {
-        return;
-    };
-    for entry in entries.flatten() {
+/// Each abandoned scratch folder in `parent`, with its lock, which is taken as the folder is reached.
+pub fn abandoned(parent: &Path) -> impl Iterator<Item = (PathBuf, File)> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    entries.filter_map(|entry| {
         let name = entry.file_name();
         if !name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) {
-            continue;
+            return None;
         }
-        if let Ok(Some(_lock)) = claim(&entry.path()) {
-            let _ = remove_tree(&entry.path());
-        }
+        let lock = claim(&entry.path()).ok()??;
+        Some((entry.path(), lock))
+    })
+}
+
+/// Removes the abandoned scratch folders in `parent`. One that cannot be removed is left for the next sweep.
+pub fn sweep(parent: &Path) {
+    for (folder, _lock) in abandoned(parent) {
+        let _ = remove_tree(&folder);
     }
 }
 

@@ -168,7 +168,8 @@ impl<'a> Resolved<'a> {
 
     /// A long list is parsed by threads that end here. Any that stayed would keep root's capabilities.
     fn list_files(&self) -> Result<Closure, Refusal> {
-        let parse = |pool: &ThreadPool| pool.install(|| self.pinned.pack.closure());
+        let pack = &self.pinned.pack;
+        let parse = |pool: &ThreadPool| pool.install(|| pack.closure());
         let files = ThreadPoolBuilder::new()
             .build_scoped(ThreadBuilder::run, parse)
             .or_refuse(Code::Internal, "start a thread")?;
@@ -261,10 +262,11 @@ impl<'a> Planned<'a> {
         let java_trust = java::trust_variables(set_up.policy(), ends_tls)?;
 
         let Chosen {
-            policy,
+            mut policy,
             sandbox,
             snapshot,
         } = set_up.finish()?;
+        guardian.contain(&mut policy)?;
         let mut invocation = Invocation::new(
             &spec.program,
             &policy,
@@ -366,16 +368,15 @@ impl<'a> Planned<'a> {
             ..
         } = self.resolved;
         guardian.adopt(self.folder, None, events)?;
-        let mode = SetUp::begin(&guardian, trials, Wiring::Pipes)
-            .finish()?
-            .policy
-            .mode;
+        let mut trial = SetUp::begin(&guardian, trials, Wiring::Pipes).finish()?;
+        guardian.contain(&mut trial.policy)?;
 
         let sandbox = self
             .candidates
             .into_iter()
-            .find(|candidate| candidate.mode == mode);
-        let sandbox = sandbox.expect("the trials have the candidates' modes");
+            .find(|candidate| candidate.mode == trial.policy.mode);
+        let mut sandbox = sandbox.expect("the trials have the candidates' modes");
+        sandbox.limits = trial.policy.limits;
         Ok((
             pinned,
             Policy {

@@ -63,6 +63,18 @@ impl Notice {
         }
     }
 
+    pub fn killed_for_memory(is_certain: bool) -> Self {
+        let victim = if is_certain {
+            "one of the agent's processes"
+        } else {
+            "a process that may have been one of the agent's"
+        };
+        let message = format!(
+            "the machine or the container ran out of memory, and the kernel killed {victim}"
+        );
+        Self::Warning { message }
+    }
+
     /// The same notice, with each of its texts cut to a length that is fit to print.
     pub fn shortened(self) -> Self {
         let cut = |text: String| text.chars().take(MAX_TEXT_CHARS).collect();

@@ -6,6 +6,8 @@ use nix::sys::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::policy::Breach;
+
 /// The unit of `ru_maxrss`.
 const RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
@@ -33,4 +35,26 @@ impl Usage {
             peak_memory_bytes: self.peak_memory_bytes.max(other.peak_memory_bytes),
         }
     }
+}
+
+/// The processes that the kernel has killed for want of memory during the launch.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct OomKills {
+    /// Whoever they belonged to.
+    pub on_host: Option<u64>,
+    /// Those that may have been the agent's.
+    pub nearby: u64,
+    /// Whether all of those were, because the agent had a cgroup of its own.
+    pub is_exact: bool,
+    /// Whether one came too late for a notice, or with no sampling to notice it.
+    pub has_unreported: bool,
+}
+
+/// What the guardian knows once the tree is dead.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub usage: Usage,
+    /// The limit that the tree has passed.
+    pub breach: Option<Breach>,
+    pub oom_kills: OomKills,
 }

@@ -1,13 +1,13 @@
 //! How a launch ended.
 
 use rustix::process::Signal;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{
     notice::Notice,
     policy::{Breach, Limit},
     refusal::{Code, EXIT_REFUSED, Refusal},
-    usage::Usage,
+    usage::{OomKills, Tally, Usage},
 };
 
 /// The status that timeout(1) gives. The agent's own could be 0, if it handles SIGTERM.
@@ -33,16 +33,6 @@ pub enum Cause {
     OutOfMemory,
 }
 
-/// What the guardian knows once the tree is dead.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Tally {
-    pub usage: Usage,
-    /// The limit for which the guardian ended the tree.
-    pub breach: Option<Breach>,
-    /// How many processes the kernel killed for want of memory during the launch, whoever they belonged to.
-    pub host_oom_kills: Option<u64>,
-}
-
 /// The last event. It is sent only once the whole tree is dead.
 #[derive(Serialize)]
 #[serde(tag = "event", rename = "exit")]
@@ -54,6 +44,11 @@ pub struct Exit {
     usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     host_oom_kills: Option<u64>,
+    /// Only a cgroup of the agent's own gives this count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oom_kills: Option<u64>,
+    #[serde(skip)]
+    has_unreported_oom_kill: bool,
     /// It is here too because a notice can be dropped.
     #[serde(flatten)]
     breach: Option<Breach>,
@@ -69,6 +64,8 @@ impl Exit {
             leftover_processes,
             usage: None,
             host_oom_kills: None,
+            oom_kills: None,
+            has_unreported_oom_kill: false,
             breach: None,
             refusal: None,
         }
@@ -91,10 +88,18 @@ impl Exit {
 
     pub fn with_tally(mut self, tally: Tally) -> Self {
         self.usage = Some(tally.usage);
-        self.host_oom_kills = tally.host_oom_kills;
+        let OomKills {
+            on_host,
+            nearby,
+            is_exact,
+            has_unreported,
+        } = tally.oom_kills;
+        self.host_oom_kills = on_host;
+        self.oom_kills = is_exact.then_some(nearby);
+        self.has_unreported_oom_kill = has_unreported;
         // The kernel tells nobody whom it has killed, but here the launcher has sent no signal.
         let was_killed = self.cause == Cause::Exited && self.status == killed_status();
-        if was_killed && tally.host_oom_kills.is_some_and(|count| count > 0) {
+        if was_killed && nearby > 0 {
             self.cause = Cause::OutOfMemory;
         }
         match tally.breach {
@@ -118,13 +123,18 @@ impl Exit {
         self
     }
 
-    /// What people and the runner hear before the exit, if the agent was stopped for what it used.
+    /// What people and the runner hear before the exit, if the agent was stopped for what it used or lost a process.
     pub fn notice(&self) -> Option<Notice> {
         if self.cause == Cause::OutOfMemory {
             let message = KILLED_FOR_MEMORY.into();
             return Some(Notice::Warning { message });
         }
-        self.breach.map(Notice::LimitPassed)
+        if let Some(breach) = self.breach {
+            return Some(Notice::LimitPassed(breach));
+        }
+        let is_certain = self.oom_kills.is_some();
+        self.has_unreported_oom_kill
+            .then(|| Notice::killed_for_memory(is_certain))
     }
 
     /// The answer to the requests that are still pending.

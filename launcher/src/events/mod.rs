@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use self::queue::Queue;
 pub use self::{
-    exit::{Cause, Exit, Tally, status_after_signal},
+    exit::{Cause, Exit, status_after_signal},
     receipt::{Phases, Receipt},
     traffic::{Meter, Traffic},
 };

@@ -59,11 +59,16 @@ pub enum Limit {
 }
 
 impl Limit {
+    /// The mechanism that needs nothing of the host.
     fn mechanism(self) -> Mechanism {
         match self {
             Self::Memory | Self::Processes | Self::Scratch => Mechanism::Sampling,
             Self::Time => Mechanism::Timer,
         }
+    }
+
+    fn suits_cgroup(self) -> bool {
+        matches!(self, Self::Memory | Self::Processes)
     }
 
     /// `amount` with this limit's unit.
@@ -88,6 +93,8 @@ impl fmt::Display for Limit {
 enum Mechanism {
     /// The guardian measures the tree at intervals.
     Sampling,
+    /// The kernel refuses what would pass the limit, and the guardian then ends the tree.
+    Cgroup,
     Timer,
 }
 
@@ -146,6 +153,27 @@ impl Limits {
         self.0.get(&limit).map(|allowance| allowance.allowed)
     }
 
+    /// What is allowed, if it takes measuring to know that the limit is passed.
+    #[cfg(target_os = "linux")]
+    pub fn sampled(&self, limit: Limit) -> Option<u64> {
+        let allowance = self.0.get(&limit)?;
+        (allowance.mechanism == Mechanism::Sampling).then_some(allowance.allowed)
+    }
+
+    /// An agent that is not confined could leave its cgroup.
+    pub fn suit_cgroup(&self, mode: Mode) -> bool {
+        mode != Mode::None && self.0.keys().any(|limit| limit.suits_cgroup())
+    }
+
+    /// Records that the agent has a cgroup of its own.
+    pub fn leave_to_cgroup(&mut self) {
+        for (limit, allowance) in &mut self.0 {
+            if limit.suits_cgroup() {
+                allowance.mechanism = Mechanism::Cgroup;
+            }
+        }
+    }
+
     pub fn need_sampling(&self) -> bool {
         self.first_sampled().is_some()
     }
@@ -165,6 +193,7 @@ impl fmt::Display for Limits {
         for (limit, allowance) in &self.0 {
             let mechanism = match allowance.mechanism {
                 Mechanism::Sampling => "sampling",
+                Mechanism::Cgroup => "a cgroup",
                 Mechanism::Timer => "a timer",
             };
             let quantity = limit.quantity(allowance.allowed);
@@ -179,7 +208,7 @@ impl fmt::Display for Limits {
 pub struct Breach {
     pub limit: Limit,
     pub allowed: u64,
-    /// The least that was in use. Measuring stops once the limit is passed.
+    /// The least that was in use. Measuring stops once the limit is passed, and a cgroup stops the agent at it.
     pub used: u64,
 }
 

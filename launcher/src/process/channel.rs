@@ -13,7 +13,6 @@ use std::{
 };
 
 use rustix::{
-    event::{PollFd, PollFlags, poll},
     io::retry_on_intr,
     net::{
         RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -90,11 +89,6 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         let mut json = vec![0; usize::from_ne_bytes(length)];
         (&self.stream).read_exact(&mut json)?;
         decode(&json, descriptors)
-    }
-
-    /// Returns once [`Self::receive`] would, and takes nothing.
-    pub fn await_message(&self) {
-        let _ = retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], None));
     }
 
     /// Ends sending, for every process that holds this end.

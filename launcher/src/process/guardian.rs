@@ -1,6 +1,6 @@
 //! The guardian's process. Whatever becomes of the launcher, it ends the tree and removes the launch's folder.
 
-use std::{fs::File, io, os::fd::AsFd, process::ExitCode};
+use std::{fs::File, io, os::fd::AsFd, process::ExitCode, sync::Arc};
 
 use acpack_format::scratch;
 use rustix::{
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     events::{Cause, Events, Exit},
+    notice::Notify,
     policy::Mode,
     refusal::{Code, EXIT_REFUSED, OrRefuse, Refusal},
     sandbox,
@@ -31,7 +32,7 @@ pub const NAME: &str = "acpack-guardian";
 type ToLauncher = Channel<GuardianReport, GuardianOrder>;
 
 pub fn main() -> ExitCode {
-    let Ok(launcher) = detach() else {
+    let Ok(launcher) = detach().map(Arc::new) else {
         return EXIT_REFUSED.into();
     };
     let Ok(GuardianOrder::StartSupervisor(mode)) = launcher.receive() else {
@@ -39,7 +40,7 @@ pub fn main() -> ExitCode {
     };
     let report = start_supervisor(mode).unwrap_or_else(GuardianReport::Failed);
     launcher.post(&report);
-    let account = Account::open();
+    let mut account = Account::open();
     let Ok(GuardianOrder::Adopt(ward)) = launcher.receive() else {
         dismiss_supervisor(&report);
         return ExitCode::SUCCESS;
@@ -54,8 +55,19 @@ pub fn main() -> ExitCode {
                 sandbox::end_descendants(&ward.layout);
                 start_supervisor(mode)
             }
-            GuardianOrder::Watch(policy) => account
-                .watch(&policy, launcher.as_fd())
+            GuardianOrder::Contain { limits, launcher } => Ok(GuardianReport::Contained(
+                account.contain(&limits, launcher),
+            )),
+            GuardianOrder::Watch {
+                policy,
+                segment_list,
+            } => account
+                .watch(
+                    &policy,
+                    segment_list,
+                    launcher.as_fd(),
+                    notifier(launcher.clone()),
+                )
                 .map(|()| GuardianReport::Watching)
                 .or_refuse(Code::Internal, "watch the agent's limits"),
         };
@@ -77,6 +89,10 @@ fn detach() -> io::Result<ToLauncher> {
     let launcher = stdin().try_clone_to_owned()?;
     dup2_stdin(File::options().read(true).write(true).open("/dev/null")?)?;
     Ok(launcher.into())
+}
+
+fn notifier(launcher: Arc<ToLauncher>) -> Notify {
+    Arc::new(move |notice| launcher.post(&GuardianReport::Notice(notice)))
 }
 
 fn start_supervisor(mode: Mode) -> Result<GuardianReport, Refusal> {

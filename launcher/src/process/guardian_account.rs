@@ -3,45 +3,56 @@
 use std::{
     io,
     os::fd::BorrowedFd,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, OnceLock},
 };
 
-use rustix::net::{Shutdown, shutdown};
+use rustix::{
+    net::{Shutdown, shutdown},
+    process::Pid,
+};
 
+use super::descriptor::Descriptor;
 use crate::{
-    events::Tally,
-    policy::{Breach, Layout, SandboxPolicy},
-    sandbox,
-    usage::Usage,
+    notice::Notify,
+    policy::{Breach, Layout, Limits, SandboxPolicy},
+    sandbox::{self, Cgroup, Watcher},
+    usage::{Tally, Usage},
 };
 
 pub struct Account {
-    oom_kills_at_start: Option<u64>,
-    peak_memory: Arc<AtomicU64>,
+    watcher: Watcher,
     breach: Arc<OnceLock<Breach>>,
 }
 
 impl Account {
     pub fn open() -> Self {
         Self {
-            oom_kills_at_start: sandbox::oom_kills(),
-            peak_memory: Arc::default(),
+            watcher: Watcher::open(),
             breach: Arc::default(),
         }
     }
 
+    pub fn contain(&mut self, limits: &Limits, launcher: i32) -> Option<Cgroup> {
+        self.watcher.contain(limits, Pid::from_raw(launcher)?)
+    }
+
     /// Once a limit is passed, `orders` reaches its end, so that the guardian cleans up. It cannot fork after this.
-    pub fn watch(&self, policy: &SandboxPolicy, orders: BorrowedFd) -> io::Result<()> {
-        let orders = Arc::new(orders.try_clone_to_owned()?);
+    pub fn watch(
+        &self,
+        policy: &SandboxPolicy,
+        segment_list: Option<Descriptor>,
+        orders: BorrowedFd,
+        notify: Notify,
+    ) -> io::Result<()> {
+        let orders = orders.try_clone_to_owned()?;
         let first_breach = self.breach.clone();
-        sandbox::watch_limits(policy, self.peak_memory.clone(), move |breach| {
-            first_breach.get_or_init(|| breach);
-            // This fails only if the launcher has gone, which ends the orders too.
-            let _ = shutdown(&orders, Shutdown::Read);
-        })
+        let segment_list = segment_list.map(|list| list.0.into());
+        self.watcher
+            .start(policy, segment_list, notify, move |breach| {
+                first_breach.get_or_init(|| breach);
+                // This fails only if the launcher has gone, which ends the orders too.
+                let _ = shutdown(&orders, Shutdown::Read);
+            })
     }
 
     /// Returns once the whole tree is dead.
@@ -49,15 +60,11 @@ impl Account {
         let breach = self.breach.get().copied();
         let at_end = sandbox::stop_and_measure();
         sandbox::end_descendants(layout);
-        let sampled = Usage {
-            cpu_ms: 0,
-            peak_memory_bytes: self.peak_memory.load(Relaxed),
-        };
-        let counts = sandbox::oom_kills().zip(self.oom_kills_at_start);
+        let watched = self.watcher.finish();
         Tally {
-            usage: Usage::of_children().max(at_end).max(sampled),
-            breach,
-            host_oom_kills: counts.map(|(now, at_start)| now.saturating_sub(at_start)),
+            usage: Usage::of_children().max(at_end).max(watched.usage),
+            breach: breach.or(watched.breach),
+            oom_kills: watched.oom_kills,
         }
     }
 }

@@ -4,10 +4,13 @@ use std::{
     io,
     os::{fd::OwnedFd, unix::process::CommandExt},
     process::{Child, Command, Stdio},
-    sync::Arc,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver},
+    },
 };
 
-use rustix::process::Signal;
+use rustix::process::{Signal, getpid};
 
 use super::{
     channel::Channel,
@@ -18,11 +21,14 @@ use super::{
     supervisor_handle::Supervisor,
 };
 use crate::{
-    events::{Events, Tally},
+    events::Events,
+    notice::Notify,
     policy::{Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
+    sandbox::Cgroup,
     state::{launch_folder::LaunchFolder, session::SessionLock},
     sys::{self, signals},
+    usage::Tally,
 };
 
 /// Dropping it ends the whole tree, and waits until the guardian has cleaned up.
@@ -31,6 +37,10 @@ pub struct Guardian {
     channel: Arc<Channel<GuardianOrder, GuardianReport>>,
     /// The launcher's own locks, which go only after the guardian has.
     locks: Option<(LaunchFolder, Option<SessionLock>)>,
+    /// The guardian removes it, unless the guardian is killed.
+    cgroup: Option<Cgroup>,
+    /// Where the guardian's last report arrives, once [`Self::follower`] has been called.
+    tally: Option<Receiver<Tally>>,
 }
 
 impl Guardian {
@@ -52,6 +62,8 @@ impl Guardian {
             process,
             channel: Arc::new(channel),
             locks: None,
+            cgroup: None,
+            tally: None,
         })
     }
 
@@ -91,12 +103,39 @@ impl Guardian {
         }
     }
 
+    /// Puts the agent's waiting process in a cgroup where that can be done, and says so in the policy's limits.
+    pub fn contain(&mut self, policy: &mut SandboxPolicy) -> Result<(), Refusal> {
+        if !policy.limits.suit_cgroup(policy.mode) {
+            return Ok(());
+        }
+        self.channel.post(&GuardianOrder::Contain {
+            limits: policy.limits.clone(),
+            launcher: getpid().as_raw_pid(),
+        });
+        if let GuardianReport::Contained(Some(cgroup)) = self.await_report()? {
+            self.cgroup = Some(cgroup);
+            policy.limits.leave_to_cgroup();
+        }
+        Ok(())
+    }
+
     /// Has the guardian end the tree, which is already running, once that passes a limit.
-    pub(super) fn watch(&self, policy: &SandboxPolicy) -> Result<(), Refusal> {
+    pub(super) fn watch(
+        &self,
+        policy: &SandboxPolicy,
+        segment_list: Option<Descriptor>,
+        notify: &Notify,
+    ) -> Result<(), Refusal> {
         if policy.limits.need_sampling() {
-            let order = GuardianOrder::Watch(Box::new(policy.clone()));
+            let order = GuardianOrder::Watch {
+                policy: Box::new(policy.clone()),
+                segment_list,
+            };
             self.channel.post(&order);
-            self.await_report()?;
+            // The first sample can be quicker than the answer.
+            while let GuardianReport::Notice(notice) = self.await_report()? {
+                notify(notice);
+            }
         }
         Ok(())
     }
@@ -109,19 +148,28 @@ impl Guardian {
         }
     }
 
-    /// Gives a function that returns when the guardian has finished or died.
-    pub(super) fn end_waiter(&self) -> impl FnOnce() + use<> {
+    /// Gives a function that passes on the guardian's notices, and returns when the guardian has finished or died.
+    pub(super) fn follower(&mut self, notify: Notify) -> impl FnOnce() + use<> {
         let channel = self.channel.clone();
-        move || channel.await_message()
+        let (sender, receiver) = mpsc::channel();
+        self.tally = Some(receiver);
+        move || loop {
+            match channel.receive() {
+                Ok(GuardianReport::Notice(notice)) => notify(notice),
+                Ok(GuardianReport::CleanedUp(tally)) => {
+                    // Nobody waits for it if the launch has been refused.
+                    let _ = sender.send(tally);
+                    return;
+                }
+                _ => return,
+            }
+        }
     }
 
     /// Ends the tree, and returns once the guardian has cleaned up, or with nothing if it has died.
     pub(super) fn finish(&self) -> Option<Tally> {
         self.channel.close();
-        match self.channel.receive() {
-            Ok(GuardianReport::CleanedUp(tally)) => Some(tally),
-            _ => None,
-        }
+        self.tally.as_ref()?.recv().ok()
     }
 }
 
@@ -129,5 +177,8 @@ impl Drop for Guardian {
     fn drop(&mut self) {
         self.channel.close();
         let _ = self.process.wait();
+        if let Some(cgroup) = &self.cgroup {
+            cgroup.remove();
+        }
     }
 }

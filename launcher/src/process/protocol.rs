@@ -10,10 +10,11 @@ use super::{
     stdio::{LauncherEnds, Wiring},
 };
 use crate::{
-    events::Tally,
     notice::Notice,
-    policy::{Layout, Mode, SandboxPolicy},
+    policy::{Layout, Limits, Mode, SandboxPolicy},
     refusal::Refusal,
+    sandbox::Cgroup,
+    usage::Tally,
 };
 
 /// From the launcher to the guardian. The end of the channel tells it to clean up.
@@ -23,8 +24,17 @@ pub enum GuardianOrder {
     StartSupervisor(Mode),
     /// Always the second.
     Adopt(Box<Ward>),
+    /// Gives the agent's waiting process a cgroup with these limits, if one is delegated.
+    Contain {
+        limits: Limits,
+        /// The guardian's parent is another process once the launcher has died.
+        launcher: i32,
+    },
     /// Holds the running tree to this policy's limits. It is the last order.
-    Watch(Box<SandboxPolicy>),
+    Watch {
+        policy: Box<SandboxPolicy>,
+        segment_list: Option<Descriptor>,
+    },
 }
 
 /// The launch that the guardian looks after. It holds the locks until the whole tree is dead.
@@ -42,7 +52,9 @@ pub struct Ward {
 pub enum GuardianReport {
     SupervisorStarted { channel: Descriptor },
     Failed(Refusal),
+    Contained(Option<Cgroup>),
     Watching,
+    Notice(Notice),
     CleanedUp(Tally),
 }
 
@@ -87,6 +99,8 @@ pub enum SupervisorReport {
         snapshot: Descriptor,
         stdio: LauncherEnds,
         proxy_address: SocketAddr,
+        /// The list of the System V segments that the agent can have, if they count against a limit.
+        segment_list: Option<Descriptor>,
     },
     Started,
     Failed(Refusal),

@@ -80,7 +80,7 @@ impl Running {
         let Start {
             invocation,
             sandbox,
-            guardian,
+            mut guardian,
             proxy,
             inbox,
             events,
@@ -93,7 +93,7 @@ impl Running {
             .or_refuse(Code::Internal, "relay the agent's stdio")?;
         let supervisor = Arc::new(sandbox.supervisor);
         supervisor.start(verified, invocation)?;
-        guardian.watch(policy)?;
+        guardian.watch(policy, sandbox.segment_list, &events.notifier())?;
         if let Some(seconds) = policy.limits.allowed(Limit::Time) {
             inbox.post_result_of(move || await_timeout(seconds))?;
         }
@@ -101,9 +101,9 @@ impl Running {
             supervisor.publish(listener, port);
         }
 
-        let await_guardians_end = guardian.end_waiter();
+        let follow_guardian = guardian.follower(events.notifier());
         inbox.post_result_of(move || {
-            await_guardians_end();
+            follow_guardian();
             Update::GuardianGone
         })?;
         let (loopback_opened, answers) = mpsc::channel();

@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, os::fd::OwnedFd, vec};
 
 use super::{
+    descriptor::Descriptor,
     guardian_handle::Guardian,
     protocol::SupervisorReport,
     stdio::{LauncherEnds, Wiring},
@@ -26,6 +27,7 @@ pub struct ReadySandbox {
     pub proxy_address: SocketAddr,
     pub(super) supervisor: Supervisor,
     pub(super) stdio: LauncherEnds,
+    pub(super) segment_list: Option<Descriptor>,
 }
 
 pub struct Chosen {
@@ -97,6 +99,7 @@ impl Attempt {
             snapshot,
             stdio,
             proxy_address,
+            segment_list,
         } = supervisor.await_step()?
         else {
             return Err(Code::Internal.because("the supervisor answered out of turn"));
@@ -105,6 +108,7 @@ impl Attempt {
             proxy_address,
             supervisor,
             stdio,
+            segment_list,
         };
         Ok(Chosen {
             policy,

@@ -1,6 +1,7 @@
 //! The supervisor's process: the agent's parent. It builds the sandbox, then stands between the agent and the launcher.
 
 use std::{
+    fs::File,
     net::{SocketAddr, TcpListener},
     os::fd::{AsFd, OwnedFd},
     sync::{
@@ -26,7 +27,7 @@ use super::{
 };
 use crate::{
     events::status_after_signal,
-    policy::{Mode, SandboxPolicy},
+    policy::{Limit, Mode, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     sandbox::{self, Egress, Mediator, Sandbox},
     sys,
@@ -99,6 +100,7 @@ fn prepare(
         snapshot: Descriptor(snapshot),
         stdio: launchers_ends,
         proxy_address,
+        segment_list: open_segment_list(policy),
     });
     Ok(Prepared {
         agent,
@@ -118,6 +120,12 @@ fn await_confinement(
         AgentReport::Confined { calls } => Ok(calls.map(|calls| calls.0)),
         AgentReport::Failed(refusal) => Err(refusal),
     }
+}
+
+/// It shows the IPC namespace of the process that opens it, so the guardian cannot. A kernel may have no System V IPC.
+fn open_segment_list(policy: &SandboxPolicy) -> Option<Descriptor> {
+    policy.limits.allowed(Limit::Memory)?;
+    File::open("/proc/sysvipc/shm").ok().map(Descriptor::new)
 }
 
 fn supervise(prepared: Prepared, policy: &SandboxPolicy, launcher: &ToLauncher) -> ! {

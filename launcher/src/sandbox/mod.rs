@@ -21,7 +21,7 @@ pub use egress::Egress;
 #[cfg(target_os = "linux")]
 pub use linux::{self_check, shm_links, try_grants};
 pub use this::{
-    Mediator, Sandbox, UNOPENABLE, adopt_orphans, drop_capabilities, enclose, end_descendants,
-    forbid_core_dumps, fork_supervisor, oom_kills, pause_tree, signal_group, stop_and_measure,
-    stop_crowd_outside, tune_launcher, wake_promptly, watch_limits,
+    Cgroup, Mediator, Sandbox, UNOPENABLE, Watcher, adopt_orphans, drop_capabilities, enclose,
+    end_descendants, forbid_core_dumps, fork_supervisor, pause_tree, signal_group,
+    stop_and_measure, stop_crowd_outside, tune_launcher, wake_promptly,
 };

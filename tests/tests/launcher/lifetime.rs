@@ -89,7 +89,7 @@ fn wait_for_the_agent(world: &World) {
     });
 }
 
-fn only_child(parent: Pid) -> Pid {
+pub fn only_child(parent: Pid) -> Pid {
     let parent = parent.as_raw_nonzero();
     let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap();
     Pid::from_raw(children.trim().parse().unwrap()).unwrap()

@@ -80,6 +80,20 @@ time.sleep(20)";
 }
 
 #[test]
+fn a_detached_segment_counts_once() {
+    let program = "import ctypes
+libc = ctypes.CDLL(None); libc.shmat.restype = ctypes.c_void_p
+for i in range(6):
+    address = libc.shmat(libc.shmget(0, 10 << 20, 0o600), None, 0)
+    ctypes.memset(address, 1, 10 << 20); libc.shmdt(ctypes.c_void_p(address))";
+    for mode in MODES {
+        is_stopped(mode, "max-memory", "50M", &python(program));
+        let then_wait = format!("{}; sleep 0.4", python(program));
+        completes(mode, &["--max-memory=90M"], &then_wait);
+    }
+}
+
+#[test]
 fn memory_that_is_shared_or_only_reserved_is_not_counted_again() {
     let program = "reserved = mmap.mmap(-1, 4 << 30, mmap.MAP_PRIVATE); held = b\"x\" * (40 << 20)
 os.fork(); os.fork(); time.sleep(0.5)";

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod actions;
+mod cgroups_in_guest;
 mod confinement;
 mod helpers;
 mod hosts;

@@ -25,4 +25,4 @@ pub use processes::{
     adopt_orphans, end_descendants, pause_tree, signal_group, stop_crowd_outside, wake_promptly,
 };
 pub use sandbox::Sandbox;
-pub use watch::{oom_kills, stop_and_measure, watch_limits};
+pub use watch::{Cgroup, Watcher, stop_and_measure};

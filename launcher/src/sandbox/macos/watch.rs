@@ -1,32 +1,53 @@
 //! macOS has no sampled limits, and planning refuses them.
 
-use std::{
-    io,
-    sync::{Arc, atomic::AtomicU64},
-};
+use std::{fs::File, io};
 
 use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    policy::{Breach, SandboxPolicy},
-    usage::Usage,
+    notice::Notify,
+    policy::{Breach, Limits, SandboxPolicy},
+    usage::{Tally, Usage},
 };
 
-pub fn watch_limits(
-    _: &SandboxPolicy,
-    _peak_memory: Arc<AtomicU64>,
-    _on_breach: impl Fn(Breach) + Clone + Send + 'static,
-) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+/// macOS has none.
+#[derive(Serialize, Deserialize)]
+pub struct Cgroup;
+
+impl Cgroup {
+    pub fn remove(&self) {}
+}
+
+pub struct Watcher;
+
+impl Watcher {
+    pub fn open() -> Self {
+        Self
+    }
+
+    pub fn contain(&mut self, _: &Limits, _launcher: Pid) -> Option<Cgroup> {
+        None
+    }
+
+    pub fn start(
+        &self,
+        _: &SandboxPolicy,
+        _segment_list: Option<File>,
+        _: Notify,
+        _on_breach: impl FnOnce(Breach) + Send + 'static,
+    ) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn finish(self) -> Tally {
+        Tally::default()
+    }
 }
 
 /// Only what a parent has reaped is counted here.
 pub fn stop_and_measure() -> Usage {
     Usage::default()
-}
-
-pub fn oom_kills() -> Option<u64> {
-    None
 }
 
 /// macOS's scheduler already favours a thread that mostly sleeps.

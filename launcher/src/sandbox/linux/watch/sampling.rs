@@ -4,7 +4,7 @@ use std::{
     collections::HashSet,
     fs, io,
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
@@ -13,8 +13,11 @@ use std::{
 
 use rustix::process::Pid;
 
-use super::{memory, scratch::Scratch, tree::Tree};
+use super::{
+    cgroup::Cgroup, memory, oom::OomWatch, scratch::Scratch, segments::Segments, tree::Tree,
+};
 use crate::{
+    notice::{Notice, Notify},
     policy::{Breach, Limit, Limits, SandboxPolicy},
     sandbox::linux::processes::{stop_descendants, wake_promptly},
 };
@@ -28,12 +31,27 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// The kernel's highest value, which puts the agent's processes before all others.
 const OOM_SCORE_ADJUSTMENT: &str = "1000";
 
-/// Starts to watch, for as long as this process lives. Once a limit is passed, the tree is stopped and `on_breach` is
-/// called. `peak_memory` is kept at the most that the tree was seen to hold.
-pub fn watch_limits(
+/// What the samples have shown so far.
+pub struct Findings {
+    /// The most that the tree was seen to hold.
+    pub peak_memory: AtomicU64,
+    pub oom: Mutex<OomWatch>,
+}
+
+impl Findings {
+    pub fn oom(&self) -> MutexGuard<'_, OomWatch> {
+        self.oom.lock().expect("no holder panics")
+    }
+}
+
+/// The limits that `cgroup` enforces are not measured. A sample only asks whether the agent has run into one.
+pub fn start(
     policy: &SandboxPolicy,
-    peak_memory: Arc<AtomicU64>,
-    on_breach: impl Fn(Breach) + Clone + Send + 'static,
+    cgroup: Option<Cgroup>,
+    segments: Option<Segments>,
+    findings: Arc<Findings>,
+    notify: Notify,
+    on_breach: impl FnOnce(Breach) + Send + 'static,
 ) -> io::Result<()> {
     let report = move |breach| {
         stop_descendants();
@@ -50,7 +68,10 @@ pub fn watch_limits(
         limits: policy.limits.clone(),
         scratch: Scratch::of(policy),
         in_folders,
-        peak_memory,
+        cgroup,
+        segments,
+        findings,
+        notify,
         measured_at_bound: 0,
         adjusted: HashSet::new(),
         last_used: 0,
@@ -89,7 +110,10 @@ struct Sampler {
     limits: Limits,
     scratch: Scratch,
     in_folders: Arc<AtomicU64>,
-    peak_memory: Arc<AtomicU64>,
+    cgroup: Option<Cgroup>,
+    segments: Option<Segments>,
+    findings: Arc<Findings>,
+    notify: Notify,
     /// The highest upper bound at which the memory was measured.
     measured_at_bound: u64,
     /// The last measurement of the memory, and the upper bound at that time.
@@ -115,12 +139,27 @@ impl Sampler {
     }
 
     fn sample(&mut self) -> Result<(), Breach> {
-        let max_tasks = self.limits.allowed(Limit::Processes);
+        let max_tasks = self.limits.sampled(Limit::Processes);
         let tree = Tree::list(max_tasks.unwrap_or(u64::MAX));
         self.check(Limit::Processes, tree.tasks)?;
+        self.check_kernels_counts(&tree)?;
         self.adjust_oom_scores(&tree);
         self.check_memory(&tree)?;
         self.check_scratch(&tree)
+    }
+
+    fn check_kernels_counts(&self, tree: &Tree) -> Result<(), Breach> {
+        // The lock is held until the notice is sent, so that the guardian's last report cannot overtake it.
+        let mut oom = self.findings.oom();
+        let has_new_victim = oom.has_new_victim(tree);
+        // The kernel counts a breach before the kill that follows from it, so such a kill gets no notice of its own.
+        if let Some(breach) = self.cgroup.as_ref().and_then(Cgroup::breach) {
+            return Err(breach);
+        }
+        if has_new_victim {
+            (self.notify)(Notice::killed_for_memory(oom.is_exact()));
+        }
+        Ok(())
     }
 
     fn check_scratch(&mut self, tree: &Tree) -> Result<(), Breach> {
@@ -138,7 +177,7 @@ impl Sampler {
     }
 
     fn check(&self, limit: Limit, used: u64) -> Result<(), Breach> {
-        match self.limits.allowed(limit) {
+        match self.limits.sampled(limit) {
             Some(allowed) if used > allowed => Err(Breach {
                 limit,
                 allowed,
@@ -150,7 +189,8 @@ impl Sampler {
 
     /// Measures only if the tree may be past the limit, or well past its peak.
     fn check_memory(&mut self, tree: &Tree) -> Result<(), Breach> {
-        let bound = memory::upper_bound(tree);
+        let detached = self.segments.as_mut().map_or(0, Segments::detached_bytes);
+        let bound = memory::upper_bound(tree) + detached;
         let has_grown = bound > self.measured_at_bound + self.measured_at_bound / 16;
         if !has_grown && self.check(Limit::Memory, bound).is_ok() {
             return Ok(());
@@ -162,13 +202,13 @@ impl Sampler {
         if !is_due && self.check(Limit::Memory, estimate).is_ok() {
             return Ok(());
         }
-        let used = memory::measure(tree);
+        let used = memory::measure(tree) + detached;
         self.next_measurement =
             started + LONGEST_PAUSE.min(started.elapsed() * IDLE_MEASURING_SHARE);
         self.measured_at_bound = self.measured_at_bound.max(bound);
         self.last_used = used;
         self.last_bound = bound;
-        self.peak_memory.fetch_max(used, Relaxed);
+        self.findings.peak_memory.fetch_max(used, Relaxed);
         self.check(Limit::Memory, used)
     }
 

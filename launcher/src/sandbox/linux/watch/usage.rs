@@ -1,6 +1,4 @@
-//! What a tree that is about to be killed has used, and the kernel's own kills.
-
-use std::fs;
+//! What a tree that is about to be killed has used.
 
 use rustix::param::clock_ticks_per_second;
 
@@ -30,13 +28,4 @@ pub fn stop_and_measure() -> Usage {
         cpu_ms: ticks * 1000 / clock_ticks_per_second(),
         peak_memory_bytes,
     }
-}
-
-/// How many processes the kernel has killed for want of memory since it started, in any container.
-pub fn oom_kills() -> Option<u64> {
-    let counters = fs::read_to_string("/proc/vmstat").ok()?;
-    let count = counters
-        .lines()
-        .find_map(|line| line.strip_prefix("oom_kill "))?;
-    count.parse().ok()
 }
