@@ -1,6 +1,6 @@
 //! A manifest that is being written for someone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use acpack_format::{PackPath, Target};
 use toml::{Table, Value};
@@ -56,7 +56,10 @@ impl Draft {
             text += &line("node", node.as_str());
         }
         text += "# Files to leave out, such as \"*.map\".\n";
-        text += &line("exclude", self.exclude.clone());
+        let mut exclude = self.exclude.clone();
+        let mut seen = BTreeSet::new();
+        exclude.retain(|pattern| seen.insert(pattern.clone()));
+        text += &line("exclude", exclude);
         if !self.dependencies.is_empty() {
             text += "\n# Installed in node_modules. No install script runs.\n";
             text += &table("npm.dependencies", &self.dependencies);

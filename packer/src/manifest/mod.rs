@@ -1,5 +1,6 @@
 //! The manifest: what people write about a provider. Its doc comments are also its JSON Schema's descriptions.
 
+mod duplicates;
 mod globs;
 mod npm;
 mod patch;
@@ -111,6 +112,7 @@ impl Manifest {
             None => Supported::implied_by(manifest.named_targets()),
         };
         manifest.check(text)?;
+        duplicates::refuse(text, &serde_json::to_value(&manifest)?)?;
         if let Some(version) = &manifest.node {
             let mut releases = node_releases()?;
             let known = releases.keys().cloned().collect::<Vec<_>>().join(" or ");

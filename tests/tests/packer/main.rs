@@ -5,6 +5,7 @@ mod archives;
 mod build;
 mod dead_ends;
 mod downloads;
+mod duplicates;
 mod exclusion;
 mod fixtures;
 mod interruptions;
