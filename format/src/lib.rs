@@ -18,6 +18,7 @@ pub mod locations;
 mod pack_ref;
 pub mod path;
 mod pins;
+pub mod preference_domain;
 pub mod profile;
 mod remove;
 pub mod scratch;

@@ -13,6 +13,7 @@ use crate::{
     digest::Digest,
     host::{HostPattern, Scope},
     path::PackPath,
+    preference_domain::PreferenceDomain,
     template::Template,
     text::Invalid,
 };
@@ -66,6 +67,13 @@ pub struct Profile {
     /// The folder in the private home in which each `--skill` folder appears, as a link.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skills_folder: Option<PackPath>,
+    /// Whether the ACP agent needs a TCP server of its own on loopback. macOS's sandbox cannot allow one, so
+    /// `launcher run` is refused there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub listens: bool,
+    /// The agent's own domains of macOS's preferences, such as `com.example.agent`. It may read these, and no others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub macos_preferences: Vec<PreferenceDomain>,
 }
 
 fn first_version() -> u32 {

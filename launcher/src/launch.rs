@@ -101,6 +101,9 @@ impl<'a> Resolved<'a> {
         let guardian = Guardian::spawn()?;
         let pinned = admission::resolve(&spec.locations, &spec.pack)?;
         spec.program.check_offered_by(&pinned.pack.profile)?;
+        if cfg!(target_os = "macos") {
+            policy::macos::check(spec, &pinned.pack.profile)?;
+        }
         let credentials = credentials::bind(
             &network::Declarations::new(&pinned.pack.profile, &spec.permissions.credential)?,
             &spec.bind,

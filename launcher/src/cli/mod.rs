@@ -5,6 +5,8 @@ mod caches;
 mod doctor;
 mod inherited;
 mod launch_options;
+#[cfg(test)]
+mod macos_tests;
 mod output;
 mod presets;
 mod run;

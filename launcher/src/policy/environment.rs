@@ -13,6 +13,7 @@ use super::{
     grant::Origin,
     inputs::Inputs,
     layout::XDG_FOLDERS,
+    mode::Mode,
     network::{Declarations, proxy_environment},
     variable_checks::{can_load_code, changes_agent, looks_like_token},
 };
@@ -47,9 +48,17 @@ impl Variables {
     }
 }
 
-pub fn plan(inputs: Inputs, toolchains: &[Toolchain]) -> Result<BTreeMap<String, String>, Refusal> {
+pub fn plan(
+    inputs: Inputs,
+    mode: Mode,
+    toolchains: &[Toolchain],
+) -> Result<BTreeMap<String, String>, Refusal> {
     let fixed = fixed(inputs, toolchains)?;
     let mut environment = defaults(inputs, toolchains);
+    if mode == Mode::Seatbelt {
+        // git and cc in /usr/bin cache where the real tools are. The user's own cache chooses what the user runs.
+        environment.set("xcrun_db", inputs.layout.tmp.join("xcrun_db"));
+    }
     let added = Declarations::new(inputs.profile, &inputs.permissions.credential)?.added;
     for name in &added {
         let problem = if can_load_code(name.as_str()) {

@@ -79,10 +79,10 @@ impl Guarantee {
             (Bytes, Mode::Seatbelt) => "admission into a snapshot, and Seatbelt",
             (Reads | Writes, Mode::Seatbelt) => "Seatbelt",
             (Network, Mode::Seatbelt) => {
-                "Seatbelt, which allows the proxy's port alone, and the proxy"
+                "Seatbelt, which allows only the proxy's port and granted ones, and the proxy"
             }
             (Host, Mode::Seatbelt) => {
-                "Seatbelt, which allows one system service, to name users and groups"
+                "Seatbelt, which allows system services only to name users and to read granted preferences"
             }
             (Lifetime, Mode::Seatbelt) => {
                 "the supervisor and the guardian, which ask Seatbelt what runs inside"
@@ -116,7 +116,8 @@ impl Mode {
             caveats.extend([
                 "the names of processes are visible to the agent",
                 "Seatbelt judges git's files by name, so not in a folder that is moved whole, nor in a bare repository",
-                "Seatbelt allows the proxy's port number on every address of this machine",
+                "Seatbelt allows the proxy's port number, and each granted one, on every address of this machine",
+                "Seatbelt judges a UNIX socket by its path, so the agent can use one that it moves out of a writable folder",
                 "the macOS launcher is compiled but has not been run on a Mac; only its self-check vouches for it",
             ]);
         }

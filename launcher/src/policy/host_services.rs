@@ -7,12 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use acpack_format::preference_domain::PreferenceDomain;
 use serde::{Deserialize, Serialize};
 
 use super::{
     facts::{HostFacts, ResolvedPath},
+    inputs::Inputs,
     mode::Mode,
-    spec::Permissions,
 };
 use crate::refusal::{Code, Refusal};
 
@@ -27,13 +28,22 @@ pub struct HostServices {
     pub sockets: BTreeSet<PathBuf>,
     /// The ports on which the agent's servers answer on the host's loopback.
     pub published: BTreeSet<u16>,
+    /// The domains of macOS's preferences that the agent may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preferences: Vec<PreferenceDomain>,
     /// `--offline` was given, beside which `--allow-host` is refused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     offline: bool,
 }
 
 impl HostServices {
-    pub fn plan(permissions: &Permissions, host: &HostFacts, mode: Mode) -> Result<Self, Refusal> {
+    pub fn plan(inputs: Inputs, mode: Mode) -> Result<Self, Refusal> {
+        let Inputs {
+            permissions,
+            host,
+            profile,
+            ..
+        } = inputs;
         let mut services = Self {
             published: permissions.publish.iter().copied().collect(),
             offline: permissions.offline,
@@ -48,12 +58,12 @@ impl HostServices {
             }
         }
         for socket in &host.sockets {
-            check_socket(host, socket)?;
+            check_socket(host, socket, mode)?;
             services.sockets.insert(socket.path.clone());
         }
         services.check_ports()?;
         if mode == Mode::Seatbelt {
-            services.check_none_for_seatbelt()?;
+            services.preferences = profile.macos_preferences.clone();
         }
         Ok(services)
     }
@@ -71,26 +81,11 @@ impl HostServices {
         }
     }
 
-    fn check_none_for_seatbelt(&self) -> Result<(), Refusal> {
-        let options = [
-            (
-                "--allow-host with a loopback address",
-                self.ports.is_empty(),
-            ),
-            ("--allow-socket", self.sockets.is_empty()),
-            ("--publish", self.published.is_empty()),
-        ];
-        for (option, is_unused) in options {
-            if !is_unused {
-                return Err(Code::GrantRefused
-                    .because(format_args!("{option} works only on Linux; leave it out")));
-            }
-        }
-        Ok(())
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.ports.is_empty() && self.sockets.is_empty() && self.published.is_empty()
+        self.ports.is_empty()
+            && self.sockets.is_empty()
+            && self.published.is_empty()
+            && self.preferences.is_empty()
     }
 
     /// What these grants put outside the guarantees.
@@ -101,6 +96,10 @@ impl HostServices {
         }
         if !self.published.is_empty() {
             caveats.push("any program of this machine can connect to a published port");
+        }
+        if !self.preferences.is_empty() {
+            caveats
+                .push("the agent can read your preferences in the domains that its profile names");
         }
         caveats
     }
@@ -134,7 +133,7 @@ impl HostServices {
     }
 }
 
-fn check_socket(host: &HostFacts, socket: &ResolvedPath) -> Result<(), Refusal> {
+fn check_socket(host: &HostFacts, socket: &ResolvedPath, mode: Mode) -> Result<(), Refusal> {
     let refuse = |problem: fmt::Arguments| {
         let path = socket.path.display();
         Code::GrantRefused.because(format_args!("--allow-socket {path} {problem}"))
@@ -142,6 +141,16 @@ fn check_socket(host: &HostFacts, socket: &ResolvedPath) -> Result<(), Refusal> 
     if socket.path.starts_with(&host.state.path) {
         return Err(refuse(format_args!(
             "is in the state folder, where agents make sockets; name another"
+        )));
+    }
+    // Seatbelt grants a path, to which the agent could move another of the host's sockets.
+    if mode == Mode::Seatbelt
+        && host
+            .writable_paths()
+            .any(|folder| socket.path.starts_with(folder))
+    {
+        return Err(refuse(format_args!(
+            "is in a folder that the agent can write, which macOS cannot allow safely; move the socket elsewhere"
         )));
     }
     // A read-only workspace counts too, since an earlier launch may have had it writable.
@@ -189,6 +198,12 @@ impl fmt::Display for HostServices {
         }
         for port in &self.published {
             writeln!(formatter, "published port {port} (--publish)")?;
+        }
+        for domain in &self.preferences {
+            writeln!(
+                formatter,
+                "macOS preferences {domain}, read-only (the profile)"
+            )?;
         }
         for caveat in self.outside_guarantees() {
             writeln!(formatter, "outside the guarantees: {caveat}")?;

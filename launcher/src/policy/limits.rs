@@ -134,13 +134,6 @@ impl Limits {
 
     /// These limits, if `mode` can enforce them all.
     pub(super) fn plan(&self, mode: Mode) -> Result<Self, Refusal> {
-        if let Some(limit) = self.first_sampled()
-            && cfg!(target_os = "macos")
-        {
-            return Err(Code::IsolationUnavailable.because(format_args!(
-                "{limit} works only on Linux; leave it out, or use --timeout"
-            )));
-        }
         if mode == Mode::None && self.allowed(Limit::Scratch).is_some() {
             return Err(Code::IsolationUnavailable.because(
                 "--max-scratch cannot work under --isolation none, where the agent can write anywhere",
@@ -178,7 +171,7 @@ impl Limits {
         self.first_sampled().is_some()
     }
 
-    fn first_sampled(&self) -> Option<Limit> {
+    pub(super) fn first_sampled(&self) -> Option<Limit> {
         let mut limits = self.0.keys().copied();
         limits.find(|limit| limit.mechanism() == Mechanism::Sampling)
     }

@@ -17,6 +17,7 @@ mod host_services;
 mod inputs;
 mod layout;
 mod limits;
+pub mod macos;
 mod mode;
 pub mod network;
 mod plan;

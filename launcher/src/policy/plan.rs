@@ -76,10 +76,10 @@ pub fn plan_sandbox(inputs: Inputs, mode: Mode) -> Result<SandboxPolicy, Refusal
         grants,
         protection: plan_protection(inputs, mode, &guarded)?,
         guarded,
-        environment: environment::plan(inputs, &toolchains)?,
+        environment: environment::plan(inputs, mode, &toolchains)?,
         instructions: plan_instructions(inputs)?,
         skill_links: plan_skill_links(inputs)?,
-        services: HostServices::plan(inputs.permissions, host, mode)?,
+        services: HostServices::plan(inputs, mode)?,
         limits: inputs.permissions.limits.plan(mode)?,
         layout: inputs.layout.clone(),
     })

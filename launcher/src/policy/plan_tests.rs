@@ -46,8 +46,7 @@ impl Case {
 
     fn plan(&self, mode: Mode) -> Result<SandboxPolicy, Refusal> {
         let credential = json!({"header": "x-key", "hosts": ["a.test"]});
-        let profile =
-            json!({"command": "agent", "env": {"FIXED": "1"}, "credentials": {"KEY": credential}});
+        let profile = json!({"command": "agent", "env": {"FIXED": "1"}, "credentials": {"KEY": credential}, "macos_preferences": ["com.example.agent"]});
         let profile: Profile = serde_json::from_value(profile).unwrap();
         let inputs = Inputs {
             permissions: &self.permissions,
@@ -263,4 +262,39 @@ fn a_variable_is_set_or_refused() {
             assert_eq!(planned.unwrap().environment[name], value);
         }
     }
+}
+
+#[test]
+fn only_seatbelt_gets_the_profiles_preferences_and_a_cache_for_xcrun() {
+    let case = Case::in_workspace(WORKSPACE);
+    let seatbelt = case.plan(Mode::Seatbelt).unwrap();
+    assert!(
+        seatbelt
+            .services
+            .to_string()
+            .contains("macOS preferences com.example.agent")
+    );
+    assert!(seatbelt.can_change(seatbelt.environment["xcrun_db"].as_ref()));
+    let landlock = case.plan(LANDLOCK).unwrap();
+    assert!(landlock.services.is_empty());
+    assert!(!landlock.environment.contains_key("xcrun_db"));
+}
+
+#[test]
+fn seatbelt_grants_a_port_and_a_socket_that_the_agent_cannot_replace() {
+    let mut case = Case::in_workspace(WORKSPACE);
+    case.permissions.allow_host = vec!["127.0.0.1:5432".parse().unwrap()];
+    case.host.sockets = vec![ResolvedPath::direct("/run/service")];
+    let services = case.plan(Mode::Seatbelt).unwrap().services;
+    assert!(services.ports.contains(&"127.0.0.1:5432".parse().unwrap()));
+    assert!(services.sockets.contains(Path::new("/run/service")));
+
+    case.host.sockets = vec![ResolvedPath::direct(format!("{WORKSPACE}/service"))];
+    assert!(case.plan(LANDLOCK).is_ok());
+    let refusal = case.plan(Mode::Seatbelt).unwrap_err();
+    assert!(
+        refusal
+            .message
+            .contains("a folder that the agent can write")
+    );
 }

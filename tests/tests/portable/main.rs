@@ -8,6 +8,7 @@ mod history;
 mod instructions;
 mod policy;
 mod rebind;
+mod services;
 mod sessions;
 mod snapshots;
 mod terminal;

@@ -6,22 +6,18 @@ use nix::{mount::MntFlags, sys::statfs::statfs};
 use rustix::process::geteuid;
 
 use crate::{
-    policy::{Isolation, Mode},
+    policy::{Isolation, Mode, macos},
     refusal::{Code, Refusal},
 };
 
 pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
-    let problem = match isolation {
-        Isolation::None => return Ok(vec![Mode::None]),
-        Isolation::Namespaces | Isolation::Landlock => {
-            "that mode is Linux's; on macOS pass --isolation auto"
-        }
-        _ if geteuid().is_root() => {
-            "root cannot give up its privileges on macOS; run the launcher as another user"
-        }
-        Isolation::Auto | Isolation::Seatbelt => return Ok(vec![Mode::Seatbelt]),
-    };
-    Err(Code::IsolationUnavailable.because(problem))
+    let mode = macos::mode(isolation)?;
+    if mode == Mode::Seatbelt && geteuid().is_root() {
+        return Err(Code::IsolationUnavailable.because(
+            "root cannot give up its privileges on macOS; run the launcher as another user",
+        ));
+    }
+    Ok(vec![mode])
 }
 
 pub fn allows_execution(folder: &Path) -> io::Result<bool> {

@@ -17,7 +17,7 @@ use crate::{
 
 /// Why [`Mediator::open`] fails, and what to do.
 pub const UNOPENABLE: &str =
-    "is on loopback, which a running sandbox cannot be given on macOS; use a stdio MCP server";
+    "cannot be opened in a running sandbox on macOS; name it with --allow-host";
 
 pub struct Mediator<'a> {
     policy: &'a SandboxPolicy,
@@ -58,19 +58,19 @@ impl<'a> Mediator<'a> {
             .any(|ends| ends.map(SocketAddr::V4) == [caller, self.proxy])
     }
 
-    /// A profile cannot be widened once it applies.
-    pub fn open(&self, _: SocketAddr) -> io::Result<Option<TcpListener>> {
-        if self.policy.mode != Mode::None {
-            Err(io::ErrorKind::Unsupported.into())
-        } else {
+    /// A profile cannot be widened once it applies. The gate leads the agent to any other MCP server through the proxy.
+    pub fn open(&self, address: SocketAddr) -> io::Result<Option<TcpListener>> {
+        if self.is_open(address) {
             Ok(None)
+        } else {
+            Err(io::ErrorKind::Unsupported.into())
         }
     }
 
     pub fn finish(&self) {}
 
-    pub fn is_open(&self, _: SocketAddr) -> bool {
-        self.policy.mode == Mode::None
+    pub fn is_open(&self, address: SocketAddr) -> bool {
+        self.policy.mode == Mode::None || self.policy.services.ports.contains(&address)
     }
 
     /// Without a network namespace, no connection has to be led inside.

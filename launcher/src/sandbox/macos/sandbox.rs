@@ -97,6 +97,7 @@ impl Confinement {
             grants: &policy.grants,
             guarded: &policy.guarded,
             git_files: &policy.protection.git_files,
+            services: &policy.services,
             private,
             terminal: terminal.as_deref(),
             proxy_port: proxy.port(),

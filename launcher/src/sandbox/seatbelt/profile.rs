@@ -3,14 +3,17 @@
 //! No path enters the text. Each is the value of a parameter, which Seatbelt takes as a string and never parses.
 
 use std::{
-    ffi::OsString,
+    collections::BTreeSet,
+    ffi::{OsStr, OsString},
+    net::SocketAddr,
     path::{Path, PathBuf},
 };
 
 use super::guard::{Denial, denials};
-use crate::policy::{Access, Grant, Origin};
+use crate::policy::{Access, Grant, HostServices, Origin};
 
 const BASE: &str = include_str!("base.sb");
+const PREFERENCES: &str = include_str!("preferences.sb");
 const LIMITS: &str = include_str!("limits.sb");
 
 /// What differs from one launch to the next. Paths are in the kernel's spelling, which is what Seatbelt compares.
@@ -19,6 +22,7 @@ pub struct Subject<'a> {
     pub guarded: &'a [PathBuf],
     /// What the user's git configuration names in the guarded folders.
     pub git_files: &'a [PathBuf],
+    pub services: &'a HostServices,
     pub private: &'a Path,
     /// The agent's own, if it starts with one.
     pub terminal: Option<&'a Path>,
@@ -60,7 +64,7 @@ impl Profile {
             profile.rule("allow", operations(Access::Device), "literal", terminal);
         }
         // The loader opens the root. The other folders above the workspace stay closed: one is often the user's home.
-        profile.rule("allow", "file-read-data", "literal", "/".as_ref());
+        profile.rule("allow", "file-read-data", "literal", "/");
         // With a link in the place of a granted folder, the agent would choose what the next launch grants.
         for grant in subject.grants {
             if grant.access == Access::Write {
@@ -77,21 +81,43 @@ impl Profile {
         for file in subject.git_files {
             profile.rule("deny", "file-write*", "subpath", file);
         }
-        // Seatbelt cannot tell the agent's servers from the host's, so this is the only port.
-        profile.text += &format!(
-            "(allow network-outbound (remote tcp \"localhost:{}\"))\n",
-            subject.proxy_port
-        );
+        profile.allow_port(subject.proxy_port);
+        profile.allow_services(subject.services);
         profile.text += LIMITS;
         profile
     }
 
-    fn rule(&mut self, verdict: &str, operations: &str, filter: &str, path: &Path) {
-        let path = self.parameter(path);
-        self.text += &format!(
-            "({verdict} {operations} ({filter} {path}))
-"
-        );
+    fn rule(&mut self, verdict: &str, operations: &str, filter: &str, value: impl AsRef<OsStr>) {
+        let value = self.parameter(value);
+        self.text += &format!("({verdict} {operations} ({filter} {value}))\n");
+    }
+
+    /// Seatbelt takes no address but `localhost`, which is every address of this machine.
+    fn allow_port(&mut self, port: u16) {
+        self.text += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
+    }
+
+    fn allow_services(&mut self, services: &HostServices) {
+        let ports: BTreeSet<u16> = services.ports.iter().map(SocketAddr::port).collect();
+        for port in ports {
+            self.allow_port(port);
+        }
+        for socket in &services.sockets {
+            let path = self.parameter(socket);
+            self.text +=
+                &format!("(allow network-outbound (remote unix-socket (path-literal {path})))\n");
+        }
+        if !services.preferences.is_empty() {
+            self.text += PREFERENCES;
+        }
+        for domain in &services.preferences {
+            self.rule(
+                "allow",
+                "user-preference-read",
+                "preference-domain",
+                domain.as_str(),
+            );
+        }
     }
 
     fn guard(&mut self, grant: &Grant) {
@@ -102,19 +128,18 @@ impl Profile {
         } in denials(grant.origin == Origin::GitDirectory)
         {
             self.text += &format!(
-                "(deny {operations} (require-all (subpath {folder}) (regex #\"{pattern}\")))
-"
+                "(deny {operations} (require-all (subpath {folder}) (regex #\"{pattern}\")))\n"
             );
         }
     }
 
     /// Adds a parameter, and gives the expression that stands for its value.
-    fn parameter(&mut self, path: &Path) -> String {
-        let name = format!("PATH_{}", self.parameters.len());
+    fn parameter(&mut self, value: impl AsRef<OsStr>) -> String {
+        let name = format!("VALUE_{}", self.parameters.len());
         let expression = format!("(param \"{name}\")");
         self.parameters.push(Parameter {
             name,
-            value: path.into(),
+            value: value.as_ref().into(),
         });
         expression
     }
@@ -133,8 +158,23 @@ fn operations(access: Access) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::loopback_addresses;
+
+    fn services(name: &str) -> HostServices {
+        let mut services = HostServices::default();
+        services.ports.extend(loopback_addresses("localhost", 5432));
+        services.sockets.insert(Path::new("/run").join(name));
+        services
+            .preferences
+            .push("com.example.agent".parse().unwrap());
+        services
+    }
 
     fn render(name: &str) -> Profile {
+        render_with(name, &services(name))
+    }
+
+    fn render_with(name: &str, services: &HostServices) -> Profile {
         let workspace = Path::new("/Users").join(name);
         let grant = |path: &Path, access| Grant {
             path: path.into(),
@@ -149,6 +189,7 @@ mod tests {
             ],
             guarded: &[],
             git_files: &[],
+            services,
             private: &Path::new("/state").join(name),
             terminal: Some("/dev/ttys004".as_ref()),
             proxy_port: 50123,
@@ -160,9 +201,8 @@ mod tests {
         text.lines().filter(|line| !line.starts_with(';')).collect()
     }
 
-    #[test]
-    fn a_launch_adds_its_grants_between_the_base_and_the_limits() {
-        let Profile { text, parameters } = render("a");
+    /// The text between the base and the limits, with the value of each parameter in its place.
+    fn added(Profile { text, parameters }: Profile) -> String {
         let mut added = text
             .strip_prefix(BASE)
             .unwrap()
@@ -172,6 +212,12 @@ mod tests {
         for Parameter { name, value } in parameters {
             added = added.replace(&format!("(param \"{name}\")"), value.to_str().unwrap());
         }
+        added
+    }
+
+    #[test]
+    fn a_launch_adds_its_grants_between_the_base_and_the_limits() {
+        let added = added(render_with("a", &HostServices::default()));
         let expected = [
             "(allow file-read* file-map-executable process-exec* file-write* file-link file-clone (subpath /Users/a))",
             "(allow file-read* file-write-data file-ioctl (subpath /dev/null))",
@@ -182,6 +228,19 @@ mod tests {
             "(allow network-outbound (remote tcp \"localhost:50123\"))",
         ];
         assert_eq!(added.lines().collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn each_service_adds_its_own_rule_and_nothing_else() {
+        let without = added(render_with("a", &HostServices::default()));
+        let expected = [
+            "(allow network-outbound (remote tcp \"localhost:5432\"))\n",
+            "(allow network-outbound (remote unix-socket (path-literal /run/a)))\n",
+            PREFERENCES,
+            "(allow user-preference-read (preference-domain com.example.agent))\n",
+        ];
+        assert_eq!(added(render("a")), without + &expected.concat());
+        assert!(!BASE.contains("cfprefs"));
     }
 
     #[test]
