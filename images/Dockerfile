@@ -1,6 +1,8 @@
 # A non-root runner with the launcher and verified packs. From the repository's root:
 #
 #   docker build -f images/Dockerfile --build-arg CANDIDATE_PROVIDERS=pi -t acpack-runner .
+#
+# It builds for linux/amd64 and for linux/arm64: the programs and the packs are those of the platform that is built.
 
 # The base's C library must be no older than that of the Rust image.
 ARG RUST_IMAGE=docker.io/library/rust:1.94-slim-bookworm

@@ -9,6 +9,7 @@ spec:
   enableServiceLinks: false
   nodeSelector:
     kubernetes.io/os: linux
+    # The architecture that the image was built for: amd64 or arm64.
     kubernetes.io/arch: amd64
   securityContext:
     runAsNonRoot: true

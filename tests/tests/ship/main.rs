@@ -15,6 +15,7 @@ mod logins;
 mod manual;
 mod neighbours;
 mod own_catalog;
+mod platforms;
 mod podman;
 mod provenance;
 mod pulls;
