@@ -54,10 +54,12 @@ fn closure_pins(provider: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_provider_is_pinned_for_every_target_with_its_present_profile() {
+fn every_provider_is_pinned_for_each_of_its_targets_with_its_present_profile() {
     let world = CatalogWorld::empty();
     for provider in Catalog::BuiltIn.providers().unwrap() {
-        for target in Target::ORIGINAL {
+        // No bytes of these for Linux on Arm could be had, and a pin is never made up.
+        let lacks_arm = ["copilot", "copilot-own-key", "cursor"].contains(&provider.as_str());
+        for target in Target::ALL {
             let mut build = world.pack();
             build.args([
                 "build",
@@ -67,7 +69,11 @@ fn every_provider_is_pinned_for_every_target_with_its_present_profile() {
                 "--target",
                 &target.to_string(),
             ]);
-            build.run().fails(1, "run once without --offline");
+            let expected = match target {
+                Target::LinuxArm64 if lacks_arm => "linux-arm64 is not among its targets",
+                _ => "run once without --offline",
+            };
+            build.run().fails(1, expected);
         }
     }
 }
@@ -158,7 +164,7 @@ fn each_lock_is_current_and_two_clean_builds_give_its_address() {
             );
             let built = build.env("RAYON_NUM_THREADS", threads).run().json();
             let built = built.as_array().unwrap();
-            assert_eq!(built.len(), if target == "all" { 3 } else { 1 });
+            assert_eq!(built.len(), if target == "all" { 4 } else { 1 });
             for pack in built {
                 let pin = &pins["targets"][pack["target"].as_str().unwrap()];
                 assert_eq!(pack["address"], pin["address"]);
