@@ -13,14 +13,10 @@ use crate::{
     credentials::Bound,
     egress::{authorization::encode_basic, headers::sensitive, mask::Mask},
     mcp_access::McpAccess,
-    policy::network::Destination,
+    policy::network::{Destination, carriers::may_hold_a_credential},
     refusal::{Code, Refusal},
 };
 
-/// A header or a parameter with one of these in its name holds a credential.
-const CREDENTIAL_WORDS: [&str; 10] = [
-    "auth", "bearer", "cookie", "cred", "jwt", "key", "pass", "secret", "sig", "token",
-];
 const SCHEMES: [&str; 3] = ["bearer ", "basic ", "token "];
 
 pub struct Server {
@@ -78,7 +74,7 @@ impl Server {
             .try_append(header, field)
             .map_err(|_| unusable())?;
         let (scheme, secret) = split_scheme(value);
-        self.hide(secret, !scheme.is_empty() || names_a_credential(name));
+        self.hide(secret, !scheme.is_empty() || may_hold_a_credential(name));
         Ok(())
     }
 
@@ -100,9 +96,9 @@ impl Server {
         for parameter in url.query().unwrap_or_default().split('&') {
             let (name, value) = parameter.split_once('=').unwrap_or(("", parameter));
             let decoded = percent_decode_str(value).decode_utf8_lossy();
-            self.hide(value, names_a_credential(name));
+            self.hide(value, may_hold_a_credential(name));
             if decoded != value {
-                self.hide(&decoded, names_a_credential(name));
+                self.hide(&decoded, may_hold_a_credential(name));
             }
         }
     }
@@ -176,9 +172,4 @@ fn split_scheme(value: &str) -> (&str, &str) {
     let lowercase = value.to_ascii_lowercase();
     let scheme = SCHEMES.iter().find(|&scheme| lowercase.starts_with(scheme));
     value.split_at(scheme.map_or(0, |scheme| scheme.len()))
-}
-
-fn names_a_credential(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    CREDENTIAL_WORDS.iter().any(|word| name.contains(word))
 }

@@ -21,6 +21,22 @@ const HARMLESS_ENDINGS: &[&str] = &[
     "cachekey", "idempotencykey", "secwebsocketkey", "encryptionkey", "fsclientkey", "xclientkey",
 ];
 
+/// A header or a parameter with one of these in its name may hold a credential.
+const CREDENTIAL_WORDS: [&str; 10] = [
+    "auth", "bearer", "cookie", "cred", "jwt", "key", "pass", "secret", "sig", "token",
+];
+/// Whether the value of a header or a parameter of this name is worth masking.
+///
+/// Masking too much breaks no request, so this takes more names than those for which a request is refused.
+pub fn may_hold_a_credential(name: &str) -> bool {
+    let lower_case = name.to_ascii_lowercase();
+    CREDENTIAL_WORDS
+        .iter()
+        .any(|word| lower_case.contains(word))
+        || header_authenticates(name)
+        || parameter_authenticates(name)
+}
+
 pub fn header_authenticates(name: &str) -> bool {
     let name = letters(name);
     let is_suspect = name.ends_with("key") || ends_with_any(&name, AUTHENTICATING_ENDINGS);
@@ -80,6 +96,16 @@ mod tests {
         }
         for name in "alt beta service pageToken max_tokens projectKey author".split(' ') {
             assert!(!parameter_authenticates(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn whatever_authenticates_is_masked_and_so_is_what_only_might() {
+        for name in "X-Hmac X-JFrog-Art-Api upload_id Cookie npm-auth-type pageToken".split(' ') {
+            assert!(may_hold_a_credential(name), "{name}");
+        }
+        for name in ["X-Project", "run_id", "Accept"] {
+            assert!(!may_hold_a_credential(name), "{name}");
         }
     }
 }
