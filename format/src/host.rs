@@ -24,6 +24,7 @@ impl HostPattern {
         port_matches && self.matches_host(host)
     }
 
+    /// As [`Self::matches`], at any port.
     pub fn matches_host(&self, host: &str) -> bool {
         if self.wildcard {
             host.strip_suffix(&self.host)

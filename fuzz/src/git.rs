@@ -6,26 +6,10 @@ use acpack_launcher::git::{
     pattern,
 };
 
-/// Settings lie apart, and read the same once they are written out again.
+/// Settings read the same once they are written out again.
 pub fn git_config(input: &[u8]) -> Option<()> {
-    let (settings, places): (Vec<_>, Vec<_>) = config::parse(input)?.into_iter().unzip();
-    assert!(places.windows(2).all(|pair| pair[0].end <= pair[1].start));
-    let mut written = Vec::new();
-    for (setting, place) in settings.iter().zip(places) {
-        assert!(
-            input[place]
-                .to_ascii_lowercase()
-                .starts_with(setting.name.as_bytes())
-        );
-        setting.write(&mut written);
-    }
-    assert!(
-        config::parse(&written)
-            .unwrap()
-            .into_iter()
-            .map(|(setting, _)| setting)
-            .eq(settings)
-    );
+    let settings = config::parse(input)?;
+    assert_eq!(config::parse(&config::to_text(&settings)), Some(settings));
     Some(())
 }
 
@@ -65,7 +49,7 @@ pub fn git_guard(input: &[u8]) -> Option<()> {
     let form_feed = input.iter().position(|&byte| byte == 0x0c)?;
     let (old, new) = (&input[..form_feed], &input[form_feed + 1..]);
     let approved = check(Format::Config, old, new, &UsersRepository).ok()?;
-    let settings = |text| Some(config::parse(text)?.into_iter().map(|(setting, _)| setting));
+    let settings = |text| config::parse(text).map(Vec::into_iter);
     let is_url = |setting: &Setting| setting.section == "remote" && setting.name.ends_with("url");
     let users_remotes: Vec<_> = settings(old)?
         .filter(is_url)

@@ -14,6 +14,7 @@ pub mod notice;
 pub mod policy;
 mod process;
 pub mod question;
+mod random;
 pub mod refusal;
 mod sandbox;
 pub mod secret;

@@ -3,11 +3,7 @@
 //! Removal from the store and the cache needs no lock. A launch holds its pack's files open, a pack leaves the store in one rename, a build
 //! holds each download open while it reads it, and a working folder is locked by its owner.
 
-use std::{
-    collections::BTreeSet,
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use acpack_format::{
     Catalog, Description, Digest, Name, Store, scratch,
@@ -56,7 +52,7 @@ impl Garbage {
         // The store and the cache are listed before the catalog is read, so a pack that is locked and built
         // meanwhile is never taken for garbage.
         let mut addresses = store.addresses()?;
-        let mut paths = entries(&cache.downloads())?;
+        let mut paths = cache.entries()?;
         // The default store serves the built-in catalog too.
         let needed = [pinned(catalog)?, pinned(&Catalog::BuiltIn)?, keep.to_vec()].concat();
         addresses.retain(|address| !needed.contains(address));
@@ -163,25 +159,6 @@ fn downloads(catalog: &Catalog, name: &Name) -> Result<Vec<Download>> {
         }
     }
     Ok(downloads)
-}
-
-/// The cache's own entries. `ACPACK_CACHE` may name a folder that has other files in `downloads`.
-fn entries(folder: &Path) -> Result<BTreeSet<PathBuf>> {
-    let is_entry = |name: &str| {
-        let hex = name
-            .strip_prefix("sha256-")
-            .or(name.strip_prefix("sha512-"));
-        hex.is_some_and(|hex| [64, 128].contains(&hex.len()) && const_hex::check_raw(hex))
-    };
-    let listed: Vec<_> = match fs::read_dir(folder).and_then(Iterator::collect) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
-        listed => listed.with_context(|| format!("cannot read {}", folder.display()))?,
-    };
-    Ok(listed
-        .iter()
-        .filter(|entry| entry.file_name().to_str().is_some_and(is_entry))
-        .map(fs::DirEntry::path)
-        .collect())
 }
 
 /// The bytes of all the files at or beneath `path`, as far as they can be read.

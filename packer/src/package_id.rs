@@ -65,6 +65,11 @@ impl fmt::Display for PackageId {
     }
 }
 
+/// A package's name without its `@scope/`.
+pub fn unscoped(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or_default()
+}
+
 /// Splits `NAME[@WANTED]`, where the name may have a scope.
 pub fn split_spec(spec: &str) -> (&str, Option<&str>) {
     let spec = spec.trim();

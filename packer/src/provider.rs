@@ -174,11 +174,8 @@ impl Provider {
                 self.lock_command()
             )
         };
-        if resolved_from
-            .json::<serde_json::Value>()
-            .map_err(with_remedy)?
-            != package_json(npm)
-        {
+        let resolved_from: serde_json::Value = resolved_from.json().map_err(with_remedy)?;
+        if resolved_from != package_json(npm) {
             return Ok(None);
         }
         let Some(text) = self.lock_text(PACKAGE_LOCK)? else {

@@ -43,14 +43,13 @@ impl Credentials {
         };
         let follow = move || {
             while let Some(object) = descriptor.next_object() {
-                notify(
-                    match object.and_then(|object| replace(&self.bound, &object)) {
-                        Ok(credentials) => Notice::CredentialsReplaced { credentials },
-                        Err(refusal) => Notice::ReplacementRefused {
-                            reason: refusal.message,
-                        },
+                let notice = match object.and_then(|object| replace(&self.bound, &object)) {
+                    Ok(credentials) => Notice::CredentialsReplaced { credentials },
+                    Err(refusal) => Notice::ReplacementRefused {
+                        reason: refusal.message,
                     },
-                );
+                };
+                notify(notice);
             }
         };
         thread::Builder::new()
@@ -82,8 +81,14 @@ pub fn bind(
         };
         bound.insert(name, new_bound(name, &value.to_string_lossy())?);
     }
-    let (descriptor, object) = from_descriptor.map(Descriptor::open).transpose()?.unzip();
-    for (name, value) in object.unwrap_or_default() {
+    let (descriptor, object) = match from_descriptor {
+        Some(file) => {
+            let (descriptor, object) = Descriptor::open(file)?;
+            (Some(descriptor), object)
+        }
+        None => (None, Object::new()),
+    };
+    for (name, value) in object {
         let name = declared(declarations, &name, "--credentials-fd")?;
         let credential = new_bound(name, text_of(name, &value)?)?;
         if bound.insert(name, credential).is_some() {

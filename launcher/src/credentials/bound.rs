@@ -8,10 +8,7 @@ use std::{
 use acpack_format::profile::Variable;
 
 use super::value::Value;
-use crate::{
-    refusal::{Code, OrRefuse, Refusal},
-    secret::Secret,
-};
+use crate::{random, refusal::Refusal, secret::Secret};
 
 /// Answers are searched for each value that is kept, so their number needs a limit.
 const MAX_KEPT_VALUES: usize = 8;
@@ -29,12 +26,11 @@ impl Bound {
     /// `prefixes` are the public beginnings that such a value may have. The placeholder keeps the value's own.
     pub fn new(name: &Variable, value: &str, prefixes: &[String]) -> Result<Self, Refusal> {
         let value = Value::new(Secret::new(name.as_str(), value)?, prefixes);
-        let mut random = [0; 20];
-        getrandom::getrandom(&mut random).or_refuse(Code::Internal, "get random bytes")?;
+        let random = random::hex::<20>()?;
         let prefix = value.public_prefix();
         Ok(Self {
             name: name.clone(),
-            placeholder: format!("{prefix}acpack{}", const_hex::encode(random)),
+            placeholder: format!("{prefix}acpack{random}"),
             prefixes: prefixes.to_vec(),
             values: Mutex::new([Arc::new(value)].into()),
         })

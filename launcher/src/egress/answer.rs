@@ -3,12 +3,13 @@
 use bytes::Bytes;
 use http_body_util::{Either, Full};
 use hyper::{
-    Response, StatusCode,
+    Response, StatusCode, Version,
     ext::ReasonPhrase,
     header::{self, HeaderValue},
+    http::response::Parts,
 };
 
-use super::{failure::Failure, masked_body::MaskedBody};
+use super::{failure::Failure, mask::Mask, masked_body::MaskedBody};
 
 /// A response whose body is the proxy's own text (left) or the host's (right).
 pub type Answer = Response<Either<Full<Bytes>, MaskedBody>>;
@@ -23,6 +24,14 @@ pub fn closing(mut answer: Answer) -> Answer {
     let close = HeaderValue::from_static("close");
     answer.headers_mut().insert(header::CONNECTION, close);
     answer
+}
+
+/// Makes the head of a host's response fit for the agent.
+pub fn mask_head(head: &mut Parts, mask: &Mask) {
+    mask.headers(&mut head.headers);
+    // The extensions hold the host's own status text, which is not masked.
+    head.extensions.clear();
+    head.version = Version::HTTP_11;
 }
 
 pub fn status(failure: &Failure) -> StatusCode {

@@ -14,7 +14,7 @@ use hyper_util::{client::legacy, rt::TokioIo};
 use tokio::time::timeout;
 
 use super::{
-    answer::Answer,
+    answer::{self, Answer},
     broker::broker,
     dial::ChosenBy,
     failure::Failure,
@@ -115,10 +115,7 @@ async fn send(
     }
     let (mut head, body) = response.into_parts();
     headers::strip_hop_by_hop(&mut head.headers, switched);
-    mask.headers(&mut head.headers);
-    // The extensions hold the host's own status text, which is not masked.
-    head.extensions.clear();
-    head.version = Version::HTTP_11;
+    answer::mask_head(&mut head, &mask);
     let body = MaskedBody::new(body, mask, state.clone(), destination.clone(), permit)
         .read_by(exchange, meter.clone());
     Ok(Response::from_parts(head, Either::Right(body)))

@@ -13,7 +13,7 @@ use hyper::{
 use url::Position;
 
 use super::{
-    answer::Answer,
+    answer::{self, Answer},
     dial::ChosenBy,
     failure::Failure,
     foreign,
@@ -62,7 +62,7 @@ async fn send(
     let rules = state.rules.current();
     foreign::check(state, rules.credentials(), &mut head, &server.destination)?;
     server.insert_values(&mut head.headers, &names);
-    let chosen_by = aim(state, &mut head, link)?;
+    let chosen_by = set_link_url(state, &mut head, link)?;
 
     let body = MeteredBody {
         body,
@@ -81,10 +81,7 @@ async fn send(
     headers::strip_hop_by_hop(&mut head.headers, false);
     replace_location(state, &mut head.headers, link);
     let mask = server.mask(head.status);
-    mask.headers(&mut head.headers);
-    // The extensions hold the server's own status text, which is not masked.
-    head.extensions.clear();
-    head.version = Version::HTTP_11;
+    answer::mask_head(&mut head, &mask);
     let destination = server.destination.clone();
     let body = if is_get && head.status.is_success() && is_event_stream(&head.headers) {
         head.headers.remove(header::CONTENT_LENGTH);
@@ -100,7 +97,7 @@ async fn send(
 }
 
 /// Gives the request the link's real URL. A server that is not on loopback is under the same rules as any named host.
-fn aim(state: &ProxyState, head: &mut Parts, link: &Link) -> Result<ChosenBy, Failure> {
+fn set_link_url(state: &ProxyState, head: &mut Parts, link: &Link) -> Result<ChosenBy, Failure> {
     let destination = &link.server.destination;
     let tls = link.target.scheme() == "https";
     let path = &link.target[Position::BeforePath..Position::AfterQuery];

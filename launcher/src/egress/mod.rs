@@ -121,7 +121,10 @@ impl Proxy {
         };
         let state = self.state.clone();
         self.spawn(agent, Some(destination), async move |agent| {
-            let addresses = [to].into_iter().chain(fallback).collect();
+            let mut addresses = vec![to];
+            if let Some(fallback) = fallback {
+                addresses.push(fallback);
+            }
             let connecting = async { Ok(Box::new(dial::first_to_answer(addresses).await?) as _) };
             let host = record::tunnel(&state, to, connecting).await?;
             tunnel::join(agent, host).await;
@@ -171,11 +174,8 @@ impl Proxy {
         };
         let runtime = match self.runtime.handle() {
             Ok(runtime) => runtime,
-            Err(cause) => {
-                state.report(
-                    subject,
-                    &Failure::upstream("the proxy cannot start", &cause),
-                );
+            Err(failure) => {
+                state.report(subject, &failure);
                 return;
             }
         };

@@ -5,7 +5,7 @@ use std::{future, io, sync::Mutex, thread};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Handle};
 
-use super::room::MAX_PLACES;
+use super::{failure::Failure, room::MAX_PLACES};
 
 /// Each connection costs two descriptors. The rest is for idle connections to hosts, and for the launcher itself.
 const WANTED_DESCRIPTORS: u64 = 3 * MAX_PLACES as u64;
@@ -15,12 +15,15 @@ pub struct LazyRuntime(Mutex<Option<Handle>>);
 
 impl LazyRuntime {
     /// If the thread cannot start, as when the process table is full, the next call tries again.
-    pub fn handle(&self) -> io::Result<Handle> {
+    pub fn handle(&self) -> Result<Handle, Failure> {
         let mut started = self.0.lock().expect("no holder panics");
-        match &*started {
-            Some(handle) => Ok(handle.clone()),
-            None => Ok(started.insert(start()?).clone()),
+        if let Some(handle) = &*started {
+            return Ok(handle.clone());
         }
+        let handle =
+            start().map_err(|cause| Failure::upstream("the proxy cannot start", &cause))?;
+        *started = Some(handle.clone());
+        Ok(handle)
     }
 }
 

@@ -18,6 +18,7 @@ use rustix::{
 
 use crate::sys::blocking::BlockingFd;
 
+/// How long a flush waits for the reader.
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
 /// How often that wait is repeated while the destination has room, since the delay is then this machine's.
 const MAX_FLUSH_ROUNDS: usize = 60;
@@ -112,8 +113,11 @@ impl<T: AsFd + Send + Sync + 'static> Queue<T> {
         limit: Duration,
         condition: impl FnMut(&mut Lines) -> bool,
     ) -> MutexGuard<'_, Lines> {
-        let Shared { changed, .. } = &*self.shared;
-        let waited = changed.wait_timeout_while(self.shared.lock(), limit, condition);
+        let lines = self.shared.lock();
+        let waited = self
+            .shared
+            .changed
+            .wait_timeout_while(lines, limit, condition);
         waited.expect("no holder panics").0
     }
 

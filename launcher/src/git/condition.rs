@@ -1,12 +1,9 @@
 //! The conditions of `includeIf`.
 
-use std::{
-    os::unix::ffi::OsStringExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::{
-    config,
+    config::{self, Setting},
     files::{self, as_path},
     layout::common_directory,
     pattern::matches,
@@ -41,7 +38,15 @@ impl Condition {
         [folder, &folder.join("")].map(|path| Self([b"gitdir:", &*escaped(path)].concat()))
     }
 
-    /// Whether it holds now for this git directory.
+    /// The setting that includes `file` under this condition.
+    pub fn include(self, file: &Path) -> Setting {
+        Setting {
+            subsection: Some(self.0),
+            ..Setting::with_path("includeif", "path", file)
+        }
+    }
+
+    /// Whether the condition holds now for this git directory.
     pub fn holds(&self, git_directory: &Path) -> bool {
         if let Some(pattern) = self.0.strip_prefix(REMOTE_URL) {
             let settings = config::read(&common_directory(git_directory).join("config"));
@@ -71,7 +76,7 @@ impl Condition {
         matches(&pattern, &path)
     }
 
-    /// Whether it could come to hold for a repository in one of `folders`.
+    /// Whether the condition could come to hold for a repository in one of `folders`.
     pub fn may_hold(&self, folders: &[&Path]) -> bool {
         let Some((_, pattern @ [b'/', ..])) = directory_pattern(&self.0) else {
             return true;
@@ -87,7 +92,7 @@ impl Condition {
         })
     }
 
-    /// Whether it names a URL with a password or token.
+    /// Whether the condition names a URL with a password or token.
     pub fn has_login(&self) -> bool {
         let url = self.0.strip_prefix(REMOTE_URL).unwrap_or_default();
         url.starts_with(b"http") && url.contains(&b'@')
@@ -116,7 +121,7 @@ fn is_special(byte: &u8) -> bool {
 /// The pattern that matches `path`.
 fn escaped(path: &Path) -> Vec<u8> {
     let mut pattern = Vec::new();
-    for byte in path.as_os_str().to_owned().into_vec() {
+    for &byte in path.as_os_str().as_encoded_bytes() {
         match byte {
             // A section's header cannot hold a line end.
             b'\n' => pattern.push(b'?'),

@@ -12,19 +12,23 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 
 /// The content of a regular file of a sane size. It never waits for a writer.
 pub fn read(path: &Path) -> Option<Vec<u8>> {
-    fs::metadata(path)
-        .ok()
-        .filter(|status| status.is_file() && status.len() <= MAX_FILE_BYTES)?;
+    read_at_most(path, MAX_FILE_BYTES)
+}
+
+/// As [`read`], for a file of at most `limit` bytes.
+pub fn read_at_most(path: &Path, limit: u64) -> Option<Vec<u8>> {
+    let status = fs::metadata(path).ok()?;
+    if !status.is_file() || status.len() > limit {
+        return None;
+    }
     let file = File::options()
         .read(true)
         .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
         .open(path)
         .ok()?;
     let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES)
-        .read_to_end(&mut bytes)
-        .ok()
-        .map(|_| bytes)
+    file.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 pub fn as_path(bytes: &[u8]) -> &Path {
@@ -50,7 +54,9 @@ pub fn without_links(base: &Path, relative: &Path) -> Option<PathBuf> {
 pub fn step(path: &mut PathBuf, component: Component) {
     match component {
         Component::CurDir => {}
-        Component::ParentDir => drop(path.pop()),
+        Component::ParentDir => {
+            path.pop();
+        }
         _ => path.push(component),
     }
 }

@@ -45,11 +45,13 @@ pub fn git_directory(work_tree: &Path) -> Option<PathBuf> {
 }
 
 /// The repository whose linked worktree this git directory belongs to, going by its place alone.
-pub fn linking_repository(git_directory: &Path) -> Option<&Path> {
-    git_directory
-        .parent()
-        .filter(|parent| parent.ends_with("worktrees"))?
-        .parent()
+fn linking_repository(git_directory: &Path) -> Option<&Path> {
+    let above = git_directory.parent()?;
+    if above.ends_with("worktrees") {
+        above.parent()
+    } else {
+        None
+    }
 }
 
 /// The git directories outside the canonical `workspace` that git needs in order to work in it.
@@ -88,7 +90,11 @@ pub fn confirmed_repository(work_tree: &Path, own: &Path) -> Result<PathBuf, &'s
         let is_confirmed = follow("gitdir") == Some(work_tree.join(".git"))
             && linking_repository(own) == Some(&common)
             && common.join("objects").is_dir();
-        return is_confirmed.then_some(common).ok_or("git worktree repair");
+        return if is_confirmed {
+            Ok(common)
+        } else {
+            Err("git worktree repair")
+        };
     }
     let settings = ["config", "config.worktree"].map(|name| config::read(&own.join(name)));
     let settings = settings.concat();

@@ -5,10 +5,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::copies::Copies;
+use super::{
+    carrier::Surroundings,
+    condition::Condition,
+    config::{self, Setting},
+    copies::Copies,
+    layout::common_directory,
+};
 
 pub const FILTER: &[u8] = b"lfs";
-pub const UPLOAD_HOOK: &str = "pre-push";
+const UPLOAD_HOOK: &str = "pre-push";
 
 const LFS_HOOKS: [&str; 4] = [UPLOAD_HOOK, "post-checkout", "post-commit", "post-merge"];
 const OTHER_HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit \
@@ -38,8 +44,36 @@ const RUN_LFS: &str = r#"if [ -d "$repository/lfs" ] || git config lfs.storage >
 fi
 "#;
 
+/// The settings go into `defaults`, so a `core.hooksPath` of the user's or of a repository's wins over them.
+pub fn provide_hooks(around: &Surroundings, copies: &mut Copies, defaults: &mut Vec<Setting>) {
+    // Each launch makes the copies of hook folders anew, so they lose what Git LFS installed in an earlier one.
+    copies.add_missing_hook(UPLOAD_HOOK, &[START, RUN_LFS].concat());
+    if around.guarded.is_empty() {
+        return;
+    }
+    let common = around.git_directory.map(common_directory);
+    let own_hooks = common.map(|common| common.join("hooks"));
+    let stand_in = add_stand_in_hooks(copies, own_hooks.as_deref());
+    let file = add_hooks_setting(copies, &stand_in);
+    for folder in around.guarded {
+        for condition in Condition::for_folder(folder) {
+            defaults.push(condition.include(&file));
+        }
+    }
+    // A workspace that has the hook keeps its own folder, in which `git lfs install` finds what it expects.
+    if let Some(common) = common
+        && let Some(own_hooks) = own_hooks
+        && own_hooks.join(UPLOAD_HOOK).exists()
+    {
+        let file = add_hooks_setting(copies, &own_hooks);
+        for condition in Condition::for_repository(common) {
+            defaults.push(condition.include(&file));
+        }
+    }
+}
+
 /// Adds the folder that stands in for each guarded repository's hooks, and returns its full path.
-pub fn add_stand_in_hooks(copies: &mut Copies, workspace_hooks: Option<&Path>) -> PathBuf {
+fn add_stand_in_hooks(copies: &mut Copies, workspace_hooks: Option<&Path>) -> PathBuf {
     let mut scripts = Vec::new();
     for hook in LFS_HOOKS {
         let reminder = if hook == "post-commit" { REMIND } else { "" };
@@ -53,7 +87,8 @@ pub fn add_stand_in_hooks(copies: &mut Copies, workspace_hooks: Option<&Path>) -
     copies.add_scripts(scripts)
 }
 
-/// Each launch makes the copies of hook folders anew, so they lose what Git LFS installed in an earlier one.
-pub fn complete_copied_hooks(copies: &mut Copies) {
-    copies.add_missing_hook(UPLOAD_HOOK, &[START, RUN_LFS].concat());
+/// Adds a configuration file that makes `folder` the hooks folder, and returns its full path.
+fn add_hooks_setting(copies: &mut Copies, folder: &Path) -> PathBuf {
+    let setting = Setting::with_path("core", "hookspath", folder);
+    copies.add("config", config::to_text(&[setting]))
 }

@@ -3,6 +3,7 @@
 //! Nothing here runs git: the agent has written to every file that git would read.
 
 mod carried;
+mod carrier;
 mod condition;
 pub mod config;
 mod copies;
@@ -14,7 +15,8 @@ mod lfs;
 pub mod pattern;
 mod settings;
 
+pub use carrier::Surroundings;
 pub use copies::{COPIES_FOLDER, Content, Place};
 pub use enclosing::{Enclosing, enclosing_repository};
 pub use layout::{git_directory, linked_work_tree, outside_directories};
-pub use settings::{OVERRIDES_FILE, Settings, Surroundings, settings};
+pub use settings::{OVERRIDES_FILE, Settings, settings};

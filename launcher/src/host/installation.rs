@@ -104,13 +104,18 @@ impl Installation {
             let mut files = matching(&start, kind.needs);
             files.retain(|file| approach.may_grant(file, root));
             found.files.extend(files);
-            found.root_variables.extend(kind.root_variable);
+            if let Some(name) = kind.root_variable {
+                found.root_variables.push(name);
+            }
             found.program_folders.push(programs);
         }
         if found.program_folders.is_empty() {
             return None;
         }
-        (approach.is_trusted || !is_projects_environment(root)).then_some(found)
+        if !approach.is_trusted && is_projects_environment(root) {
+            return None;
+        }
+        Some(found)
     }
 
     pub fn owns(&self, program: &Path, user_home: &Path) -> bool {
@@ -122,7 +127,7 @@ impl Installation {
     }
 }
 
-/// In these two, the user's own scripts and data lie among what is installed.
+/// In the home and in `~/.local`, the user's own scripts and data lie among what is installed.
 fn is_personal(root: &Path, user_home: &Path) -> bool {
     root.strip_prefix(user_home)
         .is_ok_and(|rest| rest == "" || rest == ".local")

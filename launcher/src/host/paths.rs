@@ -2,20 +2,21 @@
 
 use std::{
     cell::LazyCell,
-    fs::{self, File},
-    io::{self, Read},
-    os::unix::fs::OpenOptionsExt,
+    fs, io,
     path::{Component, Path},
 };
 
 use rustix::io::Errno;
 
 use super::os::spelling::true_spelling;
-use crate::policy::{Link, ResolvedPath};
+use crate::{
+    git::files,
+    policy::{Link, ResolvedPath},
+};
 
 /// The kernel's own limit.
-const MAX_LINKS: usize = 40;
-const SMALL_FILE_LIMIT: u64 = 64 * 1024;
+pub const MAX_LINKS: usize = 40;
+const MAX_SMALL_FILE_BYTES: u64 = (64 << 10) - 1;
 
 pub fn resolve(path: &Path) -> io::Result<ResolvedPath> {
     resolve_from(&ResolvedPath::default(), &std::path::absolute(path)?)
@@ -134,11 +135,5 @@ fn list(folder: &Path, is_wanted: impl Fn(&fs::DirEntry) -> bool) -> Vec<String>
 
 /// The text of a small regular file. An agent may have put anything in its place, such as a FIFO.
 pub fn read_small_file(path: &Path) -> Option<String> {
-    let is_small = |status: fs::Metadata| status.is_file() && status.len() < SMALL_FILE_LIMIT;
-    if !path.metadata().is_ok_and(is_small) {
-        return None;
-    }
-    let mut options = File::options();
-    options.read(true).custom_flags(libc::O_NONBLOCK);
-    io::read_to_string(options.open(path).ok()?.take(SMALL_FILE_LIMIT)).ok()
+    String::from_utf8(files::read_at_most(path, MAX_SMALL_FILE_BYTES)?).ok()
 }

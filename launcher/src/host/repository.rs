@@ -35,7 +35,9 @@ pub fn hidden_from_git(host: &HostFacts) -> Vec<PathBuf> {
     let named = named_by_user(&host.user_home, &host.workspace.path);
     let mut files = named.unwrap_or_default().files;
     files.extend(SYSTEM_FOLDERS.map(|folder| Path::new(folder).join("gitconfig")));
-    files.extend(git::config::system_files().config);
+    if let Some(file) = git::config::system_files().config {
+        files.insert(file);
+    }
     let is_closed = |file: &PathBuf| {
         file.is_file() && resolve(file).is_ok_and(|real| !is_granted(host, &real.path))
     };

@@ -7,14 +7,12 @@ use std::{
 
 use acpack_format::locations::xdg;
 
-use super::paths::resolve;
+use super::paths::{MAX_LINKS, resolve};
 use crate::policy::{Link, ResolvedPath, TrustedFolder};
 
 const FILE_NAME: &str = "settings.toml";
-/// The kernel's own limit. It ends a circle of links.
-const MAX_LINKS: usize = 40;
 
-/// There is none for a user without a home.
+/// A user without a home has no default file.
 pub fn default_settings_file() -> Option<PathBuf> {
     let folder = xdg("XDG_CONFIG_HOME", ".config").ok()?;
     Some(folder.join(FILE_NAME))

@@ -52,7 +52,7 @@ pub fn hidden(workspace: &Path, toolchains: &[Toolchain]) -> Vec<PathBuf> {
 /// What becomes of the files that cannot be hidden.
 #[derive(Default)]
 pub struct Screened {
-    /// Needs those that are harmless.
+    /// The harmless files, as the needs of a toolchain.
     pub stock: Toolchain,
     pub has_closed_maven_settings: bool,
 }
@@ -69,8 +69,10 @@ pub fn screen(workspace: &Path, toolchains: &[Toolchain]) -> Screened {
     // Git opens this file without asking whether it exists. It holds only patterns and attributes.
     for folder in SYSTEM_FOLDERS {
         let file = Path::new(folder).join("gitattributes");
-        if file.is_file() {
-            found.stock.needs.extend(resolve(&file));
+        if file.is_file()
+            && let Ok(resolved) = resolve(&file)
+        {
+            found.stock.needs.push(resolved);
         }
     }
     let mut maven_files = beside(toolchains, "conf/logging", "conf/settings.xml");

@@ -61,7 +61,7 @@ pub fn find(user_home: &Path, workspace: &Path, system: &[RequestedGrant]) -> Ve
 struct Search<'a> {
     user_home: &'a Path,
     system: &'a [RequestedGrant],
-    /// Those of the installations that have been added.
+    /// The roots of the installations that have been added.
     roots: HashSet<PathBuf>,
     found: Toolchain,
 }

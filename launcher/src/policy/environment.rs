@@ -144,8 +144,8 @@ fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
     variables
 }
 
-/// One option for `JDK_JAVA_OPTIONS`, quoted as Java reads that variable.
-fn java_property(name: &str, path: &Path) -> String {
+/// One option for `JDK_JAVA_OPTIONS` or `JAVA_TOOL_OPTIONS`, quoted as Java reads those variables.
+pub fn java_property(name: &str, path: &Path) -> String {
     let value = text(path).replace('"', r#""'"'""#);
     format!("\"-D{name}={value}\"")
 }

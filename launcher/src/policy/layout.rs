@@ -106,10 +106,6 @@ impl Layout {
         self.private.join("maven")
     }
 
-    pub fn has_kept_home(&self) -> bool {
-        !self.home.starts_with(&self.scratch)
-    }
-
     pub fn snapshot_kind(&self) -> Snapshot {
         if self.snapshot.starts_with(&self.scratch) {
             Snapshot::Private

@@ -33,6 +33,7 @@ mod variable_checks;
 mod whole;
 
 pub use briefing::briefing;
+pub use environment::java_property;
 pub use explain::Explanation;
 pub use facts::{
     HostFacts, InstructionsFile, Link, RequestedGrant, ResolvedPath, Toolchain, TrustedFolder,

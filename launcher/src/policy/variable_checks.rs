@@ -2,6 +2,7 @@
 
 use acpack_format::{Closure, Profile};
 
+use super::network::COMMON_PREFIXES;
 use crate::wildcard;
 
 /// A program smaller than this may be a script, or a stub that starts any interpreter.
@@ -41,12 +42,8 @@ const HARMLESS_NODE_OPTIONS: &[&str] = &[
     "--trace-uncaught", "--experimental-vm-modules",
 ];
 
-/// How the tokens of well-known services begin.
-#[rustfmt::skip]
-const TOKEN_PREFIXES: &[&str] = &[
-    "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "npm_", "pypi-", "hf_", "sk-", "sk_live_", "xoxb-", "xoxp-",
-    "AIza", "lin_api_",
-];
+/// How the tokens of further well-known services begin.
+const OTHER_PREFIXES: [&str; 3] = ["sk_live_", "AIza", "lin_api_"];
 const TOKEN_NAME_ENDINGS: [&str; 2] = ["_TOKEN", "_API_KEY"];
 const SHORTEST_TOKEN: usize = 24;
 
@@ -108,6 +105,7 @@ pub fn looks_like_token(name: &str, value: &str) -> bool {
         && value.bytes().all(is_token_byte)
         && value.bytes().any(|byte| byte.is_ascii_digit());
     let name = name.to_ascii_uppercase();
-    let has_prefix = TOKEN_PREFIXES.iter().any(|start| value.starts_with(start));
+    let mut prefixes = COMMON_PREFIXES.iter().chain(&OTHER_PREFIXES);
+    let has_prefix = prefixes.any(|start| value.starts_with(start));
     is_opaque && (has_prefix || TOKEN_NAME_ENDINGS.iter().any(|end| name.ends_with(end)))
 }

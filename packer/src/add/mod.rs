@@ -19,6 +19,7 @@ use url::Url;
 pub use self::adding::Adding;
 use self::{draft::Draft, start::Wanted};
 use crate::{
+    fetch::http::is_web,
     lock::{self, Lock},
     manifest::Manifest,
     provider::{Provider, host_first},
@@ -134,7 +135,7 @@ impl Adding<'_> {
 fn web_address(text: &str) -> Result<Url> {
     let url = Url::parse(text).context("the URL is not valid")?;
     ensure!(
-        matches!(url.scheme(), "http" | "https"),
+        is_web(&url),
         "a URL must start with https:// or http://; name a file by its path"
     );
     Ok(url)

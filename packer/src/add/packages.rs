@@ -19,7 +19,7 @@ use crate::{
         releases::{self, Releases},
         resolve::{package_json, resolve},
     },
-    package_id::{PackageId, split_alias, split_spec},
+    package_id::{PackageId, split_alias, split_spec, unscoped},
     terminal,
 };
 
@@ -123,10 +123,6 @@ impl Adding<'_> {
         }
         Ok(json!({ "packages": packages }).to_string())
     }
-}
-
-fn unscoped(name: &str) -> &str {
-    name.rsplit('/').next().unwrap_or_default()
 }
 
 /// Finds the command among the packages, and says whether it is for Node. If so, the pack's own Node starts it.

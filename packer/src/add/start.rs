@@ -153,7 +153,10 @@ impl Files {
             let fields: Value = Text::new(PathBuf::new(), &bytes).ok()?.json().ok()?;
             Requirement::new(path.as_str(), &fields["engines"], true)
         };
-        Vec::from_iter(read())
+        match read() {
+            Some(requirement) => vec![requirement],
+            None => Vec::new(),
+        }
     }
 
     pub fn check_interpreter(&self, start: &Start) -> Result<()> {

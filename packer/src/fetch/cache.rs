@@ -4,6 +4,7 @@
 //! entry may be removed at any time. An entry's modification time is when it was last used.
 
 use std::{
+    collections::BTreeSet,
     env,
     fs::{self, File},
     io::{self, Seek},
@@ -54,6 +55,22 @@ impl Cache {
         self.downloads().join(name)
     }
 
+    /// The paths of the entries. `ACPACK_CACHE` may name a folder that has other files in `downloads`.
+    pub fn entries(&self) -> Result<BTreeSet<PathBuf>> {
+        let folder = self.downloads();
+        let listed: Vec<_> = match fs::read_dir(&folder).and_then(Iterator::collect) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+            listed => listed.with_context(|| format!("cannot read {}", folder.display()))?,
+        };
+        let mut paths = BTreeSet::new();
+        for entry in listed {
+            if entry.file_name().to_str().is_some_and(is_entry_name) {
+                paths.insert(entry.path());
+            }
+        }
+        Ok(paths)
+    }
+
     /// A private folder on the cache's file system. What dead writers left is swept first.
     pub fn scratch(&self) -> Result<Scratch> {
         let parent = self.root.join(STAGING);
@@ -93,6 +110,15 @@ impl Cache {
             .and_then(|()| file.rewind())
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Cached { integrity, file })
+    }
+}
+
+fn is_entry_name(name: &str) -> bool {
+    match name.split_once('-') {
+        Some(("sha256" | "sha512", hex)) => {
+            [64, 128].contains(&hex.len()) && const_hex::check_raw(hex)
+        }
+        _ => false,
     }
 }
 

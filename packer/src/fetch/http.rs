@@ -158,6 +158,10 @@ pub fn shown(url: &Url) -> String {
     )
 }
 
+pub fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
 /// Whether the URL's host is surely this machine.
 pub fn is_loopback(url: &Url) -> bool {
     url.host_str().is_some_and(host::is_loopback)

@@ -14,7 +14,7 @@ use super::{
     http::{self, Http},
     npmrc::{Settings, TRUST_ADVICE},
 };
-use crate::package_id::PackageId;
+use crate::package_id::{PackageId, unscoped};
 
 const MAX_METADATA_BYTES: u64 = 256 << 20;
 
@@ -64,7 +64,7 @@ impl Registries {
                 self.authorization(url, id).as_deref(),
             )
         };
-        let unscoped = id.name.rsplit('/').next().unwrap_or_default();
+        let unscoped = unscoped(&id.name);
         let usual = self.url(id, &format!("{}/-/{unscoped}-{}.tgz", id.name, id.version))?;
         let fetched = match fetch_from(&usual) {
             // Some registries keep tarballs elsewhere, and say where.

@@ -84,7 +84,7 @@ pub fn digests(closure: &Closure) -> Digests {
 /// A digest of all in the catalog that makes a target's files. While it holds, a stored pack needs no rebuilding.
 pub fn recipe(provider: &Provider, target: Target) -> Result<String> {
     let file_provider = provider.file_provider();
-    let manifest = &provider.file_provider().manifest;
+    let manifest = &file_provider.manifest;
     let owned: Vec<_> = file_provider
         .owned_files()?
         .into_iter()

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::{
-    fetch::{Fetcher, Remote},
+    fetch::{Fetcher, Remote, http::is_web},
     manifest::written_sources,
     npm::releases,
     text_file::Text,
@@ -14,7 +14,7 @@ pub fn check(manifest: &Text, fetcher: &Fetcher) -> Result<()> {
     let mut mistakes = Vec::new();
     for spanned in written_sources(manifest)? {
         let source = spanned.get_ref();
-        let is_web = |url: &url::Url| matches!(url.scheme(), "http" | "https");
+
         let remote = match &source.npm {
             _ if source.integrity.is_some() => continue,
             Some(id) => Remote::Npm(id.clone()),

@@ -122,31 +122,32 @@ impl Config {
 
 impl Stored {
     fn login(self) -> Result<Login> {
-        Ok(if !self.registrytoken.is_empty() {
-            Login::Bearer(self.registrytoken)
-        } else if !self.identitytoken.is_empty() {
-            Login::Identity(self.identitytoken)
-        } else if !self.auth.is_empty() {
-            // `base64` wraps long lines, and `echo` ends the password with a line end.
-            let decoded = BASE64_STANDARD_NO_PAD
-                .decode(
-                    self.auth
-                        .replace(char::is_whitespace, "")
-                        .trim_end_matches('='),
-                )
-                .unwrap_or_default();
-            let pair = str::from_utf8(&decoded)
-                .ok()
-                .and_then(|text| text.trim_end_matches(['\r', '\n']).split_once(':'));
-            let (user, password) =
-                pair.context("its auth is not USER:PASSWORD in base64; run `docker login` again")?;
-            Login::password(user, password)
-        } else if !self.username.is_empty() {
-            Login::password(&self.username, &self.password)
-        } else {
-            Login::Anonymous
-        })
+        if !self.registrytoken.is_empty() {
+            return Ok(Login::Bearer(self.registrytoken));
+        }
+        if !self.identitytoken.is_empty() {
+            return Ok(Login::Identity(self.identitytoken));
+        }
+        if !self.auth.is_empty() {
+            return decode_auth(&self.auth)
+                .context("its auth is not USER:PASSWORD in base64; run `docker login` again");
+        }
+        if !self.username.is_empty() {
+            return Ok(Login::password(&self.username, &self.password));
+        }
+        Ok(Login::Anonymous)
     }
+}
+
+/// Reads `USER:PASSWORD` in base64. `base64` wraps long lines, and `echo` ends the password with a line end.
+fn decode_auth(auth: &str) -> Option<Login> {
+    let unwrapped = auth.replace(char::is_whitespace, "");
+    let decoded = BASE64_STANDARD_NO_PAD
+        .decode(unwrapped.trim_end_matches('='))
+        .ok()?;
+    let text = str::from_utf8(&decoded).ok()?;
+    let (user, password) = text.trim_end_matches(['\r', '\n']).split_once(':')?;
+    Some(Login::password(user, password))
 }
 
 /// How well a key names a repository, from worst to best.

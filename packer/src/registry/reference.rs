@@ -73,8 +73,7 @@ impl FromStr for Reference {
             "write it as HOST/NAME:TAG, without {prefix}://"
         );
         let (host, rest) = match text.split_once('/') {
-            Some((host, rest)) if is_surely_a_host(host) => (host, rest),
-            Some(first) if scheme.is_some() => first,
+            Some((host, rest)) if scheme.is_some() || is_surely_a_host(host) => (host, rest),
             _ => (DOCKER_HUB, text),
         };
         let (rest, digest) = split_suffix(rest, '@');

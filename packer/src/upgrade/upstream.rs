@@ -19,7 +19,7 @@ const MAX_SHOWN: usize = 200;
 /// A longer line, as in minified code, is compared and shown in pieces.
 const MAX_PIECE_BYTES: usize = 240;
 /// Past this, the diff is still right but no longer the shortest.
-const PATIENCE: Duration = Duration::from_secs(5);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// One release of the file, in pieces: lines, or parts of long lines.
 struct Side<'a> {
@@ -101,7 +101,7 @@ struct Row<'a> {
 pub fn changes_around(old: &str, new: &str, edits: &[Edit]) -> Vec<String> {
     let old = Side::new(old, edits);
     let new = Side::new(new, edits);
-    let deadline = Some(Instant::now() + PATIENCE);
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
     let operations = similar::capture_diff_slices_deadline(
         Algorithm::Patience,
         &old.pieces,

@@ -6,7 +6,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use sha1::{Digest, Sha1};
 
 use crate::{
-    policy::{SandboxPolicy, network::BUNDLE_FILE},
+    policy::{SandboxPolicy, java_property, network::BUNDLE_FILE},
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -54,8 +54,7 @@ fn write_trust_store(folder: &Path) -> io::Result<String> {
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(&bundle).flatten().collect();
     let path = folder.join(STORE_FILE);
     fs::write(&path, key_store(&certificates).map_err(io::Error::other)?)?;
-    let quoted = path.display().to_string().replace('"', r#""'"'""#);
-    Ok(format!("\"-Djavax.net.ssl.trustStore={quoted}\""))
+    Ok(java_property("javax.net.ssl.trustStore", &path))
 }
 
 /// The JKS format, which every version of Java reads.

@@ -129,16 +129,14 @@ impl Direct {
             };
             return state.report(subject, &busy);
         };
-        match self.proxy.runtime.handle() {
-            Ok(runtime) => drop(runtime.spawn(async move {
-                work.await;
-                drop(permit);
-            })),
-            Err(cause) => state.report(
-                subject,
-                &Failure::upstream("the proxy cannot start", &cause),
-            ),
-        }
+        let runtime = match self.proxy.runtime.handle() {
+            Ok(runtime) => runtime,
+            Err(failure) => return state.report(subject, &failure),
+        };
+        runtime.spawn(async move {
+            work.await;
+            drop(permit);
+        });
     }
 }
 

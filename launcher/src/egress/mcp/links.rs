@@ -9,12 +9,10 @@ use std::{
 use url::Url;
 
 use super::server::Server;
-use crate::{
-    mcp_access::McpAccess,
-    refusal::{Code, OrRefuse, Refusal},
-};
+use crate::{mcp_access::McpAccess, random, refusal::Refusal};
 
 const PATH_PREFIX: &str = "/mcp/";
+const ID_BYTES: usize = 16;
 /// The agent can have a server name new URLs without end, so only the latest are kept.
 const MAX_FOLLOWED: usize = 4096;
 
@@ -60,7 +58,7 @@ impl Links {
         if let Some(link) = named.find(|link| link.server.named_as == access) {
             return Ok(link.access());
         }
-        let id = random_id()?;
+        let id = random::hex::<ID_BYTES>()?;
         let server = Server::new(access, format!("acpack{id}"))?;
         let link = Arc::new(Link {
             target: server.url.clone(),
@@ -94,7 +92,7 @@ impl Links {
             server: from.server.clone(),
             target,
             proxy: from.proxy,
-            id: random_id().ok()?,
+            id: random::hex::<ID_BYTES>().ok()?,
         });
         if table.followed.len() == MAX_FOLLOWED {
             table.followed.pop_front();
@@ -112,10 +110,4 @@ impl Table {
     fn all(&self) -> impl Iterator<Item = &Arc<Link>> {
         self.named.iter().chain(self.followed.iter().rev())
     }
-}
-
-fn random_id() -> Result<String, Refusal> {
-    let mut random = [0; 16];
-    getrandom::getrandom(&mut random).or_refuse(Code::Internal, "get random bytes")?;
-    Ok(const_hex::encode(random))
 }

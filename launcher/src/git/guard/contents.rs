@@ -57,7 +57,8 @@ pub fn check(
         }
         _ if new == old => Ok(Approved::of(new)),
         Format::Index => {
-            index::check_paths(new, hash_bytes(around.path())).map(|()| Approved::of(new))
+            index::check_paths(new, hash_bytes(around.path()))?;
+            Ok(Approved::of(new))
         }
         Format::GitFile => check_gitfile(old, new, around),
         Format::CommonDir if pointer_target(new) == "../.." => Ok(Approved::of(new)),
@@ -74,23 +75,16 @@ pub fn check(
 
 /// The settings of a new configuration file that need no further check, so that a copied repository keeps those.
 pub fn harmless_part(text: &[u8]) -> Vec<u8> {
-    let mut part = Vec::new();
-    for (setting, _) in config::parse(text).unwrap_or_default() {
-        if !matches!(classify(&setting), Class::Forbidden | Class::WorkTree) {
-            setting.write(&mut part);
-        }
-    }
-    part
+    let mut settings = config::parse(text).unwrap_or_default();
+    settings.retain(|setting| !matches!(classify(setting), Class::Forbidden | Class::WorkTree));
+    config::to_text(&settings)
 }
 
 /// The length of an object's hash in the repository of this index.
 fn hash_bytes(index: &Path) -> usize {
     let own_directory = index.with_file_name("");
     let settings = config::read(&common_directory(&own_directory).join("config"));
-    let format = settings
-        .iter()
-        .rev()
-        .find_map(|setting| setting.value_of("extensions", "objectformat"));
+    let format = config::last_value(&settings, "extensions", "objectformat");
     if format == Some(b"sha256") { 32 } else { 20 }
 }
 

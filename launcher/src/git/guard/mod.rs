@@ -15,7 +15,8 @@ mod surroundings;
 pub use contents::{Approved, check, harmless_part};
 pub use named_files::{Named, named_by_user};
 pub use role::{
-    Disk, Format, MARKERS, Position, Role, has_shape, is_git_directory, is_linked, is_named, locate,
+    Disk, Format, Position, Role, as_marker, has_shape, is_git_directory, is_linked, is_named,
+    locate,
 };
 pub use rules::{Action, Facts, IN_PLACE, Kind, Verdict, Worktree, decide};
 pub use surroundings::Surroundings;

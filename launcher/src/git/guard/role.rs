@@ -7,7 +7,7 @@ use std::{
 };
 
 /// The names by which git recognises a folder of its own, whatever that folder is called.
-pub const MARKERS: [&str; 5] = ["HEAD", "objects", "refs", "commondir", "worktrees"];
+const MARKERS: [&str; 5] = ["HEAD", "objects", "refs", "commondir", "worktrees"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -248,7 +248,12 @@ pub fn is_git_directory(folder: &Path, disk: &impl Disk) -> io::Result<bool> {
     has_shape(folder, disk)
 }
 
-/// Whether git would accept `folder` as a repository, or as the common part of one, by its [`MARKERS`].
+/// The name by which git recognises a folder of its own, if `name` is one in any letter case.
+pub fn as_marker(name: &OsStr) -> Option<&'static str> {
+    MARKERS.into_iter().find(|marker| is_named(name, marker))
+}
+
+/// Whether git would accept `folder` as a repository, or as the common part of one, by the names in it.
 pub fn has_shape(folder: &Path, disk: &impl Disk) -> io::Result<bool> {
     let has = |name| disk.has(&folder.join(name));
     let has_head = has("HEAD")?;

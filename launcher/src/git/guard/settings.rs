@@ -7,7 +7,7 @@ use super::{
     surroundings::Surroundings,
 };
 use crate::git::{
-    config::{self, Setting},
+    config::{Setting, parse},
     files::{after_climb, as_path, without_links},
     layout::git_directory,
 };
@@ -39,27 +39,27 @@ pub fn check_change(
     let mut fixed = fixed.into_iter().peekable();
     let mut additions = Additions::default();
     for setting in &new {
-        if fixed.next_if_eq(&setting).is_none() && !changeable.contains(setting) {
-            judge
-                .add(setting, &mut additions)
-                .map_err(|problem| match fixed.peek() {
-                    // A setting that merely follows a removed one is not the fault.
-                    Some(removed) if old.contains(setting) => removal(removed),
-                    _ => problem,
-                })?;
+        if fixed.next_if_eq(&setting).is_some() || changeable.contains(setting) {
+            continue;
+        }
+        if let Err(problem) = judge.add(setting, &mut additions) {
+            return Err(match fixed.peek() {
+                // A setting that merely follows a removed one is not the fault.
+                Some(removed) if old.contains(setting) => removal(removed),
+                _ => problem,
+            });
         }
     }
-    match fixed.next() {
-        Some(removed) => Err(removal(removed)),
-        None => {
-            additions.settings.extend(
-                new.iter()
-                    .filter(|setting| around.agent_added(setting))
-                    .cloned(),
-            );
-            Ok(additions.settings)
+    if let Some(removed) = fixed.next() {
+        return Err(removal(removed));
+    }
+    let mut agents_settings = additions.settings;
+    for setting in new {
+        if around.agent_added(&setting) {
+            agents_settings.push(setting);
         }
     }
+    Ok(agents_settings)
 }
 
 fn removal(setting: &Setting) -> String {
@@ -67,11 +67,6 @@ fn removal(setting: &Setting) -> String {
         "the agent may not remove your setting {}; do that yourself",
         setting.key()
     )
-}
-
-fn parse(text: &[u8]) -> Option<Vec<Setting>> {
-    let settings = config::parse(text)?;
-    Some(settings.into_iter().map(|(setting, _)| setting).collect())
 }
 
 struct Judge<'a, S> {

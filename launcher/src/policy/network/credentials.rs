@@ -115,7 +115,7 @@ impl CredentialRules {
     /// Whether `destination` is a guarded host at a port that is not guarded.
     pub fn guards_only_other_ports(&self, destination: &Destination) -> bool {
         let mut hosts = self.guarded.iter();
-        hosts.any(|host| matches_name(host, destination)) && !self.guards(destination)
+        hosts.any(|host| host.matches_host(&destination.host)) && !self.guards(destination)
     }
 
     /// What to add to the denial of `destination`, if the caller may have meant a `--credential` to go there.
@@ -125,7 +125,7 @@ impl CredentialRules {
             let hosts = || credential.hosts.iter().map(|scope| &scope.host);
             let option = if hosts().any(|host| destination.is_in(host)) {
                 format!("--bind {name}")
-            } else if hosts().any(|host| matches_name(host, destination)) {
+            } else if hosts().any(|host| host.matches_host(&destination.host)) {
                 format!("--credential {name}={}", destination.allowed_by())
             } else {
                 return None;
@@ -198,11 +198,6 @@ fn hosts_of(credentials: &BTreeMap<Variable, Credential>) -> impl Iterator<Item 
         .values()
         .flat_map(|credential| &credential.hosts)
         .map(|scope| &scope.host)
-}
-
-/// Whether `host` matches `destination` but for the port.
-fn matches_name(host: &HostPattern, destination: &Destination) -> bool {
-    host.matches(&destination.host, host.port.unwrap_or(443))
 }
 
 /// The last two labels of a name, which one vendor's hosts share. Under a suffix such as `co.uk` this takes too many

@@ -12,7 +12,7 @@ use crate::refusal::{Code, Refusal};
 
 /// The public beginnings of common tokens. Some programs tell a token's kind by them.
 #[rustfmt::skip]
-const COMMON_PREFIXES: [&str; 12] = [
+pub const COMMON_PREFIXES: [&str; 12] = [
     "github_pat_", "ghp_", "gho_", "ghs_", "ghu_", "glpat-", "npm_", "pypi-", "hf_", "sk-", "xoxb-", "xoxp-",
 ];
 

@@ -14,6 +14,7 @@ pub(crate) mod headers;
 mod rules;
 mod scope;
 
+pub(crate) use self::declarations::COMMON_PREFIXES;
 pub(crate) use self::destination::DNS_PORT;
 pub(crate) use self::environment::{BUNDLE_FILE, EXTRA_ROOTS_FILE};
 pub use self::{

@@ -42,8 +42,8 @@ pub enum End {
     Own(Socket),
     /// A service of the host that the agent may use.
     Host,
-    /// The proxy's port, in place of the address that the agent `meant`.
-    Proxy { meant: SocketAddr },
+    /// The proxy's port, in place of the address that the agent asked for.
+    Proxy { requested: SocketAddr },
 }
 
 /// A connection that is not made yet.
@@ -133,7 +133,7 @@ impl Connections {
 
     /// The first try. A caller of the proxy is noted before the proxy's port can accept it.
     fn begin(&self, socket: &Socket, route: &Route) -> Result<(), Errno> {
-        let End::Proxy { meant } = route.end else {
+        let End::Proxy { requested } = route.end else {
             return connect_at_once(&socket.descriptor, &route.to);
         };
         let mut callers = lock(&self.proxy_callers);
@@ -141,7 +141,7 @@ impl Connections {
         if matches!(outcome, Ok(()) | Err(Errno::INPROGRESS))
             && let Some(caller) = local_address(&socket.descriptor)
         {
-            callers.insert(caller, meant);
+            callers.insert(caller, requested);
         }
         outcome
     }
@@ -170,7 +170,9 @@ impl Connections {
                 End::Host | End::Proxy { .. } => None,
             };
             let is_abandoned = !self.sockets.is_kept(&attempt.socket);
-            let has_lost_server = server.iter().any(|server| !self.sockets.is_kept(server));
+            let has_lost_server = server
+                .as_ref()
+                .is_some_and(|server| !self.sockets.is_kept(server));
             if is_abandoned || has_lost_server {
                 self.abort(attempt, Errno::CONNREFUSED);
                 return false;
@@ -197,11 +199,12 @@ impl Connections {
             };
             // As in the kernel: a UNIX socket gives up, and TCP goes on trying.
             let gives_up = outcome == Err(Errno::AGAIN);
-            caller.answer(reply(if gives_up {
-                outcome
+            let errno = if gives_up {
+                Errno::AGAIN
             } else {
-                Err(Errno::INPROGRESS)
-            }));
+                Errno::INPROGRESS
+            };
+            caller.answer(Err(errno.into()));
             return !gives_up;
         }
         if outcome.is_ok() {

@@ -77,7 +77,7 @@ impl<'a> Network<'a> {
             let file = open_planned(path).ok()?;
             Some((UnixName::of_file(&file).ok()?, file))
         };
-        // Building the Landlock rules has just shown that each can be opened.
+        // Building the Landlock rules has just shown that each socket can be opened.
         let paths = context.policy.services.sockets.iter();
         Self {
             context,
@@ -233,7 +233,9 @@ impl<'a> Network<'a> {
         let end = if !destination.ip().is_loopback() {
             return Ok(None);
         } else if destination == self.proxy {
-            End::Proxy { meant: self.proxy }
+            End::Proxy {
+                requested: self.proxy,
+            }
         } else if let Some(server) = self.sockets().tcp_listener(destination) {
             End::Own(server)
         } else if self.is_open(destination) {
@@ -346,7 +348,7 @@ impl<'a> Network<'a> {
         let route = Route {
             to: in_family_of(written, self.proxy).into(),
             end: End::Proxy {
-                meant: canonical_destination(written),
+                requested: canonical_destination(written),
             },
             _file: None,
         };

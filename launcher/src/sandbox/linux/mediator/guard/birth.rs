@@ -19,7 +19,7 @@ use super::{
     turn::{Stop, Turn},
 };
 use crate::{
-    git::guard::{Disk, Kind, MARKERS, Role, has_shape, is_git_directory, is_named},
+    git::guard::{Disk, Kind, Role, as_marker, has_shape, is_git_directory},
     notice::Area,
 };
 
@@ -69,7 +69,7 @@ fn disk_after_birth(turn: &Turn, path: &Path) -> Result<Option<DiskWith>, Stop> 
     let Some((folder, name)) = path.parent().zip(path.file_name()) else {
         return Ok(None);
     };
-    let Some(marker) = MARKERS.into_iter().find(|marker| is_named(name, marker)) else {
+    let Some(marker) = as_marker(name) else {
         return Ok(None);
     };
     if !turn.shared.context.policy.has_git_rules(path) || is_git_directory(folder, &RealDisk)? {

@@ -123,13 +123,12 @@ impl Drafts {
         open_drafts.iter().find(is_closed).cloned()
     }
 
-    /// Tells whether `draft` was on the list.
+    /// Takes `draft` off the list, and tells whether it was on it.
     fn take(&self, draft: &Arc<Draft>) -> bool {
         let mut open_drafts = self.0.lock().expect("no holder panics");
-        open_drafts
-            .extract_if(.., |other| Arc::ptr_eq(other, draft))
-            .count()
-            > 0
+        let before = open_drafts.len();
+        open_drafts.retain(|other| !Arc::ptr_eq(other, draft));
+        open_drafts.len() < before
     }
 }
 

@@ -7,11 +7,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, Statx, StatxFlags, statx};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Statx, StatxFlags, open, statx};
 
 use crate::{
     git::guard::{Disk, Kind},
-    sandbox::linux::mediator::lookup::{Found, location},
+    sandbox::linux::mediator::lookup::{Found, handle_path, location},
 };
 
 /// Tells one file from every other, also from a later one that gets its inode's number.
@@ -125,6 +125,12 @@ impl Entry {
             object,
         }))
     }
+}
+
+/// Opens the file behind a handle. It does not block, since a lease that the agent holds would hold up every turn.
+pub fn reopen(handle: BorrowedFd, flags: OFlags) -> io::Result<fs::File> {
+    let flags = flags | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(open(handle_path(handle), flags, Mode::empty())?.into())
 }
 
 /// The file system as it is now.

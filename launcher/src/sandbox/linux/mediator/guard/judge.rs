@@ -160,12 +160,8 @@ fn by_path(turn: &Turn, change: Change) -> Option<Denial> {
     }
     let is_named =
         |file: &Path| path.starts_with(file) || (change.kind.is_link() && file.starts_with(path));
-    if policy
-        .protection
-        .git_files
-        .iter()
-        .any(|file| is_named(file))
-    {
+    let git_files = &policy.protection.git_files;
+    if git_files.iter().any(|file| is_named(file)) {
         return Some(Denial {
             area: Area::Git,
             reason: NAMED_BY_GIT,
@@ -236,13 +232,9 @@ impl Facts for Circumstances<'_> {
     }
 
     fn worktree(&self) -> Worktree {
-        let Some(directory) = self
-            .position
-            .git_directory
-            .as_ref()
-            .filter(|directory| is_linked(directory))
-        else {
-            return Worktree::NotLinked;
+        let directory = match &self.position.git_directory {
+            Some(directory) if is_linked(directory) => directory,
+            _ => return Worktree::NotLinked,
         };
         let policy = self.turn.shared.context.policy;
         let is_within_reach = |work_tree: PathBuf| {

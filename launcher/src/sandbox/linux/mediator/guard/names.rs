@@ -137,14 +137,10 @@ pub fn link(turn: &Turn, source: &LinkSource, to: &CallersPath) -> Result<Reply,
     }
     let object = Object::new(handle)?;
     let kind = object.status.kind();
+    let alias = Change::to_existing(&from, &object.status, Action::Alias);
     // A file that has no name yet is the agent's, wherever it was made.
     let may_alias = object.status.links == 0
-        || consider(
-            turn,
-            Change::to_existing(&from, &object.status, Action::Alias),
-            &RealDisk,
-        )?
-        .is_ok_and(|ruling| ruling.permit == Permit::Plain);
+        || consider(turn, alias, &RealDisk)?.is_ok_and(|ruling| ruling.permit == Permit::Plain);
     if from_folder != to_folder || !may_alias {
         return Err(Errno::XDEV.into());
     }

@@ -14,17 +14,12 @@ use std::{
     sync::Mutex,
 };
 
-use rustix::{
-    fs::{Mode, OFlags, open},
-    io::Errno,
-};
+use rustix::{fs::OFlags, io::Errno};
 
-use crate::{
-    git::guard::{MARKERS, is_named},
-    sandbox::linux::mediator::lookup::handle_path,
-};
+use super::entry::reopen;
+use crate::git::guard::as_marker;
 
-/// Each holds a descriptor.
+/// Each pointer holds a descriptor.
 const MAX_POINTERS: usize = 512;
 
 #[derive(Default)]
@@ -73,10 +68,7 @@ impl Pointers {
     /// Empties each file whose repository would stop being one, or stop being there, if `path` were taken away.
     pub fn release(&self, path: &Path) -> io::Result<()> {
         let mut pointers = self.0.lock().expect("no holder panics");
-        let is_marker = || {
-            path.file_name()
-                .is_some_and(|name| MARKERS.iter().any(|marker| is_named(name, marker)))
-        };
+        let is_marker = || path.file_name().and_then(as_marker).is_some();
         let is_affected = |pointer: &Pointer| {
             pointer.repository.starts_with(path)
                 || (path.parent() == Some(&pointer.repository) && is_marker())
@@ -89,9 +81,4 @@ impl Pointers {
         pointers.retain(|pointer| !is_affected(pointer));
         Ok(())
     }
-}
-
-fn reopen(handle: BorrowedFd, flags: OFlags) -> io::Result<File> {
-    let flags = flags | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Ok(open(handle_path(handle), flags, Mode::empty())?.into())
 }

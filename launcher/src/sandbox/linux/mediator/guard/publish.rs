@@ -12,13 +12,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::{
-    fs::{Mode, OFlags, open},
-    io::Errno,
-};
+use rustix::{fs::OFlags, io::Errno};
 
 use super::{
-    entry::{Identity, RealDisk, Status},
+    entry::{Identity, RealDisk, Status, reopen},
     turn::{Stop, Turn},
 };
 use crate::{
@@ -110,13 +107,7 @@ impl CheckedFile<'_> {
 
 /// The content of the regular file behind a handle.
 pub fn read_content(handle: BorrowedFd, format: Format) -> io::Result<Vec<u8>> {
-    // Without this flag, a lease that the agent holds on the file would hold up every turn.
-    let file = open(
-        handle_path(handle),
-        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
-        Mode::empty(),
-    )?;
-    read_whole(&File::from(file), format)
+    read_whole(&reopen(handle, OFlags::RDONLY)?, format)
 }
 
 pub fn read_whole(file: &File, format: Format) -> io::Result<Vec<u8>> {

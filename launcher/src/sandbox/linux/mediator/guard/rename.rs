@@ -21,7 +21,7 @@ use super::{
     turn::{Stop, Turn},
 };
 use crate::{
-    git::guard::{Action, Disk, Kind, MARKERS, Role, has_shape, is_git_directory, is_named},
+    git::guard::{Action, Disk, Kind, Role, as_marker, has_shape, is_git_directory, is_named},
     notice::Area,
     sandbox::linux::mediator::{call::Reply, lookup::LastLink},
 };
@@ -42,21 +42,21 @@ pub fn rename(
     let Some(to) = turn.find(to, LastLink::NoFollow)? else {
         return Ok(Reply::Continue);
     };
-    let folders = [&from, &to].map(|entry| turn.guarded_folder(&entry.path));
-    if folders == [None, None] {
+    let from_folder = turn.guarded_folder(&from.path);
+    let to_folder = turn.guarded_folder(&to.path);
+    if from_folder.is_none() && to_folder.is_none() {
         return Ok(Reply::Continue);
     }
-    if ![
+    let supported = [
         RenameFlags::empty(),
         RenameFlags::NOREPLACE,
         RenameFlags::EXCHANGE,
-    ]
-    .contains(&flags)
-    {
+    ];
+    if !supported.contains(&flags) {
         return Err(Errno::INVAL.into());
     }
     let moved = from.object.as_ref().ok_or(Errno::NOENT)?;
-    if folders[0] != folders[1] {
+    if from_folder != to_folder {
         return Err(Errno::XDEV.into());
     }
     match &to.object {
@@ -158,8 +158,7 @@ fn judge_arrival(turn: &Turn, to: &Entry, kind: Kind) -> Result<Ruling, Stop> {
 
 /// A folder takes all that is beneath it along, so each of those entries must keep its role and its protection.
 fn judge_folder_move(turn: &Turn, from: &Path, identity: Identity, to: &Path) -> Result<(), Stop> {
-    let has_git_rules = turn.shared.context.policy.has_git_rules(from);
-    if !has_git_rules {
+    if !turn.shared.context.policy.has_git_rules(from) {
         return Ok(());
     }
     if has_shape(from, &RealDisk)? {
@@ -167,10 +166,8 @@ fn judge_folder_move(turn: &Turn, from: &Path, identity: Identity, to: &Path) ->
         let arrival = position_of(turn, to, true, &RealDisk)?;
         let fits = matches!(arrival.role, Role::Ordinary | Role::DotGit)
             || arrival.is_place_of_submodule(to);
-        let is_nested = !matches!(
-            position_of(turn, from, true, &RealDisk)?.role,
-            Role::Ordinary | Role::DotGit
-        );
+        let departure = position_of(turn, from, true, &RealDisk)?;
+        let is_nested = !matches!(departure.role, Role::Ordinary | Role::DotGit);
         if !fits || is_nested {
             return Err(Errno::XDEV.into());
         }
@@ -196,10 +193,7 @@ fn require_no_repository_of_the_users(turn: &Turn, moved: &Path) -> Result<(), S
         let found = found?;
         let path = found.path();
         let folder = path.parent().unwrap_or(path);
-        let is_marker = found.depth() > 0
-            && MARKERS
-                .iter()
-                .any(|marker| is_named(found.file_name(), marker));
+        let is_marker = found.depth() > 0 && as_marker(found.file_name()).is_some();
         let git_directory = if found.file_type().is_dir() && is_named(found.file_name(), ".git") {
             path
         } else if is_marker && is_git_directory(folder, &RealDisk)? {
