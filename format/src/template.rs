@@ -18,10 +18,6 @@ pub struct Folders<'a> {
 pub struct Template(String);
 
 impl Template {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
     pub fn expand(&self, folders: Folders) -> OsString {
         substitute(&self.0, folders).expect("a template is checked when it is parsed")
     }

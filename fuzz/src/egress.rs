@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 use acpack_format::{Profile, host::normal_host, profile::Variable};
 use acpack_launcher::{
     credentials::Bound,
-    egress::{mask::Mask, trust::certificates_only},
+    egress::{authorization, mask::Mask, mcp::endpoint_event::Rewriter, trust::certificates_only},
     policy::network::{CredentialRules, Destination, Endpoint, RequestLine, Rules},
 };
 use hyper::Uri;
@@ -147,4 +147,55 @@ pub fn certificates(input: &[u8]) -> Option<()> {
         [&copy, WHOLE].concat()
     );
     (!copy.is_empty()).then_some(())
+}
+
+/// Each line as a header that authenticates. Beside its token it holds no more than two short words, so no room for a key.
+pub fn authorization(input: &[u8]) -> Option<()> {
+    let characters = |text: &str| {
+        let is_syntax = |character: char| character.is_whitespace() || "\"=".contains(character);
+        text.replace(is_syntax, "")
+    };
+    let mut has_scheme = false;
+    for field in str::from_utf8(input).ok()?.lines().take(16) {
+        let whole = characters(field);
+        let token = characters(authorization::token(field));
+        let beside = whole.strip_suffix(&token).unwrap();
+        let is_letter = |byte: u8| byte.is_ascii_alphabetic() || byte == b'-';
+        assert!(
+            beside.len() <= 32 && beside.bytes().all(is_letter),
+            "{field}"
+        );
+        has_scheme |= !beside.is_empty();
+        if let Some(login) = authorization::decode_basic(field) {
+            let again = authorization::decode_basic(&authorization::encode_basic(&login));
+            assert_eq!(again, Some(login));
+        }
+    }
+    has_scheme.then_some(())
+}
+
+/// An MCP server's stream of events gives the same however it is cut, and nothing changes in it but the endpoint.
+pub fn mcp_events(input: &[u8]) -> Option<()> {
+    let rewritten = |link: Option<&'static str>, piece_bytes: usize| {
+        let mut rewriter = Rewriter::new(Box::new(move |_| link.map(String::from)));
+        let mut seen = Vec::new();
+        for piece in input.chunks(piece_bytes) {
+            seen.extend(rewriter.push(piece.to_vec().into()));
+        }
+        seen
+    };
+    let unchanged = rewritten(None, 1);
+    assert!(input.starts_with(&unchanged));
+    let linked = rewritten(Some("/link"), usize::MAX);
+    assert_eq!(rewritten(Some("/link"), 1), linked);
+    if linked == unchanged {
+        return None;
+    }
+    let event = b"event: endpoint\ndata: /link\n\n";
+    let is_only_change = |at: usize| {
+        let after = linked[at..].strip_prefix(event);
+        after.is_some_and(|after| input.starts_with(&linked[..at]) && input.ends_with(after))
+    };
+    assert!((0..linked.len()).any(is_only_change));
+    Some(())
 }

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use acpack_launcher::git::{
     config::{self, Setting},
@@ -85,6 +85,35 @@ pub fn git_index(input: &[u8]) -> Option<()> {
         input.get(4..12)? == [0, 0, 0, 2, 0, 0, 0, 1] && input.get(72)? & 0x40 == 0;
     has_plain_entry
         .then(|| assert!(!input[74..].starts_with(b".git/") && !input[74..].starts_with(b"../")))
+}
+
+/// Each command of a rebase's list that the guard accepts fails outside the sandbox, and stays as it is from then on.
+pub fn git_rebase(input: &[u8]) -> Option<()> {
+    let confine = |list| {
+        check(Format::RebaseList, b"", list, &UsersRepository)
+            .unwrap()
+            .bytes
+    };
+    let list = confine(input);
+    assert_eq!(confine(&list), list);
+    for line in String::from_utf8_lossy(&list).split('\n') {
+        let mut words = line.split_ascii_whitespace();
+        if matches!(words.next(), Some("exec" | "x")) {
+            let start: Vec<&str> = words.take(6).collect();
+            assert_eq!(start.join(" "), r#"test -n "$ACPACK_ROOT" || exit 1;"#);
+        }
+    }
+    (list != input).then_some(())
+}
+
+/// Where there is no repository to name, a `.git` file that the guard accepts leads into a `.git` folder.
+pub fn git_pointer(input: &[u8]) -> Option<()> {
+    let approved = check(Format::GitFile, b"", input, &UsersRepository).ok()?;
+    let text = String::from_utf8_lossy(&approved.bytes);
+    let mut steps = Path::new(text.strip_prefix("gitdir: ")?).components();
+    let first_name = steps.find(|step| *step != Component::ParentDir);
+    assert_eq!(first_name, Some(Component::Normal(".git".as_ref())));
+    Some(())
 }
 
 /// A pattern, a line feed and a text match just when trying every way finds one.

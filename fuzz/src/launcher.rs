@@ -7,7 +7,7 @@ use acpack_format::session::Record;
 use acpack_launcher::{
     cli::{Cli, SettingsFile},
     credentials::bind,
-    policy::{SessionId, network::Declarations},
+    policy::{Limit, Limits, ProtectPatterns, SessionId, network::Declarations},
 };
 use clap::Parser;
 use serde_json::json;
@@ -66,5 +66,41 @@ pub fn settings(input: &[u8]) -> Option<()> {
         let words = ["launcher".into(), "run".into(), "pi".into(), argument];
         Cli::try_parse_from(words).unwrap();
     }
+    Some(())
+}
+
+/// Three lines: a size, a value of `--credential`, and a pattern of `--protect`.
+pub fn options(input: &[u8]) -> Option<()> {
+    const SECRET: &str = "hunter2";
+    let mut lines = str::from_utf8(input).ok()?.lines();
+    if let Ok(size) = lines.next()?.parse() {
+        let limits = Limits::new(Some(size), None, None, None);
+        assert!(limits.allowed(Limit::Memory) >= Some(1 << 20));
+    }
+
+    let option = lines.next()?;
+    let profile = serde_json::from_value(json!({ "command": "agent" })).unwrap();
+    if let Err(refusal) = Declarations::new(&profile, &[option.to_owned()]) {
+        let is_named_so = option
+            .split_once('=')
+            .is_some_and(|(name, _)| name.contains(SECRET));
+        assert!(
+            is_named_so || !refusal.message.contains(SECRET),
+            "{refusal:?}"
+        );
+    }
+
+    // A pattern without a wildcard protects the path that it spells, and all beneath it, in either letter case.
+    let pattern = lines.next()?;
+    let patterns = ProtectPatterns::new(&[pattern.to_owned()]).ok()?;
+    if pattern.contains(['*', '?', '[', ']', '{', '}', '\\']) {
+        return None;
+    }
+    let path = pattern.trim().trim_start_matches("./").trim_matches('/');
+    assert!(patterns.cover(Path::new(path)), "{pattern:?}");
+    assert!(
+        patterns.cover(&Path::new(&path.to_ascii_uppercase()).join("a")),
+        "{pattern:?}"
+    );
     Some(())
 }

@@ -30,8 +30,10 @@ macro_rules! targets {
 // Each has a folder in `seeds`. The number is how many changes to each seed its test tries.
 targets! {
     dns::dns: 2000,
+    egress::authorization: 2000,
     egress::certificates: 500,
     egress::mask: 1000,
+    egress::mcp_events: 1000,
     egress::requests: 500,
     format::closure: 2000,
     format::hosts: 1000,
@@ -42,7 +44,10 @@ targets! {
     git::git_config: 2000,
     git::git_index: 2000,
     git::git_patterns: 500,
+    git::git_pointer: 1000,
+    git::git_rebase: 1000,
     launcher::credentials: 500,
+    launcher::options: 200,
     launcher::session: 500,
     launcher::settings: 500,
     packer::agent_json: 300,
@@ -52,6 +57,7 @@ targets! {
     packer::import: 40,
     packer::npmrc: 500,
     packer::unpack: 200,
+    packer::upgrade: 500,
 }
 
 /// Parses `text`, and checks that the value's own spelling reads back as itself.

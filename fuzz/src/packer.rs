@@ -22,11 +22,12 @@ use acpack_packer::{
         platform::{check_startable, native_targets},
     },
     fetch::npmrc::Settings,
-    manifest::Manifest,
+    manifest::{Edit, Manifest},
     npm::lockfile::Lockfile,
     registry::login::{Config, Login},
     text_file::Text,
     transfer,
+    upgrade::{document::saved_like, upstream::changes_around},
 };
 use serde_json::Value;
 
@@ -244,4 +245,31 @@ pub fn executables(head: &[u8]) -> Option<()> {
         assert!(kinds.iter().any(|magic| head.starts_with(magic)));
     }
     native_targets(head)?.first().map(drop)
+}
+
+/// A file, a form feed, and its next version. Their diff is short and never silent, and saving loses no line.
+pub fn upgrade(input: &[u8]) -> Option<()> {
+    let (old, new) = str::from_utf8(input).ok()?.split_once('\x0c')?;
+    let edit = Edit {
+        find: old.lines().next()?.to_owned(),
+        replace: String::new(),
+    };
+    let diff = changes_around(old, new, &[edit]);
+    assert_eq!(diff.is_empty(), old == new);
+    assert!(diff.len() <= 202);
+
+    let content = |text: &str| Text::new("file".into(), text.as_bytes()).unwrap().content;
+    let old_content = content(old);
+    let new_content = content(new);
+    // TOML allows no lone carriage return.
+    if old_content.contains('\r') || new_content.contains('\r') {
+        return None;
+    }
+    assert_eq!(saved_like(&old_content, old), old);
+    let saved = content(&saved_like(&new_content, old));
+    assert_eq!(
+        saved.trim_end_matches('\n'),
+        new_content.trim_end_matches('\n')
+    );
+    Some(())
 }

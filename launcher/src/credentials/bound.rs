@@ -61,3 +61,19 @@ impl Bound {
         values.truncate(MAX_KEPT_VALUES);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_8_values_are_kept_and_a_repeated_one_counts_once() {
+        let bound = Bound::new(&"KEY".parse().unwrap(), "a", &[]).unwrap();
+        for value in "b c d e f g h i i c".split(' ') {
+            bound.replace(Secret::new("KEY", value).unwrap());
+        }
+        let recent = bound.recent();
+        let kept: String = recent.iter().map(|value| value.secret().expose()).collect();
+        assert_eq!(kept, "cihgfedb");
+    }
+}

@@ -88,3 +88,42 @@ impl Exchange {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn issue(tokens: &IssuedTokens, answer: Value) {
+        let mut exchange = tokens.exchange("KEY".parse().unwrap());
+        exchange.read(answer.to_string().as_bytes());
+    }
+
+    #[test]
+    fn the_256_tokens_that_were_issued_or_used_last_are_kept() {
+        let tokens = IssuedTokens::default();
+        for number in 0..256 {
+            issue(&tokens, json!({ "token": number.to_string() }));
+        }
+        assert!(tokens.credential_of("0").is_some());
+        issue(&tokens, json!({ "token": "one more" }));
+        assert!(tokens.credential_of("1").is_none());
+        for kept in ["0", "2", "one more"] {
+            assert!(tokens.credential_of(kept).is_some(), "{kept}");
+        }
+    }
+
+    #[test]
+    fn an_answer_over_256_kibibytes_gives_no_token() {
+        let tokens = IssuedTokens::default();
+        for (token, padding) in [("within", 255 << 10), ("over", 256 << 10)] {
+            issue(
+                &tokens,
+                json!({ "token": token, "padding": " ".repeat(padding) }),
+            );
+        }
+        assert!(tokens.credential_of("within").is_some());
+        assert!(tokens.credential_of("over").is_none());
+    }
+}

@@ -131,3 +131,20 @@ impl Body for Replay {
 fn lock(source: &Mutex<Source>) -> MutexGuard<'_, Source> {
     source.lock().expect("no holder panics")
 }
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::{BodyExt, Full};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_body_can_be_sent_again_until_4_mebibytes_of_it_have_gone() {
+        for (bytes, is_remembered) in [(4 << 20, true), ((4 << 20) + 1, false)] {
+            let body = Full::<Bytes>::from(vec![0; bytes]).map_err(|never| match never {});
+            let (recording, first) = Recording::start(body);
+            assert_eq!(first.collect().await.unwrap().to_bytes().len(), bytes);
+            assert_eq!(recording.replay().is_some(), is_remembered);
+        }
+    }
+}

@@ -192,3 +192,24 @@ fn has_room(destination: BorrowedFd) -> bool {
     }
     ioctl_fionread(destination).unwrap_or_default() < MAX_MINOR_PIPE_BYTES
 }
+
+// A new pipe of macOS may hold too little for the test.
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn past_4096_waiting_minor_lines_further_ones_are_dropped_and_counted() {
+        let (_reader, mut writer) = io::pipe().unwrap();
+        // A pipe that holds this much takes no minor line.
+        writer.write_all(&[0; 32 << 10]).unwrap();
+        let queue = Queue::new(writer);
+        for _ in 0..5000 {
+            queue.send_minor("request\n".into());
+        }
+        assert_eq!(queue.shared.lock().minor.len(), 4096);
+        assert_eq!(queue.finish_minor(), 5000);
+    }
+}

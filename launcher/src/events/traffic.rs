@@ -202,4 +202,12 @@ mod tests {
         assert_eq!(totals[OTHER_HOSTS].requests, 10);
         assert_eq!(totals["h0.test:443"].bytes_sent, 6);
     }
+
+    #[test]
+    fn a_path_is_cut_at_1024_characters() {
+        let runner = Queue::new(tempfile::tempfile().unwrap());
+        let traffic = Arc::new(Traffic::new(Arc::new(runner)));
+        let _open = traffic.begin("a.test:443".into(), "GET", Some(&"é".repeat(2000)));
+        assert_eq!(traffic.lock().open[&1].path, Some("é".repeat(1024)));
+    }
 }

@@ -1,6 +1,6 @@
 //! `pack upgrade`: moves a provider to another version, once its patches and replacements have been tried on it.
 
-mod document;
+pub mod document;
 mod files;
 mod packages;
 mod patches;
@@ -8,7 +8,7 @@ mod plan;
 mod profile;
 mod review;
 mod sources;
-mod upstream;
+pub mod upstream;
 mod versions;
 
 use std::{collections::BTreeMap, fs, path::Path};

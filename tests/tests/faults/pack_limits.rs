@@ -1,14 +1,23 @@
 //! Input past each stated limit of `pack` is refused, by a process that has little memory and
 //! little time.
 
-use std::{io::Write, os::unix::fs::symlink};
+use std::{
+    io::Write,
+    os::unix::fs::symlink,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    thread,
+    time::Duration,
+};
 
 use acpack_format::{Digest, stored};
 use acpack_tests::{
     Outcome, Run, World,
     mock::{
         Reply, Service,
-        server::{Answer, Server, status},
+        server::{Answer, Server, ok, status},
     },
 };
 use serde_json::{Value, json};
@@ -222,6 +231,9 @@ fn of_a_folder() {
         symlink((number + 1).to_string(), link).unwrap();
     }
     try_lock(&world, &source(&world, "chain")).fails(1, "the link 0 leads");
+    world.write("winding/a", "");
+    symlink("./".repeat(256) + "a", world.path("winding/link")).unwrap();
+    try_lock(&world, &source(&world, "winding")).fails(1, "over 256 names");
 }
 
 #[test]
@@ -327,4 +339,52 @@ fn of_a_token_service() {
     });
     capped_pack(&world, &["pull", &format!("{}/a", registry.url)])
         .fails(1, "over the limit of 1048576");
+}
+
+#[test]
+fn of_the_annotations_of_a_push() {
+    let world = World::new();
+    let address = world.install_tiny();
+    let registry = Server::start(|_| status(404, ""));
+    let reference = format!("{}/a", registry.url);
+    let long = format!("https://a.test/{}", "a".repeat(1024));
+    for option in ["--source", "--revision"] {
+        capped_pack(&world, &["push", &address, &reference, option, &long])
+            .fails(1, "1 to 1024 bytes");
+    }
+    assert!(registry.requests().is_empty());
+}
+
+#[test]
+fn of_a_probes_stderr() {
+    let world = World::new();
+    let agent = "#!/bin/sh\nhead -c 100000 /dev/zero | tr '\\0' a >&2\nprintf z >&2\n";
+    let address = world.install_script(agent, json!({}));
+    let outcome = capped_pack(&world, &["probe", &address, "--json"]).fails(1, "failed");
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(report["stderr"], "a".repeat(4095) + "z");
+}
+
+#[test]
+fn of_downloads_at_once() {
+    let under_way = AtomicUsize::new(0);
+    let most = Arc::new(AtomicUsize::new(0));
+    let most_seen = most.clone();
+    let server = Server::start(move |request| {
+        most_seen.fetch_max(under_way.fetch_add(1, SeqCst) + 1, SeqCst);
+        thread::sleep(Duration::from_millis(300));
+        under_way.fetch_sub(1, SeqCst);
+        ok(request.path.as_bytes())
+    });
+    let mut sources = String::new();
+    for number in 0..30 {
+        let url = format!("{}/{number}", server.url);
+        let integrity = Digest::of(format!("/{number}").as_bytes());
+        sources += &format!(
+            "[[source]]\nname = '{number}'\nfile = '{number}'\nurls = ['{url}']\nintegrity = '{integrity}'\n"
+        );
+    }
+    try_lock(&World::new(), &sources).ok();
+    let most = most.load(SeqCst);
+    assert!((2..=12).contains(&most), "{most}");
 }

@@ -21,7 +21,7 @@ pub struct EventStream {
     rewriter: Rewriter,
 }
 
-struct Rewriter {
+pub struct Rewriter {
     replace: Replace,
     /// The event that is not complete yet.
     event: Vec<u8>,
@@ -36,7 +36,7 @@ impl EventStream {
 }
 
 impl Rewriter {
-    fn new(replace: Replace) -> Self {
+    pub fn new(replace: Replace) -> Self {
         Self {
             replace,
             event: Vec::new(),
@@ -45,7 +45,7 @@ impl Rewriter {
     }
 
     /// Takes the next piece of the stream, and gives what may be passed on now.
-    fn push(&mut self, piece: Bytes) -> Bytes {
+    pub fn push(&mut self, piece: Bytes) -> Bytes {
         if self.is_done {
             return piece;
         }

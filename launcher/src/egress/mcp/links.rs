@@ -111,3 +111,27 @@ impl Table {
         self.named.iter().chain(self.followed.iter().rev())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_4096_links_that_a_server_named_are_kept_beside_the_clients() {
+        let links = Links::default();
+        let find = |url: &str| links.find(Url::parse(url).unwrap().path());
+        let access = McpAccess {
+            url: "https://a.test/mcp".into(),
+            headers: Vec::new(),
+        };
+        let named = links.name(access, ([127, 0, 0, 1], 1).into()).unwrap().url;
+        let link = find(&named).unwrap();
+        let mut followed = Vec::new();
+        for number in 0..=4096 {
+            followed.push(links.follow(&link, &number.to_string()).unwrap());
+        }
+        assert!(find(&followed[0]).is_none());
+        assert_eq!(find(&followed[1]).unwrap().target.path(), "/1");
+        assert!(find(&named).is_some());
+    }
+}

@@ -10,7 +10,7 @@ use acpack_tests::{
 };
 use serde_json::{Value, json};
 
-use crate::fixtures::{HUGE, capped, inflate};
+use crate::fixtures::{HUGE, TIMEOUT, capped, capped_with_more_time, inflate};
 
 /// A capped launch in which the session `s` is open.
 fn stage(profile: Value) -> Stage {
@@ -209,4 +209,56 @@ fn of_frames() {
     assert_refused(&mut client.wire, "64 MiB");
     drop(input);
     assert_eq!(client.wait(), Some(128 + 15));
+}
+
+#[test]
+fn of_subagents() {
+    let mut stage = Stage::start(World::new(), json!({}), |world, pack| {
+        capped_with_more_time(world, &launcher(world, pack))
+    });
+    let offer = json!({ "protocolVersion": 1, "clientCapabilities": { "subagents": {} } });
+    stage.exchange(
+        "initialize",
+        offer,
+        json!({ "result": { "protocolVersion": 1 } }),
+    );
+    stage.open("s");
+    let announcement = |number: usize| {
+        let update = json!({ "sessionUpdate": "subagent_update", "sessionId": number.to_string() });
+        json!({ "method": "session/update", "params": { "sessionId": "s", "update": update } })
+    };
+    // Each batch fits in a pipe.
+    for batch in 0..128 {
+        for number in 0..128 {
+            stage.agent.send(announcement(batch * 128 + number));
+        }
+        for _ in 0..128 {
+            stage.client.wire.receive();
+        }
+    }
+    stage.agent.send(announcement(16_384));
+    stage
+        .agent
+        .send(update("16383", "the last one that is owned"));
+    assert_eq!(stage.client.wire.receive()["params"]["sessionId"], "16383");
+    eventually(TIMEOUT, "the denial is reported", || {
+        stage.client.stderr().contains("16384 subagents")
+    });
+}
+
+#[test]
+fn of_the_search_for_a_broken_answers_id() {
+    let mut stage = stage(json!({}));
+    for (id, padding) in [(1, 4 << 10), (2, 3 << 10)] {
+        stage
+            .client
+            .wire
+            .send(json!({ "id": id, "method": "_any" }));
+        stage.agent.receive();
+        let padding = "a".repeat(padding);
+        stage.agent.send_line(format!(
+            r#"{{"jsonrpc":"2.0","result":"{padding}","id":{id},"#
+        ));
+    }
+    assert_eq!(stage.client.wire.receive()["id"], 2);
 }

@@ -2,7 +2,7 @@
 
 use acpack_tests::{Outcome, Run, World};
 
-use crate::fixtures::capped;
+use crate::fixtures::{capped, capped_with_more_time};
 
 /// The user runs `setup` in a new repository, and then the agent runs `script`.
 fn guarded(setup: &str, script: &str) -> Outcome {
@@ -53,4 +53,53 @@ for number in range(100):
         print(number, error.strerror, os.listdir(str(number)))
         break'"#;
     assert_eq!(guarded("", script).ok(), "64 Too many open files []\n");
+}
+
+#[test]
+fn of_an_index() {
+    let script = "truncate -s 1025M .git/index.lock; mv .git/index.lock .git/index";
+    guarded("", script).fails(1, "File too large");
+}
+
+#[test]
+fn of_the_copies_of_the_users_hooks() {
+    let hooks = "git config --global core.hooksPath ~/hooks; mkdir ~/hooks; cd ~/hooks";
+    let commit = "git -c user.name=A -c user.email=a@a.test commit -q --allow-empty -m work";
+    guarded(
+        &format!("{hooks}; truncate -s 7M a b; seq 900 | xargs touch"),
+        commit,
+    )
+    .ok();
+    guarded(&format!("{hooks}; truncate -s 7M a b c"), commit).fails(1, "limit of 16 MiB");
+    guarded(&format!("{hooks}; seq 1001 | xargs touch"), commit).fails(1, "limit of 1000 files");
+}
+
+#[test]
+fn of_protected_patterns() {
+    let world = World::new();
+    let pack = world.install_tiny();
+    let run = |count| {
+        let options: Vec<String> = (0..count)
+            .map(|number| format!("--protect=/f{number}"))
+            .collect();
+        let options: Vec<&str> = options.iter().map(String::as_str).collect();
+        capped_with_more_time(&world, &world.shell(&pack, "auto", &options, "touch f999")).run()
+    };
+    run(1000).fails(1, "--protect");
+    run(1001).refused("at most 1000 patterns");
+}
+
+#[test]
+fn of_a_paths_length() {
+    let script = r#"python3 -c '
+import os
+length = len(os.getcwd())
+try:
+    for _ in range(100):
+        os.mkdir("a" * 200)
+        os.chdir("a" * 200)
+        length += 201
+except OSError as error:
+    print(4095 < length < 4300, error.strerror)'"#;
+    assert_eq!(guarded("", script).ok(), "True Permission denied\n");
 }

@@ -4,6 +4,7 @@
 mod gate;
 mod git;
 mod network;
+mod shared_memory;
 mod waits;
 
 use acpack_format::{Store, stored};

@@ -92,6 +92,11 @@ def connections() -> None:
     print(len(held), status(b"CONNECT a.test:443 HTTP/1.1\r\n\r\n"))
 
 
+def silent() -> None:
+    held = [socket.create_connection(PROXY) for _ in range(384)]
+    print(get(), status(b"CONNECT a.test:443 HTTP/1.1\r\n\r\n", held[-1]))
+
+
 def handshake() -> None:
     connection = tunnel("203.0.113.10")
     # Records that each carry one more byte of a ClientHello of 65,000.

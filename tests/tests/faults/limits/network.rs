@@ -66,6 +66,11 @@ fn of_connections() {
 }
 
 #[test]
+fn of_connections_that_name_no_host() {
+    assert_eq!(output("silent"), "closed 200\n");
+}
+
+#[test]
 fn of_a_tls_handshake() {
     own_network(|| {
         Command::new("ip")
