@@ -74,17 +74,16 @@ pub fn claim(path: &Path) -> io::Result<Option<File>> {
         opened => File::from(opened?),
     };
     match folder.try_lock() {
-        Ok(()) => {
-            // The path may have been removed, or given to another folder, before the lock was taken.
-            let locked_inode = folder.metadata()?.ino();
-            match fs::symlink_metadata(path) {
-                Ok(named) if named.ino() == locked_inode => Ok(Some(folder)),
-                _ => Ok(None),
-            }
-        }
+        Ok(()) => Ok(is_still_at(&folder, path)?.then_some(folder)),
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         Err(fs::TryLockError::Error(error)) => Err(error),
     }
+}
+
+/// Whether `path` still names `locked`. It may have been removed, or given to another folder, before the lock was taken.
+pub(crate) fn is_still_at(locked: &File, path: &Path) -> io::Result<bool> {
+    let inode = locked.metadata()?.ino();
+    Ok(fs::symlink_metadata(path).is_ok_and(|named| named.ino() == inode))
 }
 
 /// Each abandoned scratch folder in `parent`, with its lock, which is taken as the folder is reached.

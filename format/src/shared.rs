@@ -6,13 +6,13 @@
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use nix::{errno::Errno, sys::stat::Mode};
 
-use crate::{digest::Digest, remove::FOLDER};
+use crate::{digest::Digest, remove::FOLDER, scratch::is_still_at};
 
 const SNAPSHOTS: &str = "snapshots";
 
@@ -59,8 +59,5 @@ pub fn hold(folder: &Path) -> io::Result<Option<File>> {
         Err(TryLockError::WouldBlock) => return Ok(None),
         Err(TryLockError::Error(error)) => return Err(error),
     }
-    // The folder may have been removed before the lock was taken.
-    let locked_inode = lock.metadata()?.ino();
-    let is_named = fs::symlink_metadata(folder).is_ok_and(|named| named.ino() == locked_inode);
-    Ok(is_named.then_some(lock))
+    Ok(is_still_at(&lock, folder)?.then_some(lock))
 }

@@ -43,10 +43,8 @@ use rustix::{
 };
 
 pub use self::{
-    configuration::check_configuration,
-    connection::READY,
-    refusing::answer_refusal,
-    settings::{Reach, Settings},
+    configuration::check_configuration, connection::READY, refusing::answer_refusal,
+    settings::Settings,
 };
 use self::{
     connection::Connection,

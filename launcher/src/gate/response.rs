@@ -19,9 +19,7 @@ pub const OWN_ID_PREFIX: &str = "acpack-ask-";
 impl Id {
     /// An id for a request of the gate's own. It is random, so that no message of the agent can refer to it.
     pub fn new_own() -> Option<Self> {
-        let mut random = [0; 16];
-        getrandom::getrandom(&mut random).ok()?;
-        let random = const_hex::encode(random);
+        let random = crate::random::hex::<16>().ok()?;
         Some(Self::Text(format!("{OWN_ID_PREFIX}{random}")))
     }
 

@@ -21,6 +21,7 @@ mod invocation;
 mod mcp_servers;
 mod protocol;
 mod published;
+mod reports;
 mod running;
 mod set_up;
 mod stdio;

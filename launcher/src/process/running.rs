@@ -1,10 +1,7 @@
 //! The launcher's part while the agent runs: carry its stdio and connections, and decide when it ends.
 
 use std::{
-    sync::{
-        Arc, Mutex,
-        mpsc::{self, Sender},
-    },
+    sync::{Arc, Mutex, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -17,8 +14,8 @@ use super::{
     inbox::{HANDLED_SIGNALS, Inbox, Update},
     invocation::Invocation,
     mcp_servers::McpServers,
-    protocol::SupervisorReport,
     published,
+    reports::Reports,
     set_up::ReadySandbox,
     stdio::Relay,
     supervisor_handle::Supervisor,
@@ -29,7 +26,6 @@ use crate::{
     events::{Cause, Events, Exit},
     gate::{Gate, Settings},
     host::FileGrants,
-    notice::Notify,
     policy::{Breach, Limit, SandboxPolicy},
     refusal::{Code, OrRefuse, Refusal},
     sandbox,
@@ -302,63 +298,4 @@ fn await_timeout(seconds: u64) -> Update {
         allowed: seconds,
         used: seconds,
     })
-}
-
-/// Where each of the supervisor's reports goes.
-struct Reports {
-    supervisor: Arc<Supervisor>,
-    proxy: Proxy,
-    direct: Direct,
-    notify: Notify,
-    loopback_opened: Sender<bool>,
-    post: Box<dyn Fn(Update) + Send>,
-}
-
-impl Reports {
-    /// Acts on the reports until the last, and gives how the supervisor ended.
-    fn carry(self) -> Update {
-        while let Some(report) = self.supervisor.next_report() {
-            match report {
-                SupervisorReport::ProxyConnection { connection } => {
-                    self.proxy.serve(connection.0.into())
-                }
-                SupervisorReport::LoopbackConnection {
-                    connection,
-                    destination,
-                    fallback,
-                } => self.proxy.relay(connection.0.into(), destination, fallback),
-                SupervisorReport::MayConnect { question, address } => {
-                    let is_admitted = self.direct.admits(address);
-                    self.supervisor.give_verdict(question, is_admitted);
-                }
-                SupervisorReport::DirectConnection {
-                    connection,
-                    address,
-                } => self.direct.serve(connection.0.into(), address),
-                SupervisorReport::ServiceUsed { service } => self.proxy.record_service(service),
-                SupervisorReport::NameQueries { socket } => self.direct.answer_queries(socket.0),
-                SupervisorReport::PublishedConnection { host, agent } => {
-                    self.direct.join_published(host.0.into(), agent.0.into());
-                }
-                SupervisorReport::LoopbackOpened { succeeded } => {
-                    let _ = self.loopback_opened.send(succeeded);
-                }
-                SupervisorReport::Stopped => (self.post)(Update::AgentStopped),
-                SupervisorReport::Notice(notice) => (self.notify)(notice),
-                SupervisorReport::Ended {
-                    status,
-                    leftover_processes,
-                } => {
-                    return Update::AgentEnded {
-                        status,
-                        leftover_processes,
-                    };
-                }
-                SupervisorReport::Ready { .. }
-                | SupervisorReport::Started
-                | SupervisorReport::Failed(_) => break,
-            }
-        }
-        Update::SupervisorGone
-    }
 }

@@ -65,7 +65,7 @@ impl<'a> Ports<'a> {
     pub fn pass_proxy_connections(&self, proxy: &TcpListener, proxy_address: SocketAddr) {
         loop {
             let (connection, peer) = accept(proxy);
-            match self.mediator.meant_by(peer) {
+            match self.mediator.intended_destination(peer) {
                 Some(address) if address == proxy_address => {
                     self.hand_over(&SupervisorReport::ProxyConnection { connection });
                 }

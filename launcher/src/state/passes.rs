@@ -16,6 +16,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::random;
+
 /// A pass's id, in hexadecimal, starts the file. Its result follows as JSON, with spaces up to `RECORD_BYTES`.
 const ID_BYTES: usize = 16;
 const RECORD_BYTES: usize = 256;
@@ -54,7 +56,7 @@ impl Passes {
             .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
             .open(path)?;
         let record = read_record(&file)?;
-        let own_id = new_pass_id()?;
+        let own_id = random::hex::<{ ID_BYTES / 2 }>().map_err(io::Error::other)?;
         file.write_all_at(own_id.as_bytes(), ARRIVAL_OFFSET)?;
         Ok(Self {
             file,
@@ -128,12 +130,6 @@ impl Passes {
         self.file
             .write_all_at(&serde_json::to_vec(&totals)?, ID_BYTES as u64)
     }
-}
-
-fn new_pass_id() -> io::Result<String> {
-    let mut random = [0; ID_BYTES / 2];
-    getrandom::getrandom(&mut random).map_err(|cause| io::Error::other(cause.to_string()))?;
-    Ok(const_hex::encode(random))
 }
 
 /// What the file lacks reads as zeros.

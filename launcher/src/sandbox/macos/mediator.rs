@@ -42,7 +42,7 @@ impl<'a> Mediator<'a> {
     }
 
     /// What the connection from `caller` to the proxy's port was meant for, if the agent made it.
-    pub fn meant_by(&self, caller: SocketAddr) -> Option<SocketAddr> {
+    pub fn intended_destination(&self, caller: SocketAddr) -> Option<SocketAddr> {
         self.is_agents(caller).then_some(self.proxy)
     }
 

@@ -103,7 +103,7 @@ impl<'a> Mediator<'a> {
 
     /// What the connection from `caller` to the proxy's port was meant for, if the agent made it. On the host's
     /// loopback, any process could make one.
-    pub fn meant_by(&self, caller: SocketAddr) -> Option<SocketAddr> {
+    pub fn intended_destination(&self, caller: SocketAddr) -> Option<SocketAddr> {
         match self.calls {
             Some(_) => self.network.take_proxy_caller(caller),
             None => Some(self.network.proxy),
