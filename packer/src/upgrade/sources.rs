@@ -58,10 +58,10 @@ impl<'a> Sources<'a> {
         let source = &self.written[index];
         let table = &mut tables[index];
         let remote = if let Some(id) = &source.npm {
-            if id.version != self.versions.old {
+            let Some(version) = self.versions.moved_release(&id.version) else {
                 return Ok(());
-            }
-            let moved = PackageId::new(&id.name, &self.versions.new)?;
+            };
+            let moved = PackageId::new(&id.name, &version)?;
             document::set_text(&mut table["npm"], &moved.to_string());
             review.record_move(subject(source), &id.to_string(), &moved.to_string());
             Remote::Npm(moved)
@@ -111,6 +111,15 @@ impl<'a> Sources<'a> {
             }
         }
         if urls.is_empty() {
+            // The URL may spell the version in another way, and the pack would keep the old files under the new label.
+            if !source.urls.is_empty() {
+                let message = format!(
+                    "it stays, since no URL of it names {}. If it belongs to the release, update it yourself; if not, \
+                     give it a `version` of its own",
+                    self.versions.old
+                );
+                review.remark(subject(source), message);
+            }
             return Ok(None);
         }
         let old = Remote::Urls(source.urls.clone());

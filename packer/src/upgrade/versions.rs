@@ -46,6 +46,15 @@ impl Versions {
         Ok(Self { old, new })
     }
 
+    /// What the version of an npm package moves to, if it is the old one or a variant of it, such as `1.2.3-linux-x64`.
+    pub fn moved_release(&self, release: &str) -> Option<String> {
+        let variant = release.strip_prefix(&self.old)?;
+        if !variant.is_empty() && !variant.starts_with('-') {
+            return None;
+        }
+        Some(format!("{}{variant}", self.new))
+    }
+
     /// `text` with the new version in place of each whole mention of the old one. `None` if it has no such mention.
     pub fn moved(&self, text: &str) -> Option<String> {
         let mut moved = String::new();
@@ -100,10 +109,10 @@ fn literal_version(wanted: &str, old: &str) -> Result<String> {
     Ok(version.to_owned())
 }
 
-/// The real name of the package that the dependency `name = spec` holds at `version`, if it does.
-fn package_at<'a>(name: &'a str, spec: &'a str, version: &str) -> Option<&'a str> {
+/// The real name of the package that the dependency `name = spec` holds, and the version that it names.
+fn named_release<'a>(name: &'a str, spec: &'a str) -> (&'a str, &'a str) {
     let (real_name, wanted) = split_alias(name, spec);
-    (wanted.trim().trim_start_matches(['^', '~', '=']) == version).then_some(real_name)
+    (real_name, wanted.trim().trim_start_matches(['^', '~', '=']))
 }
 
 /// The npm package whose version is the manifest's. Of several, one that the profile starts counts first.
@@ -113,9 +122,10 @@ fn agent_package(provider: &Provider) -> Result<Option<String>> {
     let mut packages = Vec::new();
     if let Some(npm) = &manifest.npm {
         for (name, spec) in &npm.dependencies {
-            let Some(package) = package_at(name, spec, &manifest.version) else {
+            let (package, version) = named_release(name, spec);
+            if version != manifest.version {
                 continue;
-            };
+            }
             if profile.contains(&format!("node_modules/{name}/")) {
                 return Ok(Some(package.to_owned()));
             }
@@ -154,12 +164,12 @@ pub fn move_packages(
         collect_specs(String::new(), table, &mut specs);
         for (name, item) in specs {
             let spec = item.as_str().unwrap_or_default().to_owned();
-            let Some(package) = package_at(&name, &spec, &versions.old) else {
+            let (package, old) = named_release(&name, &spec);
+            let Some(new) = versions.moved_release(old) else {
                 continue;
             };
             let subject = format!("{kind} {name}");
-            let Versions { old, new } = versions;
-            if !is_published(package, new, fetcher)? {
+            if !is_published(package, &new, fetcher)? {
                 review.remark(
                     subject,
                     format!("it stays at {old}, since the registry has no {package}@{new}"),
@@ -170,7 +180,7 @@ pub fn move_packages(
             let exact = if spec.starts_with("npm:") {
                 format!("npm:{package}@{new}")
             } else {
-                new.clone()
+                new
             };
             document::set_text(item, &exact);
             review.record_move(subject, &spec, &exact);

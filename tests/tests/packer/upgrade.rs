@@ -389,3 +389,19 @@ fn sources_from_npm_move_to_the_newest_with_their_declared_files() {
     assert_eq!(world.files("demo")["data"], "tool@1.10.0");
     assert_has(&world.run("upgrade demo --accept").ok(), &["nothing newer"]);
 }
+
+#[test]
+fn a_download_that_does_not_move_is_reported() {
+    let releases = Releases::new(&[], &[]);
+    let server = Server::start(|_| ok(b"native"));
+    let world = releases.world(&format!(
+        "[[source]]\nname = 'native'\nurls = ['{}/1_0_0']\nfile = 'native'\nintegrity = '{}'",
+        server.url,
+        Digest::of(b"native")
+    ));
+    let report = world.run("upgrade demo 2.0.0").ok();
+    assert_has(&report, &["review: source native", "it stays"]);
+    world.edit(MANIFEST, "file = ", "version = '1'\nfile = ");
+    let report = world.run("upgrade demo 2.0.0").ok();
+    assert!(!report.contains("source native"), "{report}");
+}
