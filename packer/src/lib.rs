@@ -12,6 +12,7 @@ pub mod cli;
 pub mod diff;
 pub mod fetch;
 pub mod gc;
+pub mod host_program;
 pub mod inventory;
 pub mod lock;
 pub mod manifest;

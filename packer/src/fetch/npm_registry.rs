@@ -12,7 +12,7 @@ use super::{
     client_certificate,
     failure::{self, status},
     http::{self, Http},
-    npmrc::{Settings, TRUST_ADVICE},
+    npmrc::{OwnRegistries, Settings, TRUST_ADVICE},
 };
 use crate::package_id::{PackageId, unscoped};
 
@@ -20,6 +20,7 @@ const MAX_METADATA_BYTES: u64 = 256 << 20;
 
 pub struct Registries {
     npmrc: ResolvedNpmRc,
+    own: OwnRegistries,
     http: Http,
     /// A client for each certificate's file and key's file. One that is broken fails only its own registry.
     certified: BTreeMap<(String, String), Result<Http>>,
@@ -30,6 +31,8 @@ pub struct Registries {
 pub struct Dist {
     pub tarball: Url,
     pub integrity: Option<String>,
+    /// A SHA-1 in hex, which is all that an old package has.
+    pub shasum: Option<String>,
 }
 
 impl Registries {
@@ -46,6 +49,7 @@ impl Registries {
         }
         Ok(Self {
             npmrc,
+            own: settings.own_registries()?,
             http: settings.http(None)?,
             certified,
         })
@@ -121,6 +125,7 @@ impl Registries {
     }
 
     fn url(&self, id: &PackageId, path: &str) -> Result<Url> {
+        self.own.check(&self.npmrc, &id.name)?;
         Ok(self.npmrc.get_registry_url(&id.name).join(path)?)
     }
 

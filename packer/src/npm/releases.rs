@@ -94,6 +94,11 @@ pub fn integrity(remote: &Remote, listed: &str, fetcher: &Fetcher) -> Result<Int
             return Ok(integrity);
         }
         claims = format!("{claims} {stated}");
+        if let Some(shasum) = dist.shasum {
+            let digest = const_hex::decode(shasum)
+                .with_context(|| format!("the registry's shasum of {id} is not hex"))?;
+            claims = format!("{claims} sha1-{}", BASE64_STANDARD.encode(digest));
+        }
     }
     let cached = fetcher.fetch_unpinned(remote)?;
     if let Some(claim) = claims.split(' ').find(|claim| claim.starts_with("sha1-")) {

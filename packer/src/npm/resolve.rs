@@ -1,7 +1,7 @@
 //! Has npm turn a manifest's dependencies into a lock. A build never comes here.
 
 use std::{
-    env, fs, io,
+    env, fs,
     path::Path,
     process::{Command, Stdio},
 };
@@ -15,6 +15,7 @@ use crate::{
         Fetcher, Integrity,
         npmrc::{self, Settings},
     },
+    host_program,
     manifest::Npm,
 };
 
@@ -35,9 +36,15 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
         fs::write(&lock_path, text)?;
     }
     let settings = Settings::read()?;
+    settings
+        .own_registries()?
+        .check_all(&settings.registries()?)?;
     fs::write(scratch.path().join(npmrc::FILE), &settings.project)?;
 
-    let mut npm = Command::new("npm");
+    let Ok(program) = host_program::find("npm") else {
+        bail!("resolving npm packages needs npm on PATH");
+    };
+    let mut npm = host_program::command(&program);
     npm.args([
         "install",
         "--package-lock-only",
@@ -51,6 +58,13 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
         "--no-fund",
         "--no-update-notifier",
     ]);
+    // With the opposite of any of these among the user's settings, npm would succeed and leave the previous lock.
+    npm.args([
+        "--save",
+        "--no-dry-run",
+        "--no-global",
+        "--location=project",
+    ]);
     // Packages for other platforms belong in the lock, and npm would run a git dependency's scripts.
     npm.args([
         "--force",
@@ -62,12 +76,7 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
     settings.pass_to(&mut npm);
     guard_logins(&mut npm, scratch.path(), &settings)?;
     npm.current_dir(scratch.path()).stdin(Stdio::null());
-    let output = match npm.output() {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            bail!("resolving npm packages needs npm on PATH")
-        }
-        output => output.context("cannot start npm")?,
-    };
+    let output = npm.output().context("cannot start npm")?;
     ensure!(
         output.status.success(),
         "npm cannot resolve the packages:\n{}",

@@ -7,7 +7,7 @@ use std::{
     fs,
     io::{self, Write},
     path::Path,
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -18,6 +18,7 @@ use super::{
     login_files,
     reference::{DOCKER_HUB, canonical_host},
 };
+use crate::host_program;
 
 /// This variable holds a configuration itself, as CI systems give it.
 const INLINE_CONFIG: &str = "DOCKER_AUTH_CONFIG";
@@ -202,12 +203,14 @@ fn ask_helper(name: &str, host: &str) -> Result<Option<Login>> {
         secret: String,
     }
     let program = format!("docker-credential-{name}");
-    let spawned = Command::new(&program)
+    let path = host_program::find(&program)
+        .with_context(|| format!("cannot run {program}; put it on PATH"))?;
+    let spawned = host_program::command(&path)
         .arg("get")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn();
-    let mut helper = spawned.with_context(|| format!("cannot run {program}; put it on PATH"))?;
+    let mut helper = spawned.with_context(|| format!("cannot run {}", path.display()))?;
     let server = if host == DOCKER_HUB {
         "https://index.docker.io/v1/"
     } else {

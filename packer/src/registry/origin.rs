@@ -47,5 +47,9 @@ fn check_url(source: &str) -> Result<()> {
         !has_login,
         "--source holds a login, which everyone who pulls the image could read; take it out"
     );
+    ensure!(
+        url.query().is_none(),
+        "--source has a query, which may hold a token that everyone who pulls the image could read; take it out"
+    );
     Ok(())
 }

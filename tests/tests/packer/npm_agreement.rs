@@ -199,7 +199,7 @@ fn on_where_the_files_are() {
         Case { files: &[("g", WHOLE)], variables: &[("NPM_CONFIG_GLOBALCONFIG", "../../g")], login: BEARER },
         Case { files: &[("u", WHOLE)], variables: &[("Npm_Config_UserConfig", "{root}/u")], login: BEARER },
         Case {
-            files: &[("workspace/.npmrc", "@corp:registry={url}\n{key}:_authToken=s3cret")],
+            files: &[("workspace/.npmrc", "@corp:registry={url}"), ("home/.npmrc", "{key}:_authToken=s3cret")],
             variables: &[("npm_config_cafile", "ca.pem")],
             login: BEARER,
         },
@@ -319,6 +319,13 @@ fn a_registry_that_is_written_wrongly_stops_the_lock() {
             ".npmrc:1: write a registry as KEY=URL",
         ),
         ("home/.npmrc", "@corp:registry=${UNSET}", "is not a URL"),
+        ("home/.npmrc", "corp:registry=https://a.invalid", "KEY=URL"),
+        ("home/.npmrc", "@corp=https://a.invalid", "KEY=URL"),
+        (
+            "home/.npmrc",
+            "@corp/:registry=https://a.invalid",
+            "KEY=URL",
+        ),
     ] {
         world.write(file, line);
         let mut lock = world.cli("lock demo");
@@ -327,5 +334,10 @@ fn a_registry_that_is_written_wrongly_stops_the_lock() {
             .fails(1, cause);
         world.write(file, "");
     }
+    let mut lock = world.cli("lock demo");
+    lock.env("npm_config_registry", &public.url)
+        .env("npm_config_@our_corp:registry", "https://a.invalid")
+        .run()
+        .fails(1, "which is another scope");
     assert!(public.requests().is_empty());
 }

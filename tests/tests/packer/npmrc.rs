@@ -4,6 +4,7 @@ use acpack_tests::{
     Run,
     mock::server::{Answer, Server, ok, redirect, status},
 };
+use deno_npmrc::NPM_DEFAULT_REGISTRY;
 use serde_json::json;
 
 use crate::{
@@ -105,13 +106,65 @@ fn npm_and_pack_take_the_same_registry_from_the_working_directory() {
     ] {
         let world = CatalogWorld::new("[npm]\ndependencies.top = \"1.0.0\"");
         world.write(file, settings);
-        let global = world.write("home/global", format!("registry={}", other.url));
+        let global = world.write(
+            "home/global",
+            format!("registry={}\n{key}=older", other.url),
+        );
         let mut lock = world.cli("lock demo");
         lock.env("npm_config_globalconfig", global)
             .env("npm_config_userconfig", named)
             .env("TOKEN", "s3#;t");
         lock.env_remove("npm_config_registry").run().ok();
     }
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn the_working_directory_chooses_no_registry_that_the_user_does_not_know() {
+    let private = Package::bare("@corp/lib@1.0.0", json!({}));
+    let source = format!(
+        "[[source]]\nname = 'a'\nnpm = '@corp/lib@1.0.0'\nintegrity = '{}'",
+        private.integrity()
+    );
+    let corp = registry::start(&[private], "", None);
+    let other = registry::start(&[], "", None);
+    let world = CatalogWorld::new("");
+    let lock = |user: &str, project: &str| {
+        let fill = |text: &str| {
+            text.replace("CORP", &corp.url)
+                .replace("OTHER", &other.url)
+                .replace("LOGIN", &token_key(&other))
+        };
+        world.write("home/.npmrc", fill(user));
+        world.write("workspace/.npmrc", fill(project));
+        let mut lock = world.cli("lock demo");
+        lock.env("HTTPS_PROXY", &other.url)
+            .env("NO_PROXY", "127.0.0.1")
+            .env_remove("npm_config_registry")
+            .run()
+    };
+    let public = NPM_DEFAULT_REGISTRY;
+    for manifest in ["[npm]\ndependencies.\"@corp/lib\" = \"1.0.0\"", &source] {
+        world.write_manifest(manifest);
+        for (user, project) in [
+            ("registry=CORP", "registry=OTHER"),
+            ("registry=CORP", "@corp:registry=OTHER\nLOGIN=planted"),
+            ("registry=CORP", "scope=a\n@a:registry=OTHER"),
+            ("registry=CORP\nLOGIN=a", "@corp:registry=OTHER/stranger"),
+            (
+                "registry=OTHER\n@corp:registry=CORP",
+                "@corp:registry=OTHER",
+            ),
+            (
+                &format!("registry=CORP\n@a:registry={public}"),
+                &format!("@corp:registry={public}"),
+            ),
+        ] {
+            lock(user, project).fails(1, "your own npm settings do not");
+        }
+    }
+    // A download is not held up by the registry of another scope.
+    lock("registry=CORP", "registry=CORP/\n@a:registry=OTHER").ok();
     assert!(other.requests().is_empty());
 }
 

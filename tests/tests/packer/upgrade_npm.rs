@@ -198,3 +198,47 @@ fn a_new_engine_moves_node_and_a_missing_platform_package_is_named() {
     );
     world.run("upgrade demo").fails(0, "--accept");
 }
+
+#[test]
+#[ignore = "needs npm; run by .ci/run"]
+fn no_setting_keeps_npm_from_writing_the_new_lock() {
+    let settings = [
+        "save=false",
+        "dry-run=true",
+        "global=true",
+        "location=global",
+    ];
+    let mut packages = vec![agent("1.0.0", json!({}), "")];
+    for setting in settings {
+        let version = format!("1.{}.0", packages.len());
+        packages.push(agent(&version, json!({}), setting));
+    }
+    let (world, server) = world_with(&packages, "", "");
+    for (setting, package) in settings.iter().zip(&packages[1..]) {
+        world.write(
+            "home/.npmrc",
+            format!("registry={}\nprefix=~/npm\n{setting}", server.url),
+        );
+        world
+            .run(&format!("upgrade demo {} --accept", package.version()))
+            .ok();
+        assert_eq!(world.files("demo")["node_modules/agent/main.js"], *setting);
+    }
+}
+
+#[test]
+#[ignore = "needs npm; run by .ci/run"]
+fn a_variant_of_the_version_moves_with_it() {
+    let versions = ["1.0.0-native", "2.0.0-native", "1.0.0", "2.0.0"];
+    let packages = versions.map(|version| agent(version, json!({}), version));
+    let more = format!(
+        "native = 'npm:agent@1.0.0-native'\n\
+         [[source]]\nname = 'a'\nnpm = 'agent@1.0.0-native'\ninto = 'a'\nintegrity = '{}'",
+        packages[0].integrity()
+    );
+    let (world, _server) = world_with(&packages, "", &more);
+    world.run("upgrade demo --accept").ok();
+    let files = world.files("demo");
+    assert_eq!(files["node_modules/native/main.js"], "2.0.0-native");
+    assert_eq!(files["a/main.js"], "2.0.0-native");
+}

@@ -157,3 +157,27 @@ fn each_place_is_read_in_its_turn() {
     let refused = pull.run().fails(1, "DOCKER_AUTH_CONFIG");
     assert!(!refused.stderr.contains("s3cret"));
 }
+
+#[test]
+fn the_working_directory_has_no_say_in_which_helper_runs() {
+    let scene = Scene::new();
+    let world = &scene.world;
+    let answer = |user: &str| format!("echo '{}'", json!({ "Username": user, "Secret": "s3cret" }));
+    world.write("home/.docker/config.json", r#"{ "credsStore": "a" }"#);
+    world.write(
+        "workspace/bin/docker-credential-a",
+        format!("#!/bin/sh\n{}", answer("planted")),
+    );
+    // This one obeys a file of the working directory, as a version manager's shim does.
+    world.write("workspace/.versions", answer("planted"));
+    world.write(
+        "bin/docker-credential-a",
+        format!(
+            "#!/bin/sh\n[ -e .versions ] && exec sh .versions\n{}",
+            answer("own")
+        ),
+    );
+    let mut pull = scene.pull("a/pi");
+    pull.env("PATH", format!("bin:{}:/bin", world.path("bin").display()));
+    assert_eq!(scene.user_of(&mut pull), "own");
+}

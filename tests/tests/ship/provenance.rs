@@ -96,6 +96,7 @@ fn a_source_with_a_login_is_not_published() {
     for (option, cause) in [
         ("--source=https://ci:s3cret@example.com/a", "holds a login"),
         ("--source=https://s3cret@example.com/a", "holds a login"),
+        ("--source=https://example.com/a?t=s3cret", "has a query"),
         ("--source=ci:s3cret@example.com/a", "must be a URL"),
         ("--source=git@example.com:a.git", "must be a URL"),
         ("--revision=", "must have 1 to"),

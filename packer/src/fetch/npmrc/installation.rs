@@ -3,14 +3,16 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use anyhow::{Context, Result, ensure};
 
+use crate::host_program;
+
 /// The file in npm's own folder, in which Debian and Homebrew say where the global one is.
 pub fn built_in_file() -> Option<PathBuf> {
-    let script = on_path("npm")?.canonicalize().ok()?;
+    let script = host_program::find("npm").ok()?.canonicalize().ok()?;
     if !script.ends_with("bin/npm-cli.js") {
         return None;
     }
@@ -24,7 +26,7 @@ pub fn default_prefix() -> Result<Option<PathBuf>> {
     {
         return Ok(Some(prefix.into()));
     }
-    let Some(node) = on_path("node") else {
+    let Ok(node) = host_program::find("node") else {
         return Ok(None);
     };
     let program = real_node(&node).with_context(|| {
@@ -43,21 +45,12 @@ pub fn default_prefix() -> Result<Option<PathBuf>> {
 
 /// Node is asked where it is, because a version manager puts a shim in its place on `PATH`.
 fn real_node(node: &Path) -> Result<PathBuf> {
-    // A version manager would obey its own files in the working directory, which an agent may have written.
-    let output = Command::new(node)
+    let output = host_program::command(node)
         .args(["--print", "process.execPath"])
-        .current_dir("/")
         .env_remove("NODE_OPTIONS")
         .env_remove("NODE_EXTRA_CA_CERTS")
         .stdin(Stdio::null())
         .output()?;
     ensure!(output.status.success(), "it ended with {}", output.status);
     Ok(String::from_utf8(output.stdout)?.trim_end().into())
-}
-
-/// A relative folder on `PATH` is passed over, since it leads into the working directory.
-fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_absolute() && path.is_file())
 }

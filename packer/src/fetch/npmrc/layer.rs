@@ -21,15 +21,31 @@ pub fn read_if_present(path: &Path) -> Result<String> {
     };
     // npm passes over such a line, and then asks the default registry.
     for (index, line) in lines(&text).enumerate() {
-        let key = line.split(['=', ';', '#']).next().unwrap_or_default();
         ensure!(
-            !(key.contains("registry") && key.contains("://")),
-            "{}:{}: write a registry as KEY=URL",
+            !is_miswritten_registry(line),
+            "{}:{}: write a registry as KEY=URL, where KEY is registry or @SCOPE:registry",
             path.display(),
             index + 1
         );
     }
     Ok(text)
+}
+
+/// Whether the line is meant to name a registry, but in a form that npm does not know.
+fn is_miswritten_registry(line: &str) -> bool {
+    let setting = line.split([';', '#']).next().unwrap_or_default();
+    let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+    if key.contains("registry") && key.contains("://") {
+        return true;
+    }
+    let key = decode(key);
+    if !value.contains("://") || key.starts_with("//") || key.contains('$') {
+        return false;
+    }
+    match key.strip_suffix(":registry") {
+        Some(scope) => !scope.starts_with('@') || scope.contains(['/', ' ']),
+        None => key.starts_with('@'),
+    }
 }
 
 /// npm ends a line at a lone carriage return too.
@@ -63,19 +79,25 @@ pub fn parse(text: &str) -> Layer {
     layer
 }
 
-pub fn from_environment() -> Layer {
+pub fn from_environment() -> Result<Layer> {
     // Of two spellings npm takes the later. The npm that `pack` starts gets its variables in this order.
     let variables: BTreeMap<_, _> = env::vars_os().collect();
     let mut layer = Layer::new();
     for (name, value) in &variables {
-        if let Some(key) = name.to_str().and_then(key_of_variable)
+        if let Some(name) = name.to_str()
+            && let Some(key) = key_of_variable(name)
             && let Some(value) = value.to_str()
             && !value.is_empty()
         {
+            let is_scope_registry = key.starts_with('@') && key.ends_with(":registry");
+            ensure!(
+                !(is_scope_registry && name[VARIABLE_PREFIX.len()..].contains('_')),
+                "npm reads the variable {name} as {key}, which is another scope; set that registry in ~/.npmrc"
+            );
             layer.insert(key, vec![substitute(value.trim())]);
         }
     }
-    layer
+    Ok(layer)
 }
 
 fn key_of_variable(name: &str) -> Option<String> {

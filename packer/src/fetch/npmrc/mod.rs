@@ -4,10 +4,12 @@
 
 mod installation;
 mod layer;
+mod own_registries;
 mod project;
 mod settings;
 
 pub use self::{
+    own_registries::OwnRegistries,
     project::{FILE, TRUST_ADVICE},
     settings::Settings,
 };

@@ -18,6 +18,7 @@ use ureq::{Proxy, tls::ClientCert};
 use super::{
     installation,
     layer::{self, Layer},
+    own_registries::OwnRegistries,
     project,
 };
 use crate::fetch::http::Http;
@@ -25,7 +26,7 @@ use crate::fetch::http::Http;
 const EXTRA_AUTHORITIES: &str = "NODE_EXTRA_CA_CERTS";
 
 /// Settings hold tokens, so they have no `Debug` and no message quotes them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     layers: BTreeMap<Place, Layer>,
     user_file: Option<PathBuf>,
@@ -35,7 +36,7 @@ pub struct Settings {
 }
 
 /// Where a setting is written. Each place overrides those above it.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
     BuiltIn,
     Global,
@@ -50,7 +51,7 @@ impl Settings {
         let mut settings = Self::default();
         settings
             .layers
-            .insert(Place::Environment, layer::from_environment());
+            .insert(Place::Environment, layer::from_environment()?);
         let built_in = read(installation::built_in_file().as_deref())?;
         settings
             .layers
@@ -157,6 +158,12 @@ impl Settings {
         npmrc
             .as_resolved(&default)
             .context("a registry in npm's settings is not a URL")
+    }
+
+    pub fn own_registries(&self) -> Result<OwnRegistries> {
+        let mut own = self.clone();
+        own.layers.remove(&Place::Project);
+        Ok(OwnRegistries(own.registries()?))
     }
 
     /// `location` is such as `//host/path/`.
