@@ -15,6 +15,7 @@ const SYSTEM_FOLDERS: [&str; 11] = [
 ];
 /// `env -S` expands this variable, so a `#!` line can name a file of the pack by it.
 const IN_PACK: &str = "${ACPACK_ROOT}";
+const ENV_OPTIONS_WITH_VALUE: [&str; 4] = ["-u", "--unset", "-C", "--chdir"];
 
 /// `head` is the beginning of the command's file.
 pub fn check(command: &PackPath, head: &[u8]) -> Result<()> {
@@ -43,11 +44,27 @@ fn unreachable_program(line: &str) -> Option<&str> {
     if !interpreter.ends_with("/env") {
         return None;
     }
-    let program = words.find(|word| !word.starts_with('-') && !word.contains('='))?;
+    let program = program_of_env(words)?;
     let path = program.trim_matches(['"', '\'']);
     let is_reachable =
         !path.contains('/') || lies_in(path, &SYSTEM_FOLDERS) || lies_in(path, &[IN_PACK]);
     if is_reachable { None } else { Some(program) }
+}
+
+/// The first of `env`'s arguments that is no option, no option's value and no variable.
+fn program_of_env<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    while let Some(written) = words.next() {
+        // The text to split may follow its option with no space.
+        let word = written
+            .trim_start_matches("--split-string=")
+            .trim_start_matches("-S");
+        if ENV_OPTIONS_WITH_VALUE.contains(&word) {
+            words.next();
+        } else if !word.is_empty() && !word.starts_with('-') && !word.contains('=') {
+            return Some(word);
+        }
+    }
+    None
 }
 
 fn lies_in(path: &str, folders: &[&str]) -> bool {

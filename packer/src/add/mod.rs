@@ -45,6 +45,13 @@ impl Adding<'_> {
             "{} exists already; edit it and run `pack lock`, or take another name",
             manifest.display()
         );
+        // Launches need no manifest, so pins alone may be all that names a pack in use.
+        let pins = self.root.join(Catalog::pins_path(self.name));
+        ensure!(
+            !pins.exists(),
+            "{} pins a pack of that name already; remove its folder, or take another name",
+            pins.display()
+        );
         let wanted = Wanted::typed(command);
         let draft = match origin {
             Origin::BuiltIn(original) => return self.undone_on_failure(|| self.derive(original)),
@@ -111,7 +118,6 @@ impl Adding<'_> {
     /// Locks each target that can be locked. An agent is still of use without the others.
     fn lock(&self, mut provider: Provider, draft: &Draft, targets: &[Target]) -> Result<Pins> {
         lock::resolve_packages(&mut provider, self.fetcher)?;
-        // Pins that are there already are those of an earlier agent of this name.
         let mut lock = Lock::default();
         let mut failures = Vec::new();
         for &target in targets {

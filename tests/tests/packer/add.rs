@@ -115,11 +115,20 @@ fn no_folder_among_the_manifests_is_taken_for_a_working_folder() {
 }
 
 #[test]
-fn no_pin_of_an_earlier_agent_of_that_name_survives() {
+fn the_pins_of_a_provider_without_a_manifest_are_not_replaced() {
     let world = CatalogWorld::new("");
     world.lock().ok();
     world.remove("catalog/manifests/demo");
     world.write("workspace/src/agent", SCRIPT);
+    let pins = world.read("catalog/closures/demo/pins.toml");
+    for origin in ["--dir src", "--from pi"] {
+        world
+            .run(&format!("add demo {origin}"))
+            .fails(1, "pins a pack of that name already");
+    }
+    assert_eq!(world.read("catalog/closures/demo/pins.toml"), pins);
+
+    world.remove("catalog/closures/demo");
     let added = world.run("add demo --json --dir src -- agent --new").json();
     assert_eq!(locked_targets(&added).len(), 1);
     world.run("lock demo --check").ok();

@@ -46,6 +46,9 @@ fn an_interpreter_that_no_launch_can_reach_is_refused() {
         "/binary/sh",
         "/usr/bin/env /home/me/python",
         "/usr/bin/env -S A=b ./python -u",
+        "/usr/bin/env -S -u PYTHONHOME /home/me/python",
+        "/usr/bin/env -S/home/me/python -u",
+        "/usr/bin/env --split-string=/home/me/python",
         "/usr/bin/env -S ${ACPACK_ROOT}/../python",
     ] {
         add(line, "--dir src").fails(1, "outside the pack and the system's folders");
@@ -55,6 +58,7 @@ fn an_interpreter_that_no_launch_can_reach_is_refused() {
         "/bin/sh -e",
         " /usr/local/bin/python3",
         "/usr/bin/env python3",
+        "/usr/bin/env -S -C /tmp python3",
         "/usr/bin/env -S ${ACPACK_ROOT}/bin/python -u",
     ] {
         add(line, "--dir src").ok();
@@ -222,6 +226,8 @@ fn a_package_with_only_a_sha_1_is_checked_and_pinned_by_its_sha_256() {
     world
         .run("add demo --npm old")
         .fails(1, "but the registry lists sha1-");
+    world.write_manifest("[[source]]\nname = 'old'\nnpm = 'old@1.0.0'");
+    world.lock().fails(1, "but the registry lists sha1-");
 
     package.fields["dist"] = json!({ "shasum": sha1(&package.tarball) });
     let (world, _server) = world_with(&[package]);
