@@ -15,7 +15,7 @@ use hyper_util::client::legacy::connect::{Connected, Connection};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::dial::Dialed;
-use crate::sys::tcp::unacknowledged_bytes;
+use crate::sys::tcp::{unacknowledged_bytes, unsent_bytes};
 
 /// The client attaches this to each of the connection's answers and errors.
 #[derive(Default)]
@@ -38,11 +38,20 @@ impl Pooled {
         }
     }
 
-    fn has_unacknowledged_bytes(&self) -> bool {
+    /// Whether it is certain that some bytes never reached the host. `end` is the outcome of the last read.
+    fn has_lost_bytes(&self, end: &io::Result<()>) -> bool {
         let Some(socket) = &self.dialed.socket else {
             return false;
         };
-        unacknowledged_bytes(socket.as_fd()).is_ok_and(|bytes| bytes > 0)
+        let lost = match end {
+            // A host may have acted on bytes whose acknowledgement it was delaying, and a reset acknowledges nothing.
+            Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => {
+                unsent_bytes(socket.as_fd())
+            }
+            // An orderly close acknowledges all that has arrived, whether or not TLS announced it.
+            _ => unacknowledged_bytes(socket.as_fd()),
+        };
+        lost.is_ok_and(|bytes| bytes > 0)
     }
 
     fn note_lost_bytes(&self) {
@@ -82,7 +91,7 @@ impl AsyncRead for Pooled {
         let room = buffer.remaining();
         let outcome = ready!(Pin::new(&mut self.dialed.stream).poll_read(context, buffer));
         let is_closed = room > 0 && buffer.remaining() == room;
-        if is_closed && self.has_unacknowledged_bytes() {
+        if is_closed && self.has_lost_bytes(&outcome) {
             self.note_lost_bytes();
         }
         Poll::Ready(outcome)

@@ -35,3 +35,18 @@ pub fn unacknowledged_bytes(socket: BorrowedFd) -> io::Result<c_int> {
     })?;
     Ok(bytes)
 }
+
+/// How many of the bytes written to `socket` have never left this machine.
+#[cfg(target_os = "linux")]
+pub fn unsent_bytes(socket: BorrowedFd) -> io::Result<c_int> {
+    let mut bytes: c_int = 0;
+    // SAFETY: SIOCOUTQNSD writes one `int`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCOUTQNSD, &mut bytes) })?;
+    Ok(bytes)
+}
+
+/// macOS does not count those bytes apart from the unacknowledged ones.
+#[cfg(target_os = "macos")]
+pub fn unsent_bytes(_socket: BorrowedFd) -> io::Result<c_int> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -5,10 +5,12 @@ use std::{
     net::{TcpListener, TcpStream},
     sync::{Arc, mpsc},
     thread,
+    time::Duration,
 };
 
 use acpack_tests::{Run, tls::self_signed};
 use bytes::Bytes;
+use rustix::net::sockopt;
 use tokio_rustls::TlsAcceptor;
 
 use crate::internet::with_internet;
@@ -65,7 +67,7 @@ fn over_http1_any_request_that_had_not_all_reached_the_host_is_sent_again() {
         // The host answers one request on each connection, and closes it as the second begins to arrive. The second
         // is far larger than the host's buffer, so most of it is still on its way then.
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        rustix::net::sockopt::set_socket_recv_buffer_size(&listener, 4096).unwrap();
+        sockopt::set_socket_recv_buffer_size(&listener, 4096).unwrap();
         let endpoint = format!("open.test=http://{}", listener.local_addr().unwrap());
         let (log, arrivals) = mpsc::channel();
         thread::spawn(move || {
@@ -86,6 +88,35 @@ fn over_http1_any_request_that_had_not_all_reached_the_host_is_sent_again() {
         assert_eq!(output, "200 200 200 ");
         let sizes = arrivals.try_iter().map(|length| length - "POST ".len());
         assert_eq!(sizes.collect::<Vec<_>>(), [1, 100_000, 900_000]);
+    });
+}
+
+#[test]
+fn over_http1_a_request_that_the_host_read_before_a_reset_is_not_sent_again() {
+    with_internet(|net| {
+        // The host answers one request on each connection. It reads the second, and resets the connection before it
+        // has acknowledged that.
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("open.test=http://{}", listener.local_addr().unwrap());
+        let (log, arrivals) = mpsc::channel();
+        thread::spawn(move || {
+            for stream in listener.incoming() {
+                let mut stream = BufReader::new(stream.unwrap());
+                log.send(read_request(&mut stream)).unwrap();
+                let answer = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n";
+                stream.get_mut().write_all(answer).unwrap();
+                sockopt::set_tcp_quickack(stream.get_ref(), false).unwrap();
+                sockopt::set_socket_linger(stream.get_ref(), Some(Duration::ZERO)).unwrap();
+                log.send(read_request(&mut stream)).unwrap();
+            }
+        });
+        let script = r#"
+            send() { curl -o /dev/null -w '%{http_code} ' "$@" https://open.test/; }
+            send; send -d pay"#;
+        let output = net.confined(&["--endpoint", &endpoint], script).run().ok();
+        let arrivals: Vec<_> = arrivals.try_iter().flatten().collect();
+        assert_eq!(arrivals, ["GET ", "POST pay"]);
+        assert_eq!(output, "200 502 ");
     });
 }
 
