@@ -126,6 +126,27 @@ def abandon():
     return was_made and result == -errno.EINTR
 
 
+def abandon_through_proc():
+    """As `abandon`, with the path that the C library makes of a descriptor for `lchmod`."""
+    global call_seconds
+    seconds = call_seconds
+    call_seconds = 0
+    one, other = (os.open(f"file-{chance.random()}", CREATE, 0o644) for _ in range(2))
+    number = os.dup(one)
+    path = f"/proc/self/fd/{number}".encode()
+    call_seconds = seconds
+    result = attempt(libc.chmod, path, 0o600)
+    call_seconds = 0
+    os.dup2(other, number)
+    expect(0, libc.chmod, path, 0o600)
+    assert os.fstat(other).st_mode & 0o777 == 0o600, "the second file kept its mode"
+    was_changed = os.fstat(one).st_mode & 0o777 == 0o600
+    for file in [one, other, number]:
+        os.close(file)
+    call_seconds = seconds
+    return was_changed and result == -errno.EINTR
+
+
 def keep_stopping(process):
     while os.getppid() == process:
         os.kill(process, signal.SIGSTOP)
@@ -152,12 +173,13 @@ signal.siginterrupt(signal.SIGALRM, manner in ["repeat", "abandon"])
 call_seconds = measure_call()
 if manner == "abandon":
     # This also shows that signals do interrupt calls that the supervisor is serving.
-    late = 0
-    for _ in range(100 * rounds):
-        late += abandon()
-        if late == 5:
-            break
-    assert late == 5, late
+    for give_up in [abandon, abandon_through_proc]:
+        late = 0
+        for _ in range(100 * rounds):
+            late += give_up()
+            if late == 5:
+                break
+        assert late == 5, f"{give_up.__name__}: {late}"
 else:
     if manner == "stop":
         parent = os.getpid()

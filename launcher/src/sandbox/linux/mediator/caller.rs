@@ -18,12 +18,16 @@ pub struct Caller {
 impl Caller {
     /// The supervisor's way to one of the thread's descriptors, or to its working directory.
     pub fn descriptor_path(&self, number: c_int) -> PathBuf {
-        let link = self.link_to(number);
+        self.note_use_of(number);
+        self.link_to(number)
+    }
+
+    /// Makes what a descriptor refers to a part of the request.
+    pub fn note_use_of(&self, number: c_int) {
         self.note(|record| {
             let seen = record.request.descriptors.entry(number);
-            seen.or_insert_with(|| Inode::behind(&link));
+            seen.or_insert_with(|| self.inode_at(number));
         });
-        link
     }
 
     /// What one of the thread's descriptors refers to now.

@@ -23,7 +23,6 @@ use rustix::{
     },
     io::Errno,
     path::DecInt,
-    process::Pid,
 };
 
 use super::caller::Caller;
@@ -73,7 +72,7 @@ pub fn find(caller: &Caller, start: c_int, path: &Path, last_link: LastLink) -> 
         Some(open_descriptor(caller, start)?)
     };
     Lookup {
-        thread: caller.thread,
+        caller,
         links_left: MAX_LINKS,
     }
     .find(start, path.as_os_str().as_bytes(), last_link)
@@ -98,12 +97,12 @@ pub fn resolve(
     Ok(object)
 }
 
-struct Lookup {
-    thread: Pid,
+struct Lookup<'a> {
+    caller: &'a Caller,
     links_left: usize,
 }
 
-impl Lookup {
+impl Lookup<'_> {
     /// An absolute path needs no `start`.
     fn find(
         &mut self,
@@ -181,16 +180,28 @@ impl Lookup {
         let is_in_proc = fstatfs(&found.folder)?.f_type == PROC_SUPER_MAGIC;
         if is_in_proc && fstat(&found.folder)?.st_ino != PROC_ROOT_INODE {
             // Such a link leads to an open file, whatever its text says.
-            found.object = Some(openat(&found.folder, name, HANDLE, Mode::empty())?);
+            self.note_descriptor(name);
+            let object = openat(&found.folder, name, HANDLE, Mode::empty());
+            self.caller.require_waiting()?;
+            found.object = Some(object?);
             found.has_jumped = true;
             return Ok(found);
         }
         let target = if is_in_proc && (name == "self" || name == "thread-self") {
-            self.thread.to_string().into_bytes()
+            self.caller.thread.to_string().into_bytes()
         } else {
             readlinkat(&object, "", Vec::new())?.into_bytes()
         };
         self.find(Some(found.folder), &target, last_link)
+    }
+
+    /// A path such as `/proc/self/fd/3` asks for something else once that descriptor has changed.
+    fn note_descriptor(&self, link_name: &OsStr) {
+        if link_name == "cwd" {
+            self.caller.note_use_of(libc::AT_FDCWD);
+        } else if let Ok(number) = link_name.to_string_lossy().parse() {
+            self.caller.note_use_of(number);
+        }
     }
 }
 
