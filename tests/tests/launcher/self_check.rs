@@ -7,7 +7,11 @@ use std::{
     time::SystemTime,
 };
 
-use acpack_tests::{MODES, Outcome, Run, World, binaries, launch::is_real_root, own_network};
+use acpack_tests::{
+    MODES, Outcome, Run, World, binaries,
+    launch::{User, is_real_root},
+    own_network,
+};
 
 const NOT_TAKEN: &str = "cannot be read under the Landlock rule that grants it";
 
@@ -135,6 +139,42 @@ fn both_modes_work_whatever_the_options_of_proc() {
                 .run()
                 .ok();
             assert_eq!(printed, "ran\n");
+        }
+    }
+}
+
+#[test]
+fn no_folder_or_file_on_a_local_file_system_is_refused() {
+    const FOLDERS: &str = r#"
+        mkdir empty read-only unreadable fifo dangling many long-names unlisted
+        echo text >read-only/file && chmod 555 read-only
+        echo text >unreadable/file && chmod 0 unreadable/file
+        mkfifo fifo/file
+        ln -s nowhere dangling/file
+        (cd many && seq 500 | xargs touch)
+        for number in 1 2 3 4 5; do touch "long-names/$(printf %0255d $number)"; done
+        chmod 311 unlisted"#;
+    let world = World::new();
+    let pack = world.install_tiny();
+    let user = User::Ordinary;
+    user.own(&world);
+    user.command(&world, "sh").args(["-ec", FOLDERS]).run().ok();
+    for mode in MODES {
+        for options in [
+            "--workspace empty --allow-read unreadable/file --allow-read fifo/file --allow-write unlisted",
+            "--workspace read-only --read-only",
+            "--workspace unreadable",
+            "--workspace fifo",
+            "--workspace dangling",
+            "--workspace many",
+            "--workspace long-names",
+        ] {
+            user.launcher(&world)
+                .args(["exec", &pack, "--isolation", mode])
+                .args(options.split(' '))
+                .args(["--", "true"])
+                .run()
+                .ok();
         }
     }
 }
