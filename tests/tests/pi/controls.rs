@@ -1,11 +1,14 @@
 //! Steering, follow-ups, queued prompts and cancellation.
 
-use acpack_tests::{MODES, mock::Step};
+use acpack_tests::{
+    MODES,
+    mock::{Reply, Step},
+};
 use serde_json::{Value, json};
 
 use crate::{
     driver::{Editor, PERMISSION, assert_error, updates},
-    rig::{Rig, with_pi, write},
+    rig::{Altered, Rig, Vendor, with_pi, with_usage, write},
 };
 
 const MAX_MESSAGE_BYTES: usize = 64 * 1024;
@@ -86,11 +89,7 @@ fn a_cancellation_ends_the_turn_and_drops_all_that_waits() {
         assert_error(&editor.client.call("pi/steer", elsewhere), -32602, "other");
         editor.call("pi/follow_up", json!({ "message": "Dropped follow-up." }));
 
-        let params = json!({ "sessionId": editor.session });
-        editor
-            .client
-            .wire
-            .send(json!({ "method": "session/cancel", "params": params }));
+        editor.cancel();
         for prompt in [first, second] {
             let response = editor.response(&prompt);
             assert_eq!(response["result"]["stopReason"], "cancelled");
@@ -159,5 +158,71 @@ fn messages_that_arrive_together_take_effect_in_their_order() {
             editor.response("second")["result"]["stopReason"],
             "end_turn"
         );
+    });
+}
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
+fn a_cancelled_turn_with_a_full_context_asks_the_model_for_no_summary() {
+    static API: Altered = Altered(|reply, number| match number {
+        1 => with_usage(
+            reply,
+            json!({ "prompt_tokens": 9_000_000, "completion_tokens": 1 }),
+        ),
+        _ => reply,
+    });
+    with_pi(|store| {
+        let script = [Step::say("One."), write("note.txt", "")];
+        let rig = Rig::with_vendor(store, "auto", Vendor::open_router(&API), script);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        editor.prompt("Go.");
+        // Pi summarises only what lies before the latest 20,000 tokens.
+        let prompt = editor.start_prompt(&"word ".repeat(30_000));
+        editor.request(PERMISSION);
+        editor.cancel();
+
+        assert_eq!(
+            editor.response(&prompt)["result"]["stopReason"],
+            "cancelled"
+        );
+        assert_eq!(rig.model.service.requests().len(), 2);
+    });
+}
+
+#[test]
+#[ignore = "starts Pi, and waits for its retry; run by .ci/run"]
+fn a_follow_up_that_succeeds_does_not_hide_an_answer_that_failed_or_was_cut_off() {
+    static API: Altered = Altered(|mut reply, number| match number {
+        1 => Reply::empty(401),
+        2 => Reply::empty(503),
+        5 => {
+            reply.body = reply.body.replace(r#""stop""#, r#""length""#);
+            reply
+        }
+        _ => reply,
+    });
+    with_pi(|store| {
+        let script = [
+            write("note.txt", ""),
+            Step::say("Refused."),
+            Step::say("Retried."),
+            Step::say("Followed up."),
+            write("note.txt", ""),
+            Step::say("Cut o"),
+            Step::say("Followed up."),
+        ];
+        let rig = Rig::with_vendor(store, "auto", Vendor::open_router(&API), script);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        let mut turn_with_follow_up = || {
+            let prompt = editor.start_prompt("Go.");
+            let permission = editor.request(PERMISSION);
+            editor.call("pi/follow_up", json!({ "message": "Then this." }));
+            editor.select(&permission, "allow_once");
+            editor.response(&prompt)
+        };
+
+        assert_error(&turn_with_follow_up(), -32603, "401");
+        assert_eq!(turn_with_follow_up()["result"]["stopReason"], "max_tokens");
+        assert_eq!(editor.said(), ["Followed up.", "Cut o", "Followed up."]);
     });
 }

@@ -57,6 +57,13 @@ impl Editor {
         self.call("session/prompt", json!({ "prompt": prompt }))
     }
 
+    pub fn cancel(&mut self) {
+        let params = json!({ "sessionId": self.session });
+        self.client
+            .wire
+            .send(json!({ "method": "session/cancel", "params": params }));
+    }
+
     /// Waits for the agent's next request, which must be one of `method`.
     #[track_caller]
     pub fn request(&mut self, method: &str) -> Value {

@@ -5,14 +5,8 @@ use serde_json::{Value, json};
 
 use crate::{
     driver::{Editor, updates},
-    rig::{Altered, Rig, Vendor, bash, with_pi},
+    rig::{Altered, Rig, Vendor, bash, with_pi, with_usage},
 };
-
-fn with_usage(mut reply: Reply, usage: Value) -> Reply {
-    let usual = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
-    reply.body = reply.body.replace(&usual.to_string(), &usage.to_string());
-    reply
-}
 
 #[test]
 #[ignore = "starts Pi; run by .ci/run"]

@@ -9,7 +9,7 @@ use acpack_tests::{
     own_network,
     world::real_store,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub const KEY: &str = "sk-or-v1-the-real-key";
 
@@ -34,6 +34,13 @@ impl Api for Altered {
     fn tool_results(&self, request: &Request) -> Vec<String> {
         ChatCompletions.tool_results(request)
     }
+}
+
+/// `reply`, with this report of its tokens.
+pub fn with_usage(mut reply: Reply, usage: Value) -> Reply {
+    let usual = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
+    reply.body = reply.body.replace(&usual.to_string(), &usage.to_string());
+    reply
 }
 
 /// Who serves the model.

@@ -12,7 +12,11 @@ import { usageOf } from "./usage.mjs";
 /** @import { Client } from "./client.mjs" */
 /** @import { Prompt } from "./prompt.mjs" */
 
+/** @typedef {Extract<AgentSession["messages"][number], { role: "assistant" }>} Answer */
+
 const MAX_QUEUED_MESSAGES = 1024;
+/** @type {AgentSessionEvent["type"][]} */
+const STARTS = ["agent_start", "auto_retry_start", "compaction_start"];
 
 export class Turn {
   #pi;
@@ -22,13 +26,12 @@ export class Turn {
   /** Whether Pi will still look at its queues. */
   #takesMessages;
   #cancelled = false;
-  #truncated = false;
   /**
-   * Why a request to the model failed, unless Pi has made that request again.
+   * The model's answers, but for those that Pi asked for again. Pi goes on with a waiting message after one that failed.
    *
-   * @type {string | undefined}
+   * @type {Answer[]}
    */
-  #failure;
+  #answers = [];
 
   /**
    * @param {AgentSession} pi
@@ -63,6 +66,10 @@ export class Turn {
     this.#takesMessages = false;
     // Pi would go on with any message that is still queued.
     this.#pi.clearQueue();
+    this.#abort();
+  }
+
+  #abort() {
     this.#pi.abortRetry();
     this.#pi.abortCompaction();
     this.#pi.agent.abort();
@@ -79,8 +86,7 @@ export class Turn {
       ensureSaved(history);
       await this.#work();
       if (this.#cancelled) return { stopReason: "cancelled", usage: usage() };
-      if (this.#failure) throw new Error(this.#failure);
-      return { stopReason: this.#truncated ? "max_tokens" : "end_turn", usage: usage() };
+      return { stopReason: stopReason(this.#answers), usage: usage() };
     } catch (error) {
       throw withCause(error, { usage: usage() });
     } finally {
@@ -103,25 +109,37 @@ export class Turn {
 
   /** @param {AgentSessionEvent} event */
   #observe(event) {
+    // Pi can start any of these after a cancellation, and can abort each only once it has announced it.
+    if (this.#cancelled && STARTS.includes(event.type)) queueMicrotask(() => this.#abort());
     switch (event.type) {
-      case "agent_start":
-        // A cancellation that came while Pi prepared the run found nothing to abort.
-        if (this.#cancelled) this.#pi.agent.abort();
-        break;
       case "message_end":
-        if (event.message.role !== "assistant") break;
-        this.#truncated = event.message.stopReason === "length";
-        if (event.message.stopReason === "error") this.#failure = event.message.errorMessage || "the model failed";
+        if (event.message.role === "assistant") this.#answers.push(event.message);
         break;
       case "auto_retry_start":
-        this.#failure = undefined;
+        this.#answers.pop();
         break;
       case "compaction_end":
-        if (event.willRetry) this.#failure = undefined;
+        if (event.willRetry) this.#answers.pop();
         break;
       case "agent_settled":
         this.#takesMessages = false;
         break;
     }
   }
+}
+
+/**
+ * Throws the cause if an answer failed.
+ *
+ * @param {Answer[]} answers
+ * @returns {acp.StopReason}
+ */
+function stopReason(answers) {
+  const failed = answers.find((answer) => answer.stopReason === "error");
+  if (failed) throw new Error(failed.errorMessage || "the model failed");
+  // Pi tells the model to repeat a tool call that was cut off.
+  const isCutOff = answers.some(
+    ({ stopReason, content }) => stopReason === "length" && !content.some((block) => block.type === "toolCall"),
+  );
+  return isCutOff ? "max_tokens" : "end_turn";
 }
