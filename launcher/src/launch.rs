@@ -336,11 +336,13 @@ impl<'a> Planned<'a> {
             return Ok((Some(lock), Tenancy::Alone));
         }
         // Every candidate puts the same into the home.
-        let contents = digest_of_contents(&Policy {
+        let policy = Policy {
             sandbox: self.candidates[0].clone(),
             network: self.network.clone(),
             credentials: self.resolved.credentials.names(),
-        });
+        };
+        let guarded = host::folders_with_git_rules(&self.candidates);
+        let contents = digest_of_contents(&policy, &guarded);
         session.create_if_new(&record, &self.layout.scratch)?;
         let (lock, tenancy) = shared_session::open(session, &record, contents)?;
         Ok((Some(lock), tenancy))

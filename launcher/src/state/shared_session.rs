@@ -86,7 +86,7 @@ pub fn open(
     }
     Err(Code::SessionInUse.because(format_args!(
         "the history of this workspace, the session {id}, is in use by a launch with another pack, or other \
-         folders, hosts, instructions or skills; end that launch, use its options, or drop --keep-history"
+         folders, guard, hosts, instructions or skills; end that launch, use its options, or drop --keep-history"
     )))
 }
 

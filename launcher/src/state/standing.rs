@@ -57,8 +57,9 @@ pub fn write_instructions_and_skills(
     Ok(home.warnings)
 }
 
-/// The digest of all in the private home that depends on the launch's options.
-pub fn digest_of_contents(policy: &Policy) -> Digest {
+/// The digest of all in the private home that depends on the launch's options. Git's settings there have hooks for
+/// the `guarded` folders, without which a push would leave out the files of Git LFS.
+pub fn digest_of_contents(policy: &Policy, guarded: &[PathBuf]) -> Digest {
     let sandbox = &policy.sandbox;
     let instructions = sandbox.instructions.as_ref().map(|given| given.digest);
     let contents = serde_json::json!([
@@ -66,6 +67,7 @@ pub fn digest_of_contents(policy: &Policy) -> Digest {
         instructions,
         sandbox.skill_links,
         sandbox.layout.pnpm_store(),
+        guarded,
     ]);
     Digest::of(contents.to_string().as_bytes())
 }

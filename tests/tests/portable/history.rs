@@ -119,6 +119,7 @@ fn a_launch_that_needs_another_home_is_refused_while_one_runs() {
     let others = [
         launch(&world, &pack, &["--instructions=../rules.md"], "true"),
         launch(&world, &pack, &["--allow-host=more.test"], "true"),
+        launch(&world, &pack, &["--unguarded"], "true"),
         launch(&world, &newer, &[], "true"),
     ];
     thread::scope(|scope| {
