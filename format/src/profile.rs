@@ -131,6 +131,10 @@ pub struct Credential {
     /// Where the vendor gives tokens in exchange for this credential, in the form of `hosts`. The agent may send those.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exchanges: Vec<Scope>,
+    /// For a vendor that gives each customer a host: the variable in which the caller's `--env` names theirs. The `*`
+    /// in `hosts` then stands for that one label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subdomain: Option<Variable>,
 }
 
 impl Credential {

@@ -217,7 +217,7 @@ fn join_paths(paths: &[String], what: &str) -> Result<String, Refusal> {
     }
 }
 
-fn parse(assignment: &str) -> Result<(Variable, &str), Refusal> {
+pub(super) fn parse(assignment: &str) -> Result<(Variable, &str), Refusal> {
     let Some((name, value)) = assignment.split_once('=') else {
         return Err(Code::EnvRefused.because("--env takes NAME=VALUE"));
     };

@@ -29,6 +29,7 @@ mod snapshot;
 mod sources;
 mod spec;
 mod standing;
+mod subdomains;
 mod variable_checks;
 mod whole;
 

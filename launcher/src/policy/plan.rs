@@ -22,6 +22,7 @@ use super::{
     shared_folders::{needs_guard, private_mounts},
     spec::Permissions,
     standing::{plan_instructions, plan_skill_links},
+    subdomains::with_own_subdomains,
 };
 use crate::refusal::Refusal;
 
@@ -34,9 +35,10 @@ pub fn plan_network(
     if permissions.offline {
         return Ok(Rules::offline());
     }
+    let profile = with_own_subdomains(profile, credentials, &permissions.env)?;
     let mut rules = Rules::plan(
-        profile,
-        CredentialRules::plan(profile, &permissions.credential, credentials)?,
+        &profile,
+        CredentialRules::plan(&profile, &permissions.credential, credentials)?,
         &permissions.allow_host,
         &permissions.endpoint,
     )?;

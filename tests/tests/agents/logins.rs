@@ -12,7 +12,6 @@ use acpack_tests::{
     own_network,
     world::real_store,
 };
-use serde_json::json;
 
 use crate::{
     manifest,
@@ -172,7 +171,7 @@ fn each_login_finishes_a_turn(provider: &str) {
             println!("{}", agent.credential);
             let mut rig = Rig::within(world, agent, &store, [Step::say("Done.")]);
             rig.options = vec!["--snapshot=shared".into()];
-            rig.session = agent.credential;
+            rig.session = Some(agent.credential);
             rig.turn("auto", &[]);
             rig.assert_key_was_brokered();
             world = rig.world;
@@ -191,24 +190,3 @@ macro_rules! providers {
 }
 
 providers!(claude, codex, gemini, opencode, copilot);
-
-#[test]
-#[ignore = "builds and starts a large agent; run by .ci/run"]
-fn an_azure_key_without_its_resource_says_what_to_add() {
-    let store = real_store(CODEX.provider);
-    own_network(|| {
-        let vendor = Vendor {
-            options: &[],
-            ..AZURE
-        };
-        let agent = login(CODEX, "AZURE_OPENAI_API_KEY", vendor);
-        let rig = Rig::new(&agent, &store, []);
-        let mut client = rig.client("auto");
-        let session = client.new_session(&rig.world.workspace(), &[]);
-        let prompt = json!([{ "type": "text", "text": "Go." }]);
-        let params = json!({ "sessionId": session, "prompt": prompt });
-        let response = client.call("session/prompt", params);
-        let shown = json!([response, client.heard]).to_string();
-        assert!(shown.contains("--env AZURE_RESOURCE_NAME="), "{shown}");
-    });
-}

@@ -14,5 +14,7 @@ mod project;
 mod refused;
 mod rig;
 mod shared;
+mod subdomains;
 mod table;
 mod terminal;
+mod windows;

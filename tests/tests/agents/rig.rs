@@ -51,8 +51,8 @@ pub struct Rig<'a> {
     pub model: Model,
     /// The highest Landlock ABI that the launcher may use.
     pub abi: &'static str,
-    /// The name of the kept home.
-    pub session: &'static str,
+    /// The name of the kept home. Without one, the launches use `--keep-history`.
+    pub session: Option<&'static str>,
     /// Further options for the launcher.
     pub options: Vec<String>,
     pub agent: &'a Agent,
@@ -74,7 +74,7 @@ impl<'a> Rig<'a> {
             world,
             model: Model::start(agent.vendor.api, script),
             abi: "99",
-            session: "kept",
+            session: Some("kept"),
             options: Vec::new(),
             agent,
             store,
@@ -98,7 +98,11 @@ impl<'a> Rig<'a> {
         } = self.agent;
         let mut launcher = self.with_key(self.world.launcher_with("3>../events"));
         launcher.args([command, provider, "--bind", credential]);
-        launcher.args(["--isolation", mode, "--session", self.session]);
+        launcher.args(["--isolation", mode]);
+        match self.session {
+            Some(session) => launcher.args(["--session", session]),
+            None => launcher.arg("--keep-history"),
+        };
         launcher.arg("--events-fd=3");
         for host in vendor.hosts {
             launcher.arg(self.model.endpoint(host));

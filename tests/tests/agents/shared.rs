@@ -3,7 +3,7 @@
 use crate::{
     checks,
     table::{CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE},
-    terminal,
+    terminal, windows,
 };
 
 macro_rules! agents {
@@ -33,6 +33,12 @@ macro_rules! agents {
             #[ignore = "builds and starts a large agent; run by .ci/run"]
             fn loads_its_session_in_a_second_launch_and_writes_a_file() {
                 checks::second_launch(&$agent);
+            }
+
+            #[test]
+            #[ignore = "builds and starts a large agent; run by .ci/run"]
+            fn works_in_two_windows_that_share_a_home() {
+                windows::two_editors(&$agent);
             }
 
             #[test]

@@ -19,12 +19,21 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// A tmux server of the test's own, with one window.
 pub struct Screen<'a> {
     world: &'a World,
+    /// The name of the server's socket in the world.
+    socket: &'static str,
 }
 
 impl<'a> Screen<'a> {
     pub fn start(rig: &'a Rig) -> Self {
+        Self::start_as(rig, "tmux")
+    }
+
+    pub fn start_as(rig: &'a Rig, socket: &'static str) -> Self {
         let launcher = rig.command("term", "landlock");
-        let screen = Self { world: &rig.world };
+        let screen = Self {
+            world: &rig.world,
+            socket,
+        };
         let mut tmux = screen.tmux();
         for (name, value) in launcher.get_envs() {
             tmux.env(name, value.unwrap());
@@ -47,7 +56,7 @@ impl<'a> Screen<'a> {
     fn tmux(&self) -> Command {
         let mut tmux = self.world.command("tmux");
         tmux.args(["-u", "-f", "/dev/null", "-S"]);
-        tmux.arg(self.world.path("tmux"));
+        tmux.arg(self.world.path(self.socket));
         tmux
     }
 
@@ -73,22 +82,31 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// Waits for the agent's prompt, and runs a turn there.
-    pub fn turn(&self, agent: &Agent) {
+    pub fn wait_for_prompt(&self, agent: &Agent) {
         if let Some(notice) = agent.terminal_notice {
             self.press_until(&[], notice);
             self.press_until(&["Enter"], agent.terminal_prompt);
         }
         self.press_until(&[], agent.terminal_prompt);
+    }
+
+    /// Waits for the agent's prompt, and runs a turn there.
+    pub fn turn(&self, agent: &Agent) {
+        self.wait_for_prompt(agent);
         self.press_until(&["Go."], "Go.");
         self.press_until(&["Enter"], "Done.");
+    }
+
+    /// Starts to end the launch. Dropping a screen waits for every launch in the world.
+    pub fn hang_up(&self) {
+        self.tmux().arg("kill-server").run();
     }
 }
 
 impl Drop for Screen<'_> {
     fn drop(&mut self) {
         // The hang-up ends the launch, which must be over before the world is removed.
-        self.tmux().arg("kill-server").run();
+        self.hang_up();
         let deadline = Instant::now() + TIMEOUT;
         while !self.world.processes().is_empty() && Instant::now() < deadline {
             thread::sleep(PAUSE);

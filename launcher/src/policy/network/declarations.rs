@@ -41,6 +41,7 @@ impl Declarations {
                 hosts: Vec::new(),
                 prefixes: COMMON_PREFIXES.map(String::from).into(),
                 other_headers: Vec::new(),
+                subdomain: None,
                 exchanges: Vec::new(),
             });
             for scope in scopes {

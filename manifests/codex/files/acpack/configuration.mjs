@@ -1,29 +1,32 @@
-// Codex's configuration file, which the launcher writes anew at each launch.
+// Codex's configuration files. Launches that share a home share these too.
 
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
 /** @typedef {Record<string, string | boolean>} Table */
 
-const FILE = join(homedir(), ".codex", "config.toml");
+const FOLDER = join(homedir(), ".codex");
 
-/** @param {Table} table */
-export function addToTop(table) {
-  writeFileSync(FILE, lines(table) + readFileSync(FILE, "utf8"));
+/** @param {string} name */
+export function readFile(name) {
+  return readFileSync(join(FOLDER, name), "utf8");
 }
 
 /**
- * @param {string} parent
+ * Another launch may be reading the file, so it changes in one step.
  * @param {string} name
- * @param {Table} table
+ * @param {string} text
  */
-export function addTable(parent, name, table) {
-  appendFileSync(FILE, `\n[${parent}.${literal(name)}]\n${lines(table)}`);
+export function replaceFile(name, text) {
+  const draft = join(FOLDER, `${name}.${randomUUID()}`);
+  writeFileSync(draft, text);
+  renameSync(draft, join(FOLDER, name));
 }
 
 /** @param {Table} table */
-function lines(table) {
+export function lines(table) {
   return Object.entries(table)
     .map(([key, value]) => `${key} = ${literal(value)}\n`)
     .join("");
@@ -33,6 +36,6 @@ function lines(table) {
  * JSON writes these as TOML does, except that TOML allows no DEL in a string.
  * @param {string | boolean} value
  */
-function literal(value) {
+export function literal(value) {
   return JSON.stringify(value).replaceAll("\x7f", "\\u007f");
 }

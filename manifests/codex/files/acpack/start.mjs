@@ -1,17 +1,14 @@
 // Points Codex's model provider at the vendor of the credential that is bound.
 
-import { addTable } from "./configuration.mjs";
+import { lines, readFile, replaceFile } from "./configuration.mjs";
 
+const HEADER = "[model_providers.brokered]";
 const { env } = process;
 
 /** @returns {import("./configuration.mjs").Table} */
 function provider() {
-  if (env.AZURE_OPENAI_API_KEY) {
-    if (!env.AZURE_RESOURCE_NAME) {
-      // Codex answers each prompt with an error that names this variable, where the user sees it.
-      const env_key_instructions = "Add --env AZURE_RESOURCE_NAME=NAME, for the host NAME.openai.azure.com.";
-      return { name: "Azure", env_key: "AZURE_RESOURCE_NAME", env_key_instructions };
-    }
+  // Only an offline launch, such as a probe, can lack the name. There Codex would retry Azure for 9 s.
+  if (env.AZURE_OPENAI_API_KEY && env.AZURE_RESOURCE_NAME) {
     const base_url = `https://${env.AZURE_RESOURCE_NAME}.openai.azure.com/openai/v1`;
     return { name: "Azure", base_url, env_key: "AZURE_OPENAI_API_KEY" };
   }
@@ -26,9 +23,18 @@ function provider() {
       "env_http_headers.ChatGPT-Account-ID": "CHATGPT_ACCOUNT_ID",
     };
   }
-  const env_key = env.CODEX_API_KEY ? "CODEX_API_KEY" : "OPENAI_API_KEY";
-  return { name: "OpenAI", base_url: "https://api.openai.com/v1", env_key };
+  return { name: "OpenAI", base_url: "https://api.openai.com/v1", env_key: "OPENAI_API_KEY" };
 }
 
-// Unlike Codex's own providers, this one takes its key from the environment, and streams over HTTP.
-addTable("model_providers", "brokered", { ...provider(), wire_api: "responses" });
+// Launches share a home only if they have the same hosts. With one name for these two keys, they also have the same
+// provider.
+if (env.CODEX_API_KEY) {
+  env.OPENAI_API_KEY = env.CODEX_API_KEY;
+}
+
+// The launcher writes the file anew unless another launch uses the home, and that one may have added the provider.
+const configuration = readFile("config.toml");
+if (!configuration.includes(HEADER)) {
+  // Unlike Codex's own providers, this one takes its key from the environment, and streams over HTTP.
+  replaceFile("config.toml", `${configuration}\n${HEADER}\n${lines({ ...provider(), wire_api: "responses" })}`);
+}
