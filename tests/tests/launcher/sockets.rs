@@ -36,6 +36,18 @@ fn a_killed_server_frees_its_port_and_its_clients() {
 }
 
 #[test]
+fn a_signal_interrupts_a_connect_that_waits() {
+    for family in ["AF_INET", "AF_UNIX"] {
+        in_every_case(|case| {
+            let outcome = case
+                .python(&[], &["signal_a_waiting_connect", family])
+                .run();
+            assert_eq!(outcome.ok(), "interrupted\nconnected\n", "{family}");
+        });
+    }
+}
+
+#[test]
 fn a_socket_is_bound_where_the_agent_means() {
     in_every_case(|case| {
         assert_eq!(

@@ -79,6 +79,35 @@ def restart():
         print(outcome(socket.create_connection, address))
 
 
+def signal_a_waiting_connect(family):
+    """A handler's exception ends the wait. A handler that only returns lets the connection be made."""
+    server = socket.socket(getattr(socket, family))
+    server.bind(("127.0.0.1", 0) if family == "AF_INET" else b"\0stalled%d" % os.getpid())
+    server.listen(0)
+    first, second, third = (socket.socket(server.family) for _ in range(3))
+    first.connect(server.getsockname())
+
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        second.connect(server.getsockname())
+    except KeyboardInterrupt:
+        print("interrupted")
+    second.close()
+
+    # Python runs a handler only once the call has returned, so a child makes the room.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.siginterrupt(signal.SIGALRM, False)
+    if os.fork() == 0:
+        time.sleep(0.6)
+        server.accept()
+        os._exit(0)
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    third.connect(server.getsockname())
+    third.sendall(b"connected")
+    print(server.accept()[0].recv(9).decode())
+
+
 def bind_through_proc():
     folder = os.open(".", os.O_PATH)
     for path in [f"/proc/self/fd/{folder}/one", "two", os.getcwd() + "/three"]:

@@ -49,6 +49,10 @@ pub struct DeferredCall {
 }
 
 impl DeferredCall {
+    pub fn thread(&self) -> Pid {
+        self.caller.thread
+    }
+
     pub fn answer(self, reply: io::Result<Reply>) {
         let call = Call {
             listener: self.listener.as_fd(),

@@ -17,13 +17,15 @@ use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     fs::{OFlags, fcntl_getfl, fcntl_setfl},
     io::Errno,
-    net::{self, Shutdown, SocketAddrAny, sockopt},
+    net::{self, AddressFamily, Shutdown, SocketAddrAny, sockopt},
 };
 
 use super::{
     call::{DeferredCall, Reply},
+    reply::ERESTARTSYS,
     sockets::{MAX_KEPT, Socket, Sockets, local_address, lock},
 };
+use crate::sandbox::linux::processes::has_signal_to_handle;
 
 /// How soon a port that the agent has closed is free for the host again. The agent itself never waits for this.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
@@ -54,6 +56,8 @@ struct Attempt {
     caller: Option<DeferredCall>,
     /// When the socket's own time limit ends the caller's wait.
     deadline: Option<Instant>,
+    /// A signal has ended the caller's wait. The kernel may restart its call, which must still find the socket.
+    is_interrupted: bool,
 }
 
 #[derive(Default)]
@@ -89,6 +93,7 @@ impl Connections {
             drop(self.began_waiting.wait_timeout(waiting, pause));
             if last_sweep.elapsed() >= SWEEP_INTERVAL {
                 self.sockets.sweep();
+                self.interrupt_signalled();
                 last_sweep = Instant::now();
             }
             self.advance_all();
@@ -115,6 +120,7 @@ impl Connections {
             socket,
             route,
             caller: None,
+            is_interrupted: false,
             deadline: limit
                 .unwrap_or_default()
                 .and_then(|limit| Instant::now().checked_add(limit)),
@@ -162,6 +168,20 @@ impl Connections {
         waiting.push(attempt);
     }
 
+    /// The kernel holds a signal back while a supervised call waits, so such a call must be ended from here.
+    fn interrupt_signalled(&self) {
+        lock(&self.waiting).retain_mut(|attempt| {
+            let is_signalled = |caller: &mut DeferredCall| has_signal_to_handle(caller.thread());
+            let Some(caller) = attempt.caller.take_if(is_signalled) else {
+                return true;
+            };
+            attempt.is_interrupted = true;
+            caller.answer(Err(io::Error::from_raw_os_error(ERESTARTSYS)));
+            // As in the kernel: a UNIX socket gives up, and TCP goes on trying.
+            attempt.route.to.address_family() != AddressFamily::UNIX
+        });
+    }
+
     fn advance_all(&self) {
         let mut full_servers = HashSet::new();
         lock(&self.waiting).retain_mut(|attempt| {
@@ -207,7 +227,7 @@ impl Connections {
             caller.answer(Err(errno.into()));
             return !gives_up;
         }
-        if outcome.is_ok() {
+        if outcome.is_ok() && !attempt.is_interrupted {
             self.sockets.forget(&attempt.socket);
         }
         if let Some(caller) = attempt.caller.take() {
