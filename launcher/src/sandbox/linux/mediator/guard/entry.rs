@@ -32,7 +32,9 @@ pub struct Status {
 
 impl Status {
     pub fn of(handle: BorrowedFd) -> io::Result<Self> {
-        Self::at(handle, "".as_ref(), AtFlags::EMPTY_PATH)
+        // A FUSE file system may otherwise give a count of links from before the last one was made.
+        let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
+        Self::at(handle, "".as_ref(), flags)
     }
 
     /// It follows no final link.
