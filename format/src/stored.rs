@@ -23,7 +23,7 @@ use crate::{
     description::Description,
     digest::Digest,
     error::{PackError, reading},
-    hash::hint_count,
+    hash::{Hint, hint_count},
     profile::Profile,
     tree::Tree,
     verify,
@@ -139,11 +139,16 @@ impl Verification {
     /// The stored contents are not read.
     pub fn check_copy(&self, folder: BorrowedFd) -> Result<(), PackError> {
         let source = verify::Source::Tree(folder);
-        verify::pass(&self.closure, self.hints.as_chunks().0, source, None)
+        verify::pass(&self.closure, self.hints(), source, None)
     }
 
     pub fn closure(&self) -> &Closure {
         &self.closure
+    }
+
+    /// The hints, which are not yet verified.
+    pub fn hints(&self) -> &[Hint] {
+        self.hints.as_chunks().0
     }
 
     fn pass(self, folder: Option<BorrowedFd>) -> Result<Closure, PackError> {
@@ -151,7 +156,7 @@ impl Verification {
             file: &self.contents,
             path: &self.path,
         };
-        verify::pass(&self.closure, self.hints.as_chunks().0, source, folder)?;
+        verify::pass(&self.closure, self.hints(), source, folder)?;
         if let Some(folder) = folder {
             // Links come last, so that nothing is ever written through one.
             let mut tree = Tree::new(folder);

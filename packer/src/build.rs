@@ -1,9 +1,6 @@
 //! Builds one pack: assembles it, compares it with its pin, and publishes it.
 
-use std::{
-    fs,
-    io::{self, BufWriter, Write},
-};
+use std::io::{self, BufWriter, Read, Write};
 
 use acpack_format::{
     Closure, Description, Digest, PackRef, Profile, Store, StoredPack, Target, stored,
@@ -128,12 +125,12 @@ fn republish(
     store: &Store,
 ) -> Result<Built> {
     // This checks the sizes of the parts, before any is copied.
-    let closure = other.begin()?.closure().clone();
-    let hints = fs::read(other.folder().join(stored::HINTS))?;
+    let parts = other.begin()?;
+    let closure = parts.closure().clone();
     let staged = store.stage()?;
-    staged.write_metadata(description, profile, &closure, hints.as_chunks().0)?;
+    staged.write_metadata(description, profile, &closure, parts.hints())?;
     staged.write_part(stored::CONTENTS, |file| {
-        io::copy(&mut other.contents(), file).map(drop)
+        io::copy(&mut other.contents().take(closure.total_bytes()), file).map(drop)
     })?;
     Ok(Built {
         pack: staged.publish(description.address())?,
