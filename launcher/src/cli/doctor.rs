@@ -50,6 +50,9 @@ pub fn examine(locations: &Locations, json: bool) -> Result<(), Refusal> {
             };
             let mut report = Report::of(modes.iter().map(trial).collect());
             if report.auto.is_some() {
+                if let Some(caveat) = host::kernel_caveat() {
+                    report.outside_guarantees.push(caveat);
+                }
                 report.workspace_refusal = try_modes(locations, &modes, Workspace::Current).err();
             }
             report

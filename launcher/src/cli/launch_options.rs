@@ -118,13 +118,13 @@ pub struct PolicyOptions {
     #[arg(long, value_name = "SIZE")]
     pub max_memory: Option<Size>,
     /// Stop the agent when it has more processes and threads than this
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_count)]
     pub max_processes: Option<NonZeroU32>,
     /// Stop the agent when its home and temporary files take more space than this
     #[arg(long, value_name = "SIZE")]
     pub max_scratch: Option<Size>,
     /// Stop the agent when it has run for this long
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_count)]
     pub timeout: Option<NonZeroU32>,
     /// Bind a credential from this environment variable
     #[arg(long, value_name = "NAME", help_heading = "Credentials")]
@@ -201,4 +201,9 @@ impl PolicyOptions {
             ),
         }
     }
+}
+
+fn parse_count(text: &str) -> Result<NonZeroU32, &'static str> {
+    let problem = "write a whole number of at least 1, with no unit";
+    text.parse().map_err(|_| problem)
 }

@@ -23,7 +23,7 @@ pub use file_grants::FileGrants;
 #[cfg(target_os = "linux")]
 pub use linux::{abilities::ptrace_scope, proc_files};
 pub use os::{
-    abilities::{allows_execution, modes},
+    abilities::{allows_execution, kernel_caveat, modes},
     system::TEMPORARY_FOLDERS,
 };
 pub use repository::{folders_with_git_rules, git_settings};

@@ -36,7 +36,7 @@ fn parse_bytes(text: &str) -> Option<u64> {
     let suffix = suffix.trim_start();
     let power = UNITS.iter().position(|unit| {
         let ending = suffix.strip_prefix(unit);
-        matches!(ending, Some("" | "b" | "ib"))
+        matches!(ending, Some("" | "b" | "i" | "ib"))
     })?;
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u64 = format!("{whole}{fraction}").parse().ok()?;

@@ -99,6 +99,12 @@ fn enter_workspace(policy: &SandboxPolicy) -> Result<(), Refusal> {
     let Err(cause) = access(workspace, needed).and_then(|()| chdir(workspace)) else {
         return Ok(());
     };
+    if cause == rustix::io::Errno::ROFS {
+        return Err(Code::WorkspaceRefused.because(format_args!(
+            "the workspace {} is mounted read-only; mount it for writing, or pass --read-only",
+            workspace.display()
+        )));
+    }
     let remedy = if policy.workspace_owner == geteuid().as_raw() {
         "change its mode, or pass --read-only".to_owned()
     } else {

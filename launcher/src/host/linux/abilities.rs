@@ -31,6 +31,12 @@ pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
     }
 }
 
+/// What works less well on this kernel than on others.
+pub fn kernel_caveat() -> Option<&'static str> {
+    let caveat = "this kernel lets a signal interrupt a supervised call at any moment; see \"Signals on RHEL 9\" in the manual";
+    (!sys::linux::can_defer_signals()).then_some(caveat)
+}
+
 /// The Landlock ABI to use, if the kernel has all that both modes need.
 fn usable_abi() -> Result<i32, Refusal> {
     let cap = abi_cap()?;

@@ -23,3 +23,8 @@ pub fn modes(isolation: Isolation) -> Result<Vec<Mode>, Refusal> {
 pub fn allows_execution(folder: &Path) -> io::Result<bool> {
     Ok(!statfs(folder)?.flags().contains(MntFlags::MNT_NOEXEC))
 }
+
+/// What works less well on this kernel than on others.
+pub fn kernel_caveat() -> Option<&'static str> {
+    None
+}

@@ -93,7 +93,7 @@ fn failed(step: &'static str) -> impl FnOnce(io::Error) -> Refusal {
 }
 
 fn prepare_namespaces(user: Uid, group: Gid) -> Result<(), Refusal> {
-    map_ids(user, group).map_err(failed("map the user"))?;
+    map_ids(user, group).map_err(failed("map the user through /proc"))?;
     bring_up_loopback().map_err(failed("bring up loopback"))
 }
 

@@ -49,10 +49,15 @@ pub fn reach_proxy(proxy: SocketAddr) -> Result<(), Refusal> {
             connected => Ok(connected?),
         }
     };
-    connect().or_refuse(
-        Code::IsolationUnavailable,
-        "connect to the proxy's port on loopback",
-    )
+    connect().map_err(|cause| {
+        let remedy = match cause.kind() {
+            io::ErrorKind::NetworkUnreachable => "bring loopback up, as with: ip link set lo up",
+            _ => "see that no firewall blocks loopback",
+        };
+        Code::IsolationUnavailable.because(format_args!(
+            "cannot connect to the proxy's port on loopback: {cause}; {remedy}"
+        ))
+    })
 }
 
 /// Runs in the agent's process, under its filter. Returns once [`answer_trial_call`] has answered.
