@@ -15,6 +15,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use crate::{
+    catalog_check::require_sound_pins,
     fetch::{Cache, Download},
     provider::Provider,
 };
@@ -53,6 +54,7 @@ impl Garbage {
         // meanwhile is never taken for garbage.
         let mut addresses = store.addresses()?;
         let mut paths = cache.entries()?;
+        require_sound_pins(catalog)?;
         // The default store serves the built-in catalog too.
         let needed = [pinned(catalog)?, pinned(&Catalog::BuiltIn)?, keep.to_vec()].concat();
         addresses.retain(|address| !needed.contains(address));

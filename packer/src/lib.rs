@@ -8,6 +8,7 @@
 pub mod add;
 pub mod assemble;
 pub mod build;
+mod catalog_check;
 pub mod cli;
 pub mod diff;
 pub mod fetch;

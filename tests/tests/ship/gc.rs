@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, thread};
 
-use acpack_format::{Catalog, Digest, Store, Target};
+use acpack_format::{Catalog, Digest, Store, Target, scratch};
 use acpack_tests::{
     Run, World,
     acp::Client,
@@ -159,4 +159,38 @@ fn builds_go_on_beside_it() {
         }
     });
     with_catalog(&world, &["verify", "busy"]).run().ok();
+}
+
+#[test]
+fn pins_that_are_empty_or_misplaced_remove_nothing() {
+    let world = World::new();
+    add_provider(&world, "used");
+    add_provider(&world, "other");
+    let before = stored(&world);
+    let pins = world.read("catalog/closures/used/pins.toml");
+    let remove = |folder: &str| scratch::remove_tree(&world.path(folder)).unwrap();
+    remove("catalog/manifests");
+    remove("catalog/closures/used");
+    for (top, rest, text) in [
+        ("closures/used", "/pins.toml", ""),
+        ("closures/used", "/pin.toml", &pins),
+        ("closures/used", "/used/pins.toml", &pins),
+        ("closures/Used Pack", "/pins.toml", &pins),
+        ("closures/pins.toml", "", &pins),
+        ("closures/used.toml", "", &pins),
+        ("manifests/used", "/pins.toml", &pins),
+        ("pins.toml", "", &pins),
+    ] {
+        world.write(&format!("catalog/{top}{rest}"), text);
+        with_catalog(&world, &["gc"]).run().fails(1, top);
+        remove(&format!("catalog/{top}"));
+    }
+    remove("catalog/closures/other");
+    with_catalog(&world, &["gc"]).run().fails(1, "pins no pack");
+    assert_eq!(stored(&world), before);
+
+    world.write("catalog/closures/used/pins.toml", &pins);
+    world.write("catalog/closures/.DS_Store", "");
+    with_catalog(&world, &["gc"]).run().ok();
+    assert_eq!(stored(&world).len(), before.len() / 2);
 }
