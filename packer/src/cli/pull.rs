@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use acpack_format::{Digest, Locations, PackRef, Target};
 use anyhow::{Context, Result, bail, ensure};
 
@@ -33,7 +35,7 @@ impl Args {
         };
         let wanted = Wanted {
             target,
-            addresses: expected.as_deref(),
+            addresses: expected.as_ref(),
         };
         let pulled = registry::pull(&self.reference, wanted, &locations.store()?);
         let pulled = pulled.with_context(|| format!("cannot pull {}", self.reference))?;
@@ -48,10 +50,14 @@ impl Args {
 }
 
 /// The addresses that `pack` stands for on one target or, with `None`, on all.
-fn addresses(pack: &PackRef, target: Option<Target>, locations: &Locations) -> Result<Vec<Digest>> {
+fn addresses(
+    pack: &PackRef,
+    target: Option<Target>,
+    locations: &Locations,
+) -> Result<BTreeMap<Target, Digest>> {
     let catalog = locations.catalog();
     if let Some(target) = target {
-        return Ok(vec![catalog.resolve(pack, target)?]);
+        return Ok(BTreeMap::from([(target, catalog.resolve(pack, target)?)]));
     }
     let PackRef::Provider(name) = pack else {
         bail!(
@@ -60,5 +66,8 @@ fn addresses(pack: &PackRef, target: Option<Target>, locations: &Locations) -> R
     };
     let pins = catalog.pins(name)?.targets;
     ensure!(!pins.is_empty(), "the catalog pins no pack of {name}");
-    Ok(pins.values().map(|pin| pin.address).collect())
+    Ok(pins
+        .iter()
+        .map(|(&target, pin)| (target, pin.address))
+        .collect())
 }

@@ -48,11 +48,19 @@ pub fn status(error: &anyhow::Error) -> Option<u16> {
         .map(|status| status.code.as_u16())
 }
 
+/// Whether the server wants a login, or another one.
+pub fn is_unauthorized(error: &anyhow::Error) -> bool {
+    matches!(status(error), Some(401 | 403))
+}
+
 /// Marks the errors of a request that are worth another attempt.
 pub fn transport(error: ureq::Error) -> anyhow::Error {
     use ureq::Error::{ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
     match error {
-        Io(cause) if is_from_tls(&cause) => {
+        Io(cause) if matches!(tls_error(&cause), Some(rustls::Error::InvalidMessage(_))) => {
+            anyhow!("{cause}; if the server speaks plain HTTP, name it with http://")
+        }
+        Io(cause) if tls_error(&cause).is_some() => {
             anyhow!("{cause}; if the server has a private authority, name it in SSL_CERT_FILE")
         }
         Io(_) | Timeout(_) | Protocol(_) | HostNotFound | ConnectionFailed => {
@@ -62,10 +70,8 @@ pub fn transport(error: ureq::Error) -> anyhow::Error {
     }
 }
 
-fn is_from_tls(error: &io::Error) -> bool {
-    error
-        .get_ref()
-        .is_some_and(|inner| inner.is::<rustls::Error>())
+fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
+    error.get_ref()?.downcast_ref()
 }
 
 /// Repeats `attempt`, a few times and with growing pauses, while it is [`Interrupted`] or the server is busy.

@@ -1,6 +1,6 @@
 //! Pulls packs from a registry into a store.
 
-use std::fs::File;
+use std::{collections::BTreeMap, fs::File};
 
 use acpack_format::{Digest, Store, Target, closure::MAX_TOTAL_BYTES};
 use anyhow::{Context, Result, bail, ensure};
@@ -11,18 +11,20 @@ use super::{
     reference::Reference,
     transferred::{Transferred, TransferredPack},
 };
-use crate::transfer;
+use crate::{fetch::failure, transfer};
 
 /// The largest pack, with room for its lists.
 const MAX_LAYER_BYTES: u64 = MAX_TOTAL_BYTES + (1 << 30);
+
+const PARTIAL_ADVICE: &str = "push it with --target all, or pull one target with --target";
 
 /// The packs that a pull may store.
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
     /// With `None`, every target that the reference has.
     pub target: Option<Target>,
-    /// With `None`, any pack.
-    pub addresses: Option<&'a [Digest]>,
+    /// The pack of each target, all of which the reference must have. With `None`, any pack.
+    pub addresses: Option<&'a BTreeMap<Target, Digest>>,
 }
 
 impl Wanted<'_> {
@@ -38,11 +40,52 @@ impl Wanted<'_> {
         let Some(expected) = self.addresses else {
             return Ok(());
         };
-        let names: Vec<_> = expected.iter().map(Digest::to_string).collect();
-        ensure!(
-            expected.contains(&address),
-            "it holds the pack {address}, not the expected {}",
+        let mut names = Vec::new();
+        for (target, pinned) in expected {
+            if *pinned == address {
+                return Ok(());
+            }
+            names.push(format!("{pinned} for {target}"));
+        }
+        bail!(
+            "it holds the pack {address}, not the expected {}. That is another provider, version, profile or \
+             target; to see which, pull it without --expect, with --target all and another --store",
             names.join(" or ")
+        )
+    }
+
+    /// Fails unless the targets that an index offers include every expected one.
+    fn check_offered(self, offered: &[Target]) -> Result<()> {
+        let Some(expected) = self.addresses else {
+            return Ok(());
+        };
+        for target in expected.keys() {
+            ensure!(
+                offered.contains(target),
+                "it has no pack for {target}, which the catalog pins; {PARTIAL_ADVICE}"
+            );
+        }
+        Ok(())
+    }
+
+    /// The same for an image with no index, which holds one pack.
+    fn check_single(self) -> Result<()> {
+        let count = self.addresses.map_or(1, BTreeMap::len);
+        ensure!(
+            count == 1,
+            "it has one target's pack, and the catalog pins {count}; {PARTIAL_ADVICE}"
+        );
+        Ok(())
+    }
+
+    /// An image's digest looks just like a pack's address, and `push` prints both.
+    fn check_not_image(self, image: Digest) -> Result<()> {
+        let Some(expected) = self.addresses else {
+            return Ok(());
+        };
+        ensure!(
+            !expected.values().any(|address| *address == image),
+            "--expect takes a pack's address, and that is the image's digest; write it as NAME@{image}"
         );
         Ok(())
     }
@@ -52,16 +95,27 @@ impl Wanted<'_> {
 pub fn pull(reference: &Reference, wanted: Wanted, store: &Store) -> Result<Transferred> {
     store.sweep();
     let mut client = Client::connect(reference, "pull")?;
-    let json = client.manifest(&reference.version())?;
+    let json = match client.manifest(&reference.version()) {
+        Err(error) if reference.digest.is_some() && failure::status(&error) == Some(404) => bail!(
+            "{error:#}. After @ goes the image's digest, from the last line of `pack push`; a pack's address goes \
+             after --expect"
+        ),
+        answer => answer?,
+    };
+    wanted.check_not_image(Digest::of(&json))?;
     let top = listing(&json)?;
     let mut images = Vec::new();
     if let Some(manifests) = &top.manifests {
-        for (target, descriptor) in choose(manifests, wanted.target)? {
+        let chosen = choose(manifests, wanted.target)?;
+        let targets: Vec<Target> = chosen.iter().map(|(target, _)| *target).collect();
+        wanted.check_offered(&targets)?;
+        for (target, descriptor) in chosen {
             let manifest = client.manifest(&descriptor.digest.to_string())?;
             let target = Some(target);
             images.push((listing(&manifest)?, Wanted { target, ..wanted }));
         }
     } else {
+        wanted.check_single()?;
         images.push((top, wanted));
     }
     // What the manifests claim can refuse a pull before any layer is downloaded. Each layer is checked as well.

@@ -1,6 +1,11 @@
 //! `pack pull` from registries that misbehave, and Docker's configuration as people have it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    io::{self, Write},
+    net::TcpListener,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
 
 use acpack_format::Digest;
 use acpack_tests::{
@@ -13,7 +18,7 @@ use acpack_tests::{
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::fixtures::{pack, stored};
+use crate::fixtures::{add_provider, pack, stored};
 
 /// A tiny pack's image. Its layer is not compressed, which makes it text.
 #[derive(Clone)]
@@ -296,4 +301,69 @@ fn every_form_of_dockers_configuration_gives_the_login() {
     let malformed = json!({ "auths": { &host: auth } });
     let refused = pull_with(&malformed.to_string()).fails(1, "line 1");
     assert!(!refused.stderr.contains(&auth));
+}
+
+#[test]
+fn every_pinned_target_is_expected_of_all() {
+    let builder = World::new();
+    add_provider(&builder, "tiny");
+    let world = World::new();
+    let image = Image::new();
+    let index = json!({ "manifests": [{
+        "mediaType": "application/vnd.oci.image.manifest.v1+json",
+        "digest": Digest::of(b"image"),
+        "size": 5,
+        "platform": { "os": "linux", "architecture": "amd64" },
+    }] });
+    for (top, cause) in [
+        (image.manifest, "it has one target's pack"),
+        (index, "it has no pack for"),
+    ] {
+        let registry = Service::start(move |_| Reply::json(&top));
+        pull(&world, &registry, "")
+            .args(["--expect=tiny", "--target=all"])
+            .env("ACPACK_CATALOG", builder.path("catalog"))
+            .run()
+            .fails(1, cause);
+    }
+}
+
+#[test]
+fn a_digest_and_an_address_in_each_others_place_are_named() {
+    let world = World::new();
+    let image = Image::new();
+    let address = image.address.clone();
+    let registry = Service::start(move |request| {
+        if request.path.contains("/manifests/sha256") {
+            return Reply::empty(404);
+        }
+        image.answer(request)
+    });
+    let pulled = pull(&world, &registry, "").arg("--json").run().json();
+    pull(&world, &registry, "")
+        .args(["--expect", pulled["digest"].as_str().unwrap()])
+        .run()
+        .fails(1, "that is the image's digest");
+    pull(&world, &registry, &format!("@{address}"))
+        .run()
+        .fails(1, "goes after --expect");
+}
+
+#[test]
+fn a_registry_without_tls_is_not_taken_for_one_with_a_private_authority() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let reference = format!("https://{}/tiny", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for stream in listener.incoming() {
+            let mut stream = stream.unwrap();
+            stream
+                .write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+                .unwrap();
+            // The client may end the connection with a reset.
+            let _ = io::copy(&mut stream, &mut io::sink());
+        }
+    });
+    pack(&World::new(), &["pull", &reference])
+        .run()
+        .fails(1, "name it with http://");
 }
