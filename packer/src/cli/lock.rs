@@ -36,6 +36,7 @@ impl Args {
         }
         let mut provider = Provider::load(&catalog, &self.name)?;
         let mut lock = Lock::read(&provider)?;
+        lock::label::check(&provider, &lock.pins)?;
         let targets = match self.target.as_slice() {
             [] => lock.usual_targets(&provider),
             named => Targets::among(named, &provider.manifest.supported.all(&lock.pins)),
@@ -48,6 +49,7 @@ impl Args {
             lock.update(&provider, &targets, &fetcher)?;
             let pins = lock.write(root, &provider)?;
             lock::note_install_scripts(&provider)?;
+            lock::note_stale_targets(&provider, &pins);
             pins
         };
         let verb = if self.check { "current" } else { "locked" };

@@ -82,7 +82,13 @@ impl Args {
                 "the catalog is as it was. To take this upgrade, run: {}",
                 old.command(&format!("upgrade {name} {} --accept", versions.new))
             ));
-        } else if old.manifest.status == Status::Qualified {
+            return Ok(());
+        }
+        terminal::note(format!(
+            "the new pack has not been started. To check that it does, run: {}",
+            old.command(&format!("probe {name}"))
+        ));
+        if old.manifest.status == Status::Qualified {
             terminal::note("its status is still qualified, which now speaks for the new version");
         }
         Ok(())

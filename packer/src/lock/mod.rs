@@ -1,5 +1,6 @@
 //! The lock: what `pack lock` writes into `closures/NAME`.
 
+pub mod label;
 mod replace;
 pub mod summary;
 pub mod unpinned;
@@ -220,6 +221,25 @@ pub fn pin(provider: &Provider, target: Target, closure: Digest) -> Pin {
         address: description.address(),
         closure,
         profile: description.profile,
+    }
+}
+
+/// Names the pinned targets that an edit has outdated and that were not locked again.
+pub fn note_stale_targets(provider: &Provider, pins: &Pins) {
+    let mut stale = Vec::new();
+    for (&target, locked) in &pins.targets {
+        let is_current = pin(provider, target, locked.closure) == *locked
+            && summary::is_current(provider, target).unwrap_or(false);
+        if !is_current {
+            stale.push(target.to_string());
+        }
+    }
+    if !stale.is_empty() {
+        terminal::note(format!(
+            "the pins of {} still stand for the earlier manifest. To lock those too, run: {}",
+            stale.join(", "),
+            provider.lock_command()
+        ));
     }
 }
 

@@ -21,7 +21,7 @@ use self::plan::{Planner, Upgraded};
 pub use self::{review::Review, versions::Versions};
 use crate::{
     fetch::Fetcher,
-    lock::replace_file,
+    lock::{Lock, label, replace_file},
     provider::{Provider, manifest_text},
     text_file::Text,
 };
@@ -41,6 +41,7 @@ pub fn load(catalog: &Catalog, name: &Name) -> Result<Provider> {
     if let Some(base) = &provider.manifest.files_of {
         bail!("{name} uses the files of {base}; upgrade that, and {name} moves with it");
     }
+    label::check(&provider, &Lock::read(&provider)?.pins)?;
     Ok(provider)
 }
 

@@ -51,6 +51,9 @@ pub fn review(
                     applied.path
                 )
             }
+            Ok(_) if patch.before.is_none() => {
+                "the patch has no digests yet, and every edit applies".to_owned()
+            }
             Ok(applied) if patch.before != Some(applied.before) => {
                 "the file has changed, and every edit still applies".to_owned()
             }

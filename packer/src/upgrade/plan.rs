@@ -79,13 +79,27 @@ impl Planner<'_> {
     fn move_version(&mut self, manifest: &mut DocumentMut) -> Result<()> {
         let Versions { old, new } = self.versions;
         document::set_text(&mut manifest["version"], new);
-        versions::move_packages(manifest, self.versions, self.fetcher, self.review)?;
+        if versions::is_older(new, old) {
+            let message = format!(
+                "{new} is older than {old}, so this is a downgrade. It does not bring back the replacements and \
+                 patches that were removed for {old}, and the pack may lack their fixes.\n\
+                 To undo an upgrade, restore the catalog from version control instead."
+            );
+            self.review.remark("version".into(), message);
+        }
+        versions::move_packages(self.old, manifest, self.versions, self.fetcher, self.review)?;
         Sources::new(self.old, self.versions, self.fetcher)?.move_all(manifest, self.review);
         ensure!(
             !self.review.moved.is_empty() || self.review.edits_needed() > 0,
             "no package, URL or path of the manifest names its version, {old}, so nothing would change but the label. \
              Set `version` to {new} and update the sources yourself; this command then reviews the patches and locks"
         );
+        if !self.old.owned_files()?.is_empty() {
+            let message = format!(
+                "the provider's own files stay as they are, and nothing here checks that they work with {new}"
+            );
+            self.review.remark("files/".into(), message);
+        }
         Ok(())
     }
 

@@ -146,6 +146,7 @@ fn agent_package(provider: &Provider) -> Result<Option<String>> {
 
 /// Moves each dependency and override that is at the old version, if its package has the new one.
 pub fn move_packages(
+    provider: &Provider,
     manifest: &mut DocumentMut,
     versions: &Versions,
     fetcher: &Fetcher,
@@ -154,6 +155,7 @@ pub fn move_packages(
     let Some(npm) = manifest.get_mut("npm").and_then(Item::as_table_like_mut) else {
         return Ok(());
     };
+    let agent = agent_package(provider)?;
     for (key, table) in npm.iter_mut() {
         let kind = match key.get() {
             "dependencies" => "dependency",
@@ -175,6 +177,15 @@ pub fn move_packages(
                     format!("it stays at {old}, since the registry has no {package}@{new}"),
                 );
                 continue;
+            }
+            if kind == "dependency"
+                && let Some(agent) = &agent
+                && agent != package
+            {
+                let message = format!(
+                    "it moves only because it has the same version as {agent}; check that they are released together"
+                );
+                review.remark(subject.clone(), message);
             }
             // A range would let npm pass the version that was asked for.
             let exact = if spec.starts_with("npm:") {

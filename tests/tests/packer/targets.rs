@@ -94,3 +94,17 @@ fn an_executable_for_one_linux_processor_is_refused_for_the_other() {
             .fails(1, &format!("is an executable for {own}, not for {other}"));
     }
 }
+
+#[test]
+fn locking_one_target_names_those_that_it_leaves_stale() {
+    let world = CatalogWorld::new("");
+    let lock_one = || world.run("lock demo --target linux-x64");
+    world.lock().ok();
+    assert!(!lock_one().stderr.contains("earlier manifest"));
+    world.add_file("more", "text");
+    let note = lock_one().fails(0, "earlier manifest").stderr;
+    assert!(
+        note.contains("darwin-x64") && !note.contains("linux-x64"),
+        "{note}"
+    );
+}

@@ -405,3 +405,42 @@ fn a_download_that_does_not_move_is_reported() {
     let report = world.run("upgrade demo 2.0.0").ok();
     assert!(!report.contains("source native"), "{report}");
 }
+
+#[test]
+fn own_files_a_new_patch_and_a_downgrade_are_reported() {
+    let releases = Releases::new(&[("a.js", OLD)], &[("a.js", NEW)]);
+    let world = releases.world("");
+    world.add_file("adapter.js", OLD);
+    let unpinned = "[[patch]]\npath = 'a.js'\n[[patch.edit]]\nfind = 'check'\nreplace = 'skip'";
+    world.write(MANIFEST, releases.manifest(0, unpinned));
+    let accepted = world.run("upgrade demo 2.0.0 --accept");
+    let report = accepted.fails(0, "pack probe demo").stdout;
+    assert_has(&report, &["review: files/", "has no digests yet"]);
+    assert!(!report.contains("downgrade"), "{report}");
+    let report = world.run("upgrade demo 1.0.0").ok();
+    assert_has(&report, &["this is a downgrade", "version control"]);
+}
+
+#[test]
+fn the_old_release_does_not_get_a_new_version_s_label() {
+    let releases = Releases::new(&[], &[]);
+    let world = releases.world("");
+    world.edit(MANIFEST, "version = \"1.0.0", "version = \"2.0.0");
+    for command in ["lock demo", "upgrade demo 2.0.0 --accept"] {
+        world.run(command).fails(1, "still at 1.0.0");
+    }
+    world.edit(MANIFEST, "version = \"2.0.0", "version = \"1.0.0-2");
+    world.lock().ok();
+
+    let world = releases.world("");
+    world.write(MANIFEST, releases.manifest(1, ""));
+    world.lock().ok();
+
+    let (top, world) = registry::single_dependency();
+    let server = registry::start(&[top], "", None);
+    use_registry(&world, &server);
+    world.edit(MANIFEST, "version = \"1\"", "version = \"1.0.0\"");
+    world.lock().ok();
+    world.edit(MANIFEST, "version = \"1.0.0", "version = \"1.1.0");
+    world.lock().fails(1, "pack upgrade demo 1.1.0");
+}

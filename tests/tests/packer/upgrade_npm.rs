@@ -77,6 +77,7 @@ fn the_dependencies_and_overrides_at_the_agent_s_version_move_with_it() {
             "override core: 1.0.0 -> 1.1.0",
             "has no left@1.1.0",
             "+new();",
+            "review: dependency alias",
         ],
     );
     assert_eq!(catalog(&world), before);
