@@ -6,6 +6,8 @@ use acpack_format::{PackPath, Target};
 use toml::{Table, Value};
 
 const HOSTS: &str = "# Hosts that it may reach with no credential.\n# hosts = [\"example.com\"]\n";
+const PATH: &str = "# Folders of the pack to put on PATH, if it starts Node or a package's program by name.\n\
+                    # path = [\"bin\", \"node_modules/.bin\"]\n";
 const CREDENTIALS: &str = r#"
 # The agent reaches no host and gets no secret until they are declared here. It holds only a placeholder for a
 # credential; the launcher puts the real value into this header of requests to these hosts.
@@ -88,6 +90,7 @@ impl Start {
         text += &line("command", command);
         text += &line("args", self.args.clone());
         if name == "profile" {
+            text += PATH;
             text += HOSTS;
         }
         if !self.env.is_empty() {

@@ -20,7 +20,7 @@ use crate::{
         format::Format,
         platform::native_targets,
     },
-    fetch::{Download, Integrity, Remote},
+    fetch::{Download, Integrity, Remote, failure},
     manifest::Globs,
     terminal,
 };
@@ -109,7 +109,13 @@ impl Adding<'_> {
                 self.fetcher.open(&Download { remote, integrity })?,
             ),
             None => {
-                let cached = self.fetcher.fetch_unpinned(&remote)?;
+                let cached = match self.fetcher.fetch_unpinned(&remote) {
+                    Err(error) if failure::is_unauthorized(&error) => bail!(
+                        "{error:#}. No login is sent for an archive; download it into {}, and name that file",
+                        self.root.display()
+                    ),
+                    fetched => fetched?,
+                };
                 (cached.integrity, cached.file)
             }
         };
@@ -182,7 +188,14 @@ impl Adding<'_> {
     fn reference(&self, path: &Path) -> Result<Value> {
         let path = match path.strip_prefix(real_path(self.root)?) {
             Ok(inner) => Path::new("../..").join(inner),
-            Err(_) => path.to_owned(),
+            Err(_) => {
+                terminal::note(format!(
+                    "{} is outside the catalog, so other machines cannot build from it. For them, add a copy that is \
+                     inside the catalog",
+                    path.display()
+                ));
+                path.to_owned()
+            }
         };
         let text = path.to_str().context("the path is not UTF-8")?;
         Ok(text.into())

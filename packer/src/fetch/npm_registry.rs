@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use base64::prelude::*;
 use deno_npmrc::{RegistryConfig, ResolvedNpmRc};
 use serde::{Deserialize, de::DeserializeOwned};
-use url::Url;
+use url::{Position, Url};
 
 use super::{
     client_certificate,
@@ -21,6 +21,7 @@ const MAX_METADATA_BYTES: u64 = 256 << 20;
 pub struct Registries {
     npmrc: ResolvedNpmRc,
     own: OwnRegistries,
+    has_ignored_login: bool,
     http: Http,
     /// A client for each certificate's file and key's file. One that is broken fails only its own registry.
     certified: BTreeMap<(String, String), Result<Http>>,
@@ -50,6 +51,7 @@ impl Registries {
         Ok(Self {
             npmrc,
             own: settings.own_registries()?,
+            has_ignored_login: settings.has_ignored_login,
             http: settings.http(None)?,
             certified,
         })
@@ -67,6 +69,7 @@ impl Registries {
                 url,
                 self.authorization(url, id).as_deref(),
             )
+            .map_err(|error| self.with_login_advice(error, url, id))
         };
         let unscoped = unscoped(&id.name);
         let usual = self.url(id, &format!("{}/-/{unscoped}-{}.tgz", id.name, id.version))?;
@@ -77,13 +80,61 @@ impl Registries {
             }
             fetched => fetched,
         };
-        fetched.map_err(|error| match status(&error) {
-            Some(401 | 403) => anyhow!(
-                "{}: {error:#}; check this registry's token in .npmrc. A project's .npmrc may use no variable; {TRUST_ADVICE}",
-                http::shown(&usual)
-            ),
-            _ => error.context(http::shown(&usual)),
-        })
+        fetched.with_context(|| http::shown(&usual))
+    }
+
+    /// A line on the login of each registry, for when npm is refused and does not say by which.
+    pub fn describe_logins(&self) -> Vec<String> {
+        let mut names = vec!["any".to_owned()];
+        names.extend(
+            self.npmrc
+                .scopes
+                .keys()
+                .map(|scope| format!("@{scope}/any")),
+        );
+        let mut lines = Vec::new();
+        for name in names {
+            let url = self.npmrc.get_registry_url(&name);
+            let id = PackageId {
+                name,
+                version: "0".into(),
+            };
+            lines.push(format!(
+                "{}: {}",
+                http::shown(url),
+                self.describe_login(url, &id)
+            ));
+        }
+        lines.sort();
+        lines.dedup();
+        lines
+    }
+
+    fn with_login_advice(&self, error: anyhow::Error, url: &Url, id: &PackageId) -> anyhow::Error {
+        if !failure::is_unauthorized(&error) {
+            return error;
+        }
+        anyhow!("{error:#}; {}", self.describe_login(url, id))
+    }
+
+    /// Says whether a request to `url` carries a login, and what to do about its refusal. It quotes no secret.
+    fn describe_login(&self, url: &Url, id: &PackageId) -> String {
+        let config = self.npmrc.tarball_config_for_package(url, &id.name);
+        let advice = if let Some(name) = config.and_then(|config| unset_variable(config)) {
+            format!("its token in .npmrc needs the variable {name}, which is not set")
+        } else if self.authorization(url, id).is_some() {
+            "a token was sent; check this registry's token in .npmrc".to_owned()
+        } else {
+            let registry = self.npmrc.get_registry_url(&id.name);
+            let location = &registry[Position::BeforeHost..Position::AfterPath];
+            format!("no token was sent; ~/.npmrc can give one as //{location}:_authToken=TOKEN")
+        };
+        if !self.has_ignored_login {
+            return advice;
+        }
+        format!(
+            "{advice}. A token in the project's .npmrc was left out, since it has a variable; {TRUST_ADVICE}"
+        )
     }
 
     pub fn dist(&self, id: &PackageId) -> Result<Dist> {
@@ -114,7 +165,8 @@ impl Registries {
                 self.authorization(&url, id).as_deref(),
             )?;
             http::read_whole(response.into_body(), MAX_METADATA_BYTES)
-        })?;
+        })
+        .map_err(|error| self.with_login_advice(error, &url, id))?;
         serde_json::from_slice(&json).context("the registry's answer is not npm's")
     }
 
@@ -158,6 +210,24 @@ impl Registries {
         let pair = BASE64_STANDARD.encode([username.as_bytes(), b":", &password].concat());
         Some(format!("Basic {pair}"))
     }
+}
+
+/// The variable in a login that was not filled in. npm leaves `${NAME}` as it is where NAME is not set.
+fn unset_variable(config: &RegistryConfig) -> Option<&str> {
+    let parts = [
+        &config.auth_token,
+        &config.auth,
+        &config.username,
+        &config.password,
+    ];
+    for part in parts.into_iter().flatten() {
+        if let Some((_, rest)) = part.split_once("${")
+            && let Some((name, _)) = rest.split_once('}')
+        {
+            return Some(name);
+        }
+    }
+    None
 }
 
 fn certificate_files(config: &RegistryConfig) -> Option<(String, String)> {

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::globs::Globs;
 use crate::{
-    fetch::{Download, Integrity, Remote},
+    fetch::{Download, Integrity, Remote, http},
     package_id::PackageId,
 };
 
@@ -140,9 +140,7 @@ impl Source {
             "give exactly one of urls, npm, path and within"
         );
         ensure!(
-            self.urls
-                .iter()
-                .all(|url| matches!(url.scheme(), "http" | "https")),
+            self.urls.iter().all(http::is_web),
             "a URL must start with https:// or http://; for a local file, use path"
         );
         ensure!(

@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::{lockfile::Lockfile, releases};
@@ -17,6 +17,7 @@ use crate::{
     },
     host_program,
     manifest::Npm,
+    terminal,
 };
 
 /// The `package.json` that stands for the manifest's `[npm]` table.
@@ -77,11 +78,14 @@ pub fn resolve(package_json: &Value, previous: Option<&[u8]>, fetcher: &Fetcher)
     guard_logins(&mut npm, scratch.path(), &settings)?;
     npm.current_dir(scratch.path()).stdin(Stdio::null());
     let output = npm.output().context("cannot start npm")?;
-    ensure!(
-        output.status.success(),
-        "npm cannot resolve the packages:\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    if !output.status.success() {
+        let mut report = String::from_utf8_lossy(&output.stderr).into_owned();
+        if report.contains("code E401") || report.contains("code E403") {
+            report += "A registry refused npm. These are the registries and their logins:";
+            report += &terminal::listed(&fetcher.registries()?.describe_logins());
+        }
+        bail!("npm cannot resolve the packages:\n{report}");
+    }
     tidy(serde_json::from_slice(&fs::read(&lock_path)?)?, fetcher)
 }
 

@@ -245,3 +245,18 @@ fn a_package_with_only_a_sha_1_is_checked_and_pinned_by_its_sha_256() {
         .run()
         .ok();
 }
+
+#[test]
+fn an_archive_behind_a_login_can_be_added_as_a_file() {
+    let world = CatalogWorld::empty();
+    let server = Server::start(|_| status(401, ""));
+    world
+        .run(&format!("add demo --archive {}/agent", server.url))
+        .fails(1, "download it into");
+    for (name, file, is_outside) in [("near", "catalog/agent", false), ("far", "agent", true)] {
+        let path = world.write(file, SCRIPT);
+        let added = world.cli(&format!("add {name} --archive")).arg(path).run();
+        let note = added.fails(0, "wrote").stderr;
+        assert_eq!(note.contains("outside the catalog"), is_outside, "{note}");
+    }
+}

@@ -308,3 +308,41 @@ fn the_proxy_of_the_users_own_npmrc_counts_but_for_its_exceptions() {
     world.write("workspace/.npmrc", format!("proxy={url}"));
     lock("proxy=null\nhttps-proxy=false", "").ok();
 }
+
+#[test]
+fn a_refusal_says_which_token_was_sent() {
+    let (top, world) = single_dependency();
+    let server = registry::start(&[top], "", Some("s3cret"));
+    let key = token_key(&server);
+    let lock = |user: &str, project: &str| {
+        world.write("home/.npmrc", format!("registry={}\n{user}", server.url));
+        world.write("workspace/.npmrc", project);
+        world.lock()
+    };
+    let variable = format!("{key}=${{ABSENT_TOKEN}}");
+    for (user, cause) in [
+        (format!("{key}=wr0ng"), "; a token was sent"),
+        (format!("{key}="), "no token was sent"),
+        (format!("http:{key}=s3cret"), &format!("as {key}=TOKEN")),
+        (variable.clone(), "variable ABSENT_TOKEN, which is not set"),
+    ] {
+        let refused = lock(&user, "").fails(1, cause);
+        assert!(!refused.stderr.contains("project"), "{refused:?}");
+    }
+    lock("", &variable).fails(1, "project's .npmrc was left out");
+}
+
+#[test]
+#[ignore = "needs npm; run by .ci/run"]
+fn a_refusal_of_npm_names_the_token_that_was_left_out() {
+    let (top, world) = single_dependency();
+    let server = registry::start(&[top], "", Some("s3cret"));
+    registry::use_registry(&world, &server);
+    world.write(
+        "workspace/.npmrc",
+        format!("{}=${{TOKEN}}", token_key(&server)),
+    );
+    world
+        .run("add other --npm top")
+        .fails(1, "project's .npmrc was left out");
+}

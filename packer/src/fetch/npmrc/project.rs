@@ -45,19 +45,28 @@ pub fn harmless_lines(text: &str) -> Result<String> {
             !key.contains([';', '#']) && ![key, value].concat().contains(['$', '\\', '"', '\'']);
         let is_registry =
             key == "registry" || (key.starts_with(['@', '$']) && key.ends_with(":registry"));
-        let is_login =
-            key.starts_with("//") && LOGIN_KEYS.iter().any(|ending| key.ends_with(ending));
         let is_scope = key == "scope";
         // Leaving out a registry, or the scope that chooses one, would take its packages from another.
         ensure!(
             (!is_registry || (is_literal && is_protected(value))) && (!is_scope || is_literal),
             "the project's .npmrc names a registry by a variable or without HTTPS; {TRUST_ADVICE}"
         );
-        if is_registry || is_scope || (is_login && is_literal) {
+        if is_registry || is_scope || (is_login(key) && is_literal) {
             kept += &format!("{key}=\"{value}\"\n");
         }
     }
     Ok(kept)
+}
+
+/// Whether [`harmless_lines`] leaves out a login because it has a variable.
+pub fn has_login_with_variable(text: &str) -> bool {
+    layer::lines(text)
+        .filter_map(|line| line.split_once('='))
+        .any(|(key, value)| is_login(bare(key.trim())) && bare(value.trim()).contains('$'))
+}
+
+fn is_login(key: &str) -> bool {
+    key.starts_with("//") && LOGIN_KEYS.iter().any(|ending| key.ends_with(ending))
 }
 
 /// A key or a value without its comment and its quotes.

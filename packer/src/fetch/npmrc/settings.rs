@@ -33,6 +33,8 @@ pub struct Settings {
     global_file: Option<PathBuf>,
     /// The lines of the project's file that count.
     pub project: String,
+    /// Whether the project's file has a login that does not count.
+    pub has_ignored_login: bool,
 }
 
 /// Where a setting is written. Each place overrides those above it.
@@ -78,6 +80,7 @@ impl Settings {
 
     fn add(&mut self, user: &str, project: &str) -> Result<()> {
         self.project = project::harmless_lines(project)?;
+        self.has_ignored_login = project::has_login_with_variable(project);
         self.layers.insert(Place::User, layer::parse(user));
         self.layers
             .insert(Place::Project, layer::parse(&self.project));
