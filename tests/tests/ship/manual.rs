@@ -9,7 +9,7 @@ use std::{
 use acpack_tests::{Run, World, binaries};
 
 use crate::{
-    fixtures::{AGENT, stored, with_catalog},
+    fixtures::{AGENT, with_catalog},
     registry::Registry,
 };
 
@@ -90,28 +90,49 @@ fn the_readmes_first_command_builds_and_probes_pi() {
     }
 }
 
-/// Lines for other programs are left to the tests of installing, images and clients. Here `pi` is a
-/// small stand-in with Pi's credential, since the real one cannot be built for every target
-/// everywhere.
+/// The providers that the manual's commands name, each with the credentials that they bind.
+const STAND_INS: [(&str, &[&str]); 3] = [
+    ("pi", &["OPENROUTER_API_KEY", "ANTHROPIC_API_KEY"]),
+    ("claude", &["CLAUDE_CODE_OAUTH_TOKEN"]),
+    ("codex", &["OPENAI_API_KEY"]),
+];
+
+fn add_stand_in(world: &World, provider: &str, credentials: &[&str]) {
+    let folder = format!("catalog/manifests/{provider}");
+    let mut manifest = String::from(
+        "version = '1'\n\
+         [profile]\n\
+         command = 'agent'\n\
+         terminal.command = 'agent'\n\
+         instructions = 'AGENTS.md'\n\
+         skills_folder = 'skills'\n",
+    );
+    for name in credentials {
+        manifest +=
+            &format!("credentials.{name} = {{ header = 'authorization', hosts = ['api.test'] }}\n");
+    }
+    world.write(&format!("{folder}/files/agent"), AGENT);
+    world.write(&format!("{folder}/manifest.toml"), manifest);
+    with_catalog(world, &["lock", provider, "--target=all"])
+        .run()
+        .ok();
+    let build = ["build", "--target=all", "--candidate-providers", provider];
+    with_catalog(world, &build).run().ok();
+}
+
+/// Lines for other programs are left to the tests of installing, images and clients. Here each
+/// provider is a small stand-in, since the real ones cannot be built for every target everywhere.
 #[test]
 #[ignore = "needs docker-registry; run by .ci/run"]
 fn every_pack_and_launcher_command_in_the_manual_works() {
     let world = World::new();
     let registry = Registry::open();
-    world.write("catalog/manifests/pi/files/agent", AGENT);
-    let profile = "command = 'agent'\n\
-        terminal.command = 'agent'\n\
-        credentials.OPENROUTER_API_KEY = { header = 'authorization', hosts = ['api.test'] }";
-    world.write(
-        "catalog/manifests/pi/manifest.toml",
-        format!("version = '1'\n[profile]\n{profile}\n"),
-    );
+    for (provider, credentials) in STAND_INS {
+        add_stand_in(&world, provider, credentials);
+    }
     world.write("credentials", r#"{"OPENROUTER_API_KEY": "dummy"}"#);
-    with_catalog(&world, &["lock", "pi", "--target=all"])
-        .run()
-        .ok();
-    let build = ["build", "--target=all", "--candidate-providers=pi"];
-    with_catalog(&world, &build).run().ok();
+    world.write("home/notes/style.md", "Be brief.");
+    world.write("home/skills/release/SKILL.md", "Tag the commit.");
     let push = ["push", "pi", &registry.reference("packs/pi:0"), "--json"];
     let pushed = with_catalog(&world, &push).run().json();
 
@@ -132,7 +153,7 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
                 "@sha256:…",
                 &format!("@{}", pushed["digest"].as_str().unwrap()),
             )
-            .replace("sha256:…", &stored(&world)[0])
+            .replace("sha256:…", pushed["packs"][0]["address"].as_str().unwrap())
             .replace("/srv/work/42", ".")
             .replace("ssh runner ", "");
         let mut shell = world.command("bash");
@@ -143,6 +164,12 @@ fn every_pack_and_launcher_command_in_the_manual_works() {
         shell
             .env("ACPACK_CATALOG", world.path("catalog"))
             .env("SSH_AUTH_SOCK", &ssh_agent);
+        // The manual's `export` lines are not run.
+        for name in STAND_INS.iter().flat_map(|(_, names)| *names) {
+            if line.contains(name) {
+                shell.env(name, "dummy");
+            }
+        }
         for name in ["OPENROUTER_API_KEY", "GITHUB_TOKEN", "GITLAB_TOKEN"] {
             shell.env(name, "dummy");
         }
