@@ -33,7 +33,7 @@ use crate::{
         session::{Session, SessionLock},
         shared_session::{self, Tenancy},
         shared_snapshot::SharedSnapshot,
-        standing::{digest_of_contents, write_instructions_and_skills},
+        standing::{describe_contents, refresh_instructions, write_instructions_and_skills},
     },
 };
 
@@ -291,6 +291,8 @@ impl<'a> Planned<'a> {
                 &pinned.pack.profile,
                 &host,
             )?);
+        } else {
+            warnings.extend(refresh_instructions(&policy, &pinned.pack.profile, &host)?);
         }
         tenancy.share()?;
         phases.finish("confine");
@@ -342,7 +344,7 @@ impl<'a> Planned<'a> {
             credentials: self.resolved.credentials.names(),
         };
         let guarded = host::folders_with_git_rules(&self.candidates);
-        let contents = digest_of_contents(&policy, &guarded);
+        let contents = describe_contents(&policy, &guarded);
         session.create_if_new(&record, &self.layout.scratch)?;
         let (lock, tenancy) = shared_session::open(session, &record, contents)?;
         Ok((Some(lock), tenancy))

@@ -15,7 +15,7 @@ mod settings;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches, error::ContextKind};
 
 pub use arguments::Cli;
 use arguments::{Command, Explaining, Sessions};
@@ -24,7 +24,9 @@ pub use settings::SettingsFile;
 use crate::{events::for_people, policy::Program, refusal::EXIT_REFUSED};
 
 pub fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    let matches = Cli::command()
+        .try_get_matches()
+        .unwrap_or_else(|error| exit_on_usage(error));
     let Cli { command, locations } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let (_, matches) = matches.subcommand().expect("a command is required");
@@ -72,4 +74,14 @@ pub fn main() -> ExitCode {
             EXIT_REFUSED.into()
         }
     }
+}
+
+/// Clap suggests putting an unknown option after `--`, but only two commands take arguments there.
+fn exit_on_usage(mut error: clap::Error) -> ! {
+    if let Ok(matches) = Cli::command().ignore_errors(true).try_get_matches()
+        && matches!(matches.subcommand_name(), Some("run" | "explain"))
+    {
+        error.remove(ContextKind::Suggested);
+    }
+    error.exit()
 }

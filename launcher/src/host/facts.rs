@@ -15,8 +15,8 @@ use super::{
         container,
         system::{DEVICES, SYSTEM_FILES},
     },
-    paths::{matching, resolve, resolve_if_present},
-    repository, sockets, tool_settings, toolchains,
+    paths::{matching, not_found, resolve, resolve_if_present},
+    repository, skills, sockets, tool_settings, toolchains,
 };
 use crate::{
     git,
@@ -84,6 +84,10 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     }
     facts.hidden_from_git = repository::hidden_from_git(&facts);
     sockets::gather(permissions, &mut facts)?;
+    facts.skills = facts
+        .paths_of(Origin::Skill)
+        .flat_map(skills::within)
+        .collect();
     if let Some(path) = &permissions.instructions {
         facts.instructions = Some(instructions::read(path)?);
     }
@@ -125,14 +129,14 @@ pub fn gather_for_trial(
         sockets: Vec::new(),
         ssh_agent: None,
         instructions: None,
+        skills: Vec::new(),
         is_root: user.is_root(),
         has_own_tmp: container::has_own_tmp(),
     })
 }
 
 fn request(path: &Path, access: Access, origin: Origin) -> Result<RequestedGrant, Refusal> {
-    let resolved = resolve(path)
-        .map_err(|cause| origin.refuse(path, format_args!("cannot be found: {cause}")))?;
+    let resolved = resolve(path).map_err(|cause| origin.refuse(path, not_found(path, &cause)))?;
     let may_be_a_file = matches!(origin, Origin::AllowRead | Origin::AllowWrite);
     if !may_be_a_file && !resolved.path.is_dir() {
         return Err(origin.refuse(path, "is not a folder"));

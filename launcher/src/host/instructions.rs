@@ -9,7 +9,7 @@ use std::{
 
 use rustix::fs::{Mode, OFlags};
 
-use super::paths::resolve;
+use super::paths::{not_found, resolve};
 use crate::{
     policy::{InstructionsFile, Origin},
     refusal::Refusal,
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 1 << 20;
 
 pub fn read(path: &Path) -> Result<InstructionsFile, Refusal> {
     let refuse = |problem: &str| Origin::Instructions.refuse(path, problem);
-    let resolved = resolve(path).map_err(|cause| refuse(&format!("cannot be found: {cause}")))?;
+    let resolved = resolve(path).map_err(|cause| refuse(&not_found(path, &cause)))?;
     if !resolved.path.is_file() {
         return Err(refuse("is not a regular file"));
     }

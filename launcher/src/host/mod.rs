@@ -14,6 +14,7 @@ mod os;
 pub mod paths;
 mod repository;
 mod settings_files;
+mod skills;
 mod sockets;
 mod tool_settings;
 mod toolchains;

@@ -22,6 +22,15 @@ pub fn resolve(path: &Path) -> io::Result<ResolvedPath> {
     resolve_from(&ResolvedPath::default(), &std::path::absolute(path)?)
 }
 
+/// Says why the caller's `path` could not be resolved.
+pub fn not_found(path: &Path, cause: &io::Error) -> String {
+    let mut problem = format!("cannot be found: {cause}");
+    if path.starts_with("~") {
+        problem += "; only a shell expands ~ in an argument, so write the full path";
+    }
+    problem
+}
+
 /// As [`resolve`], but a path that does not exist is taken as it is written.
 pub fn resolve_if_present(path: &Path) -> ResolvedPath {
     resolve(path).unwrap_or_else(|_| ResolvedPath::direct(path))

@@ -37,6 +37,8 @@ pub struct HostFacts {
     /// The one of those that the caller's `SSH_AUTH_SOCK` names.
     pub ssh_agent: Option<PathBuf>,
     pub instructions: Option<InstructionsFile>,
+    /// The folder of each skill that `--skill` gives, by itself or among others.
+    pub skills: Vec<PathBuf>,
     pub is_root: bool,
     /// Whether nothing but this launch can be using `/tmp`.
     pub has_own_tmp: bool,

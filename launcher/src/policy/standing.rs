@@ -52,10 +52,10 @@ pub fn plan_skill_links(inputs: Inputs) -> Result<BTreeMap<PathBuf, PathBuf>, Re
     if inputs.profile.skills_folder.is_none() {
         return Ok(links);
     }
-    for folder in inputs.host.paths_of(Origin::Skill) {
+    for folder in &inputs.host.skills {
         let name = Path::new(folder.file_name().unwrap_or_default());
         if let Some(other) = links.insert(name.to_owned(), folder.to_owned())
-            && other != folder
+            && other != *folder
         {
             let problem = format!(
                 "has the same name as {}, and this agent knows a skill by its folder's name; rename one",

@@ -29,7 +29,7 @@ use crate::{
 /// Where a new record is written before it takes the place of the old.
 const NEXT_RECORD: &str = "session.json.next";
 pub(super) const LAUNCHER_LOCK: &str = "launcher.lock";
-/// The digest of what the launches that share the session have in its home. It exists once that has been written.
+/// The digests of what the launches that share the session have in its home. It exists once that has been written.
 pub(super) const CONTENTS: &str = "contents";
 /// How long to wait for a guardian that is still cleaning up after a killed launcher.
 pub(super) const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);

@@ -243,3 +243,13 @@ fn another_targets_pack_is_refused_by_name() {
     let outcome = world.shell(&address.to_string(), "auto", &[], "true").run();
     outcome.refused(&format!("is for {other_target}"));
 }
+
+#[test]
+fn only_a_command_that_takes_arguments_suggests_passing_an_unknown_option_on() {
+    let world = World::new();
+    for (command, is_suggested) in [("run", false), ("term", true)] {
+        let outcome = world.launcher().args([command, "pi", "--zzz", "x"]).run();
+        let stderr = outcome.fails(2, "--zzz").stderr;
+        assert_eq!(stderr.contains("-- --zzz"), is_suggested, "{stderr}");
+    }
+}

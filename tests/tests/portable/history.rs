@@ -91,6 +91,27 @@ fn a_launch_that_joins_another_writes_nothing_into_the_home() {
 }
 
 #[test]
+fn a_launch_that_joins_brings_edited_instructions_and_follows_no_link() {
+    let world = World::new();
+    let pack = install(&world, 1);
+    let shell = |script: &str| launch(&world, &pack, &["--instructions=../rules.md"], script);
+    world.write("rules.md", "Old rules.");
+    let mut first = start(shell("echo 'Own note.' >> ~/RULES.md; echo; cat"));
+    world.write("rules.md", "New rules.");
+    let text = shell("cat ~/RULES.md").run().ok();
+    assert!(text.contains("New rules.") && text.contains("Own note."));
+    assert!(!text.contains("Old rules."));
+
+    let secret = world.write("secret", "A secret.");
+    let link = format!("ln -sf '{}' ~/RULES.md", secret.display());
+    shell(&link).run().ok();
+    let text = shell("cat ~/RULES.md").run().ok();
+    assert!(text.contains("New rules.") && !text.contains("A secret."));
+    assert_eq!(world.read("secret"), "A secret.");
+    assert!(first.wait().unwrap().success());
+}
+
+#[test]
 fn launches_that_start_together_share_one_home() {
     let world = World::new();
     let pack = install(&world, 1);
@@ -117,14 +138,23 @@ fn a_launch_that_needs_another_home_is_refused_while_one_runs() {
     world.write("rules.md", "Other rules.");
     let mut first = start(launch(&world, &pack, &[], "echo; cat"));
     let others = [
-        launch(&world, &pack, &["--instructions=../rules.md"], "true"),
-        launch(&world, &pack, &["--allow-host=more.test"], "true"),
-        launch(&world, &pack, &["--unguarded"], "true"),
-        launch(&world, &newer, &[], "true"),
+        (
+            &pack,
+            "--instructions=../rules.md",
+            "the --instructions file",
+        ),
+        (&pack, "--allow-host=more.test", "hosts"),
+        (&pack, "--unguarded", "the guard"),
+        (&newer, "--workspace=.", "the pack"),
     ];
+    let holder = &format!("(process {})", first.id());
     thread::scope(|scope| {
-        for mut other in others {
-            scope.spawn(move || other.run().refused("session-in-use"));
+        for (pack, option, cause) in others {
+            let mut other = launch(&world, pack, &[option], "true");
+            scope.spawn(move || {
+                let outcome = other.run().refused("session-in-use");
+                outcome.refused(cause).refused(holder)
+            });
         }
     });
     assert!(first.wait().unwrap().success());

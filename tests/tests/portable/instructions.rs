@@ -183,5 +183,12 @@ fn skills_appear_for_one_launch_beside_the_agents_own() {
         assert_eq!(rig.launch(&["--skill=../a/two"], both).ok(), "a/twoown\n");
         rig.launch(&["--skill=../a/two", "--skill=../b/two"], "true")
             .refused("has the same name");
+
+        let each = "cat ~/.agent/skills/one/SKILL.md ~/.agent/skills/two/SKILL.md";
+        assert_eq!(rig.launch(&["--skill=../a"], each).ok(), "a/onea/two");
+        rig.world.write("c/notes.md", "");
+        let stderr = rig.launch(&["--skill=../c"], "true").stderr;
+        assert!(stderr.contains("has no SKILL.md"), "{stderr}");
+        rig.launch(&["--skill=~/a"], "true").refused("expands ~");
     }
 }
