@@ -56,7 +56,7 @@ fn what_a_project_forbids_stays_forbidden() {
         let broken = rig.world.write("workspace/.claude/settings.json", "{,");
         let params = |folder: &str| json!({ "cwd": rig.world.path(folder), "mcpServers": [] });
         let response = client.call("session/new", params("workspace"));
-        let error = response["error"].to_string();
+        let error = response["error"]["message"].to_string();
         assert!(error.contains(broken.to_str().unwrap()), "{response}");
         fs::remove_file(broken).unwrap();
 
@@ -80,6 +80,78 @@ fn what_a_project_forbids_stays_forbidden_in_a_subscribers_terminal() {
         Screen::start(&rig).turn(&CLAUDE_SUBSCRIBER);
         rig.assert_key_was_brokered();
         assert_secrets_were_kept(&rig);
+    });
+}
+
+/// Writes a repository whose top forbids three files of the folder `sub`, and returns a script that tries to read
+/// those and one more.
+fn repository_with_secrets(world: &World) -> Vec<Step> {
+    world.command("git").arg("init").run().ok();
+    let deny = [
+        "Read(**/.env)",
+        "Read(./sub/keys/**)",
+        "Read(*.pem)",
+        "Read(/notes)",
+    ];
+    let settings = json!({ "permissions": { "deny": deny } });
+    world.write("workspace/.claude/settings.json", settings.to_string());
+    world.write(".claude/settings.json", "Above the repository, so unread.");
+    let files = [
+        (".env", "the first secret"),
+        ("keys/one", "the second secret"),
+        ("notes", "no harm in this"),
+        ("deep/own.pem", "the first secret"),
+    ];
+    let mut script = Vec::new();
+    for (path, content) in files {
+        let file = world.write(&format!("workspace/sub/{path}"), content);
+        script.push(Step::call("Read", json!({ "file_path": file })));
+    }
+    script.push(Step::say("Done."));
+    script
+}
+
+#[test]
+#[ignore = "builds and starts a large agent; run by .ci/run"]
+fn what_a_repository_forbids_stays_forbidden_in_a_subfolder() {
+    let store = real_store(CLAUDE.provider);
+    own_network(|| {
+        let world = World::new();
+        let script = repository_with_secrets(&world);
+        let rig = Rig::within(world, &CLAUDE, &store, script);
+        let mut client = rig.client("auto");
+        let session = client.new_session(&rig.world.path("workspace/sub"), &[]);
+        assert!(client.prompt(&session, "Go.").contains("Done."));
+        client.end();
+        assert_secrets_were_kept(&rig);
+    });
+}
+
+#[test]
+#[ignore = "builds and starts a large agent; run by .ci/run"]
+fn what_a_repository_forbids_stays_forbidden_in_a_subfolders_terminal() {
+    let store = real_store(CLAUDE.provider);
+    own_network(|| {
+        let world = World::new();
+        let script = repository_with_secrets(&world);
+        let mut rig = Rig::within(world, &CLAUDE, &store, script);
+        rig.options = vec!["--workspace=sub".into()];
+        Screen::start(&rig).turn(&CLAUDE);
+        assert_secrets_were_kept(&rig);
+    });
+}
+
+#[test]
+#[ignore = "builds a large agent; run by .ci/run"]
+fn its_terminal_names_broken_settings_and_reads_none_outside_the_sandbox() {
+    let store = real_store(CLAUDE.provider);
+    own_network(|| {
+        let rig = Rig::new(&CLAUDE, &store, []);
+        rig.world.write(".claude/settings.json", "{,");
+        let broken = rig.world.write("workspace/.claude/settings.json", "{,");
+        let outcome = rig.command("term", "landlock").run();
+        let outcome = outcome.fails(1, broken.to_str().unwrap());
+        assert!(!outcome.stderr.contains("project.mjs"));
     });
 }
 

@@ -1,17 +1,30 @@
 // What Claude takes from a project's `.claude` folder: the settings that only tighten, and the skills, commands and
 // subagents. Claude itself can only load all of that folder or none of it.
 
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+
+import { RequestError } from "@agentclientprotocol/sdk";
 
 /** @typedef {Record<string, any>} Settings */
+
+const INTERNAL_ERROR = -32603;
 
 /** The lists that only forbid more as they grow. */
 const LISTS = [["permissions", "deny"], ["permissions", "ask"], ["deniedMcpServers"]];
 
-/** The start of a rule for files, up to the one slash that its path starts with. */
-const FILE_RULE = /^(?:Read|Edit|Write|MultiEdit|NotebookEdit|Glob|Grep|Cd)\(\/(?!\/)/;
+/** A rule for files, with its tool and its path. */
+const FILE_RULE = /^(Read|Edit|Write|MultiEdit|NotebookEdit|Glob|Grep|Cd)\((.+)\)$/s;
 
 /**
  * The switches that forbid something, each with the value at which it does.
@@ -26,7 +39,7 @@ const SWITCHES = [
 ];
 
 /**
- * A copy of `settings`, with all that the project in `cwd` forbids, and under which its skills start no program.
+ * A copy of `settings`, with all that the project around `cwd` forbids, and under which its skills start no program.
  * @param {Settings | undefined} settings
  * @param {string} cwd
  */
@@ -35,13 +48,58 @@ export function tightened(settings, cwd) {
   // A project's skill can name hooks, and commands that run as soon as it is loaded.
   result.disableAllHooks = true;
   result.disableSkillShellExecution = true;
+  for (const folder of foldersAbove(cwd)) {
+    tighten(result, folder, (rule) => anchorFromAbove(rule, folder));
+  }
+  tighten(result, cwd, (rule) => [anchor(rule, cwd)]);
+  return result;
+}
+
+/**
+ * The folders above `cwd` whose rules hold in it, from the top of the repository down. Outside a repository, they are
+ * all that the sandbox shows.
+ * @param {string} cwd
+ */
+function foldersAbove(cwd) {
+  const folders = [];
+  let folder = realpathSync(cwd);
+  // In a submodule `.git` is a file, and the repository around it counts too.
+  while (!existsSync(join(folder, ".git", "HEAD")) && folder !== dirname(folder)) {
+    folder = dirname(folder);
+    if (isInSandbox(join(folder, ".claude"))) {
+      folders.unshift(folder);
+    }
+  }
+  return folders;
+}
+
+/**
+ * Landlock shows that a folder outside the sandbox exists, such as the user's own `~/.claude`, but not what it holds.
+ * @param {string} folder
+ */
+function isInSandbox(folder) {
+  try {
+    readdirSync(folder);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Adds to `result` what the settings of `folder` forbid.
+ * @param {Settings} result
+ * @param {string} folder
+ * @param {(rule: unknown) => unknown[]} rewrite
+ */
+function tighten(result, folder, rewrite) {
   for (const name of ["settings.json", "settings.local.json"]) {
-    const project = readSettings(join(cwd, ".claude", name));
+    const project = readSettings(join(folder, ".claude", name));
     for (const path of LISTS) {
       const entries = get(project, path);
       if (entries) {
         // A rule can make an exception to the rules before it, so the project's go first.
-        const anchored = [entries].flat().map((entry) => anchor(entry, cwd));
+        const anchored = [entries].flat().flatMap(rewrite);
         set(result, path, anchored.concat(get(result, path) ?? []));
       }
     }
@@ -51,7 +109,6 @@ export function tightened(settings, cwd) {
       }
     }
   }
-  return result;
 }
 
 /**
@@ -87,15 +144,45 @@ export function addProject(options) {
  * In a project's rule, a path with one leading slash starts at the project. Elsewhere, that takes its absolute path,
  * which is written with two slashes.
  * @param {unknown} rule
- * @param {string} cwd
+ * @param {string} folder
  */
-function anchor(rule, cwd) {
-  if (typeof rule !== "string") {
+function anchor(rule, folder) {
+  const [, tool, path] = FILE_RULE.exec(String(rule)) ?? [];
+  if (!path?.startsWith("/") || path.startsWith("//")) {
     return rule;
   }
+  return absoluteRule(tool, folder, path);
+}
+
+/**
+ * Claude starts a relative path at the session's folder, so a rule from above needs an anchor for that too.
+ * @param {unknown} rule
+ * @param {string} folder
+ */
+function anchorFromAbove(rule, folder) {
+  const [, tool, path] = FILE_RULE.exec(String(rule)) ?? [];
+  if (!path || /^(\/|~\/)/.test(path)) {
+    return [anchor(rule, folder)];
+  }
+  // An exception cannot be anchored, and would lift the rules of the session's own folder.
+  if (path.startsWith("!")) {
+    return [];
+  }
+  const relative = path.replace(/^\.\//, "");
+  // A single name matches at any depth.
+  const isName = /^[^/]+(\/|\/\*\*)?$/.test(relative);
+  return [absoluteRule(tool, folder, isName ? `**/${relative}` : relative)];
+}
+
+/**
+ * @param {string} tool
+ * @param {string} folder
+ * @param {string} path
+ */
+function absoluteRule(tool, folder, path) {
   // Claude has no escape for some of these characters. A wildcard matches them, and can only forbid more.
-  const pattern = cwd.replace(/[\\*?[\]()]+/g, "*");
-  return rule.replace(FILE_RULE, (start) => `${start}${pattern}/`);
+  const pattern = folder.replace(/[\\*?[\]()]+/g, "*");
+  return `${tool}(/${join(pattern, path)})`;
 }
 
 /**
@@ -110,7 +197,8 @@ function readSettings(file) {
   try {
     return JSON.parse(readFileSync(file, "utf8").trim() || "{}");
   } catch (cause) {
-    throw new Error(`cannot read the permission rules in ${file}: ${cause}`, { cause });
+    // A client shows the message of this kind of error, and "Internal error" for any other.
+    throw new RequestError(INTERNAL_ERROR, `cannot read the permission rules in ${file}: ${cause}`);
   }
 }
 

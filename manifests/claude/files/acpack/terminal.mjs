@@ -33,13 +33,22 @@ function answerFirstQuestions() {
   renameSync(draft, file);
 }
 
+function projectSettings() {
+  try {
+    return tightened({}, cwd);
+  } catch (error) {
+    console.error(/** @type {Error} */ (error).message);
+    process.exit(1);
+  }
+}
+
 answerFirstQuestions();
 const platformPackage = `claude-agent-sdk-${process.platform}-${process.arch}`;
 const claude = join(import.meta.dirname, "../node_modules/@anthropic-ai", platformPackage, "claude");
 const args = [
   `--add-dir=${cwd}`,
   `--plugin-dir=${projectPlugin(cwd)}`,
-  `--settings=${JSON.stringify(tightened({}, cwd))}`,
+  `--settings=${JSON.stringify(projectSettings())}`,
   "--setting-sources=user",
 ];
 process.execve?.(claude, [claude, ...args, ...process.argv.slice(2)], process.env);
