@@ -20,4 +20,5 @@ mod shared;
 mod terminal;
 mod turn;
 mod whole_job;
+mod windows;
 mod workspace;

@@ -137,3 +137,45 @@ fn an_allowed_call_runs_before_the_next_one_of_the_same_answer_is_asked_about() 
         assert!(rig.exists("first.txt"));
     });
 }
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
+fn what_the_user_saves_while_deciding_is_kept() {
+    with_pi(|store| {
+        let edit = json!({ "path": "edited", "edits": [{ "oldText": "one", "newText": "1" }] });
+        let large = "x".repeat(2 << 20);
+        let larger = format!("{large}mine");
+        // Each file, what the user saves in it, and what it holds in the end.
+        let cases = [
+            ("old", "one\nmine\n", "one\nmine\n"),
+            ("new", "mine\n", "mine\n"),
+            ("large", &larger, &larger),
+            ("same", "one\n", "Pi's"),
+            ("edited", "one\nmine\n", "1\nmine\n"),
+        ];
+        let writes = ["old", "new", "large", "same"].map(|file| write(file, "Pi's"));
+        let rest = [Step::call("edit", edit), Step::say("Done.")];
+        let rig = Rig::new(store, "auto", writes.into_iter().chain(rest));
+        for file in ["old", "same", "edited"] {
+            rig.world.write(&format!("workspace/{file}"), "one\n");
+        }
+        rig.world.write("workspace/large", &large);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        let prompt = editor.start_prompt("Go.");
+        for (file, saved, _) in cases {
+            let request = editor.request(PERMISSION);
+            rig.world.write(&format!("workspace/{file}"), saved);
+            editor.select(&request, "allow_once");
+        }
+        editor.response(&prompt);
+        for (file, _, kept) in cases {
+            assert!(
+                rig.world.read(&format!("workspace/{file}")) == kept,
+                "{file}"
+            );
+        }
+        for result in &rig.model.tool_results()[..3] {
+            assert!(result.contains("changed while the user"), "{result}");
+        }
+    });
+}

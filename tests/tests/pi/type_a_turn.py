@@ -1,6 +1,8 @@
 """Starts Pi's interface on a new terminal, types a prompt, waits for the answer and leaves.
 
 The arguments are the name of the model, which Pi shows beneath its prompt, and the command.
+If CHOOSE_MODEL names a model of OpenRouter, that one is chosen first.
+If PAUSE is set, the script prints a line once Pi is ready, and goes on when its input ends.
 """
 
 import fcntl
@@ -40,6 +42,12 @@ def press_until(keys: bytes, text: str) -> None:
 
 
 press_until(b"", model)
+if os.environ.get("PAUSE"):
+    print(flush=True)
+    sys.stdin.read()
+if choice := os.environ.get("CHOOSE_MODEL"):
+    os.write(master, f"/model openrouter/{choice}".encode())
+    press_until(b"\r", f"Model: {choice}")
 os.write(master, b"Go.")
 press_until(b"\r", "Done.")
 signal.alarm(TIMEOUT_SECONDS)

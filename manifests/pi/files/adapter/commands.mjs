@@ -22,8 +22,16 @@ const COMMANDS = [
     description: "Replace the older part of the conversation with a summary",
     hint: "what the summary should keep",
     async run(pi, instructions) {
-      const { tokensBefore, summary } = await pi.compact(instructions || undefined);
-      return `Compacted a conversation of ${tokensBefore} tokens.\n\n${summary}`;
+      try {
+        const { tokensBefore, summary } = await pi.compact(instructions || undefined);
+        return `Compacted a conversation of ${tokensBefore} tokens.\n\n${summary}`;
+      } catch (error) {
+        // Pi tells these cases from a failure only by their message.
+        if (error instanceof Error && /^(Nothing to compact|Already compacted)/.test(error.message)) {
+          return "There is nothing to compact yet.";
+        }
+        throw error;
+      }
     },
   },
   {
@@ -39,7 +47,7 @@ const COMMANDS = [
   },
   {
     name: "export",
-    description: "Write the conversation to an HTML file in the session's folder",
+    description: "Write the conversation to an HTML file in the working folder",
     async run(pi) {
       initTheme();
       const file = await pi.exportToHtml(join(pi.sessionManager.getCwd(), `pi-session-${pi.sessionId}.html`));

@@ -21,11 +21,15 @@ function fullName({ provider, id }) {
  */
 export function findModel(runtime, name) {
   const model = runtime.getModels().find((model) => fullName(model) === name);
-  if (!model) throw RequestError.invalidParams(undefined, `Pi knows no model ${name}; name one as PROVIDER/ID`);
-  if (!runtime.hasConfiguredAuth(model.provider)) {
-    throw RequestError.invalidParams(undefined, `the model ${name} needs a key of ${model.provider}; bind one`);
-  }
-  return model;
+  if (model && runtime.hasConfiguredAuth(model.provider)) return model;
+
+  // OpenRouter's ids look like full names, as in `anthropic/claude-sonnet-4.5`.
+  const meant = runtime.getAvailableSnapshot().find(({ id }) => id === name);
+  const problem = model
+    ? `the model ${name} needs a key of ${model.provider}; bind one`
+    : `Pi knows no model ${name}; name one as PROVIDER/ID`;
+  const hint = meant ? `. With the keys that are bound, you can use ${fullName(meant)}` : "";
+  throw RequestError.invalidParams(undefined, problem + hint);
 }
 
 /**

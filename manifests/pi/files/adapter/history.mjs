@@ -1,7 +1,7 @@
 // Sessions as Pi stores them: a file of JSON lines for each, in the private home.
 
-import { existsSync, globSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, globSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 
 import { RequestError } from "@agentclientprotocol/sdk";
 import { getAgentDir, parseSessionEntries, SessionManager } from "@earendil-works/pi-coding-agent";
@@ -62,18 +62,35 @@ export async function listHistories({ cwd }) {
  */
 export function ensureSaved(history) {
   const file = fileOf(history);
-  const entries = [history.getHeader(), ...history.getEntries()];
-  const saved = existsSync(file) ? readFileSync(file, "utf8") : "";
-  if (saved.endsWith("\n") && parseSessionEntries(saved).length >= entries.length) return;
+  const { isWhole, fromOthers } = compareWithFile(history);
+  if (isWhole) return;
 
+  const entries = [history.getHeader(), ...history.getEntries(), ...fromOthers];
   const draft = `${file}.new`;
   try {
+    mkdirSync(dirname(file), { recursive: true });
     writeFileSync(draft, entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
     renameSync(draft, file);
   } catch (cause) {
     rmSync(draft, { force: true });
     throw new Error(`Pi cannot save the session in ${file}`, { cause });
   }
+}
+
+/**
+ * Whether the file has all that is in memory, and the entries that other launches have added to it.
+ *
+ * @param {SessionManager} history
+ */
+export function compareWithFile(history) {
+  const file = fileOf(history);
+  const text = existsSync(file) ? readFileSync(file, "utf8") : "";
+  const saved = parseSessionEntries(text).filter((entry) => entry.type !== "session");
+  const savedIds = new Set(saved.map((entry) => entry.id));
+  return {
+    isWhole: text.endsWith("\n") && history.getEntries().every((entry) => savedIds.has(entry.id)),
+    fromOthers: saved.filter((entry) => !history.getEntry(entry.id)),
+  };
 }
 
 /**
@@ -90,7 +107,7 @@ async function findFile(sessionId) {
 }
 
 /** @param {SessionManager} history */
-function fileOf(history) {
+export function fileOf(history) {
   // Only a session that Pi keeps in memory has no file.
   return /** @type {string} */ (history.getSessionFile());
 }

@@ -1,8 +1,10 @@
 // Asks the client before each tool call that could change something.
 
 import { hash } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
 
 import { destination, resolveToCwd } from "./paths.mjs";
+import { MAX_DIFF_BYTES } from "./tool-calls.mjs";
 
 /** @import * as acp from "@agentclientprotocol/sdk" */
 /** @import { ExtensionAPI, ExtensionContext, ToolCallEvent } from "@earendil-works/pi-coding-agent" */
@@ -45,6 +47,7 @@ export function askBeforeChanges(pi, client, calls, clientTools) {
     if (exempt.has(call.toolName)) return undefined;
     const path = pathOf(call, cwd);
     const operation = digest(call, path);
+    const replaced = replacedBy(call, path);
     const toolCall = { ...calls.preview(call.toolName, call.input), locations: [{ path }] };
     if (granted.has(operation)) return undefined;
 
@@ -52,6 +55,9 @@ export function askBeforeChanges(pi, client, calls, clientTools) {
     if (answer !== ONCE && answer !== FOR_SESSION) return `The user did not allow this: ${toolCall.title}`;
     const pathNow = pathOf(call, cwd);
     if (pathNow !== path) return `The user allowed this for ${path}, but the path now leads to ${pathNow}`;
+    if (replacedBy(call, path) !== replaced) {
+      return `${path} changed while the user decided, so it was not written. Read it again, and keep that change.`;
+    }
     if (answer === FOR_SESSION) granted.add(operation);
     return undefined;
   }
@@ -75,6 +81,21 @@ function pathOf({ toolName, input }, cwd) {
   const { path } = /** @type {{ path: string }} */ (input);
   const changesFile = toolName === "write" || toolName === "edit";
   return destination(changesFile ? resolveToCwd(path, cwd) : cwd);
+}
+
+/**
+ * Identifies the content that the call would overwrite. An edit needs no such check, since it fails unless it finds
+ * the text that it showed, and leaves the rest.
+ *
+ * @param {ToolCallEvent} call
+ * @param {string} path
+ */
+function replacedBy({ toolName }, path) {
+  if (toolName !== "write") return undefined;
+  const status = statSync(path, { bigint: true, throwIfNoEntry: false });
+  if (!status) return undefined;
+  if (status.isFile() && status.size <= MAX_DIFF_BYTES) return hash("sha256", readFileSync(path));
+  return `${status.ino} ${status.size} ${status.ctimeNs}`;
 }
 
 /**

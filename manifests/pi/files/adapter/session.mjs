@@ -14,6 +14,7 @@ import { startPi } from "./start.mjs";
 import { ToolCalls } from "./tool-calls.mjs";
 import { Turn } from "./turn.mjs";
 import { forward, replay } from "./updates.mjs";
+import { catchUp, lockConversation } from "./windows.mjs";
 
 /** @import * as acp from "@agentclientprotocol/sdk" */
 /** @import { AgentSession, SessionManager } from "@earendil-works/pi-coding-agent" */
@@ -37,6 +38,12 @@ export class Session {
    * @type {Promise<unknown>}
    */
   #idle = Promise.resolve();
+  /**
+   * Releases the conversation's lock, while a turn holds it.
+   *
+   * @type {(() => void) | undefined}
+   */
+  #unlock;
 
   /**
    * @param {Client} client
@@ -88,6 +95,7 @@ export class Session {
    * @param {string} value
    */
   async configure(option, value) {
+    if (!this.#unlock) this.#catchUp();
     await setOption(this.#pi, option, value);
     const { configOptions, modes } = describeConfiguration(this.#pi);
     this.#client.update({ sessionUpdate: "current_mode_update", currentModeId: modes.currentModeId });
@@ -133,11 +141,23 @@ export class Session {
       this.#client.update({ sessionUpdate: "tool_call", toolCallId: randomUUID(), title, status: "failed" });
     }
     try {
+      this.#unlock = await lockConversation(this.#pi.sessionManager, () => turn.isCancelled);
+      if (this.#unlock) this.#catchUp();
       return await turn.run();
     } finally {
       this.#turns.shift();
+      // A turn that never got the lock can have been sent messages too.
+      this.#pi.clearQueue();
+      const unlock = this.#unlock;
+      this.#unlock = undefined;
+      unlock?.();
       this.#reportContext();
     }
+  }
+
+  #catchUp() {
+    if (!catchUp(this.#pi)) return;
+    this.#client.notice("info", "Another window added to this conversation. Load it again to see those turns.");
   }
 
   #reportContext() {

@@ -4,12 +4,12 @@ import { RequestError } from "@agentclientprotocol/sdk";
 import {
   createAgentSessionFromServices,
   createAgentSessionServices,
-  getAgentDir,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 
 import { findModel } from "./configuration.mjs";
 import { chosenModel, skillFolders } from "./launcher.mjs";
+import { readSettings } from "./settings.mjs";
 
 /** @import { AgentSession, ExtensionFactory, ModelRuntime } from "@earendil-works/pi-coding-agent" */
 /** @import { SessionContext, SessionManager } from "@earendil-works/pi-coding-agent" */
@@ -20,12 +20,10 @@ import { chosenModel, skillFolders } from "./launcher.mjs";
  */
 export async function startPi(history, extension) {
   const cwd = history.getCwd();
-  const distrust = { projectTrusted: false };
-  const settings = SettingsManager.create(cwd, getAgentDir(), distrust).getGlobalSettings();
   const services = await createAgentSessionServices({
     cwd,
     // A copy in memory keeps one session's choices from becoming the defaults of the next.
-    settingsManager: SettingsManager.inMemory(settings, distrust),
+    settingsManager: SettingsManager.inMemory(readSettings(), { projectTrusted: false }),
     resourceLoaderOptions: {
       noExtensions: true,
       noSkills: true,

@@ -9,7 +9,7 @@ import { resolveToCwd } from "./paths.mjs";
 /** @import { Client } from "./client.mjs" */
 
 /** A larger file is not read just to show what a write replaces. */
-const MAX_DIFF_BYTES = 1024 * 1024;
+export const MAX_DIFF_BYTES = 1024 * 1024;
 
 /** @type {Map<string, { verb: string, kind: acp.ToolKind }>} */
 const FILE_TOOLS = new Map([

@@ -46,6 +46,10 @@ export class Turn {
     this.#takesMessages = !this.#command;
   }
 
+  get isCancelled() {
+    return this.#cancelled;
+  }
+
   get takesMessages() {
     return this.#takesMessages;
   }
