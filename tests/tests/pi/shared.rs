@@ -1,4 +1,4 @@
-//! Pi from a shared snapshot.
+//! Pi and the place of its snapshot.
 
 use std::fs;
 
@@ -28,6 +28,21 @@ fn a_session_keeps_working_while_another_launch_mends_its_copy() {
             assert_eq!(rig.world.read("workspace/answer.txt"), "42\n");
             assert_eq!(first.end(), Some(0));
             assert_eq!(second.end(), Some(0));
+        }
+    });
+}
+
+#[test]
+fn pi_starts_beneath_a_package_file_that_it_may_not_read() {
+    with_pi(|store| {
+        for mode in MODES {
+            let rig = Rig::new(store, mode, [Step::say("Done.")]);
+            // Many homes have one, and the state folder lies beneath the home.
+            rig.world.write("package.json", "{}");
+            let mut client = rig.client(&[]);
+            let session = client.new_session(&rig.world.workspace(), &[]);
+            assert_eq!(client.prompt(&session, "Go."), "Done.");
+            assert_eq!(client.end(), Some(0));
         }
     });
 }
