@@ -124,14 +124,20 @@ fn check_passes_on_a_current_lock_whatever_the_comments_and_status() {
     world.run("lock demo --check").ok();
 }
 
-#[test]
-fn a_stored_pack_is_verified_without_network_or_cache_and_a_damaged_one_is_rebuilt() {
+/// A world whose `demo` is built from one download, and the server of that download.
+pub fn built_from_a_download() -> (CatalogWorld, Server, String) {
     let archive = Tar::default().file("data", "payload").gzip();
     let served = archive.clone();
     let server = Server::start(move |_| ok(&served));
     let world = CatalogWorld::new(&download_source(&[format!("{}/a", server.url)], &archive));
     let address = world.lock_and_build();
     world.remove("cache");
+    (world, server, address)
+}
+
+#[test]
+fn a_stored_pack_is_verified_without_network_or_cache_and_a_damaged_one_is_rebuilt() {
+    let (world, server, address) = built_from_a_download();
     assert_eq!(world.build().json()[0]["reused"], true);
     assert_eq!(server.requests().len(), 1);
 

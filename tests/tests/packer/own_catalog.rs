@@ -1,28 +1,14 @@
 //! A catalog of the user's own: copies of built-in providers, changes to a profile, and pins without a manifest.
 
 use acpack_format::{Catalog, Target};
-use acpack_tests::{
-    Run, binaries,
-    mock::server::{Server, ok},
-};
+use acpack_tests::{Run, binaries};
 
 use crate::{
-    fixtures::{CatalogWorld, MANIFEST, PROFILE, download_source, tree},
-    tarball::Tar,
+    build::built_from_a_download,
+    fixtures::{CatalogWorld, MANIFEST, PROFILE, tree},
 };
 
 const HOSTS: &str = "[profile]\nhosts = [\"example.com\"]";
-
-/// A world whose `demo` is built from one download, and the server of that download.
-fn built_from_a_download() -> (CatalogWorld, Server, String) {
-    let archive = Tar::default().file("data", "payload").gzip();
-    let served = archive.clone();
-    let server = Server::start(move |_| ok(&served));
-    let world = CatalogWorld::new(&download_source(&[format!("{}/a", server.url)], &archive));
-    let address = world.lock_and_build();
-    world.remove("cache");
-    (world, server, address)
-}
 
 #[test]
 fn every_built_in_provider_is_copied_with_a_current_lock_and_no_download() {
