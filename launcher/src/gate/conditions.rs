@@ -10,8 +10,8 @@ use std::{
 use serde_json::json;
 
 use super::{
+    client_calls::Condition,
     configuration::check_configuration,
-    connection::Condition,
     fault::Fault,
     lookup::Change,
     mcp_servers::{self, MCP_SERVERS},

@@ -4,9 +4,11 @@
 
 mod asking;
 mod authentication;
+mod client_calls;
 mod conditions;
 mod configuration;
 pub mod connection;
+mod early_updates;
 mod fault;
 pub mod frames;
 mod handshake;
@@ -16,6 +18,7 @@ mod mcp_servers;
 pub mod message;
 mod methods;
 mod outlet;
+mod pending;
 #[cfg(test)]
 mod properties;
 mod pumps;
@@ -23,6 +26,7 @@ mod questions;
 mod refusing;
 mod response;
 pub mod scan;
+mod sessions;
 mod settings;
 mod subagents;
 
@@ -43,7 +47,7 @@ use rustix::{
 };
 
 pub use self::{
-    configuration::check_configuration, connection::READY, refusing::answer_refusal,
+    client_calls::READY, configuration::check_configuration, refusing::answer_refusal,
     settings::Settings,
 };
 use self::{

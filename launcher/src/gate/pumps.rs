@@ -14,8 +14,9 @@ use acpack_format::printable;
 use serde_json::json;
 
 use super::{
+    client_calls::{PROMPT, READY},
     conditions::Conditions,
-    connection::{Connection, PROMPT, READY},
+    connection::Connection,
     fault::Fault,
     frames::{Frame, Frames, MAX_FRAME_BYTES},
     message::{Kind, Message, Rejected},
