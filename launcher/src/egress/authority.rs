@@ -81,3 +81,18 @@ fn params(common_name: &str, hosts: Vec<String>) -> Result<CertificateParams, rc
     params.not_after = params.not_before + 365 * DAY;
     Ok(params)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_certificates_of_at_most_64_hosts_are_remembered() {
+        let (authority, _) = Authority::new().unwrap();
+        let server = |number: usize| authority.server(&format!("host-{number}.test")).unwrap();
+        let servers: Vec<_> = (0..64).map(server).collect();
+        assert!(Arc::ptr_eq(&servers[0], &server(0)));
+        server(64);
+        assert!(!Arc::ptr_eq(&servers[0], &server(0)));
+    }
+}

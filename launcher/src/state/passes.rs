@@ -206,4 +206,20 @@ mod tests {
         drop(first);
         assert!(last.await_turn(Duration::from_secs(60)).unwrap());
     }
+
+    #[test]
+    fn a_wait_for_a_turn_ends_at_its_limit_and_can_be_taken_up_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let join = || Passes::join(&folder.path().join("passes")).unwrap();
+        let limit = Duration::from_millis(200);
+        let mut suspended = join();
+        let mut waiting = join();
+        assert!(suspended.await_turn(limit).unwrap());
+
+        let started = Instant::now();
+        assert!(!waiting.await_turn(limit).unwrap());
+        assert!((limit..Duration::from_secs(30)).contains(&started.elapsed()));
+        drop(suspended);
+        assert!(waiting.await_turn(Duration::from_secs(60)).unwrap());
+    }
 }

@@ -75,7 +75,14 @@ fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
 }
 
 /// Repeats `attempt`, a few times and with growing pauses, while it is [`Interrupted`] or the server is busy.
-pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn retry<T>(attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    retry_with(thread::sleep, attempt)
+}
+
+fn retry_with<T>(
+    mut sleep: impl FnMut(Duration),
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
     let mut pause = FIRST_PAUSE;
     for _ in 1..ATTEMPTS {
         let error = match attempt() {
@@ -87,8 +94,35 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
             None if error.is::<Interrupted>() => None,
             _ => return Err(error),
         };
-        thread::sleep(requested_pause.unwrap_or(pause).min(LONGEST_PAUSE));
+        sleep(requested_pause.unwrap_or(pause).min(LONGEST_PAUSE));
         pause *= 3;
     }
     attempt().with_context(|| format!("gave up after {ATTEMPTS} attempts"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pauses between the attempts at a server that is always busy, in milliseconds.
+    fn pauses(retry_after: &str) -> Vec<u128> {
+        let busy = || {
+            let response = Response::builder()
+                .status(429)
+                .header(header::RETRY_AFTER, retry_after);
+            successful(response.body(Body::builder().data("")).unwrap())
+        };
+        let mut pauses = Vec::new();
+        let error = retry_with(|pause| pauses.push(pause.as_millis()), busy).unwrap_err();
+        assert_eq!(status(&error), Some(429));
+        pauses
+    }
+
+    #[test]
+    fn retry_after_is_honoured_up_to_30_seconds() {
+        assert_eq!(pauses("29"), [29_000; 3]);
+        assert_eq!(pauses("31"), [30_000; 3]);
+        assert_eq!(pauses(&u64::MAX.to_string()), [30_000; 3]);
+        assert_eq!(pauses("soon"), [250, 750, 2250]);
+    }
 }

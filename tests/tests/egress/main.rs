@@ -11,6 +11,7 @@ mod curl_status;
 mod direct;
 mod foreign;
 mod hosts;
+mod http2_host;
 mod internet;
 mod mcp_servers;
 mod operator;

@@ -106,6 +106,32 @@ fn a_cancellation_ends_the_turn_and_drops_all_that_waits() {
 
 #[test]
 #[ignore = "starts Pi; run by .ci/run"]
+fn at_most_1024_messages_wait() {
+    with_pi(|store| {
+        let rig = Rig::new(store, "auto", [write("note.txt", "")]);
+        let mut editor = Editor::open(&rig, &[], json!({}));
+        let prompt = editor.start_prompt("Go.");
+        editor.request(PERMISSION);
+
+        let methods = ["pi/steer", "pi/follow_up"];
+        for method in methods.into_iter().cycle().take(1024) {
+            let response = editor.call(method, json!({ "message": "Wait." }));
+            assert_eq!(response["result"]["accepted"], true, "{response}");
+        }
+        for method in methods {
+            let response = editor.call(method, json!({ "message": "One too many." }));
+            assert_error(&response, -32600, "1024 messages are waiting");
+        }
+        editor.cancel();
+        assert_eq!(
+            editor.response(&prompt)["result"]["stopReason"],
+            "cancelled"
+        );
+    });
+}
+
+#[test]
+#[ignore = "starts Pi; run by .ci/run"]
 fn a_second_prompt_waits_and_its_notice_is_not_the_assistants_text() {
     with_pi(|store| {
         let script = [write("note.txt", ""), Step::say("One."), Step::say("Two.")];

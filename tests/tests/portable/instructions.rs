@@ -120,6 +120,22 @@ fn what_stands_in_the_way_is_moved_aside_and_not_followed() {
 }
 
 #[test]
+fn notes_that_have_grown_past_16_mebibytes_are_moved_aside() {
+    let rig = Rig::new("auto");
+    let stored = "state/sessions/kept/home/.agent/RULES.md";
+    let written = rig.launch(&[], SHOW).ok();
+    let notes = "x".repeat(16 << 20);
+    rig.world.write(stored, &notes);
+    assert_eq!(rig.launch(&[], "true").stderr, "");
+
+    // The launcher's own part has taken the file past the limit.
+    let text = rig.launch(&[], SHOW).fails(0, "moved-aside-1").ok();
+    assert!(text == written);
+    let aside = rig.world.read("state/sessions/kept/home/moved-aside-1");
+    assert!(aside == written + &notes);
+}
+
+#[test]
 fn the_file_is_read_as_users_save_it_or_refused() {
     let rig = Rig::new("auto");
     let clean = rig.with_rules("Één\ntwee\n", SHOW).ok();
