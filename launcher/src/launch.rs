@@ -26,14 +26,13 @@ use crate::{
     sandbox,
     state::{
         cache::Cache,
-        home::populate_home,
+        home_plan::HomePlan,
         launch_folder::{LaunchFolder, sweep_abandoned},
         maven,
         passes::Passes,
         session::{Session, SessionLock},
         shared_session::{self, Tenancy},
         shared_snapshot::SharedSnapshot,
-        standing::{describe_contents, refresh_instructions, write_instructions_and_skills},
     },
 };
 
@@ -211,31 +210,22 @@ impl<'a> Planned<'a> {
     ) -> Result<Confined<'a>, Refusal> {
         self.folder.cache_lock = self.cache.as_ref().map(Cache::open).transpose()?;
         let shared = self.open_shared_snapshot()?;
-        let (session_lock, tenancy) = self.open_session()?;
-        let credential_names = self.resolved.credentials.names();
-        let Self {
-            resolved,
-            folder,
-            layout,
-            host,
-            network,
-            candidates,
-            ..
-        } = self;
+        let home = HomePlan::new(&self.candidates, &self.network);
+        let (session_lock, tenancy) = self.open_session(&home)?;
         let Resolved {
             spec,
             pinned,
             credentials,
             mut guardian,
             mut phases,
-        } = resolved;
+        } = self.resolved;
+        let profile = &pinned.pack.profile;
         let wiring = match spec.program {
             Program::Agent => Wiring::Pipes,
             Program::Terminal(_) | Program::Command(_) => Wiring::like_own(),
         };
-        guardian.adopt(folder, session_lock, events)?;
-        let guarded = host::folders_with_git_rules(&candidates);
-        let set_up = SetUp::begin(&guardian, candidates, wiring);
+        guardian.adopt(self.folder, session_lock, events)?;
+        let set_up = SetUp::begin(&guardian, self.candidates, wiring);
 
         // While the other processes set up the sandbox, this one does all that does not depend on the mode.
         // It has started no thread yet, so no thread keeps a capability.
@@ -244,24 +234,20 @@ impl<'a> Planned<'a> {
         }
         sandbox::tune_launcher()?;
         let inbox = Inbox::open(owner)?;
-        sweep_abandoned(&layout);
-        let placeholders = credentials.placeholders();
+        sweep_abandoned(&self.layout);
         let proxy = Proxy::start(
-            network.clone(),
+            self.network.clone(),
             credentials.bound.clone(),
-            &layout.trust,
+            &self.layout.trust,
             events.notifier(),
             events.traffic(),
         )?;
         let admission = Admission::begin(&pinned.pack, shared)?;
-        let git = host::git_settings(&host, &layout.home, &guarded);
-        if tenancy.may_write_home() {
-            populate_home(&layout, &pinned.pack.profile, &git)?;
+        let warnings = home.write(&tenancy, set_up.policy(), profile, &self.host)?;
+        if self.host.has_closed_maven_settings {
+            maven::write_settings(&self.layout)?;
         }
-        if host.has_closed_maven_settings {
-            maven::write_settings(&layout)?;
-        }
-        let ends_tls = !credential_names.is_empty() || !spec.permissions.endpoint.is_empty();
+        let ends_tls = !credentials.bound.is_empty() || !spec.permissions.endpoint.is_empty();
         let java_trust = java::trust_variables(set_up.policy(), ends_tls)?;
 
         let Chosen {
@@ -273,27 +259,17 @@ impl<'a> Planned<'a> {
         let mut invocation = Invocation::new(
             &spec.program,
             &policy,
-            &pinned.pack.profile,
+            profile,
             sandbox.proxy_address,
             wiring,
         );
-        invocation.environment.extend(placeholders);
+        invocation.environment.extend(credentials.placeholders());
         invocation.environment.extend(java_trust);
         let policy = Policy {
             sandbox: policy,
-            network,
-            credentials: credential_names,
+            network: self.network,
+            credentials: credentials.names(),
         };
-        let mut warnings = git.warnings;
-        if tenancy.may_write_home() {
-            warnings.extend(write_instructions_and_skills(
-                &policy,
-                &pinned.pack.profile,
-                &host,
-            )?);
-        } else {
-            warnings.extend(refresh_instructions(&policy, &pinned.pack.profile, &host)?);
-        }
         tenancy.share()?;
         phases.finish("confine");
         let waiting = Waiting {
@@ -328,7 +304,7 @@ impl<'a> Planned<'a> {
         Ok(Some((snapshot, passes)))
     }
 
-    fn open_session(&mut self) -> Result<(Option<SessionLock>, Tenancy), Refusal> {
+    fn open_session(&mut self, home: &HomePlan) -> Result<(Option<SessionLock>, Tenancy), Refusal> {
         let Some(session) = self.session.take() else {
             return Ok((None, Tenancy::Alone));
         };
@@ -337,14 +313,7 @@ impl<'a> Planned<'a> {
             let lock = session.open(&record, &self.layout.scratch)?;
             return Ok((Some(lock), Tenancy::Alone));
         }
-        // Every candidate puts the same into the home.
-        let policy = Policy {
-            sandbox: self.candidates[0].clone(),
-            network: self.network.clone(),
-            credentials: self.resolved.credentials.names(),
-        };
-        let guarded = host::folders_with_git_rules(&self.candidates);
-        let contents = describe_contents(&policy, &guarded);
+        let contents = home.describe(&self.candidates[0]);
         session.create_if_new(&record, &self.layout.scratch)?;
         let (lock, tenancy) = shared_session::open(session, &record, contents)?;
         Ok((Some(lock), tenancy))

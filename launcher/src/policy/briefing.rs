@@ -9,18 +9,19 @@ use acpack_format::printable;
 use super::{
     grant::{Access, Origin},
     mode::Mode,
-    whole::Policy,
+    network::Rules,
+    sandbox::SandboxPolicy,
 };
 
 /// A longer list is cut short, since the model pays for each line in each request.
 const MAX_LISTED: usize = 40;
 
-pub fn briefing(policy: &Policy) -> String {
+pub fn briefing(sandbox: &SandboxPolicy, network: &Rules) -> String {
     let mut lines = Vec::new();
-    if policy.sandbox.mode != Mode::None {
-        describe_files(policy, &mut lines);
+    if sandbox.mode != Mode::None {
+        describe_files(sandbox, &mut lines);
     }
-    describe_network(policy, &mut lines);
+    describe_network(network, &mut lines);
     let mut text = "# Your sandbox\n\n".to_owned();
     for line in lines {
         text += &format!("- {line}\n");
@@ -28,8 +29,7 @@ pub fn briefing(policy: &Policy) -> String {
     text + "- Trying again does not lift a denial. If you need more, tell the user what and why.\n"
 }
 
-fn describe_files(policy: &Policy, lines: &mut Vec<String>) {
-    let sandbox = &policy.sandbox;
+fn describe_files(sandbox: &SandboxPolicy, lines: &mut Vec<String>) {
     if sandbox.read_only {
         let workspace = quoted(sandbox.workspace.display());
         lines.push(format!("The workspace {workspace} is read-only."));
@@ -50,14 +50,14 @@ fn describe_files(policy: &Policy, lines: &mut Vec<String>) {
     }
 }
 
-fn describe_network(policy: &Policy, lines: &mut Vec<String>) {
-    let hosts: Vec<String> = policy.network.allowed().into_iter().map(quoted).collect();
+fn describe_network(network: &Rules, lines: &mut Vec<String>) {
+    let hosts: Vec<String> = network.allowed().into_iter().map(quoted).collect();
     if hosts.is_empty() {
         lines.push("You can reach no host on the network.".into());
     } else {
         lines.push(format!("You can reach only these hosts: {}.", list(hosts)));
     }
-    if policy.network.ask {
+    if network.ask {
         lines.push("When you connect to another host, the user is asked to allow it.".into());
     }
 }
@@ -77,4 +77,16 @@ fn list(mut items: Vec<String>) -> String {
         items.push(format!("and {} more", rest.len()));
     }
     items.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_names_40_items_and_counts_the_rest() {
+        let numbers = |count: usize| list((1..=count).map(|number| number.to_string()).collect());
+        assert!(numbers(40).ends_with(", 39, 40"));
+        assert!(numbers(1000).ends_with(", 39, 40, and 960 more"));
+    }
 }

@@ -52,19 +52,11 @@ fn write_all(layout: &Layout, profile: &Profile, git: &git::Settings) -> io::Res
     Ok(())
 }
 
-/// Most of the files are hooks in one folder, and many of those have the same text.
 fn write_git_files(home: &Path, git: &git::Settings) -> io::Result<()> {
     remove_tree(&home.join(git::COPIES_FOLDER))?;
-    let mut last_folder = None;
-    let mut programs: HashMap<&[u8], PathBuf> = HashMap::new();
+    let mut programs = Programs::default();
     for (relative, content) in &git.files {
-        let has_room = relative.starts_with(git::COPIES_FOLDER) && relative.parent() == last_folder;
-        let path = if has_room {
-            home.join(relative)
-        } else {
-            clear(home, relative)?
-        };
-        last_folder = relative.parent();
+        let path = clear(home, relative)?;
         match content {
             Content::File {
                 bytes,
@@ -73,18 +65,29 @@ fn write_git_files(home: &Path, git: &git::Settings) -> io::Result<()> {
             Content::File {
                 bytes,
                 executable: true,
-            } => {
-                let twin = programs.get(&bytes[..]);
-                // Some file systems have no hard links.
-                if twin.is_none_or(|twin| fs::hard_link(twin, &path).is_err()) {
-                    create(&path, bytes, true)?;
-                    programs.insert(bytes, path);
-                }
-            }
+            } => programs.create(path, bytes)?,
             Content::Link(target) => symlink(target, path)?,
         }
     }
     Ok(())
+}
+
+/// The programs that have been written, by their text. Many hooks have the same text, and a link costs less than a file.
+#[derive(Default)]
+struct Programs<'a>(HashMap<&'a [u8], PathBuf>);
+
+impl<'a> Programs<'a> {
+    fn create(&mut self, path: PathBuf, bytes: &'a [u8]) -> io::Result<()> {
+        // Some file systems have no hard links.
+        if let Some(twin) = self.0.get(bytes)
+            && fs::hard_link(twin, &path).is_ok()
+        {
+            return Ok(());
+        }
+        create(&path, bytes, true)?;
+        self.0.insert(bytes, path);
+        Ok(())
+    }
 }
 
 fn write_file(home: &Path, relative: &Path, text: &str) -> io::Result<()> {

@@ -2,10 +2,12 @@
 
 pub mod cache;
 pub mod home;
+pub mod home_plan;
 pub mod launch_folder;
 pub mod maven;
 pub mod passes;
+pub mod section;
 pub mod session;
 pub mod shared_session;
 pub mod shared_snapshot;
-pub mod standing;
+mod standing;

@@ -5,6 +5,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsString,
     fs::{self, File},
     io::{self, Read, Write},
     os::{fd::OwnedFd, unix::fs::symlink},
@@ -12,7 +13,7 @@ use std::{
     process,
 };
 
-use acpack_format::{Digest, Profile, scratch::remove_tree};
+use acpack_format::{Profile, scratch::remove_tree};
 use rustix::{
     fs::{CWD, Mode, OFlags, open, openat, renameat},
     io::Errno,
@@ -20,10 +21,10 @@ use rustix::{
 
 use super::{
     home::{clear, make_folder, make_folders},
-    shared_session::Contents,
+    section::{section, without_section},
 };
 use crate::{
-    policy::{HostFacts, Policy, briefing},
+    policy::SandboxPolicy,
     refusal::{Code, OrRefuse, Refusal},
 };
 
@@ -36,28 +37,23 @@ const MAX_STORED_BYTES: u64 = 16 << 20;
 const READ: OFlags = OFlags::NOFOLLOW
     .union(OFlags::NONBLOCK)
     .union(OFlags::CLOEXEC);
-const BEGIN: &str = "<!-- acpack rewrites this part at each launch. Write below its end: ";
-const DIGEST_DIGITS: usize = 16;
 
 /// Returns a warning for each thing that was moved aside.
 pub fn write_instructions_and_skills(
-    policy: &Policy,
+    sandbox: &SandboxPolicy,
     profile: &Profile,
-    host: &HostFacts,
+    instructions: &str,
 ) -> Result<Vec<String>, Refusal> {
-    let mut home = Home {
-        root: &policy.sandbox.layout.home,
-        warnings: Vec::new(),
-    };
+    let mut home = Home::new(&sandbox.layout.home);
     if let Some(file) = &profile.instructions {
-        let text = instructions_text(policy, host);
-        home.write_instructions(file.as_ref(), &text).or_refuse(
-            Code::ScratchUnusable,
-            format_args!("write {file} in the private home"),
-        )?;
+        home.write_instructions(file.as_ref(), instructions)
+            .or_refuse(
+                Code::ScratchUnusable,
+                format_args!("write {file} in the private home"),
+            )?;
     }
     if let Some(folder) = &profile.skills_folder {
-        home.link_skills(folder.as_ref(), &policy.sandbox.skill_links)
+        home.link_skills(folder.as_ref(), &sandbox.skill_links)
             .or_refuse(
                 Code::ScratchUnusable,
                 format_args!("fill {folder} in the private home"),
@@ -67,54 +63,20 @@ pub fn write_instructions_and_skills(
 }
 
 /// Brings the instructions in a home that is in use up to date, if the caller has edited their file since.
-///
-/// An agent that runs there could swap a folder for a link at any moment, so each step goes through a descriptor.
 pub fn refresh_instructions(
-    policy: &Policy,
+    home: &Path,
     profile: &Profile,
-    host: &HostFacts,
+    instructions: &str,
 ) -> Result<Vec<String>, Refusal> {
-    let (Some(file), Some(_)) = (&profile.instructions, &host.instructions) else {
-        return Ok(Vec::new());
-    };
-    let mut home = Home {
-        root: &policy.sandbox.layout.home,
-        warnings: Vec::new(),
-    };
-    home.refresh_instructions(file.as_ref(), &instructions_text(policy, host))
-        .or_refuse(
-            Code::ScratchUnusable,
-            format_args!("update {file} in the private home, which another launch uses"),
-        )?;
-    Ok(home.warnings)
-}
-
-fn instructions_text(policy: &Policy, host: &HostFacts) -> String {
-    let mut text = briefing(policy);
-    if let Some(instructions) = &host.instructions {
-        text += &format!("\n{}\n", instructions.text.trim_end());
+    let mut home = Home::new(home);
+    if let Some(file) = &profile.instructions {
+        home.refresh_instructions(file.as_ref(), instructions)
+            .or_refuse(
+                Code::ScratchUnusable,
+                format_args!("update {file} in the private home, which another launch uses"),
+            )?;
     }
-    text
-}
-
-/// All in the private home that depends on the launch's options, but for the text of the instructions. Git's settings
-/// there have hooks for the `guarded` folders, without which a push would leave out the files of Git LFS.
-pub fn describe_contents(policy: &Policy, guarded: &[PathBuf]) -> Contents {
-    let sandbox = &policy.sandbox;
-    let instructions = sandbox.instructions.as_ref().map(|given| &given.file);
-    let parts = [
-        (
-            "the folders, hosts or --ask",
-            format!("{:?}", (briefing(policy), sandbox.layout.pnpm_store())),
-        ),
-        ("the --instructions file", format!("{instructions:?}")),
-        ("the list of skills", format!("{:?}", sandbox.skill_links)),
-        ("the guard", format!("{guarded:?}")),
-    ];
-    parts
-        .into_iter()
-        .map(|(name, text)| (name.to_owned(), Digest::of(text.as_bytes())))
-        .collect()
+    Ok(home.warnings)
 }
 
 struct Home<'a> {
@@ -122,17 +84,51 @@ struct Home<'a> {
     warnings: Vec<String>,
 }
 
-impl Home<'_> {
+impl<'a> Home<'a> {
+    fn new(root: &'a Path) -> Self {
+        Self {
+            root,
+            warnings: Vec::new(),
+        }
+    }
+
     fn write_instructions(&mut self, relative: &Path, text: &str) -> io::Result<()> {
         self.make_way(relative.parent().unwrap_or(relative))?;
         let path = self.root.join(relative);
-        let stored = read_stored(&path);
-        let (others, is_intact) = match &stored {
+        if is_folder(&path) {
+            self.move_aside(&path)?;
+        }
+        let stored = StoredInstructions::read(self.root, relative)?;
+        let draft = clear(self.root, DRAFT.as_ref())?;
+        self.replace_instructions(&stored, text, &draft)
+    }
+
+    fn refresh_instructions(&mut self, relative: &Path, text: &str) -> io::Result<()> {
+        let stored = StoredInstructions::read(self.root, relative)?;
+        if let Some(stored) = &stored.text
+            && stored.contains(&section(text))
+        {
+            return Ok(());
+        }
+        // The session's own folder is out of the reach of the agent that runs.
+        let draft = self
+            .root
+            .with_file_name(format!("instructions-{}", process::id()));
+        self.replace_instructions(&stored, text, &draft)
+    }
+
+    /// Writes `text` and what others had written to `draft`, and then moves that into the place of `stored`.
+    fn replace_instructions(
+        &mut self,
+        stored: &StoredInstructions,
+        text: &str,
+        draft: &Path,
+    ) -> io::Result<()> {
+        let (others, is_intact) = match &stored.text {
             Some(stored) => without_section(stored),
             None => (String::new(), false),
         };
-        let draft = clear(self.root, DRAFT.as_ref())?;
-        let mut file = File::create_new(&draft)?;
+        let mut file = File::create(draft)?;
         file.write_all(section(text).as_bytes())?;
         if !others.is_empty() {
             file.write_all(others.as_bytes())?;
@@ -140,43 +136,11 @@ impl Home<'_> {
             file.sync_all()?;
         }
         if !is_intact {
-            self.move_aside(&path)?;
-        }
-        fs::rename(draft, path)
-    }
-
-    fn refresh_instructions(&mut self, relative: &Path, text: &str) -> io::Result<()> {
-        let mut folder = open(self.root, READ | OFlags::DIRECTORY, Mode::empty())?;
-        let mut names = relative.iter();
-        let name = names.next_back().unwrap_or_default();
-        for name in names {
-            folder = openat(&folder, name, READ | OFlags::DIRECTORY, Mode::empty())?;
-        }
-        let stored = match openat(&folder, name, READ, Mode::empty()) {
-            Ok(file) => read_text(file),
-            Err(Errno::NOENT) => Some(String::new()),
-            Err(_) => None,
-        };
-        let section = section(text);
-        let (others, is_intact) = match &stored {
-            Some(stored) if stored.contains(&section) => return Ok(()),
-            Some(stored) => without_section(stored),
-            None => (String::new(), false),
-        };
-
-        // The session's own folder is out of the agent's reach.
-        let draft = self
-            .root
-            .with_file_name(format!("instructions-{}", process::id()));
-        let mut file = File::create(&draft)?;
-        file.write_all((section + &others).as_bytes())?;
-        file.sync_all()?;
-        if !is_intact {
             let aside = self.free_name();
-            renameat(&folder, name, CWD, &aside)?;
-            self.warn_of_move(&self.root.join(relative), &aside);
+            renameat(&stored.folder, &stored.name, CWD, &aside)?;
+            self.warn_of_move(&stored.path, &aside);
         }
-        Ok(renameat(CWD, &draft, &folder, name)?)
+        Ok(renameat(CWD, draft, &stored.folder, &stored.name)?)
     }
 
     fn link_skills(
@@ -262,9 +226,37 @@ fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|status| status.is_dir())
 }
 
-/// The text at `path`, if it is a regular file that can be read as text.
-fn read_stored(path: &Path) -> Option<String> {
-    read_text(open(path, READ, Mode::empty()).ok()?)
+/// The file of instructions as it was found. An agent that runs in the home could swap a folder for a link at any
+/// moment, so the file is reached only through a descriptor of its folder.
+struct StoredInstructions {
+    folder: OwnedFd,
+    name: OsString,
+    /// For messages.
+    path: PathBuf,
+    /// It is empty if there is no file, and `None` if what is there cannot be read as text.
+    text: Option<String>,
+}
+
+impl StoredInstructions {
+    fn read(home: &Path, relative: &Path) -> io::Result<Self> {
+        let mut folder = open(home, READ | OFlags::DIRECTORY, Mode::empty())?;
+        let mut names = relative.iter();
+        let name = names.next_back().unwrap_or_default();
+        for name in names {
+            folder = openat(&folder, name, READ | OFlags::DIRECTORY, Mode::empty())?;
+        }
+        let text = match openat(&folder, name, READ, Mode::empty()) {
+            Ok(file) => read_text(file),
+            Err(Errno::NOENT) => Some(String::new()),
+            Err(_) => None,
+        };
+        Ok(Self {
+            folder,
+            name: name.to_owned(),
+            path: home.join(relative),
+            text,
+        })
+    }
 }
 
 fn read_text(file: OwnedFd) -> Option<String> {
@@ -274,27 +266,4 @@ fn read_text(file: OwnedFd) -> Option<String> {
     }
     let text = io::read_to_string(file.take(MAX_STORED_BYTES + 1)).ok()?;
     (text.len() as u64 <= MAX_STORED_BYTES).then_some(text)
-}
-
-/// `text` between two marks. They hold its digest, so no text can end the section early, and a change to it shows.
-fn section(text: &str) -> String {
-    let digest = &Digest::of(text.as_bytes()).hex()[..DIGEST_DIGITS];
-    format!("{BEGIN}{digest} -->\n{text}{}", end_mark(digest))
-}
-
-fn end_mark(digest: &str) -> String {
-    format!("<!-- end of acpack's part: {digest} -->\n")
-}
-
-/// What stands around the launcher's section, and whether that is all that others wrote.
-fn without_section(stored: &str) -> (String, bool) {
-    let Some((before, rest)) = stored.split_once(BEGIN) else {
-        return (stored.to_owned(), true);
-    };
-    let (digest, rest) = rest.split_once(" -->\n").unwrap_or_default();
-    let Some((text, after)) = rest.split_once(&end_mark(digest)) else {
-        return (before.to_owned(), false);
-    };
-    let is_intact = Digest::of(text.as_bytes()).hex()[..DIGEST_DIGITS] == *digest;
-    (format!("{before}{after}"), is_intact)
 }
