@@ -2,7 +2,7 @@
 
 use crate::refusal::{Code, Refusal};
 
-pub const MAX_SECRET_BYTES: usize = 16 << 10;
+const MAX_SECRET_BYTES: usize = 16 << 10;
 
 /// A secret has no `Debug`, `Display` or `Serialize`, so it cannot reach a log, an event or an error.
 pub struct Secret(Box<str>);

@@ -127,7 +127,10 @@ pub fn parent(pid: Pid) -> Option<Pid> {
     // SAFETY: `size` is that of `info`.
     let written =
         unsafe { libc::proc_pidinfo(pid.as_raw_pid(), flavor, 0, (&raw mut info).cast(), size) };
-    Pid::from_raw(info.pbsi_ppid.cast_signed()).filter(|_| written == size)
+    if written != size {
+        return None;
+    }
+    Pid::from_raw(info.pbsi_ppid.cast_signed())
 }
 
 pub fn thread_count() -> io::Result<usize> {

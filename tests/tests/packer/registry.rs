@@ -49,7 +49,7 @@ impl Package {
     }
 
     /// Where registries usually keep it.
-    pub fn usual_path(&self) -> String {
+    fn usual_path(&self) -> String {
         let name = self.name();
         let unscoped = name.rsplit('/').next().unwrap();
         format!("/{name}/-/{unscoped}-{}.tgz", self.version())

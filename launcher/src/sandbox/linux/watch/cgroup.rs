@@ -89,7 +89,7 @@ impl Cgroup {
 
     /// The limit at which the kernel has refused the agent something, if there is one.
     pub fn breach(&self) -> Option<Breach> {
-        let limit = if read_counter(&self.memory_events(), "oom") > Some(0) {
+        let limit = if has_counted(&self.memory_events(), "oom") {
             Limit::Memory
         } else if self.has_run_out_of_processes() {
             Limit::Processes
@@ -105,13 +105,13 @@ impl Cgroup {
     }
 
     fn has_run_out_of_processes(&self) -> bool {
-        if read_counter(&self.folder.join("pids.events"), "max") <= Some(0) {
+        if !has_counted(&self.folder.join("pids.events"), "max") {
             return false;
         }
         // Older kernels also count a fork that failed at the limit of a cgroup above. Before 6.1 there is no peak.
         let peak = fs::read_to_string(self.folder.join("pids.peak")).unwrap_or_default();
         let peak: u64 = peak.trim().parse().unwrap_or(u64::MAX);
-        Some(peak) >= self.limits.allowed(Limit::Processes)
+        peak >= self.limits.allowed(Limit::Processes).unwrap_or(0)
     }
 
     /// Kills what is left in the cgroup, and undoes all that [`Self::create`] did. A second call does nothing.
@@ -122,6 +122,11 @@ impl Cgroup {
             let _ = move_back(delegated);
         }
     }
+}
+
+/// Whether the counter `name` in a file of events is above zero.
+fn has_counted(events: &Path, name: &str) -> bool {
+    read_counter(events, name).is_some_and(|count| count > 0)
 }
 
 fn vacate(delegated: &Path, launch: &[Pid]) -> io::Result<()> {
