@@ -7,6 +7,7 @@ use acpack_format::session::Record;
 use acpack_launcher::{
     cli::{Cli, SettingsFile},
     credentials::bind,
+    instructions_section::{section, without_section},
     policy::{Limit, Limits, ProtectPatterns, SessionId, network::Declarations},
 };
 use clap::Parser;
@@ -103,4 +104,29 @@ pub fn options(input: &[u8]) -> Option<()> {
         "{pattern:?}"
     );
     Some(())
+}
+
+/// A file of instructions. Only a section that the launcher could have written goes without a trace. A section with
+/// any text is found again among any notes, and an edit of it shows.
+pub fn instructions(input: &[u8]) -> Option<()> {
+    let stored = str::from_utf8(input).ok()?;
+    let empty = section("");
+    let (first_line, end_mark) = empty.split_at(empty.find('\n').unwrap() + 1);
+    let opening = first_line.split_inclusive(": ").next().unwrap();
+
+    let (others, is_intact) = without_section(stored);
+    if is_intact && others != stored {
+        let (before, rest) = stored.split_at(stored.find(opening).unwrap());
+        let (removed, after) = rest.split_at(stored.len() - others.len());
+        assert_eq!(others, format!("{before}{after}"));
+        let text = &removed[first_line.len()..removed.len() - end_mark.len()];
+        assert_eq!(removed, section(text));
+    }
+
+    // The file serves as the text too, so that the text holds marks.
+    let written = section(stored) + &others;
+    assert_eq!(without_section(&written), (others, true));
+    let edited = written.replacen('\n', "\nAn edit.", 1);
+    assert!(!without_section(&edited).1);
+    is_intact.then_some(())
 }

@@ -9,6 +9,8 @@ mod launcher;
 mod packer;
 #[cfg(test)]
 mod seeded;
+mod sockets;
+mod tools;
 
 use std::{fmt::Display, str::FromStr};
 
@@ -47,6 +49,7 @@ targets! {
     git::git_pointer: 1000,
     git::git_rebase: 1000,
     launcher::credentials: 500,
+    launcher::instructions: 2000,
     launcher::options: 200,
     launcher::session: 500,
     launcher::settings: 500,
@@ -55,9 +58,12 @@ targets! {
     packer::docker_login: 500,
     packer::executables: 500,
     packer::import: 40,
+    packer::interpreter: 2000,
     packer::npmrc: 500,
     packer::unpack: 200,
     packer::upgrade: 500,
+    sockets::socket_address: 2000,
+    tools::tool_settings: 500,
 }
 
 /// Parses `text`, and checks that the value's own spelling reads back as itself.

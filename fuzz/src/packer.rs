@@ -13,6 +13,7 @@ use acpack_packer::{
     add::{
         agent_json::Agent,
         draft::{Draft, Start},
+        interpreter,
         start::Wanted,
     },
     assemble::{
@@ -272,4 +273,45 @@ pub fn upgrade(input: &[u8]) -> Option<()> {
         new_content.trim_end_matches('\n')
     );
     Some(())
+}
+
+/// A script is taken only if the interpreter that a kernel would start lies in the system's folders, and so does a
+/// path that is `env`'s only argument. A refusal is one line.
+pub fn interpreter(head: &[u8]) -> Option<()> {
+    let command = "bin/agent".parse().unwrap();
+    interpreter::check(&command, head)
+        .inspect_err(|error| assert!(!error.to_string().contains(char::is_control)))
+        .ok()?;
+
+    // A kernel ends the line at a line feed or a NUL, and takes only spaces and tabs for blanks.
+    let line = head
+        .strip_prefix(b"#!")?
+        .split(|byte| b"\n\0".contains(byte))
+        .next()?;
+    let line = String::from_utf8_lossy(line);
+    let words: Vec<&str> = line
+        .split([' ', '\t'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    assert!(is_of_the_system(words[0]), "{words:?}");
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/.".contains(letter);
+    if let ["/usr/bin/env", program] = words[..]
+        && program.contains('/')
+        && program.chars().all(is_plain)
+    {
+        assert!(is_of_the_system(program), "{words:?}");
+    }
+    Some(())
+}
+
+fn is_of_the_system(path: &str) -> bool {
+    let names: Vec<&str> = path
+        .split('/')
+        .filter(|name| !["", "."].contains(name))
+        .collect();
+    let is_beneath = matches!(
+        names[..],
+        ["bin" | "sbin" | "usr", ..] | ["nix" | "gnu", "store", ..]
+    );
+    path.starts_with('/') && is_beneath && !names.contains(&"..")
 }

@@ -18,6 +18,7 @@ mod random;
 pub mod refusal;
 mod sandbox;
 pub mod secret;
+pub mod sockaddr;
 mod state;
 mod sys;
 mod usage;
@@ -25,7 +26,9 @@ mod wildcard;
 
 use std::{env, process::ExitCode};
 
+pub use host::harmless_settings;
 pub use process::guardian::NAME as GUARDIAN_NAME;
+pub use state::section as instructions_section;
 
 /// The whole of the `launcher` binary. It must be the first thing that its process does.
 pub fn main() -> ExitCode {

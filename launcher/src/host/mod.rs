@@ -3,6 +3,7 @@
 mod facts;
 mod file_grants;
 mod git_files;
+pub mod harmless_settings;
 mod installation;
 mod instructions;
 mod kinds;

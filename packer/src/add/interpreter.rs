@@ -36,15 +36,18 @@ pub fn check(command: &PackPath, head: &[u8]) -> Result<()> {
 
 /// The interpreter, or the program that `env` is to start, if a launch cannot reach it.
 fn unreachable_program(line: &str) -> Option<&str> {
-    let mut words = line.split_whitespace();
-    let interpreter = words.next().unwrap_or_default();
+    // A kernel reads no further than a NUL, and takes only these for blanks.
+    let blanks = [' ', '\t'];
+    let line = line.split('\0').next().unwrap_or_default();
+    let line = line.trim_start_matches(blanks);
+    let (interpreter, arguments) = line.split_once(blanks).unwrap_or((line, ""));
     if !lies_in(interpreter, &SYSTEM_FOLDERS) {
         return Some(interpreter);
     }
     if !interpreter.ends_with("/env") {
         return None;
     }
-    let program = program_of_env(words)?;
+    let program = program_of_env(arguments.split_whitespace())?;
     let path = program.trim_matches(['"', '\'']);
     let is_reachable =
         !path.contains('/') || lies_in(path, &SYSTEM_FOLDERS) || lies_in(path, &[IN_PACK]);

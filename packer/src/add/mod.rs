@@ -4,7 +4,7 @@ mod adding;
 pub mod agent_json;
 mod derive;
 pub mod draft;
-mod interpreter;
+pub mod interpreter;
 mod packages;
 mod public_url;
 mod sources;
