@@ -230,3 +230,20 @@ fn tail(stream: impl Read) -> String {
     }
     String::from_utf8_lossy(last.make_contiguous()).into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_first_100_distinct_events_are_kept_and_the_exit() {
+        let denial = |number: usize| json!({ "event": "denial", "subject": number });
+        let exit = json!({ "event": "exit" });
+        let each_twice = (0..1000).map(|number| denial(number / 2));
+        let stream: String = each_twice.map(|event| format!("{event}\n")).collect();
+        let kept = bounded_events(format!("{stream}{exit}\n").as_bytes());
+        assert_eq!(kept, Vec::from_iter((0..100).map(denial).chain([exit])));
+    }
+}

@@ -55,6 +55,25 @@ for number in range(100):
     assert_eq!(guarded("", script).ok(), "64 Too many open files []\n");
 }
 
+/// The guard keeps track of those that lead to a repository which the agent made.
+#[test]
+fn of_git_files_that_still_exist() {
+    let script = r#"git init -q own; python3 -c '
+import os, pathlib
+def is_made(number):
+    os.mkdir(str(number))
+    pointer = pathlib.Path(f"{number}/.git")
+    pointer.write_text("gitdir: ../own/.git\n")
+    try:
+        return pointer.read_text() != ""
+    except OSError:
+        return False
+print(sum(is_made(number) for number in range(520)))
+os.remove("0/.git")
+print(is_made(520))'"#;
+    assert_eq!(guarded("", script).ok(), "512\nTrue\n");
+}
+
 #[test]
 fn of_an_index() {
     let script = "truncate -s 1025M .git/index.lock; mv .git/index.lock .git/index";
