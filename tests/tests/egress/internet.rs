@@ -2,9 +2,8 @@
 
 use std::{net::TcpListener, process::Command, sync::Arc};
 
-use acpack_tests::{MODES, Run, World, own_network};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+use acpack_tests::{MODES, Run, World, own_network, tls};
+use rustls::ServerConfig;
 use serde_json::json;
 
 use crate::origin::{Origin, Seen};
@@ -114,27 +113,10 @@ fn install_pack(world: &World) -> String {
 /// `authority.pem` holds the authority's private key beside its certificate, as operators sometimes
 /// keep it.
 fn certify(world: &World) -> ServerConfig {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params
-        .distinguished_name
-        .push(DnType::CommonName, "test authority");
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let (config, authority) = tls::certified(&[&CERTIFIED[..], &[HIDDEN]].concat());
     let pem = authority.key().serialize_pem() + &authority.pem();
     world.write("authority.pem", pem);
-
-    let mut names = CERTIFIED.map(String::from).to_vec();
-    names.push(HIDDEN.into());
-    let params = CertificateParams::new(names).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let certificate = params.signed_by(&key, &authority).unwrap();
-    let private_key = PrivatePkcs8KeyDer::from(key.serialize_der());
-    #[allow(deprecated, reason = "ring is the only provider that is built")]
-    let builder = ServerConfig::builder();
-    builder
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate.into()], private_key.into())
-        .unwrap()
+    config
 }
 
 impl Internet {

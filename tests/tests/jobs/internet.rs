@@ -15,9 +15,8 @@ use acpack_tests::{
         Request,
         server::{self, Answer, Server},
     },
+    tls,
 };
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 
 /// The address of every remote host. It comes from a range that is reserved for documentation.
 pub const ADDRESS: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 10);
@@ -48,12 +47,15 @@ impl Internet {
             .ok();
         start_name_server();
 
-        let (tls, authority) = certify();
+        let (tls, authority) = tls::certified(&CERTIFIED);
         let handler = Arc::new(move |request: &Request| answer(&sites, request));
         let bind = |port| TcpListener::bind((ADDRESS, port)).unwrap();
         Server::start_on(bind(80), None, handler.clone());
         let https = Server::start_on(bind(443), Some(Arc::new(tls)), handler);
-        Self { authority, https }
+        Self {
+            authority: authority.pem(),
+            https,
+        }
     }
 
     /// How often the file of this name has been downloaded over HTTPS.
@@ -120,24 +122,4 @@ fn resolve(query: &[u8]) -> Vec<u8> {
         reply.extend(ADDRESS.octets());
     }
     reply
-}
-
-/// Returns the settings of the web server, and the certificate of the authority behind it.
-fn certify() -> (ServerConfig, String) {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params
-        .distinguished_name
-        .push(DnType::CommonName, "test authority");
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-
-    let params = CertificateParams::new(CERTIFIED.map(String::from)).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let certificate = params.signed_by(&key, &authority).unwrap();
-    let private_key = PrivatePkcs8KeyDer::from(key.serialize_der());
-    #[allow(deprecated, reason = "ring is the only provider that is built")]
-    let config = ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate.into()], private_key.into());
-    (config.unwrap(), authority.pem())
 }
