@@ -46,4 +46,4 @@ pub use profile::Profile;
 pub use store::Store;
 pub use stored::{StoredPack, Verification};
 pub use target::Target;
-pub use text::{Invalid, printable, shell_word};
+pub use text::{Invalid, is_words, printable, shell_word};

@@ -85,3 +85,14 @@ pub fn shell_word(path: &std::path::Path) -> String {
         Err(_) => text.to_string(),
     }
 }
+
+/// Whether `text` reads as names and versions do. A token does not: it has a long run of letters and digits at random.
+pub fn is_words(text: &str) -> bool {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric())
+        .all(|run| {
+            let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+            let is_word = run.bytes().all(|byte| byte.is_ascii_alphabetic()) && capitals <= 2;
+            let longest = if is_word { 16 } else { 8 };
+            run.len() <= longest
+        })
+}

@@ -1,5 +1,6 @@
 //! Whether a URL may be written into a manifest, which people commit and share.
 
+use acpack_format::is_words;
 use anyhow::{Result, ensure};
 use url::Url;
 
@@ -35,17 +36,6 @@ fn is_harmless(name: &str, value: &str) -> bool {
     let lower_case = name.to_ascii_lowercase();
     let is_secret_name = SECRET_NAMES.iter().any(|part| lower_case.contains(part));
     !is_secret_name && is_words(name) && (is_commit || is_time || is_words(value))
-}
-
-/// Whether it reads as names and versions do, with no long run of letters and digits at random.
-fn is_words(text: &str) -> bool {
-    text.split(|letter: char| !letter.is_ascii_alphanumeric())
-        .all(|run| {
-            let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
-            let is_word = run.bytes().all(|byte| byte.is_ascii_alphabetic()) && capitals <= 2;
-            let longest = if is_word { 16 } else { 8 };
-            run.len() <= longest
-        })
 }
 
 #[cfg(test)]

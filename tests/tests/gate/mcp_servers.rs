@@ -117,6 +117,17 @@ fn a_login_in_the_url_is_sent_as_basic() {
 }
 
 #[test]
+fn a_token_in_the_path_is_hidden_without_any_header() {
+    let server = Server::start(|_| ok(b"tools"));
+    let path = format!("/s/{PATH_TOKEN}/mcp");
+    let url = format!("{}{path}", server.url);
+    let entry = json!({ "type": "http", "name": "tools", "url": url, "headers": [] });
+    let seen = agent_sees("landlock", entry, r#"seen = text(server["url"])"#);
+    assert_eq!(seen, "200 None tools");
+    assert_eq!(arrivals(&server), [format!("GET {path} ")]);
+}
+
+#[test]
 fn the_values_go_only_to_urls_that_the_client_or_the_server_named() {
     let other = Server::start(|_| ok(b"other"));
     let elsewhere = format!("{}/away", other.url);
