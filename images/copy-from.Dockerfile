@@ -13,8 +13,11 @@ FROM ${LAUNCHER_IMAGE} AS checked
 # What PACK_IMAGE must hold: an address, or a provider's name for what the launcher's catalog pins.
 ARG PACK=pi
 COPY --from=pack / /mnt/pack/
-RUN pack verify --store /mnt/pack -- "${PACK}"
+# Only that pack goes on, verified, into a new store. The image may hold anything beside it.
+USER 0:0
+RUN pack export --store /mnt/pack -o /mnt/pack.tar.zst -- "${PACK}" \
+    && pack import --store /mnt/checked /mnt/pack.tar.zst
 
 FROM ${LAUNCHER_IMAGE}
-COPY --from=checked /mnt/pack/ /opt/acpack/store/
+COPY --from=checked /mnt/checked/v1/ /opt/acpack/store/v1/
 RUN pack verify

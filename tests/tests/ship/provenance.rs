@@ -193,9 +193,41 @@ fn an_image_is_not_built_with_a_swapped_pack() {
     ] {
         let refused = build(base, &swapped, expected);
         assert_ne!(refused.code, Some(0), "{refused:#?}");
-        assert!(
-            refused.stderr.contains("1 of 1 packs failed"),
-            "{refused:#?}"
-        );
+        assert!(refused.stderr.contains("does not hold"), "{refused:#?}");
     }
+}
+
+#[test]
+#[ignore = "builds images with podman; run by .ci/run"]
+fn an_image_takes_nothing_but_the_expected_pack() {
+    let podman = Podman::new();
+    let world = &podman.world;
+    podman.import_hollow_launcher("localhost/bare");
+    let address = world.install_tiny();
+    world.install_script("#!/bin/sh\necho stowaway\n", json!({}));
+    world.write("store/stray", "");
+    let mut tar = world.command("tar");
+    tar.args(["-cf", "../crowded.tar", "-C", "../store", "."])
+        .run()
+        .ok();
+    let mut import = podman.command(&["import"]);
+    import
+        .arg(world.path("crowded.tar"))
+        .arg("localhost/crowded")
+        .run()
+        .ok();
+
+    let mut build = podman.copy_from(
+        "localhost/bare",
+        "localhost/crowded",
+        &address,
+        "localhost/runner",
+    );
+    build.args(host_programs()).run().ok();
+    let script = "cd $ACPACK_STORE; find . -mindepth 1 -maxdepth 2; find . ! -user 0 -o -perm /022";
+    let mut run = podman.locked_down(&[]);
+    run.args(host_programs())
+        .args(["localhost/runner", "sh", "-c", script]);
+    let hex = address.trim_start_matches("sha256:");
+    assert_eq!(run.run().ok(), format!("./v1\n./v1/{hex}\n"));
 }
