@@ -125,6 +125,8 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
     );
 
     let mut draft = adding.draft(agent.version.trim());
+    // Owned files go into the pack of every target.
+    draft.lacks_package_file = true;
     for (target, binary) in binaries {
         let wanted = binary.options.wanted(Some(&binary.cmd), typed);
         let mut single = match adding.download(&binary.archive, binary.sha256, &wanted) {
@@ -139,6 +141,7 @@ pub fn draft(adding: &Adding, path: &Path, typed: &Wanted) -> Result<Draft> {
         draft.sources.append(&mut single.sources);
         draft.targets.push(target);
         draft.node = draft.node.or(single.node);
+        draft.lacks_package_file &= single.lacks_package_file;
         draft.start_for.insert(target, single.start);
     }
     ensure!(

@@ -32,6 +32,8 @@ pub struct Draft {
     pub start_for: BTreeMap<Target, Start>,
     /// Whether some of the files could not be had. An edit to the manifest may mend that, and no option can.
     pub is_partial: bool,
+    /// Whether the agent starts on Node, and its files have no `package.json` at the top.
+    pub lacks_package_file: bool,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]

@@ -17,7 +17,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 
 pub use self::adding::Adding;
-use self::{draft::Draft, start::Wanted};
+use self::{
+    draft::Draft,
+    start::{PACKAGE_FILE, Wanted},
+};
 use crate::{
     fetch::http::is_web,
     lock::{self, Lock},
@@ -25,6 +28,12 @@ use crate::{
     provider::{Provider, host_first},
     terminal,
 };
+
+const PACKAGE_FILE_TEXT: &str = r#"{
+  "description": "Node looks upwards for this file. Without it, Node would stop at one above the snapshot that it may not read.",
+  "private": true
+}
+"#;
 
 pub enum Origin {
     Npm(Vec<String>),
@@ -90,6 +99,7 @@ impl Adding<'_> {
         let mut created = vec![
             manifest.with_file_name(""),
             pins.with_file_name(""),
+            self.root.join(self.package_file()),
             manifest,
         ];
         created.retain(|path| !path.exists());
@@ -107,7 +117,16 @@ impl Adding<'_> {
         written
     }
 
+    /// The owned file that becomes the pack's `package.json`, relative to the catalog.
+    fn package_file(&self) -> PathBuf {
+        let folder = Catalog::manifest_path(self.name).with_file_name("files");
+        folder.join(PACKAGE_FILE)
+    }
+
     fn write_draft(&self, draft: &Draft) -> Result<Provider> {
+        if draft.lacks_package_file && !self.root.join(self.package_file()).exists() {
+            self.write_file(&self.package_file(), PACKAGE_FILE_TEXT.as_bytes())?;
+        }
         self.write_file(
             &Catalog::manifest_path(self.name),
             draft.to_toml().as_bytes(),

@@ -21,6 +21,7 @@ use crate::{
 };
 
 pub const NODE_PATH: &str = "bin/node";
+pub const PACKAGE_FILE: &str = "package.json";
 
 /// The command as a person or a registry gave it. The arguments are templates.
 #[derive(Debug, Default, Clone)]
@@ -142,13 +143,22 @@ impl Files {
             }
             draft.start.command = Some(node);
         }
+        draft.lacks_package_file =
+            self.starts_on_node(&draft.start) && self.find(&PACKAGE_FILE.parse()?).is_none();
         self.check_interpreter(&draft.start)
+    }
+
+    fn starts_on_node(&self, start: &Start) -> bool {
+        let Some(command) = &start.command else {
+            return false;
+        };
+        command.as_str().rsplit('/').next() == Some("node") || self.is_for_node(command)
     }
 
     /// What a `package.json` at the top of the files asks of Node.
     fn own_requirement(&self) -> Vec<Requirement> {
         let read = || {
-            let path = self.find(&"package.json".parse().ok()?)?;
+            let path = self.find(&PACKAGE_FILE.parse().ok()?)?;
             let bytes = self.spool.read(self.tree.file(&path)?).ok()?;
             let fields: Value = Text::new(PathBuf::new(), &bytes).ok()?.json().ok()?;
             Requirement::new(path.as_str(), &fields["engines"], true)

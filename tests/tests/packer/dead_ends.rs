@@ -113,6 +113,24 @@ fn a_binary_that_the_acp_registry_lists_in_vain_costs_only_its_target() {
 }
 
 #[test]
+fn loose_javascript_starts_beneath_a_package_file_that_it_may_not_read() {
+    let world = CatalogWorld::empty();
+    world.write(
+        "workspace/src/index.js",
+        "console.log(require('./answer.js'));",
+    );
+    world.write("workspace/src/answer.js", "module.exports = 42;");
+    world.run("add demo --dir src -- node index.js").ok();
+    world.build().ok();
+    // Many homes have one, and the state folder lies beneath the home.
+    world.write("package.json", "{}");
+    let script = r#""$ACPACK_ROOT/bin/node" "$ACPACK_ROOT/index.js""#;
+    let catalog = format!("--catalog={}", world.path("catalog").display());
+    let mut launcher = world.shell("demo", "landlock", &[&catalog], script);
+    assert_eq!(launcher.run().ok(), "42\n");
+}
+
+#[test]
 fn a_folder_s_own_engines_choose_its_node() {
     let world = CatalogWorld::empty();
     world.write("workspace/src/index.js", "");
