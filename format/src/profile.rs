@@ -74,6 +74,9 @@ pub struct Profile {
     /// The agent's own domains of macOS's preferences, such as `com.example.agent`. It may read these, and no others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub macos_preferences: Vec<PreferenceDomain>,
+    /// Whether the agent uses only one of `credentials`. A launch of it that binds several is then refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_credential: bool,
 }
 
 fn first_version() -> u32 {

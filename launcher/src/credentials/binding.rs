@@ -61,7 +61,7 @@ impl Credentials {
 
 /// Binds the variables named with `--bind` and the members of the first object on `--credentials-fd`.
 ///
-/// If `required`, a profile that declares credentials needs at least one of them.
+/// If `required`, a profile that declares credentials needs at least one of them, and no more if the agent uses only one.
 pub fn bind(
     declarations: &Declarations,
     from_environment: &[String],
@@ -97,21 +97,37 @@ pub fn bind(
         }
     }
 
-    let mut own_keys: Vec<_> = declarations.all.keys().collect();
-    own_keys.retain(|name| !declarations.added.contains(name));
-    if required
-        && !own_keys.iter().any(|name| bound.contains_key(name))
-        && let Some(first) = own_keys.first()
+    let credentials = Credentials {
+        bound: bound.into_values().collect(),
+        descriptor,
+    };
+    if required {
+        check_own_keys(declarations, &credentials.names())?;
+    }
+    Ok(credentials)
+}
+
+/// Refuses a launch that leaves the agent with none of its keys, or with a key that it would ignore.
+fn check_own_keys(declarations: &Declarations, bound: &[Variable]) -> Result<(), Refusal> {
+    let is_own = |name: &&Variable| !declarations.added.contains(name);
+    let own: Vec<_> = declarations.all.keys().filter(is_own).collect();
+    let given: Vec<_> = bound.iter().filter(is_own).collect();
+    if given.is_empty()
+        && let Some(first) = own.first()
     {
         return Err(Code::CredentialMissing.because(format_args!(
             "this agent needs {}; export it and pass --bind {first}, or use --credentials-fd",
-            alternatives(own_keys.iter().copied())
+            alternatives(own.iter().copied())
         )));
     }
-    Ok(Credentials {
-        bound: bound.into_values().collect(),
-        descriptor,
-    })
+    if declarations.one_credential && given.len() > 1 {
+        return Err(Code::CredentialInvalid.because(format_args!(
+            "this agent uses one credential, and would ignore the others; bind only one: {}. \
+             --unset bind drops those that the settings file binds",
+            alternatives(given.into_iter())
+        )));
+    }
+    Ok(())
 }
 
 /// Replaces all the values that `object` names, or none of them. Gives their names.

@@ -64,7 +64,7 @@ impl CredentialRules {
         options: &[String],
         bound: &[Variable],
     ) -> Result<Self, Refusal> {
-        let Declarations { all, added } = Declarations::new(profile, options)?;
+        let Declarations { all, added, .. } = Declarations::new(profile, options)?;
         let mut guarded: BTreeSet<_> = hosts_of(&all).cloned().collect();
         for host in &profile.hosts {
             if hosts_of(&all).any(|other| domain(other) == domain(host)) {

@@ -21,6 +21,8 @@ pub struct Declarations {
     pub all: BTreeMap<Variable, Credential>,
     /// Those that `--credential` declares. None of them is the agent's own key.
     pub added: BTreeSet<Variable>,
+    /// Whether the agent uses only one of its own.
+    pub one_credential: bool,
 }
 
 impl Declarations {
@@ -50,7 +52,11 @@ impl Declarations {
                 }
             }
         }
-        Ok(Self { all, added })
+        Ok(Self {
+            all,
+            added,
+            one_credential: profile.one_credential,
+        })
     }
 }
 
