@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use acpack_format::Catalog;
 use acpack_tests::{
-    World,
+    Run, World,
     mock::{
         Step, accounts, bedrock::Bedrock, generate_content::GenerateContent, messages::Messages,
         responses::Responses,
@@ -12,6 +12,7 @@ use acpack_tests::{
     own_network,
     world::real_store,
 };
+use serde_json::json;
 
 use crate::{
     manifest,
@@ -159,6 +160,38 @@ fn every_credential_has_a_test_and_a_place_in_the_manual() {
     let page = manifest::providers_page();
     for row in declared {
         assert!(page.contains(&row), "{row}");
+    }
+}
+
+#[test]
+fn an_agent_is_not_started_with_a_login_that_it_would_ignore() {
+    let world = World::new();
+    for provider in ["claude", "codex", "cursor", "gemini", "opencode", "pi"] {
+        let profile = manifest::profile(provider);
+        let mut logins = profile.credentials.clone();
+        logins.retain(|_, credential| credential.subdomain.is_none());
+        let names: Vec<_> = logins.keys().map(ToString::to_string).collect();
+        let own = json!({ "credentials": logins, "one_credential": profile.one_credential });
+        let pack = world.install_script("#!/bin/sh\n", own);
+        let launch = |command: &str, bound: &[&str], rest: &[&str]| {
+            let mut launcher = world.launcher();
+            launcher.args([command, &pack, "--offline", "--credential=EXTRA=extra.test"]);
+            for name in bound {
+                launcher.args(["--bind", name]).env(name, "a-real-key-4e1f");
+            }
+            launcher.args(rest).run()
+        };
+
+        let both = [&*names[0], &*names[1]];
+        launch("run", &[both[0], "EXTRA"], &[]).ok();
+        launch("exec", &both, &["--", "true"]).ok();
+        let outcome = launch("run", &both, &[]);
+        // These two offer the models of every key.
+        if ["opencode", "pi"].contains(&provider) {
+            outcome.ok();
+        } else {
+            outcome.refused(&format!("bind only one: {} or {}", both[0], both[1]));
+        }
     }
 }
 

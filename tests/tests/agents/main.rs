@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod checks;
+mod choices;
 mod claude;
 mod cursor;
 mod logins;

@@ -99,6 +99,25 @@ fn opencode_searches_without_a_download() {
 
 #[test]
 #[ignore = "builds and starts a large agent; run by .ci/run"]
+fn opencode_takes_the_instructions_of_each_folder_from_the_sessions_to_the_top() {
+    let store = real_store(OPENCODE.provider);
+    own_network(|| {
+        let rig = Rig::new(&OPENCODE, &store, [Step::say("Done.")]);
+        rig.world.command("git").arg("init").run().ok();
+        rig.world.write("workspace/AGENTS.md", "Rule of the top.");
+        rig.world
+            .write("workspace/part/AGENTS.md", "Rule of the part.");
+        let mut client = rig.client("auto");
+        let session = client.new_session(&rig.world.path("workspace/part"), &[]);
+        rig.finish(&mut client, &session);
+        let request = rig.model.conversation()[0].body.to_string();
+        assert!(request.contains("Rule of the top."));
+        assert!(request.contains("Rule of the part."));
+    });
+}
+
+#[test]
+#[ignore = "builds and starts a large agent; run by .ci/run"]
 fn codex_never_starts_its_own_sandbox() {
     let store = real_store(CODEX.provider);
     own_network(|| {

@@ -15,6 +15,8 @@ use crate::{
 
 const TIMEOUT: Duration = Duration::from_secs(90);
 const PAUSE: Duration = Duration::from_millis(200);
+/// An interface takes an Enter that comes right after other keys for part of a paste.
+const END_OF_PASTE: Duration = Duration::from_secs(2);
 
 /// A tmux server of the test's own, with one window.
 pub struct Screen<'a> {
@@ -68,15 +70,33 @@ impl<'a> Screen<'a> {
         self.tmux().args(["capture-pane", "-p"]).run().ok()
     }
 
+    pub fn press(&self, keys: &str) {
+        self.tmux().args(["send-keys", keys]).run().ok();
+    }
+
+    /// Types `command` afresh until the interface has loaded it, and so offers it with this `description`.
+    #[track_caller]
+    pub fn type_command(&self, command: &str, description: &str) {
+        self.press_until(&["C-u", command], description);
+    }
+
+    /// Presses Enter once, and waits until the screen shows `answer`.
+    #[track_caller]
+    pub fn enter(&self, answer: &str) {
+        thread::sleep(END_OF_PASTE);
+        self.press("Enter");
+        self.press_until(&[], answer);
+    }
+
     /// Presses `keys`, if there are any, until the screen shows `text`. An interface drops the keys
     /// that come while it is still loading.
     #[track_caller]
-    fn press_until(&self, keys: &[&str], text: &str) {
+    pub fn press_until(&self, keys: &[&str], text: &str) {
         let deadline = Instant::now() + TIMEOUT;
         while !self.shows(text) {
             assert!(Instant::now() < deadline, "no {text:?}:\n{}", self.text());
             for key in keys {
-                self.tmux().args(["send-keys", key]).run().ok();
+                self.press(key);
             }
             thread::sleep(PAUSE);
         }

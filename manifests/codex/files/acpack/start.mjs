@@ -1,8 +1,10 @@
-// Points Codex's model provider at the vendor of the credential that is bound.
+// Writes Codex's configuration, with a model provider for the vendor of the credential that is bound.
 
-import { lines, readFile, replaceFile } from "./configuration.mjs";
+import { join } from "node:path";
 
-const HEADER = "[model_providers.brokered]";
+import { readChoices } from "./choices.mjs";
+import { MAIN_FILE, readFile, replaceFile } from "./configuration.mjs";
+
 const { env } = process;
 
 /** @returns {import("./configuration.mjs").Table} */
@@ -20,7 +22,7 @@ function provider() {
       name: "OpenAI",
       base_url: "https://chatgpt.com/backend-api/codex",
       env_key: "CHATGPT_ACCESS_TOKEN",
-      "env_http_headers.ChatGPT-Account-ID": "CHATGPT_ACCOUNT_ID",
+      env_http_headers: { "ChatGPT-Account-ID": "CHATGPT_ACCOUNT_ID" },
     };
   }
   return { name: "OpenAI", base_url: "https://api.openai.com/v1", env_key: "OPENAI_API_KEY" };
@@ -32,9 +34,9 @@ if (env.CODEX_API_KEY) {
   env.OPENAI_API_KEY = env.CODEX_API_KEY;
 }
 
-// The launcher writes the file anew unless another launch uses the home, and that one may have added the provider.
-const configuration = readFile("config.toml");
-if (!configuration.includes(HEADER)) {
+replaceFile(MAIN_FILE, {
+  ...readChoices(),
+  ...readFile(join(import.meta.dirname, "config.toml")),
   // Unlike Codex's own providers, this one takes its key from the environment, and streams over HTTP.
-  replaceFile("config.toml", `${configuration}\n${HEADER}\n${lines({ ...provider(), wire_api: "responses" })}`);
-}
+  model_providers: { brokered: { ...provider(), wire_api: "responses" } },
+});

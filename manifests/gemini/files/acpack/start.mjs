@@ -1,4 +1,6 @@
-// Chooses Gemini's way of logging in by the credential that is bound. Its settings name this variable.
+// Writes Gemini's settings, and chooses its way of logging in by the credential that is bound.
+
+import { rewriteSettings } from "./settings.mjs";
 
 const { env } = process;
 
@@ -8,3 +10,5 @@ if (env.GOOGLE_CLOUD_ACCESS_TOKEN) {
 } else if (env.GOOGLE_API_KEY) {
   env.GEMINI_LOGIN = "vertex-ai";
 }
+
+rewriteSettings();
