@@ -119,9 +119,34 @@ impl<'a> Carrier<'a> {
             }
         }
 
-        let Some(own) = self.around.git_directory else {
-            return Ok(());
-        };
+        if let Some(own) = self.around.git_directory {
+            self.carry_repository(own, overrides)?;
+        }
+        // Git takes only full paths for the files that the environment includes.
+        let top = Path::new("/");
+        self.carry_settings(
+            config::from_environment(),
+            top,
+            top,
+            Source::GLOBAL,
+            overrides,
+        )?;
+        if let Some(common) = self.around.git_directory.map(common_directory)
+            && let Some(copy) = self.hooks_out_of_reach(common)?
+        {
+            let setting = Setting::with_path("core", "hookspath", &copy);
+            self.override_in(common, &[setting], overrides);
+        }
+        Ok(())
+    }
+
+    /// The folder that the workspace's `core.hooksPath` names outside.
+    pub fn configured_hooks(&self) -> Option<PathBuf> {
+        let (named, _) = self.hooks.as_ref()?;
+        Some(self.around.work_tree.join(named))
+    }
+
+    fn carry_repository(&mut self, own: &Path, overrides: &mut Vec<Setting>) -> Result<(), String> {
         let common = common_directory(own);
         for submodule in submodule_directories(own) {
             for setting in config::read(&submodule.join("config")) {
@@ -135,16 +160,18 @@ impl<'a> Carrier<'a> {
                 self.carry_file(&file, Source::REPOSITORY, &mut local)?;
             }
         }
-        if let Some(copy) = self.hooks_out_of_reach(common)? {
-            local.push(Setting::with_path("core", "hookspath", &copy));
-        }
         if !local.is_empty() {
-            let copy = self.copies.add("config", config::to_text(&local));
-            for condition in Condition::for_repository(common) {
-                overrides.push(condition.include(&copy));
-            }
+            self.override_in(common, &local, overrides);
         }
         Ok(())
+    }
+
+    /// Makes `settings` win in the repository at `common` alone.
+    fn override_in(&mut self, common: &Path, settings: &[Setting], overrides: &mut Vec<Setting>) {
+        let copy = self.copies.add("config", config::to_text(settings));
+        for condition in Condition::for_repository(common) {
+            overrides.push(condition.include(&copy));
+        }
     }
 
     /// Appends to `out` what git inside needs of a configuration file.
@@ -178,9 +205,21 @@ impl<'a> Carrier<'a> {
         }
         let settings = config::parse(&self.copies.read(&path)?)
             .ok_or_else(|| format!("{named:?} is not valid git configuration"))?;
+        self.carry_settings(settings, named, &path, source, out)
+    }
+
+    /// `named` and `real` are the paths of the file that holds `settings`.
+    fn carry_settings(
+        &mut self,
+        settings: Vec<Setting>,
+        named: &Path,
+        real: &Path,
+        source: Source,
+        out: &mut Vec<Setting>,
+    ) -> Result<(), String> {
         for setting in settings {
             if setting.included().is_some() {
-                self.carry_include(&setting, named, &path, source, out)?;
+                self.carry_include(&setting, named, real, source, out)?;
             } else {
                 self.carry_setting(setting, source, out)?;
             }
@@ -273,10 +312,8 @@ impl<'a> Carrier<'a> {
             if applies {
                 *is_on = setting.is_true();
             }
-        } else if let ("filter", Some(name)) = (&*setting.section, &setting.subsection)
-            && carried::kind(setting) == Some(Kind::Command)
-        {
-            self.filters.insert(name.clone());
+        } else if let Some(name) = setting.filter() {
+            self.filters.insert(name.to_vec());
         }
     }
 
@@ -333,7 +370,7 @@ impl<'a> Carrier<'a> {
 
     /// A copy of the repository's hooks, if a link leads to them or to one of them from inside. Git would skip those.
     fn hooks_out_of_reach(&mut self, common: &Path) -> Result<Option<PathBuf>, String> {
-        let configured = self.hooks.take();
+        let configured = self.hooks.clone();
         let is_default = configured.is_none();
         let (named, mut by_agent) = configured.unwrap_or((common.join("hooks"), false));
         let absolute = self.around.work_tree.join(named);

@@ -11,7 +11,7 @@ mod enclosing;
 pub mod files;
 pub mod guard;
 mod layout;
-mod lfs;
+pub mod lfs;
 pub mod pattern;
 mod settings;
 

@@ -42,8 +42,12 @@ pub fn settings(around: &Surroundings) -> Settings {
         warnings.push("you sign your commits, but the agent's will be unsigned".into());
     }
     let mut defaults = require_filters(&carrier.filters, &mut overrides);
+    defaults.extend(config::default_email());
     if carrier.filters.contains(lfs::FILTER) {
         lfs::provide_hooks(around, &mut carrier.copies, &mut defaults);
+        if let Some(hooks) = carrier.configured_hooks() {
+            overrides.extend(lfs::refusal_without_hook(around, &hooks));
+        }
     }
 
     let mut copies = carrier.copies;

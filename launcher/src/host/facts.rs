@@ -121,6 +121,7 @@ pub fn gather_for_trial(
         git_files: Vec::new(),
         hidden_from_git: Vec::new(),
         git_remotes: Default::default(),
+        git_lfs: false,
         system,
         toolchains,
         user_home,

@@ -12,7 +12,11 @@ use crate::{
 
 /// Each file is noted by its real path, and by the links on the way to it.
 pub fn add_to(facts: &mut HostFacts) -> Result<(), Refusal> {
-    let Named { files, remotes } = named_by_user(&facts.user_home, &facts.workspace.path)
+    let Named {
+        files,
+        remotes,
+        has_lfs,
+    } = named_by_user(&facts.user_home, &facts.workspace.path)
         .map_err(|problem| Code::WorkspaceRefused.because(problem))?;
     let mut paths = Vec::new();
     for file in files {
@@ -34,5 +38,6 @@ pub fn add_to(facts: &mut HostFacts) -> Result<(), Refusal> {
     paths.retain(|path| path.to_str().is_some());
     facts.git_files = paths;
     facts.git_remotes = remotes;
+    facts.git_lfs = has_lfs;
     Ok(())
 }

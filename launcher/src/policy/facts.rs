@@ -19,6 +19,8 @@ pub struct HostFacts {
     pub git_files: Vec<PathBuf>,
     /// The remotes that those settings define.
     pub git_remotes: BTreeSet<String>,
+    /// Whether the user has Git LFS set up.
+    pub git_lfs: bool,
     /// What every agent gets of this system.
     pub system: Vec<RequestedGrant>,
     pub toolchains: Vec<Toolchain>,

@@ -25,6 +25,8 @@ pub struct Protection {
     pub git_files: Vec<PathBuf>,
     /// The remotes that the user has defined elsewhere than in a repository's own file.
     pub git_remotes: BTreeSet<String>,
+    /// Whether the user has Git LFS set up, so that the guard installs its `pre-push` hook where it runs.
+    pub git_lfs: bool,
 }
 
 /// The folders that the caller lets the agent write in.
@@ -85,5 +87,6 @@ pub fn plan_protection(
         patterns: permissions.protect.clone(),
         git_files,
         git_remotes: inputs.host.git_remotes.clone(),
+        git_lfs: inputs.host.git_lfs,
     })
 }

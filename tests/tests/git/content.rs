@@ -311,78 +311,32 @@ fn the_system_configuration_seems_absent_without_the_launchers_variables() {
     }
 }
 
-/// Git LFS is set up for the user, and the repository has a remote but no hook.
-const LFS_SETUP: &str = r#"git lfs install --skip-repo; echo '/*/' >.git/info/exclude
-    git init -q --bare remote; git remote add origin "file://$PWD/remote"; git push -q origin main"#;
-const LFS_COMMIT: &str =
-    "git lfs track '*.bin' >/dev/null; echo \"$PWD\" >large.bin; git add .; git commit -qm large";
-const COUNT_UPLOADED: &str = "find remote/lfs/objects -type f | wc -l";
-
 #[test]
-fn a_push_uploads_lfs_content_though_no_hook_can_be_installed() {
-    let script = format!(
-        r#"{LFS_COMMIT}; git push -q origin main
-        git clone -q "file://$PWD/remote" clone; (cd clone; {LFS_COMMIT}; git push -q)
-        PATH=/usr/bin:/bin git clone -q . "$TMPDIR/copy"; cmp large.bin "$TMPDIR/copy/large.bin""#
+fn settings_in_the_environment_apply_and_bring_no_secret() {
+    let repository = Repository::new(
+        r"echo '*.env' >~/ignore; git config core.autocrlf false; git config user.name Local
+        git config --global --unset user.email; echo private >local.env; printf 'one\r\n' >a.txt",
     );
+    let variables = [
+        ("GIT_AUTHOR_NAME", "Author"),
+        ("GIT_AUTHOR_EMAIL", "author@example.test"),
+        ("EMAIL", "default@example.test"),
+        ("GIT_CONFIG_COUNT", "3"),
+        ("GIT_CONFIG_KEY_0", "core.excludesFile"),
+        ("GIT_CONFIG_VALUE_0", "~/ignore"),
+        ("GIT_CONFIG_KEY_1", "http.https://host.test/.extraHeader"),
+        ("GIT_CONFIG_VALUE_1", "swordfish"),
+        ("GIT_CONFIG_KEY_2", "Core.AutoCRLF"),
+        ("GIT_CONFIG_VALUE_2", "input"),
+    ];
+    let exports = variables.map(|(name, value)| format!("export {name}='{value}'\n"));
+    let commit = format!("{COMMIT_ALL}; git log -1 --format=%ce");
+    let outside = repository.user(&(exports.concat() + &commit)).ok();
+    assert!(outside.contains("Author author@example.test") && !outside.contains("local.env"));
+    let script = format!("{commit}; ! grep -rq swordfish ~ && ! env | grep -q swordfish");
     for mode in MODES {
-        let repository = Repository::new(LFS_SETUP);
-        let outcome = repository.agent(mode, &[], &script).run();
-        let stderr = outcome.stderr.clone();
-        outcome.ok();
-        assert!(
-            !stderr.contains("denied") && stderr.contains("run `git lfs install`"),
-            "{mode}: {stderr}"
-        );
-        assert_eq!(repository.user(COUNT_UPLOADED).ok(), "2\n");
-        let hooks = repository.user("find .git/hooks clone/.git/hooks -type f ! -name '*.sample'");
-        assert_eq!(hooks.ok(), "");
-    }
-}
-
-#[test]
-fn lfs_install_explains_itself_until_the_user_has_run_it() {
-    let repository = Repository::new(LFS_SETUP);
-    for mode in MODES {
-        let outcome = repository.agent(mode, &[], "git lfs install").run();
-        outcome.fails(2, "needs no `git lfs install`");
-    }
-    repository.user("git lfs install").ok();
-    for mode in MODES {
-        repository.agent(mode, &[], "git lfs install").run().ok();
-    }
-}
-
-#[test]
-fn a_later_launch_uploads_what_an_earlier_one_committed() {
-    for setup in [
-        "",
-        "mkdir ~/hooks; git config --global core.hooksPath ~/hooks",
-        "git lfs install",
-    ] {
-        for mode in MODES {
-            let repository = Repository::new(&format!("{LFS_SETUP}; {setup}"));
-            for script in [LFS_COMMIT, "git push -q origin main"] {
-                repository.agent(mode, &[], script).run().ok();
-            }
-            assert_eq!(repository.user(COUNT_UPLOADED).ok(), "1\n", "{setup}");
-        }
-    }
-}
-
-#[test]
-fn each_repository_runs_its_own_hooks_where_lfs_is_set_up() {
-    let repository = Repository::new(&format!(
-        r#"{LFS_SETUP}; repository nested
-        hook() {{ printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1"; }}
-        hook .git/hooks/commit-msg 'echo "$0" >"$1"'; hook .git/hooks/reference-transaction 'echo moved >&2'
-        hook nested/.git/hooks/pre-push 'read ref rest; echo "not $ref" >&2; exit 1'"#
-    ));
-    let script = "commit; git log -1 --format=%s; git -C nested push ../remote main:other";
-    for mode in MODES {
-        let outcome = repository.agent(mode, &[], script).run();
-        assert_eq!(outcome.stdout, ".git/hooks/commit-msg\n");
-        assert!(outcome.stderr.contains("moved"));
-        outcome.fails(1, "not refs/heads/main");
+        repository.user("git reset -q HEAD~").ok();
+        let inside = repository.agent(mode, &[], &script).envs(variables).run();
+        assert_eq!(inside.ok(), outside, "{mode}");
     }
 }

@@ -5,6 +5,8 @@
 mod content;
 mod differential;
 mod history;
+mod lfs;
+mod nested;
 mod new_files;
 mod ordinary;
 mod protect;

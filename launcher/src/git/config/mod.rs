@@ -1,5 +1,6 @@
 //! Git's configuration files, read as git reads them.
 
+mod environment;
 mod locations;
 mod parser;
 mod setting;
@@ -7,6 +8,7 @@ mod setting;
 use std::path::Path;
 
 pub use self::{
+    environment::{default_email, from_environment},
     locations::{expand_home, global_files, system_files, user_folder},
     parser::parse,
     setting::{Setting, to_text},

@@ -50,6 +50,16 @@ impl Setting {
         }
     }
 
+    /// The name of the filter to which this setting gives a command.
+    pub fn filter(&self) -> Option<&[u8]> {
+        let is_command = matches!(&*self.name, "clean" | "smudge" | "process");
+        if self.section == "filter" && is_command {
+            self.subsection.as_deref()
+        } else {
+            None
+        }
+    }
+
     pub fn key(&self) -> String {
         let Self { section, name, .. } = self;
         match &self.subsection {

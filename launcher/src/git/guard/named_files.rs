@@ -7,13 +7,14 @@ use std::{
 };
 
 use crate::git::{
-    config::{self, MAX_INCLUDE_DEPTH},
+    config::{self, MAX_INCLUDE_DEPTH, Setting},
     files::step,
     layout::{common_directory, git_directory},
+    lfs,
 };
 
 /// Far more than anyone includes. A repository that an unguarded agent left could name millions.
-const MAX_FILES: usize = 1000;
+pub const MAX_FILES: usize = 1000;
 
 #[derive(Default)]
 pub struct Named {
@@ -22,6 +23,8 @@ pub struct Named {
     pub files: BTreeSet<PathBuf>,
     /// The remotes that those files define.
     pub remotes: BTreeSet<String>,
+    /// Whether the system's or the user's settings define the filter of Git LFS.
+    pub has_lfs: bool,
 }
 
 pub fn named_by_user(user_home: &Path, workspace: &Path) -> Result<Named, String> {
@@ -37,7 +40,12 @@ pub fn named_by_user(user_home: &Path, workspace: &Path) -> Result<Named, String
     }
     // A git directory's own files have their own rules, unless they are links to somewhere else.
     let has_own_rules = |file: &Path| !file.is_symlink() && file.with_file_name("HEAD").exists();
-    let mut named = Named::default();
+    let is_lfs = |setting: &Setting| setting.filter() == Some(lfs::FILTER);
+    let system = config::system_files().config;
+    let mut named = Named {
+        has_lfs: system.is_some_and(|file| config::read(&file).iter().any(is_lfs)),
+        ..Named::default()
+    };
     named
         .files
         .extend(unread.iter().filter(|file| !has_own_rules(file)).cloned());
@@ -45,6 +53,7 @@ pub fn named_by_user(user_home: &Path, workspace: &Path) -> Result<Named, String
     for _ in 0..=MAX_INCLUDE_DEPTH {
         for file in mem::take(&mut unread) {
             for setting in config::read(&file) {
+                named.has_lfs |= is_lfs(&setting);
                 if let Some(included) = setting.included() {
                     let included = file
                         .with_file_name("")

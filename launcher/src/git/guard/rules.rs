@@ -113,6 +113,12 @@ pub fn decide(role: Role, action: Action, kind: Kind, facts: &impl Facts) -> Ver
 
     match (role, action, kind) {
         (Role::Ordinary, ..) => Allow,
+        // The only such hook is the one that the guard installs for Git LFS.
+        (Role::Hook, Remove, Kind::File)
+            if facts.entry_is_agents() && facts.repository_is_agents() =>
+        {
+            Allow
+        }
         (Role::Hook, ..) => Deny(HOOK),
         (Role::Redirection, ..) => Deny(DIRECTORY),
         (Role::Internal, Create, Kind::LinkProbe) => Allow,
@@ -260,6 +266,10 @@ mod tests {
             (Role::Ordinary, Create, Link, "", Allow),
             (Role::Internal, Create, Link, "repository", Deny(NOT_A_FILE)),
             (Role::Hook, Create, File, "repository git", Deny(HOOK)),
+            (Role::Hook, Remove, File, "entry repository", Allow),
+            (Role::Hook, Remove, File, "entry git", Deny(HOOK)),
+            (Role::Hook, Remove, File, "repository git", Deny(HOOK)),
+            (Role::Hook, Write, File, "entry repository", Deny(HOOK)),
             (Role::SampleHook, Create, File, "", Allow),
             (Role::SampleHook, Write, File, "", Deny(HOOK)),
             (Role::DotGit, Remove, Folder, "git", Deny(DIRECTORY)),

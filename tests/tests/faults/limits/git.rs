@@ -41,6 +41,19 @@ fn of_included_files() {
 }
 
 #[test]
+fn of_what_a_nested_repository_includes() {
+    let setup = "git init -q nested; git -C nested config include.path ../one";
+    let add = "cd nested; git add -A";
+    let files = format!("(echo '[include]'; seq -f 'path = f%g' 1001) >nested/one; {add}");
+    guarded(setup, &files).fails(128, "includes over 1000 files");
+    let settings = format!(
+        "(echo '[user]'; seq -f 'name = %g' 60000) | tee nested/one >nested/two
+        git config --file nested/one include.path two; {add}"
+    );
+    guarded(setup, &settings).fails(128, "over 100000 settings");
+}
+
+#[test]
 fn of_git_files_that_are_open_at_once() {
     let script = r#"python3 -c '
 import os

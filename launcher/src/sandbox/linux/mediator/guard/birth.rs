@@ -1,6 +1,9 @@
-//! Judging a folder at the moment when one more entry would make it a git directory.
+//! Judging a new entry, and its folder at the moment when that entry would make it a git directory.
 //!
-//! Until then its files were ordinary, so all that it holds is judged now as if it were created anew.
+//! Until then the folder's files were ordinary, so all that it holds is judged now as if it were created anew.
+
+mod commits;
+mod lfs_hook;
 
 use std::{
     io,
@@ -43,7 +46,10 @@ impl Disk for DiskWith {
 pub fn judge_new_entry(turn: &Turn, path: &Path, kind: Kind) -> Result<Ruling, Stop> {
     let change = Change::creating(path, kind);
     let Some(disk) = disk_after_birth(turn, path)? else {
-        return judge_on(turn, change, &RealDisk);
+        let ruling = judge_on(turn, change, &RealDisk)?;
+        commits::require_own_settings(turn, path, &ruling.position)?;
+        lfs_hook::install_if_due(turn, &ruling.position)?;
+        return Ok(ruling);
     };
     let folder = path.parent().expect("a new entry has a folder");
     let position = position_of(turn, folder, true, &RealDisk)?;

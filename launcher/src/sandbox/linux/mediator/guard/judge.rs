@@ -191,6 +191,11 @@ pub fn note_arrival(turn: &Turn, ruling: &Ruling, kind: Kind, path: &Path) {
     }
 }
 
+/// What the calling program says that it is, with a line end.
+pub fn program_name(turn: &Turn) -> Vec<u8> {
+    fs::read(format!("/proc/{}/comm", turn.caller.thread)).unwrap_or_default()
+}
+
 struct Circumstances<'a> {
     turn: &'a Turn<'a>,
     change: Change<'a>,
@@ -261,7 +266,7 @@ impl Facts for Circumstances<'_> {
     }
 
     fn caller_is_git(&self) -> bool {
-        let name = fs::read(format!("/proc/{}/comm", self.turn.caller.thread)).unwrap_or_default();
+        let name = program_name(self.turn);
         name == b"git\n" || name.starts_with(b"git-")
     }
 }

@@ -16,6 +16,9 @@ use crate::git::{
     guard::{Kind, Role},
 };
 
+/// Forgetting that a git directory has passed only repeats its check.
+const MAX_PASSED: usize = 1000;
+
 #[derive(Default)]
 pub struct Memory {
     sets: Mutex<Sets>,
@@ -31,6 +34,8 @@ struct Sets {
     searched: HashSet<Identity>,
     /// Where the agent has made lock files.
     locks: HashSet<PathBuf>,
+    /// The git directories whose own settings git inside could follow, when they were last checked.
+    passed: HashSet<PathBuf>,
 }
 
 /// Whether any rule asks who made an entry with this role. Only those entries are remembered.
@@ -96,6 +101,22 @@ impl Memory {
         sets.settings
             .get(&git_directory)
             .is_some_and(|settings| settings.contains(setting))
+    }
+
+    pub fn note_check(&self, git_directory: &Path, has_passed: bool) {
+        let passed = &mut self.sets().passed;
+        if !has_passed {
+            passed.remove(git_directory);
+            return;
+        }
+        if passed.len() == MAX_PASSED {
+            passed.clear();
+        }
+        passed.insert(git_directory.to_owned());
+    }
+
+    pub fn has_passed(&self, git_directory: &Path) -> bool {
+        self.sets().passed.contains(git_directory)
     }
 
     pub fn note_searched(&self, folder: Identity) {
