@@ -76,6 +76,28 @@ fn only_the_subfolder_is_writable() {
 }
 
 #[test]
+fn a_switch_that_cannot_change_a_file_fails() {
+    let cases: [(&str, &str, &[&str]); 4] = [
+        ("echo other >lib/b", "workspace/app", &[]),
+        ("rm lib/b", "workspace/app", &[]),
+        ("ln -s b lib/link", "workspace/app", &[]),
+        ("echo other >lib/new", "workspace", &["--protect=lib"]),
+    ];
+    for (change, folder, options) in cases {
+        let repository = Repository::new(&format!(
+            "{FILL}; git switch -qc near; echo near >app/a; git commit -qam near
+            git switch -qc far main; {change}; git add -A; commit; git switch -q main"
+        ));
+        for mode in MODES {
+            let agent = |script| agent_in(&repository, folder, mode, options, script).run();
+            agent("git switch -q near; git switch -q main").ok();
+            agent("git switch far").fails(128, "the next commit would undo that change");
+            assert_eq!(repository.user("git status -sb").ok(), "## main\n");
+        }
+    }
+}
+
+#[test]
 fn a_private_or_doubtful_repository_stays_closed() {
     for (top, setup) in [
         ("home", "git init -q ~"),

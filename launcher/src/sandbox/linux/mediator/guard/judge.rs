@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use super::{
     entry::{Identity, RealDisk, Status},
     memory::maker_matters,
+    request::CallersPath,
     turn::{Stop, Turn},
 };
 use crate::{
@@ -22,6 +23,7 @@ use crate::{
         linked_work_tree,
     },
     notice::Area,
+    sandbox::linux::mediator::lookup::LastLink,
 };
 
 const PROTECTED: &str =
@@ -87,8 +89,13 @@ pub fn judge(turn: &Turn, change: Change) -> Result<Ruling, Stop> {
 
 /// As [`judge`], with the roles that paths would have on `disk`.
 pub fn judge_on(turn: &Turn, change: Change, disk: &impl Disk) -> Result<Ruling, Stop> {
-    consider(turn, change, disk)?
-        .or_else(|denial| turn.deny(denial.area, change.path, denial.reason))
+    consider(turn, change, disk)?.or_else(|denial| {
+        if denial.area == Area::File && change.kind != Kind::Folder {
+            let checkouts = &turn.shared.memory.checkouts;
+            checkouts.note_refused(turn.caller.thread, change.path);
+        }
+        turn.deny(denial.area, change.path, denial.reason)
+    })
 }
 
 /// As [`judge_on`], but a denial is only returned.
@@ -187,7 +194,21 @@ pub fn note_arrival(turn: &Turn, ruling: &Ruling, kind: Kind, path: &Path) {
         turn.shared.memory.note_made(status.identity);
         if ruling.position.role == Role::Lock && path.extension() == Some("lock".as_ref()) {
             turn.shared.memory.note_lock(path);
+            if path.ends_with("index.lock") {
+                turn.shared.memory.checkouts.begin(turn.caller.thread);
+            }
         }
+    }
+}
+
+/// Notes that the kernel is about to refuse a git command its change to a file outside the guarded folders.
+pub fn note_if_read_only(turn: &Turn, path: &CallersPath) {
+    let checkouts = &turn.shared.memory.checkouts;
+    if checkouts.has_begun(turn.caller.thread)
+        && let Ok(Some(entry)) = turn.find(path, LastLink::NoFollow)
+        && !turn.shared.context.policy.can_change(&entry.path)
+    {
+        checkouts.note_refused(turn.caller.thread, &entry.path);
     }
 }
 

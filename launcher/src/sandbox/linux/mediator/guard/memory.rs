@@ -1,5 +1,7 @@
 //! What the guard remembers of this launch: which of git's files and settings are the agent's own work.
 
+mod checkouts;
+
 use std::{
     collections::{HashMap, HashSet},
     fs,
@@ -7,6 +9,7 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
+use self::checkouts::Checkouts;
 use super::{
     entry::{Identity, Status},
     pointers::Pointers,
@@ -23,6 +26,7 @@ const MAX_PASSED: usize = 1000;
 pub struct Memory {
     sets: Mutex<Sets>,
     pub pointers: Pointers,
+    pub checkouts: Checkouts,
 }
 
 #[derive(Default)]

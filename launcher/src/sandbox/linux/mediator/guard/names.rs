@@ -10,7 +10,7 @@ use rustix::{
 use super::{
     birth::judge_new_entry,
     entry::{Entry, Object, RealDisk, kind_of},
-    judge::{Change, Permit, consider, judge, note_arrival},
+    judge::{Change, Permit, consider, judge, note_arrival, note_if_read_only},
     publish::{CheckedFile, read_content},
     request::{CallersPath, LinkSource, Node},
     turn::{Stop, Turn, or_kernel},
@@ -25,6 +25,9 @@ use crate::{
 
 pub fn create(turn: &Turn, path: &CallersPath, node: &Node) -> Result<Reply, Stop> {
     let Some(entry) = turn.find_guarded(path, LastLink::NoFollow)? else {
+        if matches!(node, Node::Link { .. }) {
+            note_if_read_only(turn, path);
+        }
         return Ok(Reply::Continue);
     };
     if entry.object.is_some() {
@@ -55,6 +58,9 @@ pub fn create(turn: &Turn, path: &CallersPath, node: &Node) -> Result<Reply, Sto
 /// Gives the entry back, if it is guarded. Closing its handle is what frees a large file, and needs no turn.
 pub fn remove(turn: &Turn, path: &CallersPath, is_folder: bool) -> Result<Option<Entry>, Stop> {
     let Some(entry) = turn.find_guarded(path, LastLink::NoFollow)? else {
+        if !is_folder {
+            note_if_read_only(turn, path);
+        }
         return Ok(None);
     };
     let object = entry.object.as_ref().ok_or(Errno::NOENT)?;

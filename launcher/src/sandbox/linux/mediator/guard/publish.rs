@@ -50,6 +50,18 @@ impl CheckedFile<'_> {
             .or_else(|reason| self.turn.deny(Area::Git, self.path, &reason))
     }
 
+    /// Denies an index that would claim a file which its writer could not put in place.
+    fn require_whole_checkout(&self) -> Result<(), Stop> {
+        let checkouts = &self.turn.shared.memory.checkouts;
+        let Some(file) = checkouts.end(self.turn.caller.thread) else {
+            return Ok(());
+        };
+        let reason = format!(
+            "git could not change {file:?}, so the next commit would undo that change; run this git command yourself"
+        );
+        self.turn.deny(Area::Git, self.path, &reason)
+    }
+
     /// The file's git directory, or a `.git` file itself.
     fn owner(&self) -> Option<Identity> {
         let owner = match (self.format, &self.position.git_directory) {
@@ -82,6 +94,9 @@ impl CheckedFile<'_> {
     /// Checks the file behind `source`, and puts a copy at the path in one step. After an error, such as a full disk,
     /// the file behind `replaced` stands.
     pub fn publish(&self, source: BorrowedFd, replaced: Option<BorrowedFd>) -> Result<(), Stop> {
+        if self.format == Format::Index {
+            self.require_whole_checkout()?;
+        }
         let old = match replaced {
             Some(replaced) if self.format != Format::Index => read_content(replaced, self.format)?,
             _ => Vec::new(),
