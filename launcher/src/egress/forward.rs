@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http_body_util::{BodyExt, Either};
+use http_body_util::Either;
 use hyper::{
     Method, Request, Response, StatusCode, Uri, Version,
     body::{Body, Incoming},
@@ -21,8 +21,9 @@ use super::{
     headers,
     mask::Mask,
     masked_body::MaskedBody,
-    metered::{self, MeteredBody},
-    record, retry,
+    metered, record,
+    replay::Recording,
+    retry,
     room::Place,
     state::ProxyState,
     tunnel,
@@ -42,14 +43,21 @@ pub async fn request(
     tls: bool,
 ) -> Result<Answer, Failure> {
     let meter = record::request(state, destination, request.method(), request.uri().path());
+    let is_http2 = request.version() == Version::HTTP_2;
+    let request = request.map(|body| Recording::new(metered::body(body, &meter)));
+    let body = request.body().clone();
     let outcome = send(state, request, destination, tls, &meter).await;
     record::outcome(&meter, &outcome);
+    // Dropping an unread body resets its HTTP/2 stream, and curl then shows that error in place of the proxy's answer.
+    if is_http2 && outcome.is_err() {
+        tokio::spawn(timeout(DISCARD_TIMEOUT, body.discard()));
+    }
     outcome
 }
 
 async fn send(
     state: &Arc<ProxyState>,
-    mut request: Request<Incoming>,
+    mut request: Request<Recording>,
     destination: &Destination,
     tls: bool,
     meter: &Meter,
@@ -66,22 +74,10 @@ async fn send(
     check_destination(&head, destination)?;
     headers::strip_hop_by_hop(&mut head.headers, is_websocket);
     headers::join_cookies(&mut head.headers);
-    let brokered = match broker(state, &rules, &mut head, destination, tls) {
-        Ok(brokered) => brokered,
-        Err(denial) => {
-            if head.version == Version::HTTP_2 {
-                tokio::spawn(timeout(DISCARD_TIMEOUT, discard(body)));
-            }
-            return Err(denial);
-        }
-    };
+    let brokered = broker(state, &rules, &mut head, destination, tls)?;
     if let Some(name) = &brokered.credential {
         meter.set_credential(name);
     }
-    let body = MeteredBody {
-        body,
-        meter: meter.clone(),
-    };
     let chosen_by = set_url(state, &rules, &mut head, destination, tls)?;
 
     // Only HTTP/1.1 can be upgraded.
@@ -119,11 +115,6 @@ async fn send(
     let body = MaskedBody::new(body, mask, state.clone(), destination.clone(), permit)
         .read_by(exchange, meter.clone());
     Ok(Response::from_parts(head, Either::Right(body)))
-}
-
-/// Dropping an unread body resets its HTTP/2 stream, and curl then shows that error in place of the denial.
-async fn discard(mut body: Incoming) {
-    while let Some(Ok(_frame)) = body.frame().await {}
 }
 
 fn request_failure(cause: &legacy::Error, chosen_by: ChosenBy) -> Failure {

@@ -21,8 +21,9 @@ use super::{
     headers,
     masked_body::MaskedBody,
     mcp::{endpoint_event::EventStream, links::Link},
-    metered::MeteredBody,
-    record, retry,
+    metered, record,
+    replay::Recording,
+    retry,
     state::ProxyState,
 };
 use crate::events::Meter;
@@ -64,10 +65,7 @@ async fn send(
     server.insert_values(&mut head.headers, &names);
     let chosen_by = set_link_url(state, &mut head, link)?;
 
-    let body = MeteredBody {
-        body,
-        meter: meter.clone(),
-    };
+    let body = Recording::new(metered::body(body, meter));
     let client = state.pools().client(chosen_by, true);
     let response = retry::send(client, Request::from_parts(head, body))
         .await

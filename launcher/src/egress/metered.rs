@@ -60,10 +60,15 @@ impl AsyncWrite for MeteredStream {
     }
 }
 
-/// The body of a request, with its bytes counted by `meter`.
+/// The same body of a request, with its bytes counted by `meter`.
+pub fn body(body: Incoming, meter: &Meter) -> MeteredBody {
+    let meter = meter.clone();
+    MeteredBody { body, meter }
+}
+
 pub struct MeteredBody {
-    pub body: Incoming,
-    pub meter: Meter,
+    body: Incoming,
+    meter: Meter,
 }
 
 impl Body for MeteredBody {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use hyper::body::{Body, Frame, SizeHint};
 
 /// A request that has sent more than this is not sent again. It is as much as Linux lets a socket hold unsent.
@@ -31,37 +31,39 @@ struct Source {
     attempt: usize,
 }
 
-/// Gives each further attempt its body.
+/// Gives each attempt its body.
+#[derive(Clone)]
 pub struct Recording(Arc<Mutex<Source>>);
 
 impl Recording {
-    /// Gives the recording of `body`, and the body for the first attempt.
-    pub fn start(
-        body: impl Body<Data = Bytes, Error = hyper::Error> + Send + 'static,
-    ) -> (Self, Replay) {
-        let source = Arc::new(Mutex::new(Source {
+    pub fn new(body: impl Body<Data = Bytes, Error = hyper::Error> + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(Source {
             body: UnsyncBoxBody::new(body),
             remembered: Some(Vec::new()),
             attempt: 0,
-        }));
-        let first = Replay {
-            source: source.clone(),
-            attempt: 0,
-            position: 0,
-        };
-        (Self(source), first)
+        })))
     }
 
     /// The body from its start, if all that has been sent of it is remembered.
     pub fn replay(&self) -> Option<Replay> {
         let mut source = lock(&self.0);
         source.remembered.as_ref()?;
+        Some(self.next_attempt(&mut source))
+    }
+
+    /// Reads what is left of the body, which no host will get.
+    pub async fn discard(self) {
+        let mut rest = self.next_attempt(&mut lock(&self.0));
+        while let Some(Ok(_frame)) = rest.frame().await {}
+    }
+
+    fn next_attempt(&self, source: &mut Source) -> Replay {
         source.attempt += 1;
-        Some(Replay {
+        Replay {
             source: self.0.clone(),
             attempt: source.attempt,
             position: 0,
-        })
+        }
     }
 }
 
@@ -134,7 +136,7 @@ fn lock(source: &Mutex<Source>) -> MutexGuard<'_, Source> {
 
 #[cfg(test)]
 mod tests {
-    use http_body_util::{BodyExt, Full};
+    use http_body_util::Full;
 
     use super::*;
 
@@ -142,7 +144,8 @@ mod tests {
     async fn a_body_can_be_sent_again_until_4_mebibytes_of_it_have_gone() {
         for (bytes, is_remembered) in [(4 << 20, true), ((4 << 20) + 1, false)] {
             let body = Full::<Bytes>::from(vec![0; bytes]).map_err(|never| match never {});
-            let (recording, first) = Recording::start(body);
+            let recording = Recording::new(body);
+            let first = recording.replay().unwrap();
             assert_eq!(first.collect().await.unwrap().to_bytes().len(), bytes);
             assert_eq!(recording.replay().is_some(), is_remembered);
         }

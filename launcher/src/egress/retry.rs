@@ -6,10 +6,9 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use bytes::Bytes;
 use hyper::{
     Request, Response,
-    body::{Body, Incoming},
+    body::Incoming,
     http::{Extensions, request::Parts},
 };
 use hyper_util::client::legacy::{self, Client, connect::Connect};
@@ -25,10 +24,10 @@ const MAX_ATTEMPTS: usize = 10;
 /// Sends `request`, and sends it again where that cannot make the host act twice.
 pub async fn send(
     client: &Client<impl Connect + Clone + Send + Sync + 'static, Replay>,
-    request: Request<impl Body<Data = Bytes, Error = hyper::Error> + Send + 'static>,
+    request: Request<Recording>,
 ) -> Result<Response<Incoming>, legacy::Error> {
-    let (head, body) = request.into_parts();
-    let (recording, mut body) = Recording::start(body);
+    let (head, recording) = request.into_parts();
+    let mut body = recording.replay().expect("nothing has been sent yet");
     let mut attempts = 1;
     loop {
         let request = Request::from_parts(head.clone(), body);

@@ -103,7 +103,8 @@ impl Origin {
         version: Version,
     ) {
         let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(self.answer(request, port)))
+            let origin = self.clone();
+            async move { Ok::<_, Infallible>(origin.answer(request, port).await) }
         });
         // Clients hang up at any moment, so an error on the connection is not the test's failure.
         let _ = if version == Version::HTTP_2 {
@@ -118,7 +119,7 @@ impl Origin {
         };
     }
 
-    fn answer(self: &Arc<Self>, request: Request<Incoming>, connection: u16) -> Answer {
+    async fn answer(self: &Arc<Self>, mut request: Request<Incoming>, connection: u16) -> Answer {
         let uri = request.uri().clone();
         let host = match uri.authority() {
             Some(authority) => authority.as_str(),
@@ -132,6 +133,10 @@ impl Origin {
         };
         let key = seen.header("authorization").to_owned();
         self.seen.lock().unwrap().push(seen);
+        // An answer before the end of the upload resets an HTTP/2 stream, which some releases of curl take for an error.
+        if uri.path() != "/duplex" {
+            let _ = request.body_mut().collect().await;
+        }
 
         let builder = Response::builder();
         let answer = match uri.path() {

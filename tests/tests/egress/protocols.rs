@@ -146,6 +146,19 @@ fn large_bodies_pass_whole_in_both_directions() {
 }
 
 #[test]
+fn a_failure_that_comes_before_the_end_of_the_upload_is_delivered() {
+    let script = format!(
+        r#"head -c 3000000 /dev/zero >sent
+        for host in uncertified.test scoped.test; do
+            curl -o /dev/null -w '%{{http_code}} ' {WITH_KEY} --data-binary @sent https://$host/unread
+        done"#
+    );
+    with_internet(|net| {
+        assert_eq!(net.output(&script), "502 403 ");
+    });
+}
+
+#[test]
 fn git_and_strict_python_trust_the_proxy() {
     let script = r#"/usr/bin/python3 -c '
 import ssl, urllib.request
