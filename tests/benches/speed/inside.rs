@@ -29,7 +29,7 @@ const CARGO_BUILD: Work = Work {
 const UNTAR: Work = Work {
     name: "`tar -x`, Pi tree",
     rounds: 9,
-    before: "rm -rf out; mkdir out; sync",
+    before: "mkdir out; sync",
     script: "tar -xf tree.tar -C out",
 };
 
@@ -45,6 +45,67 @@ const CHECKOUT: Work = Work {
     before: "cd branches; git checkout -q empty; sync",
     script: "git checkout -q full",
 };
+
+/// Work that the project sets no target for.
+const CHORES: [Work; 9] = [
+    Work {
+        name: "`git add`, `git commit`, Pi tree",
+        rounds: 3,
+        before: "mkdir out; cd out; tar -xf ../tree.tar; git init -q; sync",
+        script: "git add .; git -c gc.auto=0 -c user.name=b -c user.email=b@example.test commit -qm all",
+    },
+    Work {
+        name: "`git commit` ×10, one file each",
+        rounds: 5,
+        before: "cd repository",
+        script: "for n in 0 1 2 3 4 5 6 7 8 9; do
+                     echo $n >>note; git add note
+                     git -c gc.auto=0 -c user.name=b -c user.email=b@example.test commit -qm $n
+                 done",
+    },
+    Work {
+        name: "`git clone`, Pi tree",
+        rounds: 3,
+        before: "sync",
+        script: "git clone -q repository out",
+    },
+    Work {
+        name: "`cp -a`, Pi tree",
+        rounds: 3,
+        before: "mkdir out; sync",
+        script: "cp -a repository/* out",
+    },
+    Work {
+        name: "`rm -r`, Pi tree",
+        rounds: 3,
+        before: "mkdir out; tar -xf tree.tar -C out; sync",
+        script: "rm -r out",
+    },
+    Work {
+        name: "`mv` there and back, Pi tree",
+        rounds: 5,
+        before: "mkdir out; tar -xf tree.tar -C out; sync",
+        script: "mv out moved; mv moved out",
+    },
+    Work {
+        name: "`ls -lR`, Pi tree",
+        rounds: 9,
+        before: "cd repository",
+        script: "ls -lR >/dev/null",
+    },
+    Work {
+        name: "`grep -r`, Pi tree",
+        rounds: 9,
+        before: "cd repository",
+        script: "grep -rc needle -- * >/dev/null",
+    },
+    Work {
+        name: "1,000 short programs",
+        rounds: 5,
+        before: "true",
+        script: "for _ in $(seq 1000); do /bin/true >/dev/null; done",
+    },
+];
 
 const FILL_WORKSPACE: &str = r#"cd workspace
 rm -rf repository crates branches npm npm-cache
@@ -74,8 +135,10 @@ for n in 1 2 3 4 5 6 7 8; do cargo new -q --vcs none c$n; done"#;
 /// Seconds that `work` takes in `shell`, which must start in the workspace.
 fn timed(mut shell: Command, work: &Work) -> f64 {
     let Work { before, script, .. } = work;
-    let script =
-        format!("{before}; start=$(date +%s%N); {script}; echo $(($(date +%s%N) - start))");
+    // The folder `out` goes at once, since a later agent could not remove a repository in it.
+    let script = format!(
+        "({before}; start=$(date +%s%N); {script}; echo $(($(date +%s%N) - start))); rm -rf out"
+    );
     let printed = shell.args(["-ec", &script]).run().ok();
     let nanoseconds: f64 = printed.trim().parse().unwrap();
     nanoseconds / 1e9
@@ -132,5 +195,13 @@ pub fn measure(bench: &mut Bench) {
         ),
         ("unconfined", &|bench| timed(unconfined_shell(bench), work)),
     );
+    bench.sh("rm -rf workspace/*");
+}
+
+pub fn chores(bench: &mut Bench) {
+    bench.sh(FILL_WORKSPACE);
+    for work in &CHORES {
+        compare_with_unconfined(bench, work, &[]);
+    }
     bench.sh("rm -rf workspace/*");
 }

@@ -9,9 +9,11 @@ mod chart;
 mod gate;
 mod inside;
 mod launch;
+mod options;
 mod packer;
 mod proxy;
 mod scale;
+mod services;
 mod shared;
 
 use std::{env, fs, process::ExitCode};
@@ -21,11 +23,14 @@ use bench::Bench;
 
 type Group = fn(&mut Bench);
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 12] = [
     ("launch", launch::measure),
     ("tiny", launch::tiny),
     ("shared", shared::measure),
     ("inside", inside::measure),
+    ("chores", inside::chores),
+    ("options", options::measure),
+    ("services", services::measure),
     ("agents", agents::measure),
     ("packer", packer::measure),
     ("gate", gate::measure),
