@@ -50,6 +50,15 @@ pub enum Origin {
     System,
 }
 
+impl Grant {
+    /// `path` is absolute and through no link.
+    pub fn covers(&self, path: &Path) -> bool {
+        // The supervisor asks every grant about each file. Comparing bytes first rules most of them out quickly.
+        let own = self.path.as_os_str().as_encoded_bytes();
+        path.as_os_str().as_encoded_bytes().starts_with(own) && path.starts_with(&self.path)
+    }
+}
+
 impl Origin {
     /// The refusal to grant `path` for this reason. `problem` completes a sentence whose subject is the path.
     pub fn refuse(self, path: &Path, problem: impl fmt::Display) -> Refusal {

@@ -51,10 +51,7 @@ pub struct SandboxPolicy {
 impl SandboxPolicy {
     /// The most that is granted on `path`, which is absolute and through no link.
     pub fn access(&self, path: &Path) -> Option<Access> {
-        let covering = self
-            .grants
-            .iter()
-            .filter(|grant| path.starts_with(&grant.path));
+        let covering = self.grants.iter().filter(|grant| grant.covers(path));
         let granted = covering.map(|grant| grant.access).max();
         if granted.is_none() && self.is_in_private_mount(path) {
             return Some(Access::Write);
@@ -65,7 +62,7 @@ impl SandboxPolicy {
     /// Whether `path` lies in a folder that only agents use, and that no option can name.
     pub fn is_private(&self, path: &Path) -> bool {
         let mut grants = self.grants.iter();
-        match grants.rfind(|grant| path.starts_with(&grant.path)) {
+        match grants.rfind(|grant| grant.covers(path)) {
             Some(innermost) => matches!(innermost.origin, Origin::Private | Origin::Cache),
             None => self.is_in_private_mount(path),
         }
@@ -120,8 +117,6 @@ impl SandboxPolicy {
     }
 
     pub fn can_change(&self, path: &Path) -> bool {
-        // Few of the grants are writable, and the supervisor asks about each file that the agent unpacks.
-        let allows = |grant: &Grant| grant.access == Access::Write && path.starts_with(&grant.path);
-        self.grants.iter().any(allows) || self.access(path) == Some(Access::Write)
+        self.access(path) == Some(Access::Write)
     }
 }

@@ -42,7 +42,7 @@ const NPM_CI: Work = Work {
 const CHECKOUT: Work = Work {
     name: "`git checkout`, Pi tree",
     rounds: 7,
-    before: "cd branches; git checkout -q empty; sync",
+    before: "cd switching; git checkout -q empty; sync",
     script: "git checkout -q full",
 };
 
@@ -108,7 +108,7 @@ const CHORES: [Work; 9] = [
 ];
 
 const FILL_WORKSPACE: &str = r#"cd workspace
-rm -rf repository crates branches npm npm-cache
+rm -rf repository crates switching npm npm-cache
 tar -C ../tree -cf tree.tar .
 cp -r ../tree/node_modules repository
 (
@@ -117,9 +117,9 @@ cp -r ../tree/node_modules repository
     git add .
     git -c gc.auto=0 -c user.name=b -c user.email=b@example.test commit -qm all
 )
-git clone -q repository branches
+git clone -q repository switching
 (
-    cd branches
+    cd switching
     git branch full
     git switch -q --orphan empty
     git -c user.name=b -c user.email=b@example.test commit -q --allow-empty -m empty

@@ -12,6 +12,7 @@ use std::{
         unix::{ffi::OsStringExt, fs::FileExt},
     },
     path::{Path, PathBuf},
+    sync::OnceLock,
     thread,
 };
 
@@ -39,6 +40,8 @@ pub struct Call<'a> {
     listener: BorrowedFd<'a>,
     notification: seccomp_notif,
     pub caller: Caller,
+    /// The strings that have been copied, by argument. Several mediators may look at one.
+    texts: [OnceLock<PathBuf>; 6],
 }
 
 /// A call that may be answered after the one who received it has gone on.
@@ -58,6 +61,7 @@ impl DeferredCall {
             listener: self.listener.as_fd(),
             notification: self.notification,
             caller: self.caller,
+            texts: Default::default(),
         };
         call.answer(reply);
     }
@@ -73,6 +77,7 @@ impl<'a> Call<'a> {
             listener,
             notification,
             caller,
+            texts: Default::default(),
         })
     }
 
@@ -183,9 +188,13 @@ impl<'a> Call<'a> {
 
     /// Copies the string that an argument points to.
     pub fn text(&self, index: usize) -> io::Result<PathBuf> {
+        if let Some(text) = self.texts[index].get() {
+            return Ok(text.clone());
+        }
         let mut text = self.vouch_for(index, self.read_through_nul(self.address(index)))?;
         text.pop();
-        Ok(OsString::from_vec(text).into())
+        let text = self.texts[index].get_or_init(|| OsString::from_vec(text).into());
+        Ok(text.clone())
     }
 
     fn read_through_nul(&self, start: usize) -> io::Result<Vec<u8>> {

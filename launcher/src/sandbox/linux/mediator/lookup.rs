@@ -63,19 +63,32 @@ pub fn open_descriptor(caller: &Caller, number: c_int) -> io::Result<OwnedFd> {
 
 /// A relative `path` begins at the caller's descriptor `start`.
 pub fn find(caller: &Caller, start: c_int, path: &Path, last_link: LastLink) -> io::Result<Found> {
+    let start = open_start(caller, start, path)?;
+    Lookup::new(caller).find(start, path.as_os_str().as_bytes(), last_link)
+}
+
+/// An absolute path needs no start.
+fn open_start(caller: &Caller, start: c_int, path: &Path) -> io::Result<Option<OwnedFd>> {
     if path.as_os_str().is_empty() {
-        return Err(Errno::NOENT.into());
-    }
-    let start = if path.is_absolute() {
-        None
+        Err(Errno::NOENT.into())
+    } else if path.is_absolute() {
+        Ok(None)
     } else {
-        Some(open_descriptor(caller, start)?)
-    };
-    Lookup {
-        caller,
-        links_left: MAX_LINKS,
+        open_descriptor(caller, start).map(Some)
     }
-    .find(start, path.as_os_str().as_bytes(), last_link)
+}
+
+/// Gives nothing if there is a link to follow on the way.
+fn open_without_links(
+    start: Option<&OwnedFd>,
+    path: &[u8],
+    flags: OFlags,
+) -> io::Result<Option<OwnedFd>> {
+    let base = start.map_or(CWD, AsFd::as_fd);
+    match openat2(base, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::LOOP) => Ok(None),
+        opened => Ok(Some(opened?)),
+    }
 }
 
 /// A handle on what `path` names, which must exist.
@@ -85,11 +98,19 @@ pub fn resolve(
     path: &Path,
     mut last_link: LastLink,
 ) -> io::Result<OwnedFd> {
-    let wants_folder = path.as_os_str().as_bytes().ends_with(b"/");
-    if wants_folder {
+    let start = open_start(caller, start, path)?;
+    let path = path.as_os_str().as_bytes();
+    if path.ends_with(b"/") {
         last_link = LastLink::Follow;
     }
-    let found = find(caller, start, path, last_link)?;
+    let flags = match last_link {
+        LastLink::Follow => HANDLE,
+        LastLink::NoFollow => HANDLE | OFlags::NOFOLLOW,
+    };
+    if let Some(object) = open_without_links(start.as_ref(), path, flags)? {
+        return Ok(object);
+    }
+    let found = Lookup::new(caller).find(start, path, last_link)?;
     let object = found.object.ok_or(Errno::NOENT)?;
     if found.has_final_slash && !FileType::from_raw_mode(fstat(&object)?.st_mode).is_dir() {
         return Err(Errno::NOTDIR.into());
@@ -102,8 +123,14 @@ struct Lookup<'a> {
     links_left: usize,
 }
 
-impl Lookup<'_> {
-    /// An absolute path needs no `start`.
+impl<'a> Lookup<'a> {
+    fn new(caller: &'a Caller) -> Self {
+        Self {
+            caller,
+            links_left: MAX_LINKS,
+        }
+    }
+
     fn find(
         &mut self,
         start: Option<OwnedFd>,
@@ -133,10 +160,8 @@ impl Lookup<'_> {
         if way.is_empty() {
             return start.ok_or_else(|| Errno::NOENT.into());
         }
-        let base = start.as_ref().map_or(CWD, AsFd::as_fd);
-        match openat2(base, way, HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-            Err(Errno::LOOP) => {}
-            opened => return Ok(opened?),
+        if let Some(folder) = open_without_links(start.as_ref(), way, HANDLE)? {
+            return Ok(folder);
         }
         let mut folder = match start {
             Some(start) if !way.starts_with(b"/") => start,

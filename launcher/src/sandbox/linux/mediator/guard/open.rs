@@ -18,7 +18,7 @@ use super::{
     birth::judge_new_entry,
     drafts::{Draft, Drafts},
     entry::{Entry, Object},
-    judge::{Change, Permit, judge, note_arrival, require_unprotected},
+    judge::{Change, Permit, judge, note_arrival, note_if_read_only, require_unprotected},
     request::CallersPath,
     turn::{Shared, Stop, Turn, or_kernel},
 };
@@ -120,6 +120,9 @@ fn decide(
         LastLink::Follow
     };
     let Some(entry) = turn.find_guarded(path, last_link)? else {
+        if must_be_new {
+            note_if_read_only(turn, path);
+        }
         return Ok(Opening::NotGuarded);
     };
     if entry.has_final_slash {
