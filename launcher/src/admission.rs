@@ -113,17 +113,29 @@ impl Verified {
 /// A launch's way to verified bytes.
 pub enum Admission {
     Private(Verification),
-    Shared(SharedSnapshot, Passes),
+    Shared(SharedAdmission),
+}
+
+pub struct SharedAdmission {
+    snapshot: SharedSnapshot,
+    passes: Passes,
+    /// Begun early by a launch that did not have to wait for its turn.
+    verification: Option<Verification>,
 }
 
 impl Admission {
-    /// Does what need not wait for the sandbox. A launch that joins another's pass never reads the closure.
+    /// Does what need not wait for the sandbox. A launch that waits for its turn may join another's pass, so it
+    /// does not read the closure yet.
     pub fn begin(
         pack: &StoredPack,
         shared: Option<(SharedSnapshot, Passes)>,
     ) -> Result<Self, Refusal> {
         Ok(match shared {
-            Some((snapshot, passes)) => Self::Shared(snapshot, passes),
+            Some((snapshot, passes)) => Self::Shared(SharedAdmission {
+                verification: passes.try_turn().then(|| pack.begin()).transpose()?,
+                snapshot,
+                passes,
+            }),
             None => Self::Private(pack.begin()?),
         })
     }
@@ -140,17 +152,21 @@ impl Admission {
                 let closure = verification.copy_into(folder.as_fd())?;
                 Ok(Verified::new(totals(&closure), PassKind::Copied, None))
             }
-            Self::Shared(snapshot, passes) => admit_shared(pack, &snapshot, passes, is_ended),
+            Self::Shared(shared) => admit_shared(pack, shared, is_ended),
         }
     }
 }
 
 fn admit_shared(
     pack: &StoredPack,
-    snapshot: &SharedSnapshot,
-    mut passes: Passes,
+    shared: SharedAdmission,
     is_ended: &dyn Fn() -> bool,
 ) -> Result<Verified, Refusal> {
+    let SharedAdmission {
+        snapshot,
+        mut passes,
+        verification,
+    } = shared;
     let unusable = |cause| snapshot.unusable(cause);
     let id = passes.own_id().to_owned();
     if !await_turn(&mut passes, TURN_LIMIT, is_ended).map_err(unusable)? {
@@ -167,7 +183,7 @@ fn admit_shared(
     if let Some((id, totals)) = passes.later_success().map_err(unusable)? {
         return Ok(Verified::new(totals, PassKind::Joined, Some(id)));
     }
-    let verification = pack.begin()?;
+    let verification = verification.map_or_else(|| pack.begin(), Ok)?;
     passes.await_end_of_burst().map_err(unusable)?;
     passes.announce().map_err(unusable)?;
     let totals = totals(verification.closure());
@@ -224,4 +240,23 @@ fn mending_warning(damage: PackError) -> String {
     format!(
         "the shared snapshot had been changed ({problem}), and was written again from the store"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_for_a_turn_ends_at_its_limit_or_with_the_launch() {
+        let folder = tempfile::tempdir().unwrap();
+        let join = || Passes::join(&folder.path().join("passes")).unwrap();
+        let first = join();
+        assert!(first.try_turn());
+        let mut second = join();
+        assert!(!second.try_turn());
+        assert!(!await_turn(&mut second, WAIT_SLICE * 2, &|| false).unwrap());
+        assert!(await_turn(&mut second, COPY_LIMIT, &|| true).is_err());
+        drop(first);
+        assert!(await_turn(&mut second, COPY_LIMIT, &|| false).unwrap());
+    }
 }

@@ -127,7 +127,12 @@ pub(super) fn make_folder(path: &Path) -> io::Result<()> {
         fs::remove_file(path)?;
         return fs::create_dir(path);
     }
-    if existing.permissions().mode() & OWNER_ALL != OWNER_ALL {
+    reopen_to_owner(path, &existing)
+}
+
+/// Gives the owner all rights to `path` again, if `found` says that it is a folder which lacks some.
+pub(super) fn reopen_to_owner(path: &Path, found: &fs::Metadata) -> io::Result<()> {
+    if found.is_dir() && found.permissions().mode() & OWNER_ALL != OWNER_ALL {
         fs::set_permissions(path, Permissions::from_mode(OWNER_ALL))?;
     }
     Ok(())

@@ -70,6 +70,11 @@ impl Passes {
         &self.own_id
     }
 
+    /// Begins this launch's turn if no other launch has one. Call it before [`Self::await_turn`], if at all.
+    pub fn try_turn(&self) -> bool {
+        self.file.try_lock().is_ok()
+    }
+
     /// Whether this launch's turn has come within `limit`. If not, it stays in the queue.
     pub fn await_turn(&mut self, limit: Duration) -> io::Result<bool> {
         let locking = match &self.locking {

@@ -4,12 +4,9 @@
 //! take the place of a damaged one under agents that are running. Every lock lies outside `files/`, out of their reach.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions},
+    fs::{self, DirBuilder, File},
     io,
-    os::{
-        fd::AsFd,
-        unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
-    },
+    os::{fd::AsFd, unix::fs::DirBuilderExt},
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -18,7 +15,7 @@ use std::{
 use acpack_format::{Digest, PackError, Verification, scratch::remove_tree, shared};
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags, renameat_with};
 
-use super::passes::Passes;
+use super::{home::reopen_to_owner, passes::Passes};
 use crate::refusal::{Code, Refusal};
 
 const GRANTED: &str = "files";
@@ -61,7 +58,8 @@ impl SharedSnapshot {
                 .recursive(true)
                 .mode(0o700)
                 .create(self.granted())?;
-            reopen_to_owner(&self.granted())?;
+            // The copy's own modes are checked by each pass, but not those of the folder that holds it.
+            reopen_to_owner(&self.granted(), &self.granted().symlink_metadata()?)?;
             Ok((lock, passes))
         };
         open().map_err(|cause| self.unusable(cause))
@@ -140,15 +138,6 @@ impl SharedSnapshot {
             self.folder.display()
         ))
     }
-}
-
-/// The copy's own modes are checked by each pass, but not those of the folder that holds it.
-fn reopen_to_owner(folder: &Path) -> io::Result<()> {
-    let found = folder.symlink_metadata()?;
-    if found.is_dir() && found.mode() & 0o700 != 0o700 {
-        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-    }
-    Ok(())
 }
 
 fn open_folder(path: &Path) -> io::Result<File> {
