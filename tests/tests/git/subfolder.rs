@@ -77,8 +77,9 @@ fn only_the_subfolder_is_writable() {
 
 #[test]
 fn a_switch_that_cannot_change_a_file_fails() {
-    let cases: [(&str, &str, &[&str]); 4] = [
+    let cases: [(&str, &str, &[&str]); 5] = [
         ("echo other >lib/b", "workspace/app", &[]),
+        ("echo new >lib/new", "workspace/app", &[]),
         ("rm lib/b", "workspace/app", &[]),
         ("ln -s b lib/link", "workspace/app", &[]),
         ("echo other >lib/new", "workspace", &["--protect=lib"]),

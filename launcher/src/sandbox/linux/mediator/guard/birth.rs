@@ -2,9 +2,6 @@
 //!
 //! Until then the folder's files were ordinary, so all that it holds is judged now as if it were created anew.
 
-mod commits;
-mod lfs_hook;
-
 use std::{
     io,
     os::fd::AsFd,
@@ -15,8 +12,10 @@ use rustix::fs::{Mode, OFlags, open};
 use walkdir::WalkDir;
 
 use super::{
+    commits,
     entry::{RealDisk, Status},
     judge::{Change, Permit, Ruling, judge_on, position_of},
+    lfs_hook,
     memory::maker_matters,
     publish::CheckedFile,
     turn::{Stop, Turn},

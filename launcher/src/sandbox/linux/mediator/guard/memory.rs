@@ -1,7 +1,5 @@
 //! What the guard remembers of this launch: which of git's files and settings are the agent's own work.
 
-mod checkouts;
-
 use std::{
     collections::{HashMap, HashSet},
     fs,
@@ -9,8 +7,8 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use self::checkouts::Checkouts;
 use super::{
+    checkouts::Checkouts,
     entry::{Identity, Status},
     pointers::Pointers,
 };

@@ -8,9 +8,12 @@
 //! The rules are in `git/guard/`. The user's own changes never pass through here.
 
 mod birth;
+mod checkouts;
+mod commits;
 mod drafts;
 mod entry;
 mod judge;
+mod lfs_hook;
 mod memory;
 mod names;
 mod open;

@@ -16,12 +16,10 @@ use rustix::{
     io::Errno,
 };
 
-use crate::{
-    git::{
-        guard::{Position, Role, is_linked},
-        lfs::{STOCK_UPLOAD_HOOK, UPLOAD_HOOK},
-    },
-    sandbox::linux::mediator::guard::{entry::Status, judge::program_name, turn::Turn},
+use super::{entry::Status, judge::program_name, turn::Turn};
+use crate::git::{
+    guard::{Position, Role, is_linked},
+    lfs::{STOCK_UPLOAD_HOOK, UPLOAD_HOOK},
 };
 
 const MODE: Mode = Mode::from_raw_mode(0o755);

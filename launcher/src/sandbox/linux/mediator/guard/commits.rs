@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use super::turn::{Stop, Turn};
 use crate::{
     git::guard::{Position, Role, Sandbox, check_own_settings},
     notice::Area,
-    sandbox::linux::mediator::guard::turn::{Stop, Turn},
 };
 
 /// Denies the new entry at `path` if git is about to change the index or store an object, and cannot follow the
