@@ -63,6 +63,15 @@ impl Bench {
                  npm install --ignore-scripts --prefix adapter pi-acp@0.0.34
                  npm ci --ignore-scripts
                  npm ci --ignore-scripts --cache ../npm-cache");
+        self.sh(r#"mkdir -p program/src program/.cargo
+            cd program
+            cp $REPOSITORY/Cargo.lock .
+            echo 'fn main() {}' > src/main.rs
+            printf '[workspace]\n[package]\nname = "program"\nedition = "2024"\n' > Cargo.toml
+            printf '[dependencies]\nserde_json = "1"\ntoml = "1"\n' >> Cargo.toml
+            rm -f .cargo/config.toml
+            cargo vendor --respect-source-config > ../vendored.toml
+            mv ../vendored.toml .cargo/config.toml"#);
         self.add("tiny", "printf '#!/bin/sh\\n' > agent");
     }
 

@@ -21,14 +21,20 @@ const GIT_STATUS: Work = Work {
     script: "for _ in 0 1 2 3 4 5 6 7 8 9; do git status -s; done",
 };
 const CARGO_BUILD: Work = Work {
-    name: "`cargo build`",
+    name: "`cargo build`, 8 empty crates",
     rounds: 9,
     before: "cd crates; rm -rf target",
     script: "cargo build -q --offline",
 };
+const REAL_BUILD: Work = Work {
+    name: "`cargo build`, with `serde_json` and `toml`",
+    rounds: 5,
+    before: "cd program; rm -rf target",
+    script: "cargo build -q --offline",
+};
 const UNTAR: Work = Work {
     name: "`tar -x`, Pi tree",
-    rounds: 9,
+    rounds: 7,
     before: "mkdir out; sync",
     script: "tar -xf tree.tar -C out",
 };
@@ -47,7 +53,7 @@ const CHECKOUT: Work = Work {
 };
 
 /// Work that the project sets no target for.
-const CHORES: [Work; 9] = [
+const CHORES: [Work; 8] = [
     Work {
         name: "`git add`, `git commit`, Pi tree",
         rounds: 3,
@@ -64,12 +70,6 @@ const CHORES: [Work; 9] = [
                  done",
     },
     Work {
-        name: "`git clone`, Pi tree",
-        rounds: 3,
-        before: "sync",
-        script: "git clone -q repository out",
-    },
-    Work {
         name: "`cp -a`, Pi tree",
         rounds: 3,
         before: "mkdir out; sync",
@@ -83,7 +83,7 @@ const CHORES: [Work; 9] = [
     },
     Work {
         name: "`mv` there and back, Pi tree",
-        rounds: 5,
+        rounds: 3,
         before: "mkdir out; tar -xf tree.tar -C out; sync",
         script: "mv out moved; mv moved out",
     },
@@ -108,7 +108,7 @@ const CHORES: [Work; 9] = [
 ];
 
 const FILL_WORKSPACE: &str = r#"cd workspace
-rm -rf repository crates switching npm npm-cache
+rm -rf repository crates switching npm npm-cache program
 tar -C ../tree -cf tree.tar .
 cp -r ../tree/node_modules repository
 (
@@ -126,7 +126,7 @@ git clone -q repository switching
 )
 mkdir npm
 cp ../npm/package*.json npm
-cp -r ../npm-cache .
+cp -r ../npm-cache ../program .
 mkdir crates
 cd crates
 printf '[workspace]\nresolver = "3"\nmembers = ["c*"]\n' > Cargo.toml
@@ -169,33 +169,30 @@ fn compare_with_unconfined(bench: &mut Bench, work: &Work, options: &[&str]) {
 
 pub fn measure(bench: &mut Bench) {
     bench.sh(FILL_WORKSPACE);
-    for work in &[GIT_STATUS, CARGO_BUILD, NPM_CI, CHECKOUT, UNTAR] {
+    for work in &[GIT_STATUS, CARGO_BUILD, REAL_BUILD, NPM_CI, CHECKOUT, UNTAR] {
         compare_with_unconfined(bench, work, &[]);
     }
     compare_with_unconfined(bench, &UNTAR, &["--unguarded"]);
 
-    // This row shows what the kernel charges for having any filter at all. The filter is the
-    // single instruction "allow".
-    bench.sh(r"printf '\6\0\0\0\0\0\377\177' > allow.bpf");
-    let work = &GIT_STATUS;
-    let filtered = |bench: &Bench| {
-        let mut shell = unconfined_shell(bench);
-        shell.args([
-            "-c",
-            r#"exec bwrap --dev-bind / / --seccomp 3 sh "$@" 3< ../allow.bpf"#,
-            "sh",
-        ]);
-        timed(shell, work)
+    bench.sh("cc -O2 -pthread -o floor $REPOSITORY/tests/benches/floor.c");
+    measure_floor(bench, &GIT_STATUS, "read", "repository");
+    measure_floor(bench, &CHECKOUT, "create", "switching");
+    bench.sh("rm -rf workspace/*");
+}
+
+/// What the kernel charges for `work` before any rule is applied. `folder` is where the work is done.
+fn measure_floor(bench: &mut Bench, work: &Work, kind: &str, folder: &str) {
+    let under_floor = |bench: &Bench| {
+        let mut floor = bench.command(bench.path("floor"));
+        floor.current_dir(bench.path("workspace").join(folder));
+        floor.args([kind, "env", "--chdir=..", "sh"]);
+        timed(floor, work)
     };
     bench.compare(
         work.rounds,
-        (
-            &format!("{}, an empty seccomp filter", work.name),
-            &filtered,
-        ),
+        (&format!("{}, the kernel's floor", work.name), &under_floor),
         ("unconfined", &|bench| timed(unconfined_shell(bench), work)),
     );
-    bench.sh("rm -rf workspace/*");
 }
 
 pub fn chores(bench: &mut Bench) {
