@@ -1,9 +1,12 @@
 // Writes Codex's configuration, with a model provider for the vendor of the credential that is bound.
 
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
+import { parse } from "smol-toml";
+
 import { readChoices } from "./choices.mjs";
-import { MAIN_FILE, readFile, replaceFile } from "./configuration.mjs";
+import { MAIN_FILE, replaceFile } from "./configuration.mjs";
 
 const { env } = process;
 
@@ -36,7 +39,7 @@ if (env.CODEX_API_KEY) {
 
 replaceFile(MAIN_FILE, {
   ...readChoices(),
-  ...readFile(join(import.meta.dirname, "config.toml")),
+  ...parse(readFileSync(join(import.meta.dirname, "config.toml"), "utf8")),
   // Unlike Codex's own providers, this one takes its key from the environment, and streams over HTTP.
   model_providers: { brokered: { ...provider(), wire_api: "responses" } },
 });
