@@ -210,7 +210,7 @@ impl<'a> Planned<'a> {
     ) -> Result<Confined<'a>, Refusal> {
         self.folder.cache_lock = self.cache.as_ref().map(Cache::open).transpose()?;
         let shared = self.open_shared_snapshot()?;
-        let home = HomePlan::new(&self.candidates, &self.network);
+        let home = HomePlan::new(&self.candidates, &self.network, &self.host);
         let (session_lock, tenancy) = self.open_session(&home)?;
         let Resolved {
             spec,
@@ -242,13 +242,14 @@ impl<'a> Planned<'a> {
             events.notifier(),
             events.traffic(),
         )?;
-        let admission = Admission::begin(&pinned.pack, shared)?;
         let warnings = home.write(&tenancy, set_up.policy(), profile, &self.host)?;
         if self.host.has_closed_maven_settings {
             maven::write_settings(&self.layout)?;
         }
         let ends_tls = !credentials.bound.is_empty() || !spec.permissions.endpoint.is_empty();
         let java_trust = java::trust_variables(set_up.policy(), ends_tls)?;
+        // Other launches may wait from here on, so the work on the home, which an agent can make slow, comes first.
+        let admission = Admission::begin(&pinned.pack, shared)?;
 
         let Chosen {
             mut policy,

@@ -146,6 +146,16 @@ impl<'a> Carrier<'a> {
         Some(self.around.work_tree.join(named))
     }
 
+    /// Makes `setting` win in each repository that uses the workspace's `core.hooksPath`.
+    pub fn override_where_hooks_apply(&mut self, setting: Setting, overrides: &mut Vec<Setting>) {
+        match (&self.hooks, self.around.git_directory) {
+            (Some((_, true)), Some(own)) => {
+                self.override_in(common_directory(own), &[setting], overrides);
+            }
+            _ => overrides.push(setting),
+        }
+    }
+
     fn carry_repository(&mut self, own: &Path, overrides: &mut Vec<Setting>) -> Result<(), String> {
         let common = common_directory(own);
         for submodule in submodule_directories(own) {

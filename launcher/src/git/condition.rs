@@ -76,6 +76,14 @@ impl Condition {
         matches(&pattern, &path)
     }
 
+    /// Whether `text` is a condition on the git directory's path that is false for this one, under any home.
+    pub fn rules_out(text: &[u8], git_directory: &Path) -> bool {
+        match directory_pattern(text) {
+            None | Some((_, [b'~' | b'.', b'/', ..])) => false,
+            Some(_) => !Self(text.to_vec()).holds(git_directory),
+        }
+    }
+
     /// Whether the condition could come to hold for a repository in one of `folders`.
     pub fn may_hold(&self, folders: &[&Path]) -> bool {
         let Some((_, pattern @ [b'/', ..])) = directory_pattern(&self.0) else {

@@ -40,7 +40,8 @@ const RUN_OWN: &str = r#"if [ -x "$repository/hooks/$hook" ]; then
     exec "$repository/hooks/$hook" "$@"
 fi
 "#;
-const REMIND: &str = r#"if [ -d "$repository/lfs/objects" ] && [ ! -e "$repository/hooks/pre-push" ]; then
+const REMIND: &str = r#"has_large_files() { [ -d "$1" ] && [ -n "$(ls "$1")" ]; }
+if [ ! -e "$repository/hooks/pre-push" ] && has_large_files "$repository/lfs/objects"; then
     echo 'launcher: before a push from outside the sandbox, run `git lfs install` there, or it uploads no large file' >&2
 fi
 "#;

@@ -19,4 +19,4 @@ pub use carrier::Surroundings;
 pub use copies::{COPIES_FOLDER, Content, Place};
 pub use enclosing::{Enclosing, enclosing_repository};
 pub use layout::{git_directory, linked_work_tree, outside_directories};
-pub use settings::{OVERRIDES_FILE, Settings, settings};
+pub use settings::{OVERRIDES_FILE, Settings, describe_environment, settings};

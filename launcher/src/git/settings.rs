@@ -3,9 +3,13 @@
 //! The system's and the user's settings become the private home's `.gitconfig`. Git inside reads the repository's
 //! own configuration itself, so what must win over that goes into a file that the environment includes.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
+    carried,
     carrier::{Carrier, Surroundings},
     config::{self, Setting},
     copies::Content,
@@ -42,11 +46,12 @@ pub fn settings(around: &Surroundings) -> Settings {
         warnings.push("you sign your commits, but the agent's will be unsigned".into());
     }
     let mut defaults = require_filters(&carrier.filters, &mut overrides);
-    defaults.extend(config::default_email());
     if carrier.filters.contains(lfs::FILTER) {
         lfs::provide_hooks(around, &mut carrier.copies, &mut defaults);
-        if let Some(hooks) = carrier.configured_hooks() {
-            overrides.extend(lfs::refusal_without_hook(around, &hooks));
+        if let Some(hooks) = carrier.configured_hooks()
+            && let Some(refusal) = lfs::refusal_without_hook(around, &hooks)
+        {
+            carrier.override_where_hooks_apply(refusal, &mut overrides);
         }
     }
 
@@ -60,6 +65,14 @@ pub fn settings(around: &Surroundings) -> Settings {
         files: copies.files,
         warnings,
     }
+}
+
+/// All that the caller's environment contributes to [`settings`]. It holds no secret that stays outside.
+pub fn describe_environment(user_home: &Path) -> String {
+    let mut settings = config::from_environment();
+    settings.retain(|setting| carried::kind(setting).is_some() || setting.included().is_some());
+    let user_files = config::global_files(user_home);
+    format!("{:?}", (settings, user_files))
 }
 
 /// Git stores a file unfiltered if a filter that is not required fails, so every filter is required inside.

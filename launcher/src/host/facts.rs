@@ -82,6 +82,7 @@ pub fn gather(permissions: &Permissions, locations: &Locations) -> Result<HostFa
     if !permissions.unguarded {
         git_files::add_to(&mut facts)?;
     }
+    facts.git_identity = git::config::identity_variables();
     facts.hidden_from_git = repository::hidden_from_git(&facts);
     sockets::gather(permissions, &mut facts)?;
     facts.skills = facts
@@ -122,6 +123,7 @@ pub fn gather_for_trial(
         hidden_from_git: Vec::new(),
         git_remotes: Default::default(),
         git_lfs: false,
+        git_identity: Vec::new(),
         system,
         toolchains,
         user_home,

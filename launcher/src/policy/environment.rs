@@ -104,6 +104,9 @@ fn defaults(inputs: Inputs, toolchains: &[Toolchain]) -> Variables {
         "GIT_CONFIG_PARAMETERS",
         format!("'include.path={overrides}'"),
     );
+    for (name, value) in &inputs.host.git_identity {
+        variables.set(name, value);
+    }
     if inputs.host.is_root {
         // tar assumes that root can give files away, which it cannot without capabilities.
         variables.set("TAR_OPTIONS", "--no-same-owner");

@@ -21,6 +21,8 @@ pub struct HostFacts {
     pub git_remotes: BTreeSet<String>,
     /// Whether the user has Git LFS set up.
     pub git_lfs: bool,
+    /// The caller's variables that say who commits.
+    pub git_identity: Vec<(&'static str, String)>,
     /// What every agent gets of this system.
     pub system: Vec<RequestedGrant>,
     pub toolchains: Vec<Toolchain>,

@@ -10,7 +10,7 @@ use super::{
     standing::{refresh_instructions, write_instructions_and_skills},
 };
 use crate::{
-    host,
+    git, host,
     policy::{HostFacts, SandboxPolicy, briefing, network::Rules},
     refusal::Refusal,
 };
@@ -19,13 +19,15 @@ pub struct HomePlan {
     briefing: String,
     /// Git's settings have hooks for these folders, without which a push would leave out the files of Git LFS.
     guarded: Vec<PathBuf>,
+    git_environment: String,
 }
 
 impl HomePlan {
-    pub fn new(candidates: &[SandboxPolicy], network: &Rules) -> Self {
+    pub fn new(candidates: &[SandboxPolicy], network: &Rules, host: &HostFacts) -> Self {
         Self {
             briefing: briefing(&candidates[0], network),
             guarded: host::folders_with_git_rules(candidates),
+            git_environment: git::describe_environment(&host.user_home),
         }
     }
 
@@ -40,6 +42,7 @@ impl HomePlan {
             ("the --instructions file", format!("{instructions:?}")),
             ("the list of skills", format!("{:?}", sandbox.skill_links)),
             ("the guard", format!("{:?}", self.guarded)),
+            ("the GIT_CONFIG variables", self.git_environment.clone()),
         ];
         parts
             .into_iter()

@@ -121,3 +121,19 @@ fn staged_work_and_branches_survive_careless_commands() {
         });
     }
 }
+
+#[test]
+fn git_clean_leaves_a_nested_repository_its_index_and_its_stashes() {
+    let setup = "repository nested; cd nested
+        for text in one two staged; do git stash -q; echo $text >file; git add file; done";
+    let state = "cd nested; git stash list; git reflog; git ls-files --stage";
+    for mode in MODES {
+        let repository = Repository::new(setup);
+        let before = repository.user(state).ok();
+        let script = "repository own; git -C . clean -ffdq";
+        repository.while_agent_runs(mode, &[], script, || {
+            assert_eq!(repository.user(state).ok(), before);
+            repository.user("test ! -e own").ok();
+        });
+    }
+}

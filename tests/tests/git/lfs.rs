@@ -154,6 +154,35 @@ fn the_hook_replaces_nothing_and_follows_no_link() {
 }
 
 #[test]
+fn the_hook_comes_only_with_a_large_file_and_never_to_a_protected_path() {
+    for mode in MODES {
+        let repository = Repository::new(LFS_SETUP);
+        let looked = repository.agent(mode, &[], "git lfs env; commit").run();
+        assert_eq!(looked.stderr, "");
+        let protected = repository
+            .agent(mode, &["--protect=hooks"], LFS_COMMIT)
+            .run();
+        assert!(protected.stderr.contains("run `git lfs install` there"));
+        protected.ok();
+        repository.user("test ! -e .git/hooks/pre-push").ok();
+    }
+}
+
+#[test]
+fn the_workspaces_hooks_folder_does_not_stop_lfs_in_another_repository() {
+    for mode in MODES {
+        let repository = Repository::new(&format!(
+            "{LFS_SETUP}; mkdir ~/hooks; git config core.hooksPath ~/hooks; repository nested"
+        ));
+        let hooks = repository.world.path("home/hooks");
+        let grant = format!("--allow-read={}", hooks.display());
+        let agent = |script: &str| repository.agent(mode, &[&grant], script).run();
+        agent(&format!("cd nested; {LFS_COMMIT}")).ok();
+        agent(LFS_COMMIT).fails(128, "run `git lfs install` once");
+    }
+}
+
+#[test]
 fn a_user_without_lfs_gets_no_hook() {
     let repository = Repository::new("");
     let script = "echo large | git lfs clean >/dev/null; test -d .git/lfs/objects";

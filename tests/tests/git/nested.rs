@@ -59,21 +59,30 @@ fn a_filter_of_a_nested_repository_must_be_required() {
 }
 
 #[test]
-fn a_filter_that_the_user_sets_up_during_the_launch_is_not_skipped() {
+fn what_the_user_sets_up_during_the_launch_is_not_skipped() {
     // The agent goes on once the user has written `ready`.
     let script = "commit; touch started; until [ -e ready ]; do sleep 0.01; done; git add a.key";
-    let user = format!(
-        "until [ -e started ]; do sleep 0.01; done; git config filter.crypt.clean ~/encrypt; {ENCRYPT}; touch ready"
-    );
-    for mode in MODES {
-        let repository = Repository::new("");
-        let outcome = std::thread::scope(|scope| {
-            scope.spawn(|| repository.user(&user).ok());
-            let outcome = repository.agent(mode, &[], script).run();
-            repository.world.write("workspace/started", "");
-            outcome
-        });
-        outcome.fails(128, "set filter.crypt.required to true");
+    for (setting, advice) in [
+        (
+            "filter.crypt.clean ~/encrypt",
+            "set filter.crypt.required to true",
+        ),
+        ("core.excludesFile ~/encrypt", "grant it with --allow-read"),
+        ("core.hooksPath ~/hooks", "grant it with --allow-read"),
+    ] {
+        let user = format!(
+            "until [ -e started ]; do sleep 0.01; done; git config {setting}; {ENCRYPT}; touch ready"
+        );
+        for mode in MODES {
+            let repository = Repository::new("mkdir ~/hooks");
+            let outcome = std::thread::scope(|scope| {
+                scope.spawn(|| repository.user(&user).ok());
+                let outcome = repository.agent(mode, &[], script).run();
+                repository.world.write("workspace/started", "");
+                outcome
+            });
+            outcome.fails(128, advice);
+        }
     }
 }
 
@@ -84,6 +93,7 @@ fn a_file_outside_is_not_done_without() {
             "git config core.excludesFile ~/outside",
             "git config core.attributesFile '~/outside'",
             "git config include.path '~/outside'",
+            "git config includeIf.gitdir:/.path '~/outside'",
             "git config core.hooksPath ~/hooks",
             "git config core.excludesFile ignore; ln -s ~/outside ignore",
             "ln -s ~/outside \"$(git rev-parse --git-path hooks)/pre-commit\"",
@@ -102,6 +112,7 @@ fn what_is_required_granted_or_inside_applies() {
         r#"repository nested; cd nested; echo '*.env' >~/ignore; git config core.excludesFile ~/ignore
         git config core.attributesFile attributes; echo '*.up filter=upper' >attributes
         git config filter.upper.clean 'tr a-z A-Z'; git config filter.upper.required true
+        git config includeIf.gitdir:/elsewhere/.path ~/other; touch ~/other
         git config include.path ../absent; ln -s ../../absent .git/hooks/pre-commit
         printf '#!/bin/sh\necho Checked >>"$1"\n' >check; chmod +x check; ln -s ../../check .git/hooks/commit-msg
         echo private >local.env; echo text >a.up"#,

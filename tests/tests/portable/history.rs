@@ -112,6 +112,21 @@ fn a_launch_that_joins_brings_edited_instructions_and_follows_no_link() {
 }
 
 #[test]
+fn launches_that_share_a_home_commit_under_their_own_names() {
+    let world = World::new();
+    let pack = install(&world, 1);
+    let as_author = |name, script| {
+        let mut launch = launch(&world, &pack, &[], script);
+        launch.envs([("GIT_AUTHOR_NAME", name), ("EMAIL", "user@example.test")]);
+        launch
+    };
+    let mut first = start(as_author("First", "echo; cat"));
+    let second = as_author("Second", "git var GIT_AUTHOR_IDENT").run().ok();
+    assert!(second.starts_with("Second <user@example.test>"), "{second}");
+    assert!(first.wait().unwrap().success());
+}
+
+#[test]
 fn launches_that_start_together_share_one_home() {
     let world = World::new();
     let pack = install(&world, 1);

@@ -4,31 +4,29 @@ use std::{env, os::unix::ffi::OsStringExt};
 
 use super::setting::Setting;
 
-/// Each variable, with the section and the name of the setting that it replaces.
-const IDENTITY: [(&str, &str, &str); 4] = [
-    ("GIT_AUTHOR_NAME", "author", "name"),
-    ("GIT_AUTHOR_EMAIL", "author", "email"),
-    ("GIT_COMMITTER_NAME", "committer", "name"),
-    ("GIT_COMMITTER_EMAIL", "committer", "email"),
+const IDENTITY_VARIABLES: [&str; 7] = [
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_AUTHOR_DATE",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
+    "GIT_COMMITTER_DATE",
+    "EMAIL",
 ];
 
-/// The address that git takes if no setting gives one.
-pub fn default_email() -> Option<Setting> {
-    let address = env::var_os("EMAIL").filter(|address| !address.is_empty())?;
-    Some(Setting::new("user", "email", &address.into_vec()))
+/// The caller's variables that say who commits, and when.
+pub fn identity_variables() -> Vec<(&'static str, String)> {
+    IDENTITY_VARIABLES
+        .into_iter()
+        .filter_map(|name| Some((name, env::var(name).ok()?)))
+        .collect()
 }
 
 /// The settings that win over those of every file, in the order in which git reads them.
 pub fn from_environment() -> Vec<Setting> {
     let count = env::var("GIT_CONFIG_COUNT").unwrap_or_default();
     let count = count.trim().parse().unwrap_or(0);
-    let mut settings: Vec<Setting> = (0..count).map_while(numbered).collect();
-    for (variable, section, name) in IDENTITY {
-        if let Some(value) = env::var_os(variable) {
-            settings.push(Setting::new(section, name, &value.into_vec()));
-        }
-    }
-    settings
+    (0..count).map_while(numbered).collect()
 }
 
 /// Nothing if the pair of variables is one that git stops at.

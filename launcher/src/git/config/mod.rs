@@ -8,7 +8,7 @@ mod setting;
 use std::path::Path;
 
 pub use self::{
-    environment::{default_email, from_environment},
+    environment::{from_environment, identity_variables},
     locations::{expand_home, global_files, system_files, user_folder},
     parser::parse,
     setting::{Setting, to_text},

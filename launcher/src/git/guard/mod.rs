@@ -15,7 +15,7 @@ mod surroundings;
 
 pub use contents::{Approved, check, harmless_part};
 pub use named_files::{Named, named_by_user};
-pub use own_settings::{Sandbox, check_own_settings};
+pub use own_settings::{NeededAtLaunch, Sandbox, check_own_settings};
 pub use role::{
     Disk, Format, Position, Role, as_marker, has_shape, is_git_directory, is_linked, is_named,
     locate,

@@ -12,6 +12,7 @@ use std::{
 use super::named_files::MAX_FILES;
 use crate::git::{
     OVERRIDES_FILE,
+    condition::Condition,
     config::{self, MAX_INCLUDE_DEPTH, Setting},
     files::{as_path, step},
     layout::{common_directory, git_directory, linked_work_tree},
@@ -23,18 +24,34 @@ const MAX_SETTINGS: usize = 100_000;
 const MAX_LINKS: usize = 40;
 
 pub struct Sandbox<'a> {
-    pub workspace: &'a Path,
+    pub at_launch: &'a NeededAtLaunch,
     pub private_home: &'a Path,
     /// Whether the agent can read a path that passes through no link.
     pub is_granted: &'a dyn Fn(&Path) -> bool,
 }
 
+/// The paths that the workspace's repository named when the launch began. The launch has dealt with those.
+#[derive(Default)]
+pub struct NeededAtLaunch {
+    common_directory: PathBuf,
+    paths: BTreeSet<PathBuf>,
+}
+
+impl NeededAtLaunch {
+    pub fn read(workspace: &Path) -> Self {
+        let Some(own) = workspace.ancestors().find_map(git_directory) else {
+            return Self::default();
+        };
+        Self {
+            common_directory: common_directory(&own).to_owned(),
+            paths: Found::read(&own).map(Found::needed).unwrap_or_default(),
+        }
+    }
+}
+
 /// The error is the reason, for the user.
 pub fn check_own_settings(own: &Path, sandbox: &Sandbox) -> Result<(), String> {
-    let common = common_directory(own);
-    let mut found = Found::default();
-    found.read(&common.join("config"), 0)?;
-    found.read(&own.join("config.worktree"), 0)?;
+    let found = Found::read(own)?;
     if let Some(filter) = unrequired_filter(&found.settings, sandbox.private_home) {
         let filter = String::from_utf8_lossy(filter);
         return Err(format!(
@@ -42,34 +59,43 @@ pub fn check_own_settings(own: &Path, sandbox: &Sandbox) -> Result<(), String> {
              filter.{filter}.required to true, and its clean or smudge to cat if it lacks one"
         ));
     }
-    // The launch has dealt with the files that the workspace's repository names.
-    let workspaces = sandbox.workspace.ancestors().find_map(git_directory);
-    if workspaces.is_some_and(|directory| common_directory(&directory) == common) {
-        return Ok(());
+    let mut needed = found.needed();
+    if common_directory(own) == sandbox.at_launch.common_directory {
+        needed.retain(|path| !sandbox.at_launch.paths.contains(path));
     }
-    let mut needed = named_paths(own, &found.settings);
-    needed.extend(found.included);
     let is_closed = |path: &&PathBuf| !is_reachable(path, sandbox, MAX_LINKS);
     match needed.iter().find(is_closed) {
         Some(path) => Err(format!(
             "git would do without {path:?}, which that repository needs from outside; \
-             name it there by its full path, and grant it with --allow-read"
+             name it there by its full path and grant it with --allow-read, or unset it"
         )),
         None => Ok(()),
     }
 }
 
-#[derive(Default)]
-struct Found {
+/// A repository's own configuration, with what it includes.
+struct Found<'a> {
+    git_directory: &'a Path,
     settings: Vec<Setting>,
-    /// Under any condition.
     included: BTreeSet<PathBuf>,
     /// How many settings have been read, includes among them.
     count: usize,
 }
 
-impl Found {
-    fn read(&mut self, file: &Path, depth: usize) -> Result<(), String> {
+impl<'a> Found<'a> {
+    fn read(git_directory: &'a Path) -> Result<Self, String> {
+        let mut found = Self {
+            git_directory,
+            settings: Vec::new(),
+            included: BTreeSet::new(),
+            count: 0,
+        };
+        found.read_file(&common_directory(git_directory).join("config"), 0)?;
+        found.read_file(&git_directory.join("config.worktree"), 0)?;
+        Ok(found)
+    }
+
+    fn read_file(&mut self, file: &Path, depth: usize) -> Result<(), String> {
         let settings = config::read(file);
         self.count += settings.len();
         if self.count > MAX_SETTINGS {
@@ -82,6 +108,11 @@ impl Found {
                 self.settings.push(setting);
                 continue;
             };
+            if let Some(condition) = &setting.subsection
+                && Condition::rules_out(condition, self.git_directory)
+            {
+                continue;
+            }
             let included = full_path(&file.with_file_name(""), value);
             let is_new = self.included.insert(included.clone());
             if self.included.len() > MAX_FILES {
@@ -90,10 +121,17 @@ impl Found {
                 ));
             }
             if is_new && included.is_absolute() && depth < MAX_INCLUDE_DEPTH {
-                self.read(&included, depth + 1)?;
+                self.read_file(&included, depth + 1)?;
             }
         }
         Ok(())
+    }
+
+    /// The paths that git does without if it cannot read them.
+    fn needed(self) -> BTreeSet<PathBuf> {
+        let mut paths = self.included;
+        paths.extend(named_paths(self.git_directory, &self.settings));
+        paths
     }
 }
 
@@ -120,7 +158,7 @@ fn unrequired_filter<'a>(settings: &'a [Setting], private_home: &Path) -> Option
     filters.pop_first()
 }
 
-/// The ignores, the attributes and the hooks, which git skips if it cannot read them.
+/// The ignores, the attributes and the hooks.
 fn named_paths(own: &Path, settings: &[Setting]) -> Vec<PathBuf> {
     let work_tree = match (linked_work_tree(own), config::work_tree(settings)) {
         (Some(linked), _) => linked,

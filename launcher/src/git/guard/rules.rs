@@ -77,6 +77,8 @@ pub trait Facts {
     /// Whether the calling program says that it is git. Any program can, so this only tells housekeeping from a
     /// careless `rm`: no hook, setting or object rests on it.
     fn caller_is_git(&self) -> bool;
+    /// Whether it says that it is `git clean`, which removes a nested repository as `rm -rf` does.
+    fn caller_is_git_clean(&self) -> bool;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -152,6 +154,12 @@ pub fn decide(role: Role, action: Action, kind: Kind, facts: &impl Facts) -> Ver
         (Role::DotGit, Write | Replace, _) => Check(Format::GitFile),
         (Role::DotGit, Remove | ChangeAccess, _) => Allow,
         (Role::DotGit, Alias, _) => Deny(DIRECTORY),
+
+        (Role::Checked(Format::Index) | Role::Record, Remove, _)
+            if !facts.repository_is_agents() && facts.caller_is_git_clean() =>
+        {
+            Deny(REFERENCE)
+        }
 
         (Role::Checked(_), _, Kind::Folder) | (Role::Checked(_), Alias, _) => Deny(DIRECTORY),
         (Role::Checked(format), ..) => decide_on_checked(format, action, facts),
@@ -256,6 +264,9 @@ mod tests {
         fn caller_is_git(&self) -> bool {
             self.0.contains("git")
         }
+        fn caller_is_git_clean(&self) -> bool {
+            self.0.contains("clean")
+        }
     }
 
     const CONFIG: Role = Role::Checked(Format::Config);
@@ -287,6 +298,7 @@ mod tests {
             (Role::Ref, Remove, File, "entry git", Deny(REFERENCE)),
             (Role::Ref, Remove, File, "locked", Allow),
             (Role::Record, Remove, File, "git", Allow),
+            (Role::Record, Remove, File, "git clean", Deny(REFERENCE)),
             (Role::Record, Remove, File, "git outside", Keep),
             (
                 Role::Record,

@@ -47,7 +47,7 @@ pub fn judge_new_entry(turn: &Turn, path: &Path, kind: Kind) -> Result<Ruling, S
     let Some(disk) = disk_after_birth(turn, path)? else {
         let ruling = judge_on(turn, change, &RealDisk)?;
         commits::require_own_settings(turn, path, &ruling.position)?;
-        lfs_hook::install_if_due(turn, &ruling.position)?;
+        lfs_hook::install_if_due(turn, path, &ruling.position)?;
         return Ok(ruling);
     };
     let folder = path.parent().expect("a new entry has a folder");

@@ -27,12 +27,9 @@ pub fn require_own_settings(turn: &Turn, path: &Path, position: &Position) -> Re
         return Ok(());
     }
     let policy = turn.shared.context.policy;
-    let is_granted = |path: &Path| {
-        let mut grants = policy.grants.iter();
-        grants.any(|grant| path.starts_with(&grant.path))
-    };
+    let is_granted = |path: &Path| policy.grants.iter().any(|grant| grant.covers(path));
     let sandbox = Sandbox {
-        workspace: &policy.workspace,
+        at_launch: &turn.shared.needed_at_launch,
         private_home: &policy.layout.home,
         is_granted: &is_granted,
     };

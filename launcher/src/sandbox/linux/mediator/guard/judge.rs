@@ -152,6 +152,11 @@ pub fn require_unprotected(turn: &Turn, change: Change) -> Result<(), Stop> {
     }
 }
 
+/// Whether the policy itself keeps the agent from making a file at `path`.
+pub fn is_protected(turn: &Turn, path: &Path) -> bool {
+    by_path(turn, Change::creating(path, Kind::File)).is_some()
+}
+
 fn by_path(turn: &Turn, change: Change) -> Option<Denial> {
     let policy = turn.shared.context.policy;
     let path = change.path;
@@ -289,5 +294,19 @@ impl Facts for Circumstances<'_> {
     fn caller_is_git(&self) -> bool {
         let name = program_name(self.turn);
         name == b"git\n" || name.starts_with(b"git-")
+    }
+
+    fn caller_is_git_clean(&self) -> bool {
+        let file = format!("/proc/{}/cmdline", self.turn.caller.thread);
+        let command_line = fs::read(file).unwrap_or_default();
+        let mut arguments = command_line.split(|&byte| byte == 0).skip(1);
+        while let Some(argument) = arguments.next() {
+            match argument {
+                b"-C" | b"-c" | b"--git-dir" | b"--work-tree" => _ = arguments.next(),
+                [b'-', ..] => {}
+                subcommand => return subcommand == b"clean",
+            }
+        }
+        false
     }
 }

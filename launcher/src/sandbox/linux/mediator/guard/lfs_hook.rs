@@ -16,7 +16,11 @@ use rustix::{
     io::Errno,
 };
 
-use super::{entry::Status, judge::program_name, turn::Turn};
+use super::{
+    entry::Status,
+    judge::{is_protected, program_name},
+    turn::Turn,
+};
 use crate::git::{
     guard::{Position, Role, is_linked},
     lfs::{STOCK_UPLOAD_HOOK, UPLOAD_HOOK},
@@ -24,14 +28,16 @@ use crate::git::{
 
 const MODE: Mode = Mode::from_raw_mode(0o755);
 
-/// Installs the hook if the new entry with this `position` is one that Git LFS makes in a git directory.
-pub fn install_if_due(turn: &Turn, position: &Position) -> io::Result<()> {
+/// Installs the hook if the new entry at `path` is a large file that Git LFS stores in a git directory.
+pub fn install_if_due(turn: &Turn, path: &Path, position: &Position) -> io::Result<()> {
     let Some(directory) = &position.git_directory else {
         return Ok(());
     };
-    let is_due = position.role == Role::Internal
+    let is_due = position.role == Role::Object
         && turn.shared.context.policy.protection.git_lfs
+        && path.starts_with(directory.join("lfs"))
         && !is_linked(directory)
+        && !is_protected(turn, &directory.join("hooks").join(UPLOAD_HOOK))
         && program_name(turn) == b"git-lfs\n";
     if !is_due {
         return Ok(());

@@ -57,7 +57,8 @@ impl CheckedFile<'_> {
             return Ok(());
         };
         let reason = format!(
-            "git could not change {file:?}, so the next commit would undo that change; run this git command yourself"
+            "git could not change {file:?}, so the next commit would undo that change; \
+             restore any other files that it has already changed, and run the command outside the sandbox"
         );
         self.turn.deny(Area::Git, self.path, &reason)
     }

@@ -19,6 +19,7 @@ use rustix::{fs::Mode, io::Errno, process::umask};
 
 use super::{entry::Entry, memory::Memory, request::CallersPath};
 use crate::{
+    git::guard::NeededAtLaunch,
     notice::Area,
     policy::ProtectPatterns,
     sandbox::linux::{
@@ -40,6 +41,7 @@ pub struct Shared<'a> {
     pub context: Context<'a>,
     pub memory: Memory,
     pub handovers: Handovers,
+    pub needed_at_launch: NeededAtLaunch,
     patterns: OnceLock<ProtectPatterns>,
     turns: RwLock<()>,
     /// The supervisor's own umask, which only an exclusive turn changes.
@@ -69,6 +71,7 @@ impl<E: Into<io::Error>> From<E> for Stop {
 impl<'a> Shared<'a> {
     pub fn new(context: Context<'a>) -> Self {
         Self {
+            needed_at_launch: NeededAtLaunch::read(&context.policy.workspace),
             context,
             memory: Memory::default(),
             handovers: Handovers::default(),
