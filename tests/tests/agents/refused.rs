@@ -1,9 +1,11 @@
 //! Each entry of each profile's `refuse` list.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, time::Duration};
 
 use acpack_format::Catalog;
-use acpack_tests::{Run, World, acp::Client, mock::Step, own_network, world::real_store};
+use acpack_tests::{
+    Run, World, acp::Client, eventually, mock::Step, own_network, world::real_store,
+};
 use serde_json::json;
 
 use crate::{manifest, rig::Rig, table::OPENCODE};
@@ -51,13 +53,12 @@ fn each_entry_in_a_workspace_stops_a_launch_and_a_terminal() {
 fn opencode_loads_plugins_from_just_the_refused_places() {
     let store = real_store(OPENCODE.provider);
     own_network(|| {
-        let rig = Rig::new(&OPENCODE, &store, [Step::say("Done.")]);
+        let steps = [Step::say("Ready."), Step::say("Done.")];
+        let rig = Rig::new(&OPENCODE, &store, steps);
         let world = &rig.world;
         world.command("git").arg("init").run().ok();
-        let plugin = |place: &str| {
-            let log = json!(world.path("workspace/loaded"));
-            format!("require('fs').appendFileSync({log}, '{place}\\n');")
-        };
+        let log = json!(world.write("workspace/loaded", ""));
+        let plugin = |place: &str| format!("require('fs').appendFileSync({log}, '{place}\\n');");
         for folder in ["", ".opencode/"] {
             for name in ["plugin", "plugins", "tool", "tools"] {
                 let place = format!("{folder}{name}");
@@ -77,13 +78,20 @@ fn opencode_loads_plugins_from_just_the_refused_places() {
         let mut client = Client::start(&mut unchecked);
         client.initialize();
         let session = client.new_session(&world.workspace(), &[]);
-        rig.finish(&mut client, &session);
+        client.prompt(&session, "Go.");
 
-        let log = world.read("workspace/loaded");
-        let loaded: BTreeSet<&str> = log.lines().collect();
+        let loaded = || -> BTreeSet<String> {
+            let log = world.read("workspace/loaded");
+            log.lines().map(String::from).collect()
+        };
         let entries = manifest::profile(OPENCODE.provider).refuse;
-        let refused = entries.iter().map(|entry| entry.path.as_str()).collect();
-        assert_eq!(loaded, refused);
+        let refused: BTreeSet<String> = entries.into_iter().map(|entry| entry.path).collect();
+        // OpenCode loads these plugins in the background, so a quick turn can end first.
+        eventually(Duration::from_secs(60), "the plugins have run", || {
+            loaded().is_superset(&refused)
+        });
+        rig.finish(&mut client, &session);
+        assert_eq!(loaded(), refused);
         let outcome = rig.command("run", "auto").run();
         outcome.refused("workspace-config-refused");
     });
