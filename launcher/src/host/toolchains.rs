@@ -84,10 +84,12 @@ impl Search<'_> {
         self.found
     }
 
-    /// Looks in the workspace's own folders, and at `.venv` in each of them.
+    /// Looks at the workspace's `.venv`, at its other folders, and at `.venv` in each of those.
     fn virtual_environments(mut self, workspace: &Path) -> Toolchain {
+        self.add_interpreter(&workspace.join(".venv"));
         let entries = fs::read_dir(workspace).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let others = entries.filter(|entry| entry.file_name() != ".venv");
+        let folders = others.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         for folder in folders.take(MAX_PROJECTS) {
             self.add_interpreter(&folder.path());
             self.add_interpreter(&folder.path().join(".venv"));

@@ -321,6 +321,24 @@ fn links_lead_through_virtual_environments_to_their_interpreters() {
 }
 
 #[test]
+fn the_workspaces_own_environment_is_found_among_more_folders_than_are_searched() {
+    let world = World::new();
+    let library = world.write("home/3.13/lib/python3.13/os.py", "3.13");
+    let python = format!("#!/bin/sh\ncat {}\n", library.display());
+    world.write("home/3.13/bin/python3", python);
+    world.write("workspace/.venv/pyvenv.cfg", "");
+    link(
+        &world,
+        "workspace/.venv/bin/python",
+        "home/3.13/bin/python3",
+    );
+    for index in 0..5_000 {
+        fs::create_dir(world.path(&format!("workspace/{index}"))).unwrap();
+    }
+    assert_eq!(output_with_path(&world, &[], ".venv/bin/python"), "3.13");
+}
+
+#[test]
 fn settings_that_can_hold_tokens_seem_not_to_exist() {
     let world = World::new();
     world.write(".npmrc", "secret\n");
