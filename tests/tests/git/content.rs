@@ -267,6 +267,21 @@ fn a_submodule_commits_unsigned_but_never_unfiltered() {
 }
 
 #[test]
+fn a_submodule_that_the_search_did_not_reach_is_not_committed_unfiltered() {
+    let repository = Repository::new(
+        r"git clone -q . ../origin; git -c protocol.file.allow=always submodule -q add ../origin libs/one
+        (cd .git/modules; seq 10000 | xargs touch); cd libs/one
+        git config filter.crypt.clean false; echo '*.key filter=crypt' >.gitattributes; echo plain >a.key",
+    );
+    for mode in MODES {
+        let outcome = repository
+            .agent(mode, &[], "git -C libs/one add a.key")
+            .run();
+        outcome.fails(128, "set filter.crypt.required to true");
+    }
+}
+
+#[test]
 fn the_system_attributes_come_before_the_users() {
     let repository = Repository::new(
         "mkdir -p ../prefix/bin ../prefix/etc ~/.config/git; ln -s \"$(command -v git)\" ../prefix/bin/git

@@ -120,3 +120,23 @@ fn the_sbom_has_each_package_and_each_other_file() {
         Digest::of(SCRIPT.as_bytes()).hex()
     );
 }
+
+#[test]
+fn the_sbom_lists_a_package_with_a_huge_description_by_its_files() {
+    let world = CatalogWorld::new("");
+    let fields = json!({ "name": "lib", "version": "1.0.0", "description": " ".repeat(16 << 20) });
+    world.add_file("node_modules/lib/package.json", fields.to_string());
+    world.add_file("node_modules/lib/index.js", "");
+    world.lock_and_build();
+    let sbom = world.run("sbom demo").json();
+    let components = sbom["components"].as_array().unwrap();
+    let names: Vec<&Value> = components.iter().map(|file| &file["name"]).collect();
+    assert_eq!(
+        names,
+        [
+            "agent",
+            "node_modules/lib/index.js",
+            "node_modules/lib/package.json"
+        ]
+    );
+}
