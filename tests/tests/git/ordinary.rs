@@ -280,8 +280,8 @@ unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o644)
 os.write(unnamed, b"named\n")
 os.link(f"/proc/self/fd/{unnamed}", "named", src_dir_fd=unnamed, follow_symlinks=True)
 socket.socket(socket.AF_UNIX).bind("socket")
-signal.signal(signal.SIGALRM, lambda *_: exit())
-signal.setitimer(signal.ITIMER_REAL, 0.05)
+signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
 open("pipe", "w")'"#;
     works(
         "",
@@ -290,6 +290,23 @@ open("pipe", "w")'"#;
         "cat seen named; test -S socket",
         "late\nearly\nlast\nnamed\n",
     );
+}
+
+#[test]
+fn a_writer_that_was_killed_while_it_waited_gives_no_later_reader_an_end_of_file() {
+    let work = r#"mkfifo pipe; python3 -c '
+import os, select, signal, time
+for _ in range(5):
+    writer = os.fork()
+    if writer == 0:
+        os.open("pipe", os.O_WRONLY)
+    time.sleep(0.03)
+    os.kill(writer, signal.SIGKILL)
+    os.waitpid(writer, 0)
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    print(len(select.select([reader], [], [], 0.02)[0]), end="")
+    os.close(reader)' >ends"#;
+    works("", ".", work, "cat ends", "00000");
 }
 
 #[test]

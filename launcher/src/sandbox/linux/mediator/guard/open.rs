@@ -230,10 +230,6 @@ fn reopen(call: &Call, object: &Object, flags: OFlags) -> io::Result<OwnedFd> {
     let mut pause = Duration::from_micros(50);
     loop {
         match open(flags | OFlags::NONBLOCK) {
-            Err(Errno::NXIO) if !call.is_waiting() => return Err(Errno::INTR.into()),
-            Err(Errno::NXIO) if has_signal_to_handle(call.caller.thread) => {
-                return Err(io::Error::from_raw_os_error(ERESTARTSYS));
-            }
             Err(Errno::NXIO) => thread::sleep(pause),
             opened => {
                 let fifo = opened?;
@@ -242,5 +238,13 @@ fn reopen(call: &Call, object: &Object, flags: OFlags) -> io::Result<OwnedFd> {
             }
         }
         pause = LONGEST_FIFO_PAUSE.min(pause * 2);
+        let has_signal = has_signal_to_handle(call.caller.thread);
+        // This check is the last before the next try: an open for a caller that has gone would end a reader's input.
+        if !call.is_waiting() {
+            return Err(Errno::INTR.into());
+        }
+        if has_signal {
+            return Err(io::Error::from_raw_os_error(ERESTARTSYS));
+        }
     }
 }
