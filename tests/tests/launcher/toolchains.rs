@@ -288,17 +288,21 @@ fn settings_above_the_workspace_are_granted_if_harmless_and_never_by_a_link() {
     assert_eq!(output, "build.jobs = 2\nenableTelemetry: false\nclosed\n");
 }
 
+/// Writes a Python in the home that prints its version, which it reads from its library.
+fn install_python(world: &World, version: &str) {
+    let library = world.write(
+        &format!("home/{version}/lib/python{version}/os.py"),
+        version,
+    );
+    let python = format!("#!/bin/sh\ncat {}; echo\n", library.display());
+    world.write(&format!("home/{version}/bin/python3"), python);
+}
+
 #[test]
 fn links_lead_through_virtual_environments_to_their_interpreters() {
     let world = World::new();
-    for version in ["3.12", "3.13"] {
-        let library = world.write(
-            &format!("home/{version}/lib/python{version}/os.py"),
-            version,
-        );
-        let python = format!("#!/bin/sh\ncat {}; echo\n", library.display());
-        world.write(&format!("home/{version}/bin/python3"), python);
-    }
+    install_python(&world, "3.12");
+    install_python(&world, "3.13");
     world.write("workspace/api/.venv/pyvenv.cfg", "");
     link(
         &world,
@@ -323,9 +327,7 @@ fn links_lead_through_virtual_environments_to_their_interpreters() {
 #[test]
 fn the_workspaces_own_environment_is_found_among_more_folders_than_are_searched() {
     let world = World::new();
-    let library = world.write("home/3.13/lib/python3.13/os.py", "3.13");
-    let python = format!("#!/bin/sh\ncat {}\n", library.display());
-    world.write("home/3.13/bin/python3", python);
+    install_python(&world, "3.13");
     world.write("workspace/.venv/pyvenv.cfg", "");
     link(
         &world,
@@ -335,7 +337,7 @@ fn the_workspaces_own_environment_is_found_among_more_folders_than_are_searched(
     for index in 0..5_000 {
         fs::create_dir(world.path(&format!("workspace/{index}"))).unwrap();
     }
-    assert_eq!(output_with_path(&world, &[], ".venv/bin/python"), "3.13");
+    assert_eq!(output_with_path(&world, &[], ".venv/bin/python"), "3.13\n");
 }
 
 #[test]
