@@ -52,16 +52,20 @@ const MAVEN: &[&str] = &["--allow-host", "maven.test"];
 const NPM: &[&str] = &["--allow-host", "npm.test"];
 const CREDENTIAL: &[&str] = &["--credential", "API_KEY=api.test", "--bind", "API_KEY"];
 
+/// Java's optimising compiler would take more time than a job this short does.
+const QUICK_JAVA: &str = "export _JAVA_OPTIONS=-XX:TieredStopAtLevel=1";
+
 fn maven(machine: &Machine) {
     add_authority_to_java();
     set_up("maven");
     in_each_sandbox(machine, "maven", |project| {
         // The compiler copies the library's constant, so the program runs without the jar.
-        let script = "
+        let script = format!(
+            "{QUICK_JAVA}
             mvn --batch-mode --quiet compile >&2
-            java -cp target/classes App
-        ";
-        assert_eq!(project.inside(MAVEN, script), "hello from a jar\n");
+            java -cp target/classes App"
+        );
+        assert_eq!(project.inside(MAVEN, &script), "hello from a jar\n");
     });
 }
 
@@ -70,11 +74,12 @@ fn gradle(machine: &Machine) {
     set_up("maven");
     in_each_sandbox(machine, "gradle", |project| {
         // The control's daemon would outlive the test.
-        let script = "
+        let script = format!(
+            "{QUICK_JAVA}
             trap 'gradle --stop >&2' EXIT
-            gradle --quiet run
-        ";
-        assert_eq!(project.inside(MAVEN, script), "hello from a jar\n");
+            gradle --quiet run"
+        );
+        assert_eq!(project.inside(MAVEN, &script), "hello from a jar\n");
     });
 }
 

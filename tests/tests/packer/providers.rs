@@ -156,7 +156,8 @@ fn each_lock_is_current_and_two_clean_builds_give_its_address() {
         let pins = online(&world, &format!("lock {provider} --check --json"))
             .run()
             .json();
-        for threads in ["1", "4"] {
+        // The order of the work must not show in a pack, and one target is enough to see that.
+        for (threads, target) in [("4", target), ("1", "linux-x64")] {
             world.remove("store");
             let mut build = online(
                 &world,
