@@ -137,8 +137,9 @@ impl Gate {
             if let Ok(input) = BlockingFd::copy_of(io::stdin()) {
                 pumps.carry_from_client(input);
             }
-            pumps.agent.outlet.close();
+            // The launch hears of the end before the agent does, whose exit would otherwise count as the cause.
             pumps.end();
+            pumps.agent.outlet.close();
         })?;
         Ok(gate)
     }

@@ -97,6 +97,24 @@ fn an_agent_that_closes_its_output_and_lives_on_leaves_no_request_waiting() {
     assert_eq!(client.end(), Some(128 + libc::SIGTERM));
 }
 
+#[test]
+fn end_of_input_is_the_cause_however_quickly_the_agent_exits() {
+    let world = World::new();
+    let script = r#"#!/bin/sh
+        echo '{"jsonrpc":"2.0","method":"_ready"}'
+        read -r line
+        exit 0
+    "#;
+    let pack = world.install_script(script, json!({ "extensions": ["_ready"] }));
+    for _ in 0..30 {
+        let mut launcher = world.launcher_with("3>../events");
+        let mut client = Client::start(launcher.args(["run", &pack, "--events-fd", "3"]));
+        client.wire.receive();
+        assert_eq!(client.end(), Some(0));
+        assert_eq!(world.events().last().unwrap()["cause"], "end-of-input");
+    }
+}
+
 /// A notification that is larger than the pipe to the agent holds.
 fn large_notification() -> String {
     json!({ "jsonrpc": "2.0", "method": "_large", "params": ["x".repeat(4 << 20)] }).to_string()
