@@ -72,6 +72,10 @@ fn import_bases(podman: &Podman) {
         "--change=ENV CARGO_HOME={}",
         cargo_home().display()
     ));
+    // The host's release build serves only a build with the same profile.
+    for (name, value) in env::vars().filter(|(name, _)| name.starts_with("CARGO_PROFILE_")) {
+        import.arg(format!("--change=ENV {name}={value}"));
+    }
     import
         .arg(prepared("builder.tar"))
         .arg("localhost/rust")
