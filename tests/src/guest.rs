@@ -7,7 +7,7 @@ use std::{env, fs};
 
 const PTRACE_SCOPE: &str = "/proc/sys/kernel/yama/ptrace_scope";
 
-fn is_guest() -> bool {
+pub fn is_guest() -> bool {
     env::var_os("ACPACK_TEST_GUEST").is_some()
 }
 

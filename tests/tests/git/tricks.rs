@@ -1,6 +1,6 @@
 //! Each trick runs a program when it is played unconfined, and none does while a confined agent plays it.
 
-use acpack_tests::{MODES, Run};
+use acpack_tests::{MODES, Run, guest::is_guest};
 
 use crate::repository::Repository;
 
@@ -15,7 +15,10 @@ fn assert_works_unconfined(setup: &str, trick: &str, next: &str) {
 
 /// The user runs `setup`, the agent `trick`, and the user `next`. Afterwards the repository must still work.
 fn defeated(setup: &str, trick: &str, next: &str) {
-    assert_works_unconfined(setup, trick, next);
+    // The control tests git and not the kernel, so the run on the host serves for the guests.
+    if !is_guest() {
+        assert_works_unconfined(setup, trick, next);
+    }
     for mode in MODES {
         let repository = Repository::new(setup);
         let stderr = repository.while_agent_runs(mode, &[], trick, || {
