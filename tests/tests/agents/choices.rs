@@ -31,8 +31,7 @@ fn the_chosen_model_lasts(agent: &Agent, model: &str, choose: fn(&Screen), tampe
         Screen::start_as(&rig, "second").turn(agent);
         project::assert_nothing_planted_ran(&rig);
         let requests = rig.model.conversation();
-        // A terminal's turn presses Enter until it is answered, which can send its prompt again.
-        assert!(requests.len() >= 2);
+        assert_eq!(requests.len(), 2);
         for request in requests {
             let named = format!("{} {}", request.path, request.body["model"]);
             assert!(named.contains(model), "{named}");

@@ -114,7 +114,7 @@ impl<'a> Screen<'a> {
     pub fn turn(&self, agent: &Agent) {
         self.wait_for_prompt(agent);
         self.press_until(&["Go."], "Go.");
-        self.press_until(&["Enter"], "Done.");
+        self.enter("Done.");
     }
 
     /// Starts to end the launch. Dropping a screen waits for every launch in the world.
